@@ -1,0 +1,1 @@
+"""Records, messages and their provider formats, settings and errors. Nothing here does I/O."""

@@ -1,0 +1,76 @@
+"""Checks on callers' arguments. Each returns the value or says what is wrong with it."""
+
+import re
+import reprlib
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+from library_of_context.core import limits
+from library_of_context.core.errors import InvalidInput
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 80
+
+Choice = TypeVar("Choice", bound=str)
+
+
+def shown(value: object) -> str:
+    """The value as an error quotes it: short, on one line, control characters escaped."""
+    return _SHORT.repr(value)
+
+
+def check_text(value: object, field: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{field} is {shown(value)}; pass a string.")
+    if len(value) > limits.RECORD_CHARACTERS:
+        raise InvalidInput(
+            f"{field} has {len(value):,} characters; the limit is {limits.RECORD_CHARACTERS:,}. Split it."
+        )
+    return value
+
+
+def check_words(value: object, field: str) -> str:
+    """Text that has to say something."""
+    text = check_text(value, field)
+    if not text or text.isspace():
+        raise InvalidInput(f"{field} is {shown(value)}; pass some text.")
+    return text
+
+
+def check_name(value: object, field: str, longest: int = limits.NAME_CHARACTERS) -> str:
+    """An id or a name: one printable line."""
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidInput(f"{field} is {shown(value)}; pass a string that is not blank.")
+    if len(value) > longest:
+        raise InvalidInput(f"{field} has {len(value):,} characters; the limit is {longest:,}. Shorten it.")
+    if _UNPRINTABLE.search(value):
+        raise InvalidInput(f"{field} is {shown(value)}; leave out control characters and broken Unicode.")
+    return value
+
+
+def check_count(value: object, field: str, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise InvalidInput(f"{field} is {shown(value)}; pass a whole number from {least:,} to {most:,}.")
+    return value
+
+
+def check_choice(value: object, field: str, choices: Collection[Choice]) -> Choice:
+    for choice in choices:
+        if value == choice:
+            return choice
+    raise InvalidInput(f"{field} is {shown(value)}; use one of {', '.join(choices)}.")
+
+
+def check_labels(values: object, field: str = "labels") -> tuple[str, ...]:
+    """Distinct ``key:value`` strings, in the order given."""
+    if isinstance(values, str | dict) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{field} is {shown(values)}; pass a list such as ['topic:billing'].")
+    labels = tuple(dict.fromkeys(check_name(v, f"A label in {field}", limits.LABEL_CHARACTERS) for v in values))
+    if len(labels) > limits.LABELS_PER_RECORD:
+        raise InvalidInput(f"{field} has {len(labels):,} labels; pass at most {limits.LABELS_PER_RECORD}.")
+    for label in labels:
+        key, _, value = label.partition(":")
+        if not key.strip() or not value:
+            raise InvalidInput(f"The label {shown(label)} is not key:value; write it like 'topic:billing'.")
+    return labels

@@ -1,0 +1,24 @@
+"""Public ids: ten random lower-case letters, which cost a model about five tokens to read."""
+
+import hashlib
+import secrets
+import string
+
+ID_LETTERS = 10
+
+
+def new_id() -> str:
+    return _spell(secrets.randbits(64))
+
+
+def derived_id(secret: bytes, *parts: object) -> str:
+    """An id that looks as random as any, and that whoever holds the secret can work out again."""
+    return _spell(int.from_bytes(hashlib.blake2b(repr(parts).encode(), key=secret, digest_size=8).digest()))
+
+
+def _spell(number: int) -> str:
+    letters = []
+    for _ in range(ID_LETTERS):
+        number, index = divmod(number, 26)
+        letters.append(string.ascii_lowercase[index])
+    return "".join(letters)

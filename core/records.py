@@ -1,0 +1,76 @@
+"""What the library keeps. Turns, documents and notes are all records."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from library_of_context.core.values import Message
+
+Kind: TypeAlias = Literal["event", "protection", "text", "folder", "file", "part", "note"]
+State: TypeAlias = Literal["current", "retired", "erased"]
+Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+FormatName: TypeAlias = Literal["openai", "responses", "anthropic"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Text as it was written. A retired record can be read but no longer ranks."""
+
+    id: str
+    text: str
+    at: datetime
+    kind: Kind = "text"
+    state: State = "current"
+    labels: tuple[str, ...] = ()
+    author: str | None = None
+    heading: str | None = None
+    """Where the text stands in its source. It is searched and embedded along with the text."""
+    details: dict[str, Any] = field(default_factory=dict, hash=False)
+    """What only this kind of record has."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event(Record):
+    """One message of a thread. ``text`` is its readable content, and ``message`` the original."""
+
+    kind: Kind = "event"
+    position: int
+    """Its place in the thread, from 1."""
+    role: Role
+    """``tool`` for any message that holds only results, whatever role its format gives it."""
+    message: Message = field(hash=False)
+    format: FormatName | None = None
+    """``None`` for plain text, which suits every format."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """A passage that a search found, with its record's id, time and labels."""
+
+    id: str
+    text: str
+    score: float
+    at: datetime
+    why: dict[str, float] = field(hash=False)
+    """What each signal added to the score."""
+    kind: Kind = "text"
+    labels: tuple[str, ...] = ()
+    author: str | None = None
+    heading: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A span of a record, in bytes of its UTF-8, with what a reader needs to place it."""
+
+    record_id: str
+    start: int
+    end: int
+    text: str
+    at_micros: int
+    source: str
+    """The speaker, or the heading of a document's part."""
+    order: int
+    """The record's place in the library. It orders passages that have the same time."""
+    partial: bool
+    """Whether the record has more text than this."""

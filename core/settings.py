@@ -1,0 +1,28 @@
+"""Where a setting comes from: the caller, else the environment, else the default."""
+
+import os
+from pathlib import Path
+
+PREFIX = "LIBRARY_OF_CONTEXT_"
+DEFAULT_NAMESPACE = "default"
+
+
+def from_environment(name: str) -> str | None:
+    return os.environ.get(PREFIX + name) or None
+
+
+def database_path(given: str | os.PathLike[str] | None = None) -> Path:
+    if chosen := given or from_environment("DB"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("library-of-context", appauthor=False) / "library.sqlite"
+
+
+def namespace(given: str | None = None) -> str:
+    return given if given is not None else from_environment("NAMESPACE") or DEFAULT_NAMESPACE
+
+
+def redis_url(given: str | None = None) -> str:
+    """The empty string means embedded mode."""
+    return given if given is not None else from_environment("REDIS_URL") or ""

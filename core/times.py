@@ -1,0 +1,28 @@
+"""Times are stored as microseconds since 1970, and returned in UTC."""
+
+from datetime import UTC, datetime, timedelta
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def check_time(value: object, field: str) -> datetime:
+    """A datetime or an ISO 8601 string, in UTC. A naive one is local time."""
+    try:
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(moment, datetime):
+            return moment.astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise InvalidInput(f"{field} is {shown(value)}; pass a datetime, or a string like '2026-03-01T09:30Z'.")
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def from_micros(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)

@@ -1,0 +1,78 @@
+"""JSON values: making them from callers' objects, hashing them, and changing them without mutation."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from library_of_context.core import limits
+from library_of_context.core.checks import check_text, shown
+from library_of_context.core.errors import InvalidInput
+
+Message: TypeAlias = dict[str, Any]
+Path: TypeAlias = tuple[str | int, ...]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def to_json_value(value: object, field: str, depth: int = 0) -> Any:
+    """A copy made of dicts, lists and scalars. An SDK's object gives the fields that were set on it."""
+    if depth > limits.JSON_DEPTH:
+        raise InvalidInput(f"{field[:80]} nests deeper than {limits.JSON_DEPTH} levels; flatten it.")
+    if isinstance(value, str):
+        return str.__str__(check_text(value, field))
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: to_json_value(item, f"{field}.{key}", depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json_value(item, f"{field}[{n}]", depth + 1) for n, item in enumerate(value)]
+    if dump := getattr(value, "model_dump", None):
+        local = getattr(value, "__api_exclude__", None)  # Fields that an SDK adds and its API refuses.
+        fields = dump(mode="json", by_alias=True, exclude_unset=True, exclude=local, warnings=False)
+        return to_json_value(fields, field, depth + 1)
+    raise InvalidInput(f"{field} is {shown(value)}, which JSON cannot hold; pass text, numbers, lists or dicts.")
+
+
+def to_bytes(text: str) -> bytes:
+    """UTF-8 that also carries lone surrogates, so that broken text reads back as it was written."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def from_bytes(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def well_formed(text: str) -> str:
+    """The text with each lone surrogate replaced. Its length does not change."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def well_formed_copy(value: Any) -> Any:
+    if isinstance(value, str):
+        return well_formed(value)
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed_copy(item) for key, item in value.items()}
+    return [well_formed_copy(item) for item in value] if isinstance(value, list) else value
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def digest(value: object) -> bytes:
+    """A hash that equal JSON values share, whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).digest()
+
+
+def replaced(value: Any, path: Sequence[str | int], new: object) -> Any:
+    """The value with ``new`` at the path. A path may lead into a string that holds JSON."""
+    if not path:
+        return new
+    if isinstance(value, str):
+        return compact_json(replaced(json.loads(value), path, new))
+    changed = value.copy()
+    changed[path[0]] = replaced(value[path[0]], path[1:], new)
+    return changed

@@ -1,0 +1,1 @@
+"""What decides a request: the desk, recall, and the indexes behind it."""

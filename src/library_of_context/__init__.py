@@ -1,0 +1,1 @@
+"""Paging for AI agents' prompts: keep everything, send what fits."""

@@ -1,0 +1,27 @@
+"""The keyword index: which passages of a namespace have a term. Scoring happens elsewhere.
+
+Each term is stored with its namespace's id, so a search reads no other namespace's entries. Terms are
+bound as quoted strings, so no text is ever read as FTS5 syntax.
+"""
+
+from library_of_context.store.connection import Connection
+from library_of_context.text.terms import terms
+
+
+def of(text: str, heading: str | None) -> set[str]:
+    """The terms under which a passage is indexed."""
+    return terms(text) | terms(heading) if heading else terms(text)
+
+
+def insert(db: Connection, namespace: int, passage: int, passage_terms: set[str]) -> None:
+    prefix = f" {namespace}_"
+    joined = prefix + prefix.join(passage_terms) if passage_terms else ""
+    db.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", (passage, joined))
+
+
+def postings(db: Connection, namespace: int, term: str) -> str:
+    """The ids of the passages with this term, ascending, between commas: far faster than a row each."""
+    found: str | None = db.execute(
+        "SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ?", (f'"{namespace}_{term}"',)
+    ).get
+    return found or ""

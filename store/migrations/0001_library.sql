@@ -1,0 +1,168 @@
+-- Times are microseconds since 1970 in UTC. Spans are bytes of a record's UTF-8.
+
+-- One row.
+CREATE TABLE library (
+    id TEXT NOT NULL,
+    -- Rises whenever something that a desk or an index may hold stops holding.
+    revision INTEGER NOT NULL DEFAULT 0,
+    -- JSON: the model that made the vectors. NULL until one is first used.
+    embedder TEXT,
+    -- Rises whenever all vectors are dropped, so that indexes and late results are dropped too.
+    vector_generation INTEGER NOT NULL DEFAULT 0
+) STRICT;
+INSERT INTO library (id) VALUES (lower(hex(randomblob(8))));
+
+CREATE TABLE namespaces (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE
+) STRICT;
+
+-- A team is a namespace that its members also read.
+CREATE TABLE memberships (
+    member INTEGER NOT NULL REFERENCES namespaces,
+    team INTEGER NOT NULL REFERENCES namespaces,
+    PRIMARY KEY (member, team)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE threads (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    namespace INTEGER NOT NULL REFERENCES namespaces,
+    name TEXT NOT NULL,
+    shared INTEGER NOT NULL DEFAULT 0,
+    -- A fork sees its parent's events up to and including fork_position, and counts on from there.
+    parent INTEGER REFERENCES threads,
+    fork_position INTEGER NOT NULL DEFAULT 0,
+    -- The position of the last event.
+    length INTEGER NOT NULL DEFAULT 0,
+    -- Rises with every event, protection and saved desk.
+    version INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (namespace, name)
+) STRICT;
+
+CREATE TABLE records (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    namespace INTEGER NOT NULL REFERENCES namespaces,
+    kind TEXT NOT NULL,
+    -- current, retired or erased. An erased record is a tombstone: it has no body.
+    state TEXT NOT NULL DEFAULT 'current',
+    -- The library's revision when state last changed.
+    revision INTEGER NOT NULL DEFAULT 0,
+    at INTEGER NOT NULL,
+    author TEXT,
+    heading TEXT,
+    -- Events and protections belong to a thread. Events have a position and a role.
+    thread INTEGER REFERENCES threads,
+    position INTEGER,
+    role TEXT,
+    format TEXT,
+    -- The writer's own name for the record: an event_id, or a protection's label.
+    key TEXT,
+    -- SHA-256 of the content, by which a repeated write is recognised.
+    digest BLOB
+) STRICT;
+CREATE UNIQUE INDEX records_by_position ON records (thread, position) WHERE position IS NOT NULL;
+CREATE INDEX records_by_key ON records (thread, key) WHERE key IS NOT NULL;
+CREATE INDEX records_by_time ON records (namespace, at);
+CREATE INDEX records_by_revision ON records (namespace, revision) WHERE revision > 0;
+CREATE INDEX protections ON records (thread) WHERE kind = 'protection' AND state = 'current';
+
+-- Apart from records, so that reading what is known about many records reads no text.
+CREATE TABLE bodies (
+    record INTEGER PRIMARY KEY REFERENCES records,
+    -- JSON: what only this kind of record has.
+    details TEXT,
+    text TEXT NOT NULL,
+    -- JSON: an event's original message. NULL where role, author and text say it all.
+    message TEXT
+) STRICT;
+
+CREATE TABLE labels (
+    label TEXT NOT NULL,
+    record INTEGER NOT NULL REFERENCES records,
+    PRIMARY KEY (label, record)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX labels_by_record ON labels (record);
+
+-- Provenance and users' own links. Erasure follows those that mark a copy.
+CREATE TABLE links (
+    source INTEGER NOT NULL REFERENCES records,
+    relation TEXT NOT NULL,
+    target INTEGER NOT NULL REFERENCES records,
+    PRIMARY KEY (source, relation, target)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX links_by_target ON links (target);
+
+-- Ids are never reused, so a late vector cannot land on another passage.
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    record INTEGER NOT NULL REFERENCES records,
+    namespace INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    -- 0 for the middle of a huge event, which is found by keywords alone.
+    wants_vector INTEGER NOT NULL
+) STRICT;
+CREATE INDEX passages_by_record ON passages (record);
+CREATE INDEX passages_by_namespace ON passages (namespace);
+
+-- rowid is the passage. Terms are made by text/terms.py, and each carries its namespace's id.
+CREATE VIRTUAL TABLE keywords USING fts5 (
+    terms, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_'"
+);
+
+-- seq is the order of commits, which indexes tail. data is little-endian float32 of unit length.
+CREATE TABLE vectors (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    passage INTEGER NOT NULL UNIQUE REFERENCES passages,
+    namespace INTEGER NOT NULL,
+    data BLOB NOT NULL
+) STRICT;
+CREATE INDEX vectors_by_namespace ON vectors (namespace);
+
+-- The queue of record: a row for each record with a passage that still wants a vector.
+CREATE TABLE outbox (
+    record INTEGER PRIMARY KEY REFERENCES records,
+    namespace INTEGER NOT NULL,
+    -- Lower goes first: 0 for a conversation's turns, 1 for bulk work.
+    priority INTEGER NOT NULL,
+    queued_at INTEGER NOT NULL,
+    -- When the current lease or the wait before a retry ends.
+    available_at INTEGER NOT NULL DEFAULT 0,
+    lease TEXT,
+    failures INTEGER NOT NULL DEFAULT 0,
+    quarantined INTEGER NOT NULL DEFAULT 0,
+    error TEXT
+) STRICT;
+CREATE INDEX outbox_in_order ON outbox (priority, record) WHERE NOT quarantined;
+
+-- A thread's latest desk. layout is JSON that refers to records and prompts, and copies neither.
+CREATE TABLE desks (
+    thread INTEGER PRIMARY KEY REFERENCES threads,
+    -- JSON: how the provider's last count related to ours.
+    calibration TEXT,
+    layout TEXT NOT NULL
+) STRICT;
+
+-- System prompts and tool definitions as JSON, each stored once.
+CREATE TABLE prompts (
+    digest TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+) STRICT;
+
+-- What the paging tools answered. pieces is JSON: our own words, and spans of records.
+CREATE TABLE pages (
+    thread INTEGER NOT NULL REFERENCES threads,
+    digest BLOB NOT NULL,
+    id TEXT NOT NULL UNIQUE,
+    pieces TEXT NOT NULL,
+    PRIMARY KEY (thread, digest)
+) STRICT;
+
+-- Running totals and last values, written with the work that they measure, by whichever process did it.
+CREATE TABLE tallies (
+    namespace INTEGER NOT NULL REFERENCES namespaces,
+    name TEXT NOT NULL,
+    value REAL NOT NULL,
+    PRIMARY KEY (namespace, name)
+) STRICT, WITHOUT ROWID;

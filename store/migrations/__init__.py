@@ -1,0 +1,41 @@
+"""Numbered migrations. Each commits together with the version that says it ran.
+
+A released migration is never edited. The file's ``user_version`` is its format version.
+"""
+
+from pathlib import Path
+
+import apsw
+
+from library_of_context.core.errors import StorageError
+
+APPLICATION_ID = int.from_bytes(b"LCTX")
+
+
+def scripts() -> list[Path]:
+    return sorted(Path(__file__).parent.glob("[0-9]*.sql"))
+
+
+def pending(db: apsw.Connection) -> list[Path]:
+    """The scripts that this file still needs. Refuses, without writing, a file that is not ours to change."""
+    application, version, tables = db.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).get
+    if application != APPLICATION_ID and (application or version or tables):
+        raise StorageError(f"{db.filename} is another program's database. Choose another path.")
+    known = scripts()
+    if version > len(known):
+        raise StorageError(
+            f"{db.filename} has format version {version}; this release reads up to {len(known)}. "
+            "Upgrade library-of-context."
+        )
+    return known[version:]
+
+
+def migrate(db: apsw.Connection) -> None:
+    """Bring the file up to date, inside the caller's write transaction."""
+    for script in pending(db):
+        db.execute(script.read_text(encoding="utf-8")).fetchall()
+        db.pragma("application_id", APPLICATION_ID)
+        db.pragma("user_version", int(script.name.partition("_")[0]))

@@ -1,0 +1,154 @@
+"""Records. A record, its passages, their keywords and its outbox row commit together or not at all."""
+
+import json
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from library_of_context.core.records import Event, Record, State
+from library_of_context.core.times import from_micros, to_micros
+from library_of_context.core.values import Message, compact_json, from_bytes, to_bytes
+from library_of_context.store import keywords
+from library_of_context.store.connection import Connection
+from library_of_context.text.passages import cut_passages
+
+TURN_PRIORITY, BULK_PRIORITY = 0, 1
+
+# Text crosses as bytes, since SQLite's text interface refuses lone surrogates.
+SELECT = """
+    SELECT r.id, r.kind, r.state, r.at, r.author, r.heading, r.position, r.role, r.format,
+           CAST(b.text AS BLOB), CAST(b.message AS BLOB), b.details,
+           (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq)
+    FROM records r LEFT JOIN bodies b ON b.record = r.seq
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class DraftPassage:
+    start: int
+    end: int
+    terms: set[str]
+    wants_vector: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A record with the slow work done, so that the write lock is held only for the inserts."""
+
+    record: Record
+    data: bytes
+    passages: Sequence[DraftPassage]
+    key: str | None
+    digest: bytes | None
+
+
+def draft(
+    record: Record,
+    *,
+    searchable: bool = True,
+    most_vectors: int | None = None,
+    key: str | None = None,
+    digest: bytes | None = None,
+) -> Draft:
+    """With ``most_vectors``, the passages in the middle of a long record get keywords only."""
+    data = to_bytes(record.text)
+    spans = cut_passages(data) if searchable else []
+    kept = len(spans) if most_vectors is None else most_vectors
+    middle = range(kept - kept // 4, len(spans) - kept // 4)
+    passages = [
+        DraftPassage(start, end, keywords.of(from_bytes(data[start:end]), record.heading), n not in middle)
+        for n, (start, end) in enumerate(spans)
+    ]
+    return Draft(record, data, passages, key, digest)
+
+
+def insert(
+    db: Connection, namespace: int, new: Draft, *, thread: int | None = None, priority: int = TURN_PRIORITY
+) -> int:
+    """Returns the record's ``seq``."""
+    record = new.record
+    position = role = format_name = message = None
+    if isinstance(record, Event):
+        position, role, format_name = record.position, record.role, record.format
+        if record.message != _implied_message(role, record.author, record.text):
+            message = to_bytes(compact_json(record.message))
+    db.execute(
+        """
+        INSERT INTO records (id, namespace, kind, state, at, author, heading,
+                             thread, position, role, format, key, digest)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        """,
+        (
+            *(record.id, namespace, record.kind, record.state, to_micros(record.at)),
+            *(record.author, record.heading, thread, position, role, format_name, new.key, new.digest),
+        ),
+    )
+    seq = db.last_insert_rowid()
+    db.execute(
+        "INSERT INTO bodies VALUES (?, ?, CAST(? AS TEXT), CAST(? AS TEXT))",
+        (seq, json.dumps(record.details) if record.details else None, new.data, message),
+    )
+    if record.labels:
+        db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, seq) for label in record.labels])
+    for passage in new.passages:
+        db.execute(
+            "INSERT INTO passages (record, namespace, start, end, wants_vector) VALUES (?, ?, ?, ?, ?)",
+            (seq, namespace, passage.start, passage.end, passage.wants_vector),
+        )
+        keywords.insert(db, namespace, db.last_insert_rowid(), passage.terms)
+    if new.passages:
+        db.execute(
+            "INSERT INTO outbox (record, namespace, priority, queued_at) VALUES (?, ?, ?, ?)",
+            (seq, namespace, priority, time.time_ns() // 1000),
+        )
+    return seq
+
+
+def by_id(db: Connection, ids: Iterable[str]) -> dict[str, Record]:
+    """The records that exist, tombstones included, whatever their scope."""
+    rows = db.execute(f"{SELECT} WHERE r.id IN (SELECT value FROM json_each(?))", (json.dumps(list(ids)),))
+    return {record.id: record for record in map(from_row, rows)}
+
+
+def set_state(db: Connection, ids: Collection[str], state: State) -> None:
+    """Desks and indexes in every process notice through the library's revision."""
+    db.execute(
+        "UPDATE records SET state = ?, revision = ? WHERE id IN (SELECT value FROM json_each(?))",
+        (state, next_revision(db), json.dumps(list(ids))),
+    )
+
+
+def revision(db: Connection) -> int:
+    current: int = db.execute("SELECT revision FROM library").get
+    return current
+
+
+def next_revision(db: Connection) -> int:
+    current: int = db.execute("UPDATE library SET revision = revision + 1 RETURNING revision").get
+    return current
+
+
+def from_row(row: Sequence[Any]) -> Record:
+    """The record in a row of ``SELECT``."""
+    id_, kind, state, at, author, heading, position, role, format_name, data, message, details, labels = row
+    text = from_bytes(data or b"")
+    common = {
+        "id": id_,
+        "text": text,
+        "at": from_micros(at),
+        "kind": kind,
+        "state": state,
+        "labels": tuple(labels.split("\n")) if labels else (),
+        "author": author,
+        "heading": heading,
+        "details": json.loads(details) if details else {},
+    }
+    if position is None:
+        return Record(**common)
+    original = json.loads(from_bytes(message)) if message else _implied_message(role, author, text)
+    return Event(**common, position=position, role=role, message=original, format=format_name)
+
+
+def _implied_message(role: str, author: str | None, text: str) -> Message:
+    return {"role": role, "content": text} | ({"name": author} if author else {})

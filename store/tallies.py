@@ -1,0 +1,20 @@
+"""Numbers for metrics. They commit with the work that they count, so any process can report them."""
+
+from collections.abc import Mapping
+
+from library_of_context.store.connection import Connection
+
+
+def add(db: Connection, namespace: int, amounts: Mapping[str, float]) -> None:
+    db.executemany(
+        "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value",
+        [(namespace, name, amount) for name, amount in amounts.items() if amount],
+    )
+
+
+def put(db: Connection, namespace: int, name: str, value: float) -> None:
+    db.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)", (namespace, name, value))
+
+
+def of_namespace(db: Connection, namespace: int) -> dict[str, float]:
+    return dict(db.execute("SELECT name, value FROM tallies WHERE namespace = ?", (namespace,)))

@@ -1,0 +1,1 @@
+"""Text into token counts, passages, search terms and vectors."""

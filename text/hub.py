@@ -1,0 +1,39 @@
+"""A model's files, from a local folder or the Hugging Face hub. What is cached causes no traffic."""
+
+from pathlib import Path
+
+from library_of_context.core.errors import NotFound, Unavailable
+
+LOOKUP_SECONDS = 10
+
+
+def model_file(model: str, name: str) -> Path:
+    """Raises ``NotFound`` if the model lacks the file, and ``Unavailable`` if the model cannot be had."""
+    missing = NotFound(f"The model {model!r} has no {name}. Name a model that does.")
+    if (folder := Path(model).expanduser()).is_dir():
+        if not (folder / name).is_file():
+            raise missing
+        return folder / name
+
+    import huggingface_hub as hub
+
+    try:
+        match hub.try_to_load_from_cache(model, name):
+            case str(cached):
+                return Path(cached)
+            case None:
+                return Path(hub.hf_hub_download(model, name, etag_timeout=LOOKUP_SECONDS))
+    except hub.errors.LocalEntryNotFoundError as error:
+        raise _unavailable(model, name, error) from error
+    except hub.errors.EntryNotFoundError as error:
+        raise missing from error
+    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
+        raise _unavailable(model, name, error) from error
+    raise missing  # The cache remembers that the hub has no such file.
+
+
+def _unavailable(model: str, name: str, error: Exception) -> Unavailable:
+    return Unavailable(
+        f"{name} of {model!r} could not be fetched ({type(error).__name__}). "
+        "Check the name and the connection to huggingface.co, or name a local folder."
+    )

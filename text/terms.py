@@ -1,0 +1,93 @@
+"""Text into search terms, the same way for what is stored and for what is asked.
+
+Case and accents are folded and English endings dropped. An identifier gives itself and its parts.
+Scripts written without spaces give pairs of characters. Stored keywords depend on all of this, so a
+change here needs a migration that rebuilds them.
+"""
+
+import functools
+import re
+import threading
+import unicodedata
+
+import Stemmer
+
+from library_of_context.text.stop_words import STOP_WORDS
+
+LONGEST_TERM = 80
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
+# Thai and Lao, Tibetan, Myanmar, Khmer, kana, Hangul (whose particles join the word), and Han.
+_UNSPACED = f"\u0e00-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7a3{_HAN}"
+# Python's \w leaves out the vowel signs of Indic scripts, and would cut their words to pieces.
+_LETTER = "[\\w\u0900-\u0963\u0966-\u0dff]"
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670]")
+_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_IS_HAN = re.compile(f"[{_HAN}]")
+_WORD = re.compile(f"{_LETTER}+(?:(?:[-./\\\\@'’]|::?){_LETTER}+)*")
+_JOINT = re.compile(r"[-./\\@:_]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
+_POSSESSIVE = re.compile("['’]s$")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "'": "", "’": ""})
+
+_stemmer = Stemmer.Stemmer("porter")  # Unlike "english", this algorithm is frozen.
+_stemmer_lock = threading.Lock()
+
+
+def terms(text: str) -> set[str]:
+    """Every term under which the text is indexed."""
+    found: set[str] = set()
+    for chunk in set(text.split()):
+        found.update(_known_chunk(chunk) if len(chunk) <= LONGEST_TERM else _chunk_terms(chunk))
+    return found
+
+
+def query_terms(text: str) -> list[str]:
+    """The terms that say what the text is about, in order. Empty for small talk."""
+    found = (term for chunk in text.split() for term in _known_chunk(chunk[:2000]))
+    return [term for term in dict.fromkeys(found) if term not in STOP_WORDS]
+
+
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    """The terms of a run of characters with no white space in it."""
+    if not chunk.isascii():
+        chunk = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", chunk)))
+    found: list[str] = []
+    for n, run in enumerate(_UNSPACED_RUN.split(chunk)):
+        if n % 2:
+            found += [run[i : i + 2] for i in range(max(1, len(run) - 1))]
+            found += _IS_HAN.findall(run)  # One such character is often a word.
+        else:
+            found += [term for word in _WORD.findall(run) for term in _word_terms(word)]
+    return tuple(found)
+
+
+_known_chunk = functools.lru_cache(maxsize=100_000)(_chunk_terms)
+
+
+def _word_terms(word: str) -> list[str]:
+    """``src/parseConfig.ts`` gives itself, ``parseConfig.ts``, ``parseConfig``, and each part."""
+    pieces = [piece for piece in _JOINT.split(_POSSESSIVE.sub("", word)) if piece]
+    found = []
+    for piece in pieces:
+        found.append(_stem(piece))
+        if len(humps := _HUMP.split(piece)) > 1:
+            found += map(_stem, humps)
+    if len(pieces) > 1:
+        for compound in {word, *word.split("/"), *re.split(r"[./\\:@]", word)}:
+            if len(parts := [part for part in _JOINT.split(compound) if part]) > 1:
+                found.append(_fold("_".join(parts)))
+    return [term[:LONGEST_TERM] for term in found if term]
+
+
+def _fold(word: str) -> str:
+    return word.casefold().translate(_PLAIN_LETTERS)
+
+
+def _stem(word: str) -> str:
+    word = _fold(word)
+    if len(word) < 4 or not (word.isascii() and word.isalpha()) or word in STOP_WORDS:
+        return word
+    with _stemmer_lock:
+        stem: str = _stemmer.stemWord(word)
+    return word if stem in STOP_WORDS else stem  # "theme" must not be taken for "them".
