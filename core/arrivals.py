@@ -1,0 +1,117 @@
+"""What callers hand over, checked and made into messages. Nothing malformed gets past here."""
+
+from dataclasses import dataclass, replace
+
+from library_of_context.core.checks import check_choice, check_name, check_text, shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.formats.base import MessageFormat, SystemPrompt
+from library_of_context.core.formats.reading import Reading, text_reading
+from library_of_context.core.records import FormatName, Role
+from library_of_context.core.values import Message, to_json_value
+
+_ROLES: dict[str, Role] = {
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "system": "system",
+    "developer": "system",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A message that is not yet an event."""
+
+    message: Message
+    reading: Reading
+    format: FormatName | None
+    author: str | None
+
+
+def from_input(value: object, message_format: MessageFormat) -> list[Arrival]:
+    """Text from the user, a message, a list of either, or nothing."""
+    return [] if value is None else _arrivals(to_json_value(value, "input"), "user", "input", message_format)
+
+
+def from_reply(value: object, message_format: MessageFormat) -> tuple[list[Arrival], object]:
+    """The messages of a reply, and its usage if it is a whole API response."""
+    reply, usage = to_json_value(value, "reply"), None
+    if isinstance(reply, dict) and (messages := message_format.unwrap(reply)) is not None:
+        reply, usage = messages, reply.get("usage")
+    elif isinstance(reply, list) and message_format.name == "anthropic" and all(map(_is_block, reply)):
+        reply = {"role": "assistant", "content": reply}
+    arrivals = _arrivals(reply, "assistant", "reply", message_format)
+    if not arrivals:
+        raise InvalidInput("reply is an empty list; pass the model's text, message or response.")
+    for arrival in arrivals:
+        # A Responses reply can hold the outputs of tools that the provider ran itself.
+        if arrival.reading.role != "assistant" and "role" in arrival.message:
+            role = shown(arrival.message["role"])
+            raise InvalidInput(f"reply.role is {role}; commit the assistant's message, and prepare any other.")
+    return arrivals, usage
+
+
+def from_parts(role: object, content: object, name: object, message_format: MessageFormat) -> Arrival:
+    """``content`` is text, a list of blocks, or a whole message with that role."""
+    role = check_choice(role, "role", _ROLES)
+    author = None if name is None else check_name(name, "name")
+    content = to_json_value(content, "content")
+    if isinstance(content, str):
+        return _plain({"role": role, "content": content} | ({"name": author} if author else {}))
+    if not isinstance(content, dict):
+        arrival = _arrival({"role": role, "content": content}, "event", message_format)
+    else:
+        arrival = _arrival(content, "content", message_format)
+        if role not in (arrival.reading.role, content.get("role")):
+            raise InvalidInput(f"role is {role!r} and the message is the {arrival.reading.role}'s; make them agree.")
+    return replace(arrival, author=author or arrival.author)
+
+
+def check_system_prompt(value: object, message_format: MessageFormat) -> SystemPrompt:
+    """Text, or a list: Anthropic's system blocks, or the other formats' leading system messages."""
+    if not isinstance(value, list | tuple):
+        return check_text("" if value is None else value, "system_prompt")
+    prompt = _objects(value, "system_prompt")
+    message_format.check_head(prompt)
+    return prompt
+
+
+def check_tools(value: object) -> list[Message]:
+    return [] if value is None else _objects(value, "tools")
+
+
+def _objects(value: object, field: str) -> list[Message]:
+    items = to_json_value(value, field)
+    if not isinstance(items, list):
+        raise InvalidInput(f"{field} is {shown(value)}; pass a list of objects.")
+    for n, item in enumerate(items):
+        if not isinstance(item, dict):
+            raise InvalidInput(f"{field}[{n}] is {shown(item)}; pass an object.")
+    return items
+
+
+def _arrivals(value: object, role: Role, field: str, message_format: MessageFormat) -> list[Arrival]:
+    named = [(v, f"{field}[{n}]") for n, v in enumerate(value)] if isinstance(value, list) else [(value, field)]
+    return [
+        _plain({"role": role, "content": item}) if isinstance(item, str) else _arrival(item, name, message_format)
+        for item, name in named
+    ]
+
+
+def _arrival(message: object, field: str, message_format: MessageFormat) -> Arrival:
+    if not isinstance(message, dict):
+        raise InvalidInput(f"{field} is {shown(message)}; pass text or a message.")
+    reading = message_format.read(message, field)
+    speaks = reading.role != "tool" and "role" in message and message.get("name") is not None
+    author = check_name(message["name"], f"{field}.name") if speaks else None
+    if message.keys() <= {"role", "content", "name"} and isinstance(message.get("content"), str):
+        return _plain(message)
+    return Arrival(message, reading, message_format.name, author)
+
+
+def _plain(message: Message) -> Arrival:
+    return Arrival(message, text_reading(_ROLES[message["role"]], message["content"]), None, message.get("name"))
+
+
+def _is_block(value: object) -> bool:
+    return isinstance(value, dict) and "type" in value and "role" not in value

@@ -1,0 +1,84 @@
+"""What a provider's format has to say for itself. Stored messages are never changed, only copied."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from library_of_context.core.formats.reading import Call, Reader, Reading
+from library_of_context.core.records import FormatName
+from library_of_context.core.values import Message
+
+SystemPrompt: TypeAlias = str | list[Message]
+
+EMPTY_MESSAGE = "[empty message]"
+
+
+class MessageFormat(ABC):
+    name: FormatName
+    reply_spans_messages: bool
+    """Whether a run of assistant messages is one reply, whose results all follow its last message."""
+    signs_thinking: bool = False
+    """Whether thinking is valid only after the very messages that it was produced from."""
+
+    @abstractmethod
+    def read(self, message: Message, field: str = "message") -> Reading:
+        """Raises ``InvalidInput``, naming the field, if the message is malformed."""
+
+    @abstractmethod
+    def unwrap(self, reply: Message) -> list[Any] | None:
+        """The messages in a whole API response, or ``None`` if this is not one."""
+
+    @abstractmethod
+    def tidy(self, message: Message, *, thinking: bool) -> Message | None:
+        """The message as the provider accepts it back, or ``None`` if it has to be left out."""
+
+    @abstractmethod
+    def say(self, role: str, text: str, name: str | None = None) -> Message:
+        """A message of plain text."""
+
+    @abstractmethod
+    def text_block(self, text: str) -> Message: ...
+
+    @abstractmethod
+    def answer(self, call: Call, text: str) -> Message | None:
+        """A result for the call, or ``None`` if its kind of result cannot be text."""
+
+    @abstractmethod
+    def tool(self, name: str, description: str, schema: Message) -> Message: ...
+
+    @abstractmethod
+    def media_tokens(self, block: Message) -> int | None:
+        """What an image, a sound or a file costs. ``None`` for any other block."""
+
+    def needs_successor(self, message: Message) -> bool:
+        """Whether the message is refused unless the rest of its reply follows it."""
+        return False
+
+    def head(self, system_prompt: SystemPrompt, protected: Sequence[str]) -> list[Message]:
+        """What stands before the turns. The prompt is first, so that it stays cached when the rest changes."""
+        given, texts = ([], [system_prompt]) if isinstance(system_prompt, str) else (system_prompt, [])
+        text = "\n\n".join(text for text in (*texts, *protected) if text.strip())
+        return [*given, self.say("system", text)] if text else list(given)
+
+    def check_head(self, system_prompt: list[Message]) -> None:
+        for n, message in enumerate(system_prompt):
+            if self.read(message, f"system_prompt[{n}]").role != "system":
+                raise Reader(message, f"system_prompt[{n}]").refusal(("role",), "use system or developer")
+
+    def assemble(
+        self, head: list[Message], turns: list[Message], tools: Sequence[Message]
+    ) -> tuple[list[Message], list[Message] | None]:
+        """The request's ``messages`` and ``system``. The arguments are the format's to keep and change."""
+        return head + turns, None
+
+
+def spoken(text: str, name: str | None) -> str:
+    """For a format with nowhere else to put the speaker's name."""
+    return f"{name}: {text}" if name else text
+
+
+def is_blank(content: object) -> bool:
+    """Whether a message's content, a string or a list of blocks, has nothing for a model to read."""
+    if isinstance(content, list):
+        return all(block["type"].endswith("text") and is_blank(block.get("text")) for block in content)
+    return not content or (isinstance(content, str) and content.isspace())

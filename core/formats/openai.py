@@ -1,0 +1,115 @@
+"""OpenAI Chat Completions."""
+
+import re
+from typing import Any
+
+from library_of_context.core.formats import media
+from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank, spoken
+from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
+from library_of_context.core.records import Role
+from library_of_context.core.values import Message
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+}
+_MEDIA = {"image_url": "image", "input_audio": "audio", "file": "file"}
+_FOREIGN_BLOCKS = {"tool_use": "anthropic", "tool_result": "anthropic", "input_text": "responses"}
+_ACCEPTED_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class ChatCompletions(MessageFormat):
+    name = "openai"
+    reply_spans_messages = False
+
+    def read(self, message: Message, field: str = "message") -> Reading:
+        reader = Reader(message, field)
+        if (role := _ROLES.get(reader.get(("role",), str))) is None:
+            raise reader.refusal(("role",), f"use one of {', '.join(_ROLES)}")
+        if role == "tool":
+            reader.result(reader.name(("tool_call_id",)))
+        if message.get("content") is not None or role in ("system", "user"):
+            _read_content(reader, "result" if role == "tool" else "words")
+        if message.get("refusal"):
+            reader.words(("refusal",))
+        if message.get("audio") and isinstance(said := reader.get(("audio",), dict).get("transcript"), str):
+            reader.aside(said)
+        if message.get("tool_calls") is not None:
+            if role != "assistant":
+                raise reader.refusal(("tool_calls",), "only an assistant's message makes calls")
+            _read_calls(reader)
+        return reader.reading(role)
+
+    def unwrap(self, reply: Message) -> list[Any] | None:
+        match reply:
+            case {"choices": [{"message": message}, *_]} | {"finish_reason": _, "message": message}:
+                return [message]
+        return None
+
+    def tidy(self, message: Message, *, thinking: bool) -> Message | None:
+        tidy = {key: value for key, value in message.items() if value or key != "tool_calls"}
+        if tidy["role"] == "tool":
+            return tidy | {"content": tidy.get("content") or ""}
+        sound = tidy.pop("audio") if tidy.get("audio") else {}  # The provider's copy expires; its words do not.
+        if not is_blank(tidy.get("content")):
+            return tidy
+        if "tool_calls" in tidy:
+            return tidy | {"content": None} if tidy.get("content") == [] else tidy
+        if tidy["role"] != "assistant":
+            return tidy | {"content": EMPTY_MESSAGE}
+        said = tidy.get("refusal") or sound.get("transcript")
+        return None if is_blank(said) or not isinstance(said, str) else tidy | {"content": said}
+
+    def say(self, role: str, text: str, name: str | None = None) -> Message:
+        if name and _ACCEPTED_NAME.fullmatch(name):
+            return {"role": role, "content": text, "name": name}
+        return {"role": role, "content": spoken(text, name)}
+
+    def text_block(self, text: str) -> Message:
+        return {"type": "text", "text": text}
+
+    def answer(self, call: Call, text: str) -> Message:
+        return {"role": "tool", "tool_call_id": call.id, "content": text}
+
+    def tool(self, name: str, description: str, schema: Message) -> Message:
+        return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
+    def media_tokens(self, block: Message) -> int | None:
+        match block:
+            case {"type": "image_url", "image_url": dict(image)}:
+                return media.openai_image_tokens(image.get("url"), image.get("detail"))
+            case {"type": "input_audio", "input_audio": dict(sound)}:
+                return media.audio_tokens(sound.get("data"))
+            case {"type": "file", "file": dict(file)}:
+                return media.file_tokens(file.get("file_data"))
+        return None
+
+
+def _read_content(reader: Reader, kind: SlotKind) -> None:
+    if isinstance(reader.message.get("content"), str):
+        reader.words(("content",), kind)
+        return
+    for path, block_type in reader.blocks(("content",)):
+        if block_type in ("text", "refusal"):
+            reader.words((*path, block_type), kind)
+        elif block_type in _FOREIGN_BLOCKS:
+            raise reader.refusal((*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}")
+        elif block_type in _MEDIA:
+            if kind == "result":
+                raise reader.refusal((*path, "type"), "a tool's content is text; send media as a user's message")
+            reader.get((*path, block_type), dict)
+            reader.medium(_MEDIA[block_type], path)
+
+
+def _read_calls(reader: Reader) -> None:
+    for n in range(len(reader.get(("tool_calls",), list))):
+        call = ("tool_calls", n)
+        call_type = "custom" if reader.get(call, dict).get("type") == "custom" else "function"
+        reader.get((*call, call_type), dict)
+        arguments = (*call, call_type, "input" if call_type == "custom" else "arguments")
+        reader.get(arguments, str)
+        name = reader.name((*call, call_type, "name"))
+        reader.call(reader.name((*call, "id")), name, arguments, call_type=call_type)

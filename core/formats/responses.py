@@ -1,0 +1,112 @@
+"""OpenAI Responses. Each input or output item is a message of ours."""
+
+from typing import Any
+
+from library_of_context.core.formats import media
+from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank, spoken
+from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
+from library_of_context.core.records import Role
+from library_of_context.core.values import Message, Path, compact_json
+
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+_MEDIA = {"input_image": "image", "input_audio": "audio", "input_file": "file"}
+_FOREIGN_BLOCKS = {"tool_use": "anthropic", "tool_result": "anthropic", "image_url": "openai"}
+_ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
+
+
+class Responses(MessageFormat):
+    name = "responses"
+    reply_spans_messages = True
+
+    def read(self, message: Message, field: str = "message") -> Reading:
+        reader = Reader(message, field)
+        item_type = "message" if message.get("type") is None else reader.name(("type",))
+        if item_type == "message":
+            if (role := _ROLES.get(reader.get(("role",), str))) is None:
+                raise reader.refusal(("role",), f"use one of {', '.join(_ROLES)}, or a function_call_output")
+            if message.get("tool_calls"):
+                raise reader.refusal(("tool_calls",), "open the governor with format='openai'")
+            _read_content(reader, ("content",), "words")
+            return reader.reading(role)
+        if item_type in _ARGUMENTS:
+            reader.get(arguments := (_ARGUMENTS[item_type],), str)
+            reader.call(reader.name(("call_id",)), reader.name(("name",)), arguments, call_type=item_type)
+        elif item_type.removesuffix("_output") in _ARGUMENTS:
+            reader.result(reader.name(("call_id",)))
+            _read_content(reader, ("output",), "result")
+            return reader.reading("tool")
+        else:
+            return _read_other_item(reader, item_type)
+        return reader.reading("assistant")
+
+    def unwrap(self, reply: Message) -> list[Any] | None:
+        if isinstance(reply.get("output"), list) and "type" not in reply:
+            return reply["output"] or [self.say("assistant", "")]
+        return None
+
+    def tidy(self, message: Message, *, thinking: bool) -> Message | None:
+        if (message.get("type") or "message") != "message" or not is_blank(message["content"]):
+            return message
+        return None if message["role"] == "assistant" else message | {"content": EMPTY_MESSAGE}
+
+    def needs_successor(self, message: Message) -> bool:
+        return message.get("type") == "reasoning"
+
+    def say(self, role: str, text: str, name: str | None = None) -> Message:
+        return {"role": role, "content": spoken(text, name)}
+
+    def text_block(self, text: str) -> Message:
+        return {"type": "input_text", "text": text}
+
+    def answer(self, call: Call, text: str) -> Message | None:
+        if call.type not in _ARGUMENTS:
+            return None
+        return {"type": f"{call.type}_output", "call_id": call.id, "output": text}
+
+    def tool(self, name: str, description: str, schema: Message) -> Message:
+        return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
+
+    def media_tokens(self, block: Message) -> int | None:
+        match block:
+            case {"type": "input_image" | "computer_screenshot"}:
+                return media.openai_image_tokens(block.get("image_url"), block.get("detail"))
+            case {"type": "image_generation_call"}:
+                return media.openai_image_tokens(block.get("result"), None)
+            case {"type": "input_audio", "input_audio": dict(sound)}:
+                return media.audio_tokens(sound.get("data"))
+            case {"type": "input_file"}:
+                return media.file_tokens(block.get("file_data"))
+        return None
+
+
+def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
+    if isinstance(reader.peek(content), str):
+        reader.words(content, kind)
+        return
+    for path, block_type in reader.blocks(content):
+        if block_type in ("input_text", "output_text", "text"):
+            reader.words((*path, "text"), kind)
+        elif block_type == "refusal":
+            reader.words((*path, "refusal"), kind)
+        elif block_type in _FOREIGN_BLOCKS:
+            raise reader.refusal((*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}")
+        elif block_type in _MEDIA:
+            reader.medium(_MEDIA[block_type], path)
+
+
+def _read_other_item(reader: Reader, item_type: str) -> Reading:
+    """Reasoning, built-in tools, and items that we do not know. Those with a call id pair by it."""
+    item = reader.message
+    if item_type.endswith(("_output", "_response")):
+        if isinstance(call_id := item.get("call_id") or item.get("approval_request_id") or item.get("id"), str):
+            reader.result(call_id)
+        if isinstance(output := item.get("output"), str):
+            reader.words(("output",), "result")
+        elif isinstance(output, list):
+            reader.aside(compact_json(output))
+        return reader.reading("tool")
+    call_id = item.get("id") if item_type.endswith("_request") else item.get("call_id")
+    if isinstance(call_id, str):
+        arguments = next((key for key in ("action", "operation", "arguments") if key in item), "action")
+        reader.call(call_id, item_type.removesuffix("_call"), (arguments,), call_type=item_type)
+    return reader.reading("assistant")

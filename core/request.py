@@ -1,0 +1,53 @@
+"""What ``prepare`` returns: a request that fits, and an account of what is in it."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from library_of_context.core.values import Message
+
+CountKind: TypeAlias = Literal["tokenizer", "estimate", "corrected", "bytes"]
+
+
+@dataclass(frozen=True, slots=True)
+class DeskItem:
+    """A record, or a passage of one, as the request shows it."""
+
+    id: str
+    text: str
+    tokens: int
+    why: str
+    source: str
+    """The speaker, or where a document's part comes from."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeskView:
+    """What a request holds. The items' tokens, ``fixed_tokens`` and ``margin_tokens`` add up to its count."""
+
+    protected: tuple[DeskItem, ...]
+    recent: tuple[DeskItem, ...]
+    recalled: tuple[DeskItem, ...]
+    fixed_tokens: int
+    """The system prompt, tool definitions, and our own few lines."""
+    margin_tokens: int
+    """What the provider is expected to count beyond our tokenizer."""
+    swapped_in: tuple[str, ...]
+    """Ids of the records that the previous request did not hold."""
+    swapped_out: tuple[str, ...]
+    retained: tuple[str, ...]
+    laid: str | None
+    """Why the desk was laid afresh, or ``None`` if this request starts with the previous one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    messages: list[Message]
+    """Plain dicts for the SDK's ``messages``, or for ``input`` in the Responses format."""
+    system: list[Message] | None
+    """Text blocks for Anthropic's ``system``. ``None`` in other formats, whose messages hold it."""
+    token_count: int
+    token_budget: int
+    count_kind: CountKind
+    """``tokenizer``: the named one's. ``estimate``: the default's, which errs high. ``corrected``: adjusted
+    by the provider's last usage. ``bytes``: a token a byte, because no tokenizer could be fetched."""
+    desk: DeskView

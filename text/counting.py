@@ -1,0 +1,104 @@
+"""Text into token counts."""
+
+import functools
+import warnings
+from collections.abc import Callable, Sized
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+from library_of_context.core.checks import check_name, shown
+from library_of_context.core.errors import InvalidInput, NotFound, Unavailable
+from library_of_context.core.request import CountKind
+from library_of_context.core.values import to_bytes, well_formed
+from library_of_context.text.hub import model_file
+from library_of_context.text.tokenizing import Tokenizer
+
+TokenizerChoice: TypeAlias = str | PathLike[str] | Callable[[str], int | Sized] | None
+
+DEFAULT_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+"""Small, openly licensed, and it counts more tokens than OpenAI's on prose, code, JSON and Chinese."""
+
+_TIKTOKEN_SUFFIXES = ("k_base", "k_edit", "k_harmony")
+_PROBE = "Counting 1,234 tokens: def f(x):\n    return x  # 数据库 0x3fa9 naïve"
+
+
+@dataclass(frozen=True)
+class Counter:
+    name: str
+    """Differs whenever counts may differ, so that a stored desk is not continued under another counter."""
+    kind: CountKind
+    count: Callable[[str], int]
+
+
+def counter_for(choice: TokenizerChoice) -> Counter:
+    """A named tokenizer that cannot be had is an error. For the default, a safe bound stands in."""
+    if choice is None:
+        return _default_counter()
+    if callable(choice):
+        return _callable_counter(choice)
+    return _named_counter(check_name(str(choice) if isinstance(choice, PathLike) else choice, "tokenizer", 4096))
+
+
+def count_up_to(count: Callable[[str], int], text: str, limit: int) -> int:
+    """The count, or some number over the limit, found without reading the whole of a huge text."""
+    reach = 8 * limit + 256
+    while reach < len(text):
+        if (tokens := count(text[:reach])) > limit + 16:
+            return tokens
+        reach *= 4
+    return count(text)
+
+
+@functools.cache
+def _default_counter() -> Counter:
+    try:
+        return Counter(DEFAULT_TOKENIZER, "estimate", _named_counter(DEFAULT_TOKENIZER).count)
+    except Unavailable as error:
+        warnings.warn(f"Counting a token for each byte, so less will fit. {error}", stacklevel=2)
+        return Counter("bytes", "bytes", lambda text: len(to_bytes(text)))
+
+
+@functools.lru_cache(maxsize=8)
+def _named_counter(name: str) -> Counter:
+    path = Path(name).expanduser()
+    if name.endswith(_TIKTOKEN_SUFFIXES) and not path.exists():
+        return Counter(name, "tokenizer", _tiktoken_count(name))
+    if name.endswith(".json") and not path.is_file():
+        raise InvalidInput(f"tokenizer is {shown(name)}, and no such file exists. Check the path.")
+    try:
+        tokenizer = Tokenizer(path if path.is_file() else model_file(name, "tokenizer.json"))
+    except NotFound as error:
+        raise InvalidInput(str(error)) from error
+    return Counter(name, "tokenizer", lambda text: len(tokenizer.ids(text)))
+
+
+def _tiktoken_count(name: str) -> Callable[[str], int]:
+    try:
+        import tiktoken
+    except ImportError as error:
+        raise Unavailable(f"The tokenizer {name!r} needs tiktoken. Run: pip install tiktoken") from error
+    if name not in (known := tiktoken.list_encoding_names()):
+        raise InvalidInput(f"tokenizer is {shown(name)}; tiktoken has {', '.join(known)}.")
+    try:
+        encoding = tiktoken.get_encoding(name)
+    except (OSError, ValueError) as error:
+        raise Unavailable(
+            f"tiktoken could not fetch {name!r} ({type(error).__name__}). "
+            "Check the connection, or set TIKTOKEN_CACHE_DIR to a folder that has it."
+        ) from error
+    return lambda text: len(encoding.encode_ordinary(well_formed(text)))
+
+
+def _callable_counter(function: Callable[[str], int | Sized]) -> Counter:
+    def count(text: str) -> int:
+        result = function(well_formed(text))
+        if isinstance(result, Sized):
+            return len(result)
+        if not hasattr(result, "__index__") or result < 0:
+            raise InvalidInput(f"The tokenizer returned {shown(result)}; return a count, or the tokens.")
+        return int(result)
+
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    return Counter(f"{name} ({count(_PROBE)})", "tokenizer", count)
