@@ -8,7 +8,9 @@ CREATE TABLE library (
     -- JSON: the model that made the vectors. NULL until one is first used.
     embedder TEXT,
     -- Rises whenever all vectors are dropped, so that indexes and late results are dropped too.
-    vector_generation INTEGER NOT NULL DEFAULT 0
+    vector_generation INTEGER NOT NULL DEFAULT 0,
+    -- When an indexer last settled or renewed a lease.
+    indexing_seen_at INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 INSERT INTO library (id) VALUES (lower(hex(randomblob(8))));
 
@@ -135,6 +137,7 @@ CREATE TABLE outbox (
     error TEXT
 ) STRICT;
 CREATE INDEX outbox_in_order ON outbox (priority, record) WHERE NOT quarantined;
+CREATE INDEX outbox_by_lease ON outbox (lease) WHERE lease IS NOT NULL;
 
 -- A thread's latest desk. layout is JSON that refers to records and prompts, and copies neither.
 CREATE TABLE desks (

@@ -1,0 +1,127 @@
+"""One open library file: its store, its model, its indexes, and whatever gets records embedded."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from library_of_context.core import redis_names
+from library_of_context.core.errors import InvalidInput
+from library_of_context.governor.indexes import Indexes
+from library_of_context.producers.notices import Notices
+from library_of_context.store import namespaces, outbox, progress, vectors
+from library_of_context.store.connection import Store
+from library_of_context.text.embedding import Embedder
+from library_of_context.workers.embedded import EmbeddedIndexer
+from library_of_context.workers.model import EmbedderChoice, LibraryModel, check_embedder
+
+if TYPE_CHECKING:
+    from library_of_context.workers.roster import Crew
+
+FLUSH_POLL_SECONDS = 0.01
+"""How often a flush looks at work that another process is doing."""
+CREW_POLL_SECONDS = 0.5
+CREW_GRACE_SECONDS = 5.0
+"""How long a flush waits for a missing Redis, dispatcher or worker, which may be just starting."""
+
+
+class Engine:
+    """Shared by all namespaces and threads. An empty ``redis_url`` means embedded mode."""
+
+    def __init__(self, path: Path, redis_url: str, embedder: EmbedderChoice = None) -> None:
+        self.redis_url = redis_url
+        self._check(embedder)
+        self.store = Store(path)
+        self.model = LibraryModel(self.store, embedder)
+        self.indexes = Indexes(self.store)
+        self._notices = Notices(redis_url, self.store.library_id) if redis_url else None
+        self._indexer = None if redis_url else EmbeddedIndexer(self.store, self.model)
+        if redis_url and embedder is not None:
+            with self.store.reading() as db:
+                undecided = vectors.model(db) is None
+            if undecided:
+                self.model.load()  # Or the dispatcher would give the new library the default model.
+
+    def notify(self, record_seqs: Sequence[int]) -> None:
+        """Call after committing records. Never waits and never fails."""
+        if self._indexer:
+            self._indexer.wake()
+        elif self._notices and record_seqs:
+            self._notices.post(record_seqs)
+
+    def flush(self, namespace: str, timeout: float) -> bool:
+        """Whether all that the namespace held at the call is indexed. Gives up early if it cannot be."""
+        deadline = time.monotonic() + timeout
+        with self.store.reading() as db:
+            namespace_id, last = namespaces.find(db, namespace), progress.last_queued(db)
+        if namespace_id is None:
+            return True
+        waiting = partial(self._is_queued, namespace_id, last, quarantined=False)
+        if self._indexer:
+            self._wait_here(self._indexer, waiting, deadline)
+        else:
+            self._wait_for_crew(waiting, deadline)
+        complete = not waiting() and not self._is_queued(namespace_id, last, quarantined=True)
+        self.indexes.refresh(namespace_id)
+        return complete
+
+    def retry_quarantined(self) -> int:
+        """Returns how many records are queued again."""
+        with self.store.writing() as db:
+            retried = outbox.retry_quarantined(db)
+        self.notify([])
+        return retried
+
+    def switch_embedder(self, choice: EmbedderChoice) -> int:
+        """Returns how many records are queued. Writes and keyword search go on while they are embedded."""
+        self._check(choice)
+        queued = self.model.switch(choice)
+        self.notify([])
+        return queued
+
+    def crew(self) -> "Crew | None":
+        """The dispatchers and workers that serve this library. ``None`` in embedded mode."""
+        if not self.redis_url:
+            return None
+        from library_of_context.workers import roster
+
+        return roster.crew(self.redis_url, self.store.library_id)
+
+    def local_problems(self) -> list[str]:
+        """What keeps this process from embedding."""
+        found = [self.model.problem, self._indexer.problem if self._indexer else None]
+        return [problem for problem in found if problem]
+
+    def close(self) -> None:
+        for part in (self._indexer, self._notices, self.indexes, self.store):
+            if part is not None:
+                part.close()
+
+    def _check(self, embedder: EmbedderChoice) -> None:
+        choice = check_embedder(embedder)
+        if self.redis_url:
+            redis_names.server(self.redis_url)
+            if isinstance(choice, Embedder):
+                raise InvalidInput(
+                    f"The embedder {choice.name!r} is a Python object, which workers cannot load. "
+                    'Name a hub model or a folder, or pass redis_url="".'
+                )
+
+    def _wait_here(self, indexer: EmbeddedIndexer, waiting: Callable[[], bool], deadline: float) -> None:
+        while waiting() and (left := deadline - time.monotonic()) > 0:
+            if indexer.hurry(min(left, CREW_POLL_SECONDS)) and self.local_problems():
+                return
+
+    def _wait_for_crew(self, waiting: Callable[[], bool], deadline: float) -> None:
+        staffed_at = asked_at = time.monotonic()
+        while waiting() and (now := time.monotonic()) < min(deadline, staffed_at + CREW_GRACE_SECONDS):
+            time.sleep(FLUSH_POLL_SECONDS)
+            if now - asked_at > CREW_POLL_SECONDS:
+                asked_at = now
+                if (crew := self.crew()) and crew.dispatchers and crew.workers:
+                    staffed_at = now
+
+    def _is_queued(self, namespace: int, last: int, *, quarantined: bool) -> bool:
+        with self.store.connection() as db:
+            return progress.is_queued(db, namespace, up_to=last, quarantined=quarantined)

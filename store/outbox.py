@@ -1,0 +1,164 @@
+"""The queue of record: a row for each record that still wants a vector.
+
+A row is waiting, leased or quarantined. A lease ends unless it is renewed, so a holder's death costs
+seconds. Work counts only while its lease is still the row's, so whatever requeues a record also voids
+the work that is under way on it.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from library_of_context.store.connection import Connection
+from library_of_context.store.records import BULK_PRIORITY
+
+LEASE_SECONDS = 5.0
+RENEW_SECONDS = 1.0
+RETRY_SECONDS = 0.5
+"""The wait after a record's first failure. It doubles with each."""
+MOST_FAILURES = 3
+
+_WANTED = """
+    FROM passages p JOIN records r ON r.seq = p.record AND r.state = 'current'
+    WHERE p.record = {record} AND p.wants_vector AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = p.id)
+"""
+_READY = "FROM outbox WHERE NOT quarantined AND available_at <= ?"
+
+
+@dataclass(frozen=True, slots=True)
+class LeasedPassage:
+    id: int
+    record: int
+    start: int
+    end: int
+    heading: str | None
+    previous: tuple[int, int] | None
+    """For the first passage of an event: the event before it in the thread, and that one's size in bytes."""
+
+
+def has_ready(db: Connection) -> bool:
+    return bool(db.execute(f"SELECT EXISTS (SELECT 1 {_READY})", (_now(),)).get)
+
+
+def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]:
+    """A new lease's token and passages. Of a long record it takes as many as fit."""
+    token = secrets.token_hex(12)
+    passages: list[LeasedPassage] = []
+    ready = db.execute(f"SELECT record {_READY} ORDER BY priority, record LIMIT ?", (_now(), most_passages))
+    for (record,) in ready.fetchall():
+        if len(passages) == most_passages:
+            break
+        if wanted := _wanted_passages(db, record, most_passages - len(passages)):
+            passages += wanted
+            db.execute(
+                "UPDATE outbox SET lease = ?, available_at = ? WHERE record = ?",
+                (token, _now(LEASE_SECONDS), record),
+            )
+        else:  # It was retired or erased while it waited.
+            db.execute("DELETE FROM outbox WHERE record = ?", (record,))
+    return token, passages
+
+
+def renew(db: Connection, tokens: Iterable[str]) -> None:
+    until = _now(LEASE_SECONDS)
+    db.executemany("UPDATE outbox SET available_at = ? WHERE lease = ?", [(until, t) for t in tokens])
+    db.execute("UPDATE library SET indexing_seen_at = ?", (_now(),))
+
+
+def give_back(db: Connection, token: str, *, wait_seconds: float = 0) -> None:
+    """End a lease without blaming its records."""
+    db.execute(
+        "UPDATE outbox SET lease = NULL, available_at = ? WHERE lease = ?", (_now(wait_seconds), token)
+    )
+
+
+def held(db: Connection, token: str, passages: Iterable[int]) -> dict[int, tuple[int, int]]:
+    """The record and namespace of each of these passages that the lease still covers."""
+    rows = db.execute(
+        """
+        SELECT p.id, p.record, p.namespace
+        FROM json_each(?) CROSS JOIN passages p ON p.id = value
+        JOIN outbox o ON o.record = p.record JOIN records r ON r.seq = p.record
+        WHERE o.lease = ? AND r.state = 'current'
+        """,
+        (json.dumps(list(passages)), token),
+    )
+    return {passage: (record, namespace) for passage, record, namespace in rows}
+
+
+def settle(db: Connection, token: str, errors: Mapping[int, str]) -> None:
+    """End a lease whose vectors are stored. Records with an error wait, or go into quarantine."""
+    db.executemany(
+        """
+        UPDATE outbox SET lease = NULL, error = ?, failures = failures + 1, quarantined = failures + 1 >= ?,
+                          available_at = ? + (? << failures)
+        WHERE record = ?
+        """,
+        [
+            (error, MOST_FAILURES, _now(), int(RETRY_SECONDS * 1e6), record)
+            for record, error in errors.items()
+        ],
+    )
+    db.execute(
+        f"DELETE FROM outbox WHERE lease = ? AND NOT EXISTS (SELECT 1 {_WANTED.format(record='outbox.record')})",
+        (token,),
+    )
+    give_back(db, token)
+    db.execute("UPDATE library SET indexing_seen_at = ?", (_now(),))
+
+
+def requeue(db: Connection, records: Collection[int] | None = None) -> int:
+    """Queue these records, or all, afresh if they lack a vector. Returns how many do."""
+    chosen = "true" if records is None else "seq IN (SELECT value FROM json_each(:records))"
+    db.execute(
+        f"""
+        INSERT OR REPLACE INTO outbox (record, namespace, priority, queued_at)
+        SELECT seq, namespace, :priority, :now FROM records queued
+        WHERE {chosen} AND EXISTS (SELECT 1 {_WANTED.format(record="queued.seq")})
+        """,
+        {"records": json.dumps(list(records or ())), "priority": BULK_PRIORITY, "now": _now()},
+    )
+    return db.changes()
+
+
+def retry_quarantined(db: Connection) -> int:
+    db.execute(
+        "UPDATE outbox SET quarantined = 0, failures = 0, available_at = 0, error = NULL, queued_at = ?"
+        " WHERE quarantined",
+        (_now(),),
+    )
+    return db.changes()
+
+
+def _wanted_passages(db: Connection, record: int, most: int) -> list[LeasedPassage]:
+    rows = db.execute(
+        f"""
+        SELECT p.id, p.start, p.end, r.heading, p.id = (SELECT min(id) FROM passages WHERE record = :record)
+        {_WANTED.format(record=":record")} ORDER BY p.id LIMIT :most
+        """,
+        {"record": record, "most": most},
+    ).fetchall()
+    return [
+        LeasedPassage(passage, record, start, end, heading, _previous_event(db, record) if first else None)
+        for passage, start, end, heading, first in rows
+    ]
+
+
+def _previous_event(db: Connection, record: int) -> tuple[int, int] | None:
+    found: tuple[int, int] | None = db.execute(
+        """
+        SELECT earlier.seq, octet_length(b.text)
+        FROM records r
+        JOIN records earlier ON earlier.thread = r.thread AND earlier.position = r.position - 1
+        JOIN bodies b ON b.record = earlier.seq
+        WHERE r.seq = ? AND earlier.state = 'current'
+        """,
+        (record,),
+    ).get
+    return found
+
+
+def _now(plus_seconds: float = 0) -> int:
+    return time.time_ns() // 1000 + int(plus_seconds * 1e6)

@@ -1,0 +1,124 @@
+"""How far indexing has come. Work finishes out of order, so a watermark stops before the first gap."""
+
+import time
+from dataclasses import dataclass
+
+from library_of_context.store import outbox
+from library_of_context.store.connection import Connection
+
+STALL_SECONDS = 3 * outbox.RENEW_SECONDS
+
+_UNINDEXED = """
+    FROM vectors v CROSS JOIN passages p ON p.id = v.passage CROSS JOIN records r ON r.seq = p.record
+    WHERE v.namespace = :namespace AND v.seq > :cursor
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Watermarks:
+    """Everything up to each mark is in the file, has its vectors, and is in this process's index."""
+
+    recorded: int = 0
+    embedded: int = 0
+    indexed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """Counts of records. ``depth`` includes the leased, and leaves out the quarantined."""
+
+    depth: int = 0
+    leased: int = 0
+    quarantined: int = 0
+    oldest_age_seconds: float = 0.0
+
+
+def backlog(db: Connection, namespace: int) -> Backlog:
+    return Backlog(
+        *db.execute(
+            """
+            SELECT count(*) FILTER (WHERE NOT quarantined),
+                   count(*) FILTER (WHERE lease IS NOT NULL AND available_at > :now),
+                   count(*) FILTER (WHERE quarantined),
+                   max(0.0, coalesce(:now - min(queued_at) FILTER (WHERE NOT quarantined), 0) / 1e6)
+            FROM outbox WHERE namespace = :namespace
+            """,
+            {"namespace": namespace, "now": time.time_ns() // 1000},
+        ).get
+    )
+
+
+def stalled(db: Connection) -> bool:
+    """Whether a lease's holder has fallen silent, or work waits and no indexer has shown life."""
+    return bool(
+        db.execute(
+            """
+            SELECT EXISTS (SELECT 1 FROM outbox WHERE lease IS NOT NULL AND available_at - :lease < :since)
+                OR indexing_seen_at < :since
+                   AND EXISTS (SELECT 1 FROM outbox WHERE NOT quarantined AND queued_at < :since)
+            FROM library
+            """,
+            {"since": (time.time() - STALL_SECONDS) * 1e6, "lease": outbox.LEASE_SECONDS * 1e6},
+        ).get
+    )
+
+
+def last_queued(db: Connection) -> int:
+    record: int = db.execute("SELECT coalesce(max(record), 0) FROM outbox").get
+    return record
+
+
+def is_queued(db: Connection, namespace: int, *, up_to: int, quarantined: bool) -> bool:
+    return bool(
+        db.execute(
+            "SELECT EXISTS (SELECT 1 FROM outbox WHERE record <= ? AND namespace = ? AND quarantined = ?)",
+            (up_to, namespace, quarantined),
+        ).get
+    )
+
+
+def quarantine(db: Connection, namespace: int, most: int) -> dict[str, str]:
+    """The last error of each quarantined record, by its public id."""
+    return dict(
+        db.execute(
+            """
+            SELECT r.id, o.error FROM outbox o JOIN records r ON r.seq = o.record
+            WHERE o.quarantined AND o.namespace = ? ORDER BY o.record LIMIT ?
+            """,
+            (namespace, most),
+        )
+    )
+
+
+def namespace_watermarks(db: Connection, namespace: int, cursor: int | None) -> Watermarks:
+    """Counts of records. With no ``cursor`` the index is not loaded, and will hold every vector once it is."""
+    recorded, embedded, indexed = db.execute(
+        f"""
+        WITH gaps AS MATERIALIZED (
+            SELECT (SELECT min(record) FROM outbox WHERE namespace = :namespace) AS unembedded,
+                   (SELECT min(r.seq) {_UNINDEXED}) AS unindexed
+        )
+        SELECT count(*),
+               count(*) FILTER (WHERE unembedded IS NULL OR seq < unembedded),
+               count(*) FILTER (WHERE unindexed IS NULL OR seq < unindexed)
+        FROM gaps, records WHERE namespace = :namespace
+        """,
+        {"namespace": namespace, "cursor": cursor},
+    ).get
+    return Watermarks(recorded, embedded, min(embedded, indexed))
+
+
+def thread_watermarks(db: Connection, namespace: int, thread_name: str, cursor: int | None) -> Watermarks:
+    """Positions in the thread. ``cursor`` is as for a namespace."""
+    row = db.execute(
+        f"""
+        SELECT length,
+               coalesce((SELECT min(position) - 1 FROM records r JOIN outbox ON record = r.seq
+                         WHERE r.thread = t.id AND position IS NOT NULL), length),
+               coalesce((SELECT min(position) - 1 {_UNINDEXED} AND r.thread = t.id), length)
+        FROM threads t WHERE namespace = :namespace AND name = :name
+        """,
+        {"namespace": namespace, "name": thread_name, "cursor": cursor},
+    ).get
+    recorded, embedded, indexed = row or (0, 0, 0)
+    return Watermarks(recorded, embedded, min(embedded, indexed))

@@ -1,0 +1,50 @@
+"""Spans of records' text. Reading a line of a huge record does not load the rest."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from library_of_context.core.values import from_bytes
+from library_of_context.store.connection import Connection
+
+SMALL_BYTES = 16_384
+
+
+def read_spans(db: Connection, spans: Sequence[tuple[int, int, int]]) -> list[str]:
+    """The text of each ``(record, start, end)``, in order. That of an erased record is empty.
+
+    Offsets are bytes. A character that one of them would split is left out.
+    """
+    places: defaultdict[int, list[int]] = defaultdict(list)
+    for place, (record, _, _) in enumerate(spans):
+        places[record].append(place)
+    rows = db.execute(
+        """
+        SELECT record, CASE WHEN octet_length(text) <= ? THEN CAST(text AS BLOB) END
+        FROM bodies WHERE record IN (SELECT value FROM json_each(?))
+        """,
+        (SMALL_BYTES, json.dumps(list(places))),
+    ).fetchall()
+    texts = [""] * len(spans)
+    for record, whole in rows:
+        ranges = [spans[place][1:] for place in places[record]]
+        pieces = _read_large(db, record, ranges) if whole is None else [whole[a:b] for a, b in ranges]
+        for place, piece in zip(places[record], pieces, strict=True):
+            texts[place] = _decode(piece)
+    return texts
+
+
+def _read_large(db: Connection, record: int, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+    pieces = []
+    with db.blob_open("main", "bodies", "text", record, False) as blob:
+        for start, end in ranges:
+            blob.seek(min(start, blob.length()))
+            pieces.append(blob.read(max(0, end - start)))
+    return pieces
+
+
+def _decode(data: bytes) -> str:
+    try:
+        return from_bytes(data)
+    except UnicodeDecodeError:
+        return data.decode("utf-8", "ignore")

@@ -1,0 +1,42 @@
+"""Vectors, and the one model that all of them come from."""
+
+from collections.abc import Iterable
+
+from library_of_context.store import outbox
+from library_of_context.store.connection import Connection
+from library_of_context.text.embedding import ModelIdentity
+
+
+def model(db: Connection) -> ModelIdentity | None:
+    """``None`` until a model is first used."""
+    recorded: str | None = db.execute("SELECT embedder FROM library").get
+    return ModelIdentity.from_json(recorded) if recorded else None
+
+
+def generation(db: Connection) -> int:
+    current: int = db.execute("SELECT vector_generation FROM library").get
+    return current
+
+
+def adopt_model(db: Connection, identity: ModelIdentity) -> None:
+    """Make this the library's model, unless it has one."""
+    db.execute("UPDATE library SET embedder = ? WHERE embedder IS NULL", (identity.to_json(),))
+
+
+def switch_model(db: Connection, identity: ModelIdentity) -> int:
+    """Drop every vector. Returns how many records are queued to get new ones."""
+    db.execute("DELETE FROM vectors")
+    db.execute(
+        "UPDATE library SET embedder = ?, vector_generation = vector_generation + 1", (identity.to_json(),)
+    )
+    return outbox.requeue(db)
+
+
+def insert(db: Connection, rows: Iterable[tuple[int, int, bytes]]) -> None:
+    """Rows of passage, namespace and data. A passage that has a vector keeps it."""
+    db.executemany("INSERT OR IGNORE INTO vectors (passage, namespace, data) VALUES (?, ?, ?)", list(rows))
+
+
+def count(db: Connection, namespace: int) -> int:
+    total: int = db.execute("SELECT count(*) FROM vectors WHERE namespace = ?", (namespace,)).get
+    return total

@@ -1,0 +1,55 @@
+import os
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+import library_of_context
+from support.processes import RedisServer, eventually, pipeline
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Models stay in the real cache when a test's home moves.
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
+)
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory):
+    """No test sees the user's settings or touches the user's library."""
+    for name in [name for name in os.environ if name.startswith("LIBRARY_OF_CONTEXT_")]:
+        monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home / "data"))
+
+
+@pytest.fixture
+def redis_server():
+    with closing(RedisServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.url
+
+
+@pytest.fixture
+def library(tmp_path):
+    with library_of_context.LibraryOfContext(tmp_path / "library.sqlite") as opened:
+        yield opened
+
+
+@pytest.fixture(params=["embedded", "redis"])
+def any_library(request, tmp_path):
+    """A library in each mode. With Redis, a real dispatcher and worker run beside it."""
+    path = tmp_path / "library.sqlite"
+    url = request.getfixturevalue("redis_url") if request.param == "redis" else ""
+    with ExitStack() as stack:
+        opened = stack.enter_context(library_of_context.LibraryOfContext(path, redis_url=url))
+        if url:
+            stack.enter_context(pipeline(path, url))
+            eventually(lambda: opened.status()["healthy"])
+        yield opened

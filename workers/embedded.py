@@ -1,0 +1,131 @@
+"""Indexing without Redis: a thread in the caller's process. What it leaves, the next to open the file does."""
+
+import atexit
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from library_of_context.core.errors import LibraryError, StorageError
+from library_of_context.store import outbox
+from library_of_context.store.connection import Store
+from library_of_context.workers import indexing
+from library_of_context.workers.model import LibraryModel, LoadedModel
+
+POLL_SECONDS = 0.5
+"""How often to look for what other processes wrote or left."""
+GATHER_SECONDS = 0.05
+"""The pause after a small job, in which a burst of writes gathers into one."""
+REST_SECONDS = 0.002
+"""Keeps a flush from spinning the thread while another process holds the work."""
+CLOSE_SECONDS = 1.0
+TEXTS_PER_CALL = 8
+"""Few enough that closing never waits long for the model."""
+
+log = logging.getLogger(__name__)
+
+
+class EmbeddedIndexer:
+    def __init__(self, store: Store, model: LibraryModel) -> None:
+        self.problem: str | None = None
+        """Why the last job could not be done, if it was no record's fault."""
+        self._store = store
+        self._model = model
+        self._lease: str | None = None
+        self._closing = False
+        self._woken = threading.Event()
+        self._hurried = threading.Event()
+        self._rounds = 0
+        self._round_ended = threading.Condition()
+        self._thread = threading.Thread(target=self._run, name="libctx-indexer", daemon=True)
+        self._thread.start()
+        atexit.register(self.close)  # Exiting with a thread inside onnxruntime aborts the process.
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def hurry(self, timeout: float) -> bool:
+        """Have the thread look for work now. Returns whether it finished a round in time."""
+        with self._round_ended:
+            rounds = self._rounds
+            self._hurried.set()
+            self._woken.set()
+            return self._round_ended.wait_for(lambda: self._rounds > rounds, timeout)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._closing = True
+        self._hurried.set()
+        self._woken.set()
+        self._thread.join(CLOSE_SECONDS)
+        self._give_back()  # The thread may be stuck in a download or a slow embedder.
+
+    def _run(self) -> None:
+        while True:
+            self._woken.clear()
+            self._hurried.clear()
+            if self._closing:
+                return
+            passages = self._round()
+            with self._round_ended:
+                self._rounds += 1
+                self._round_ended.notify_all()
+            if self.problem:
+                self._hurried.wait(POLL_SECONDS)
+            elif passages == 0:
+                time.sleep(REST_SECONDS)
+                self._woken.wait(POLL_SECONDS)
+            elif passages < indexing.JOB_PASSAGES:
+                self._hurried.wait(GATHER_SECONDS)
+
+    def _round(self) -> int:
+        """Do one job, if there is one. Returns its number of passages."""
+        try:
+            model = self._model.load() if indexing.has_work(self._store) else None
+            job = indexing.lease(self._store, model.identity) if model and not self._closing else None
+            if model and job:
+                with self._holding(job.lease):
+                    self._do(job, model)
+        except Exception as error:  # The thread outlives a full disk, an embedder's outage, and our bugs.
+            ours = isinstance(error, LibraryError)
+            problem = str(error) if ours else f"Indexing failed ({type(error).__name__}). See the log."
+            if problem != self.problem and not self._closing:
+                log.warning("%s", problem, exc_info=not ours, extra={"action": "indexing_paused"})
+            self.problem = problem
+            return 0
+        self.problem = None
+        return len(job.passages) if job else 0
+
+    def _do(self, job: indexing.Job, model: LoadedModel) -> None:
+        outcomes: list[indexing.Outcome] = []
+        for start in range(0, len(job.texts), TEXTS_PER_CALL):
+            if self._closing:
+                return
+            outcomes += indexing.embed(model.embedder, job.texts[start : start + TEXTS_PER_CALL])
+        indexing.store_result(self._store, job.result(outcomes, model.identity))
+        self._lease = None
+
+    @contextmanager
+    def _holding(self, lease: str) -> Iterator[None]:
+        """Renews the lease however long the embedder takes, and gives it back unless it was settled."""
+        done = threading.Event()
+
+        def keep_renewing() -> None:
+            while not done.wait(outbox.RENEW_SECONDS):
+                with suppress(StorageError), self._store.writing() as db:
+                    outbox.renew(db, [lease])
+
+        self._lease = lease
+        threading.Thread(target=keep_renewing, name="libctx-lease", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+            self._give_back()
+
+    def _give_back(self) -> None:
+        lease, self._lease = self._lease, None
+        if lease:
+            with suppress(StorageError), self._store.writing() as db:  # Failing that, it runs out.
+                outbox.give_back(db, lease)

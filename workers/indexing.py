@@ -1,0 +1,155 @@
+"""Lease, embed, store: the three steps of indexing, the same with Redis and without.
+
+The middle step needs no database, so it can run on another machine.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from library_of_context.core.errors import InvalidInput, Unavailable
+from library_of_context.core.values import well_formed
+from library_of_context.store import outbox, tallies, vectors
+from library_of_context.store.connection import Store
+from library_of_context.store.spans import read_spans
+from library_of_context.text.embedding import Embedder, ModelIdentity, unit_rows
+
+JOB_PASSAGES = 32
+LEAD_IN_BYTES = 200
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    reason: str
+
+
+Outcome: TypeAlias = bytes | Failure
+"""A passage's vector as it is stored, or why it has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    library: str
+    lease: str
+    fingerprint: str
+    passages: Sequence[int]
+    texts: Sequence[str]
+
+    def result(self, outcomes: Sequence[Outcome], made_by: ModelIdentity) -> "Result":
+        by_passage = dict(zip(self.passages, outcomes, strict=True))
+        return Result(self.library, self.lease, made_by.fingerprint, by_passage)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    library: str
+    lease: str
+    fingerprint: str
+    outcomes: Mapping[int, Outcome]
+
+
+def text_to_embed(passage: str, heading: str | None, lead_in: str) -> str:
+    """A passage with the context that makes sense of it. ``lead_in`` is the end of the event before."""
+    context = heading or lead_in
+    return f"{context}\n{passage}" if context else passage
+
+
+def lease(store: Store, model: ModelIdentity) -> Job | None:
+    """The most urgent passages that nobody holds, or ``None`` if there are none."""
+    while has_work(store):
+        with store.writing() as db:
+            if (current := vectors.model(db)) is None or current.fingerprint != model.fingerprint:
+                return None
+            token, passages = outbox.lease(db, JOB_PASSAGES)
+            bodies = read_spans(db, [(p.record, p.start, p.end) for p in passages])
+            lead_ins = read_spans(db, [_lead_in_span(p) for p in passages])
+        if passages:
+            texts = [
+                well_formed(text_to_embed(body, passage.heading, lead_in))
+                for passage, body, lead_in in zip(passages, bodies, lead_ins, strict=True)
+            ]
+            return Job(store.library_id, token, model.fingerprint, [p.id for p in passages], texts)
+    return None
+
+
+def embed(embedder: Embedder, texts: Sequence[str]) -> list[Outcome]:
+    """A text that fails does so alone. If the embedder fails on anything, this raises ``Unavailable``."""
+    try:
+        return [*_vectors(embedder, texts)]
+    except Exception as error:  # A caller's own embedder can raise anything.
+        _check_alive(embedder)
+        if len(texts) == 1:
+            return [Failure(_reason(error))]
+    return [outcome for text in texts for outcome in embed(embedder, [text])]
+
+
+def store_result(store: Store, result: Result) -> None:
+    """Keep what the lease still covers. Raises ``InvalidInput`` for a result that could never be right."""
+    if result.library != store.library_id:
+        raise InvalidInput(f"It is for the library {result.library!r}, not {store.library_id!r}.")
+    with store.writing() as db:
+        if not (held := outbox.held(db, result.lease, result.outcomes)):
+            outbox.give_back(db, result.lease)
+            return
+        _check_result(result, vectors.model(db))
+        rows, errors = [], {}
+        counts: Counter[tuple[int, str]] = Counter()
+        for passage, (record, namespace) in held.items():
+            if isinstance(outcome := result.outcomes[passage], Failure):
+                errors[record] = outcome.reason
+                counts[namespace, "embedding_failures"] += 1
+            else:
+                rows.append((passage, namespace, outcome))
+                counts[namespace, "passages_embedded"] += 1
+        vectors.insert(db, rows)
+        outbox.settle(db, result.lease, errors)
+        for (namespace, name), count in counts.items():
+            tallies.add(db, namespace, {name: count})
+    if errors:
+        log.warning("%d records could not be embedded.", len(errors), extra={"action": "embedding_failed"})
+
+
+def has_work(store: Store) -> bool:
+    with store.connection() as db:
+        return outbox.has_ready(db)
+
+
+def _lead_in_span(passage: outbox.LeasedPassage) -> tuple[int, int, int]:
+    record, size = passage.previous or (passage.record, 0)
+    return record, max(0, size - LEAD_IN_BYTES), size
+
+
+def _vectors(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:
+    rows = unit_rows(embedder.embed(texts), len(texts), embedder.dimensions)
+    return [row.tobytes() for row in rows.astype("<f4", copy=False)]
+
+
+def _check_alive(embedder: Embedder) -> None:
+    try:
+        _vectors(embedder, ["A plain sentence."])
+    except Exception as error:
+        raise Unavailable(
+            f"The embedder {embedder.name!r} fails on any text ({_reason(error)}). Indexing waits for it."
+        ) from error
+
+
+def _reason(error: Exception) -> str:
+    """Other people's messages may quote the text, which must reach no log."""
+    return str(error) if isinstance(error, InvalidInput) else type(error).__name__
+
+
+def _check_result(result: Result, model: ModelIdentity | None) -> None:
+    import numpy as np
+
+    if model is None or result.fingerprint != model.fingerprint:
+        raise InvalidInput(f"It comes from the model {result.fingerprint[:8]!r}, not from {model}.")
+    found = [outcome for outcome in result.outcomes.values() if isinstance(outcome, bytes)]
+    if any(len(data) != 4 * model.dimensions for data in found):
+        raise InvalidInput(f"Its vectors do not have {model.dimensions} dimensions.")
+    lengths = np.linalg.norm(np.frombuffer(b"".join(found), "<f4").reshape(-1, model.dimensions), axis=1)
+    if not (lengths < 1.01).all():
+        raise InvalidInput("Its vectors are not of unit length.")
