@@ -1,0 +1,67 @@
+"""Everything that commands print. Stored text is untrusted: it never reaches a terminal as code or markup."""
+
+from __future__ import annotations
+
+import io
+import re
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+WIDEST_COLUMNS = 110
+
+# Controls other than tab and newline, the marks that reorder a line, and lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with each character that a terminal would obey spelt out, as in ``\\x1b``."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text for the console, whoever wrote it."""
+    from rich.text import Text
+
+    return Text(printable(text), style=style)
+
+
+def console() -> Console:
+    """A console that interprets no string. Pass stored text through ``plain`` all the same."""
+    from rich.console import Console
+
+    class Output(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # ``main`` ends every command the same way; rich would exit here.
+
+    output = Output(markup=False, emoji=False, highlight=False)
+    output.width = min(output.width, WIDEST_COLUMNS)
+    return output
+
+
+def print_line(text: str) -> None:
+    print(one_line(text), flush=True)
+
+
+def print_json(value: object) -> None:
+    """Prints results as the socket sends them: in ASCII, so that every control character is escaped."""
+    from library_of_context.interfaces.http import wire
+
+    print(wire.dumps(value, indent=2))
+
+
+def complain(message: str) -> None:
+    print(f"libctx: {one_line(message)}", file=sys.stderr)
+
+
+def tolerate_any_encoding() -> None:
+    """A character that the terminal's encoding lacks prints as ``?`` instead of ending the command."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
