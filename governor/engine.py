@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from library_of_context.core import redis_names
 from library_of_context.core.errors import InvalidInput
@@ -14,10 +14,8 @@ from library_of_context.store import namespaces, outbox, progress, vectors
 from library_of_context.store.connection import Store
 from library_of_context.text.embedding import Embedder
 from library_of_context.workers.embedded import EmbeddedIndexer
+from library_of_context.workers.indexing import Crew
 from library_of_context.workers.model import EmbedderChoice, LibraryModel, check_embedder
-
-if TYPE_CHECKING:
-    from library_of_context.workers.roster import Crew
 
 FLUSH_POLL_SECONDS = 0.01
 """How often a flush looks at work that another process is doing."""
@@ -80,18 +78,15 @@ class Engine:
         self.notify([])
         return queued
 
-    def crew(self) -> "Crew | None":
-        """The dispatchers and workers that serve this library. ``None`` in embedded mode."""
-        if not self.redis_url:
-            return None
+    def crew(self) -> Crew:
+        own = [self.model.problem] if self.model.problem else []
+        if self._indexer:
+            problems = own + ([self._indexer.problem] if self._indexer.problem else [])
+            return Crew(dispatchers=0, workers=0 if problems else 1, problems=problems)
         from library_of_context.workers import roster
 
-        return roster.crew(self.redis_url, self.store.library_id)
-
-    def local_problems(self) -> list[str]:
-        """What keeps this process from embedding."""
-        found = [self.model.problem, self._indexer.problem if self._indexer else None]
-        return [problem for problem in found if problem]
+        remote = roster.crew(self.redis_url, self.store.library_id)
+        return replace(remote, problems=own + remote.problems)
 
     def close(self) -> None:
         for part in (self._indexer, self._notices, self.indexes, self.store):
@@ -110,7 +105,7 @@ class Engine:
 
     def _wait_here(self, indexer: EmbeddedIndexer, waiting: Callable[[], bool], deadline: float) -> None:
         while waiting() and (left := deadline - time.monotonic()) > 0:
-            if indexer.hurry(min(left, CREW_POLL_SECONDS)) and self.local_problems():
+            if indexer.hurry(min(left, CREW_POLL_SECONDS)) and not self.crew().workers:
                 return
 
     def _wait_for_crew(self, waiting: Callable[[], bool], deadline: float) -> None:
@@ -119,7 +114,7 @@ class Engine:
             time.sleep(FLUSH_POLL_SECONDS)
             if now - asked_at > CREW_POLL_SECONDS:
                 asked_at = now
-                if (crew := self.crew()) and crew.dispatchers and crew.workers:
+                if (crew := self.crew()).dispatchers and crew.workers:
                     staffed_at = now
 
     def _is_queued(self, namespace: int, last: int, *, quarantined: bool) -> bool:

@@ -41,7 +41,7 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
         model = vectors.model(db)
         vector_count = vectors.count(db, namespace_id)
 
-    problems = engine.local_problems() + (crew.problems if crew else [])
+    problems = list(crew.problems)
     if stalled and not problems:
         problems.append(
             f"Indexing has stalled for over {progress.STALL_SECONDS:.0f} s. A dead process's work is taken "
@@ -56,13 +56,13 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
         "problems": problems,
         "path": str(engine.store.path),
         "namespace": namespace,
-        "mode": "redis" if crew else "embedded",
-        "redis": redis_names.server(engine.redis_url) if crew else None,
+        "mode": "redis" if engine.redis_url else "embedded",
+        "redis": redis_names.server(engine.redis_url) if engine.redis_url else None,
         "embedder": {"name": model.name, "dimensions": model.dimensions} if model else None,
         "watermarks": asdict(watermarks),
         "vectors": vector_count,
         "queue": asdict(backlog),
         "quarantine": quarantine,
-        "dispatchers": crew.dispatchers if crew else 0,
-        "workers": crew.workers if crew else int(not engine.local_problems()),
+        "dispatchers": crew.dispatchers,
+        "workers": crew.workers,
     }

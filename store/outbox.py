@@ -38,8 +38,10 @@ class LeasedPassage:
     """For the first passage of an event: the event before it in the thread, and that one's size in bytes."""
 
 
-def has_ready(db: Connection) -> bool:
-    return bool(db.execute(f"SELECT EXISTS (SELECT 1 {_READY})", (_now(),)).get)
+def has_ready(db: Connection, passages: int = 1) -> bool:
+    """Whether the records that nobody holds have so many passages. An erased record counts as one."""
+    query = f"SELECT 1 FROM (SELECT record {_READY}) LEFT JOIN passages USING (record) LIMIT 1 OFFSET ?"
+    return bool(db.execute(query, (_now(), passages - 1)).get)
 
 
 def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]:
@@ -47,7 +49,7 @@ def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]
     token = secrets.token_hex(12)
     passages: list[LeasedPassage] = []
     ready = db.execute(f"SELECT record {_READY} ORDER BY priority, record LIMIT ?", (_now(), most_passages))
-    for (record,) in ready.fetchall():
+    for (record,) in list(ready):
         if len(passages) == most_passages:
             break
         if wanted := _wanted_passages(db, record, most_passages - len(passages)):
@@ -101,10 +103,8 @@ def settle(db: Connection, token: str, errors: Mapping[int, str]) -> None:
             for record, error in errors.items()
         ],
     )
-    db.execute(
-        f"DELETE FROM outbox WHERE lease = ? AND NOT EXISTS (SELECT 1 {_WANTED.format(record='outbox.record')})",
-        (token,),
-    )
+    wanted = _WANTED.format(record="outbox.record")
+    db.execute(f"DELETE FROM outbox WHERE lease = ? AND NOT EXISTS (SELECT 1 {wanted})", (token,))
     give_back(db, token)
     db.execute("UPDATE library SET indexing_seen_at = ?", (_now(),))
 
@@ -139,10 +139,10 @@ def _wanted_passages(db: Connection, record: int, most: int) -> list[LeasedPassa
         {_WANTED.format(record=":record")} ORDER BY p.id LIMIT :most
         """,
         {"record": record, "most": most},
-    ).fetchall()
+    )
     return [
         LeasedPassage(passage, record, start, end, heading, _previous_event(db, record) if first else None)
-        for passage, start, end, heading, first in rows
+        for passage, start, end, heading, first in list(rows)
     ]
 
 

@@ -91,7 +91,7 @@ def quarantine(db: Connection, namespace: int, most: int) -> dict[str, str]:
 
 
 def namespace_watermarks(db: Connection, namespace: int, cursor: int | None) -> Watermarks:
-    """Counts of records. With no ``cursor`` the index is not loaded, and will hold every vector once it is."""
+    """Counts of records. With no ``cursor`` the index is not loaded, and will start with every vector."""
     recorded, embedded, indexed = db.execute(
         f"""
         WITH gaps AS MATERIALIZED (

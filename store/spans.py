@@ -24,9 +24,9 @@ def read_spans(db: Connection, spans: Sequence[tuple[int, int, int]]) -> list[st
         FROM bodies WHERE record IN (SELECT value FROM json_each(?))
         """,
         (SMALL_BYTES, json.dumps(list(places))),
-    ).fetchall()
+    )
     texts = [""] * len(spans)
-    for record, whole in rows:
+    for record, whole in list(rows):
         ranges = [spans[place][1:] for place in places[record]]
         pieces = _read_large(db, record, ranges) if whole is None else [whole[a:b] for a, b in ranges]
         for place, piece in zip(places[record], pieces, strict=True):

@@ -1,5 +1,6 @@
 """A model's files, from a local folder or the Hugging Face hub. What is cached causes no traffic."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from library_of_context.core.errors import NotFound, Unavailable
@@ -22,6 +23,9 @@ def model_file(model: str, name: str) -> Path:
             case str(cached):
                 return Path(cached)
             case None:
+                # Offline, this fails at once, where a download would keep trying for half a minute.
+                with suppress(hub.errors.EntryNotFoundError):
+                    hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=LOOKUP_SECONDS)
                 return Path(hub.hf_hub_download(model, name, etag_timeout=LOOKUP_SECONDS))
     except hub.errors.LocalEntryNotFoundError as error:
         raise _unavailable(model, name, error) from error

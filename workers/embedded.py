@@ -1,4 +1,4 @@
-"""Indexing without Redis: a thread in the caller's process. What it leaves, the next to open the file does."""
+"""Indexing without Redis: a thread in the caller's process. The next to open the file does what is left."""
 
 import atexit
 import logging

@@ -52,6 +52,15 @@ class Result:
     outcomes: Mapping[int, Outcome]
 
 
+@dataclass(frozen=True, slots=True)
+class Crew:
+    """Who indexes a library, and what keeps them from it. The embedded thread counts as a worker."""
+
+    dispatchers: int
+    workers: int
+    problems: list[str]
+
+
 def text_to_embed(passage: str, heading: str | None, lead_in: str) -> str:
     """A passage with the context that makes sense of it. ``lead_in`` is the end of the event before."""
     context = heading or lead_in
@@ -113,9 +122,10 @@ def store_result(store: Store, result: Result) -> None:
         log.warning("%d records could not be embedded.", len(errors), extra={"action": "embedding_failed"})
 
 
-def has_work(store: Store) -> bool:
+def has_work(store: Store, at_least: int = 1) -> bool:
+    """Whether records with so many passages can be leased now."""
     with store.connection() as db:
-        return outbox.has_ready(db)
+        return outbox.has_ready(db, at_least)
 
 
 def _lead_in_span(passage: outbox.LeasedPassage) -> tuple[int, int, int]:

@@ -18,6 +18,7 @@ from redis.retry import Retry
 
 from library_of_context.core import redis_names
 from library_of_context.core.errors import InvalidInput
+from library_of_context.workers.indexing import Crew
 
 BEAT_SECONDS = 0.5
 CARD_SECONDS = 3
@@ -28,9 +29,11 @@ class Card:
     role: Literal["dispatcher", "worker"]
     name: str
     models: dict[str, str | None] = field(default_factory=dict)
-    """By library: the identity of the model that a dispatcher asks for or a worker has. ``None`` for not yet."""
+    """By library: the model that a dispatcher asks for or a worker has loaded, as JSON, if any yet."""
     problems: dict[str, str] = field(default_factory=dict)
     """By library: why this process cannot do its part."""
+    runner: str | None = None
+    """The name under which RQ knows a worker."""
 
     def serves(self, library: str) -> bool:
         return library in self.models
@@ -86,8 +89,9 @@ class Presence:
         self._leaving.set()
         self._thread.join(BEAT_SECONDS)
 
-    def announce(self, models: dict[str, str | None], problems: dict[str, str]) -> None:
-        if (card := replace(self.card, models=dict(models), problems=dict(problems))) != self.card:
+    def announce(self, **changes: Any) -> None:
+        """Change fields of the card."""
+        if (card := replace(self.card, **changes)) != self.card:
             self.card = card
             self._post()
 
@@ -103,15 +107,6 @@ class Presence:
             pipeline.set(self._key, json.dumps(asdict(self.card)), ex=CARD_SECONDS)
             pipeline.sadd(redis_names.ROSTER, self._key)
             pipeline.execute()
-
-
-@dataclass(frozen=True, slots=True)
-class Crew:
-    """The processes that index one library, and what keeps them from it."""
-
-    dispatchers: int
-    workers: int
-    problems: list[str]
 
 
 def crew(redis_url: str, library: str) -> Crew:

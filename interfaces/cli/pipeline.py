@@ -1,0 +1,150 @@
+"""Commands that run and tend indexing: ``redis``, ``dispatch``, ``work``, ``retry`` and ``embedder``."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import threading
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from library_of_context.core import settings
+from library_of_context.core.errors import InvalidInput
+from library_of_context.interfaces.cli.options import Commands, setting_help
+
+if TYPE_CHECKING:
+    from library_of_context.text.embedding import EmbedderSpec
+
+_SPEC_FIELDS = ("onnx_file", "pooling", "query_prefix", "passage_prefix", "max_tokens")
+
+
+def register(commands: Commands) -> None:
+    redis = _add_command(commands, "redis", "run the library's private Redis")
+    redis.add_argument("--url", action="store_true", help="print its URL and exit")
+    redis.set_defaults(run=_redis)
+
+    for name, summary, model, run in (
+        ("dispatch", "hand indexing jobs to workers", "the model of a new library", _dispatch),
+        ("work", "embed texts for dispatchers", "the only model to use (default: each library's)", _work),
+    ):
+        parser = _add_command(commands, name, summary)
+        parser.add_argument(
+            "--redis-url", metavar="URL", help=setting_help("Redis", "REDIS_URL", "the library's private one")
+        )
+        parser.add_argument("--embedder", metavar="NAME", help=f"a hub name or folder: {model}")
+        _add_spec_options(parser)
+        parser.set_defaults(run=run)
+
+    _add_command(commands, "retry", "queue quarantined records again").set_defaults(run=_retry)
+
+    embedder = _add_command(
+        commands, "embedder", "switch the library to another model, and rebuild its vectors"
+    )
+    embedder.add_argument("embedder", metavar="NAME", help="a hub name or folder")
+    _add_spec_options(embedder)
+    embedder.set_defaults(run=_switch)
+
+
+def _add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser.add_argument(
+        "--db", metavar="PATH", help=setting_help("the library's file", "DB", "in your data folder")
+    )
+    return parser
+
+
+def _add_spec_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("how to run the model (default: as its own files say)")
+    group.add_argument("--onnx-file", metavar="FILE", help="the path inside the model's folder")
+    group.add_argument("--pooling", choices=["mean", "cls", "last"])
+    group.add_argument("--query-prefix", metavar="TEXT")
+    group.add_argument("--passage-prefix", metavar="TEXT")
+    group.add_argument("--max-tokens", metavar="N", type=int, help="where a text is cut (default: 256)")
+
+
+def _redis(arguments: argparse.Namespace) -> None:
+    from library_of_context.ops import private_redis
+
+    if arguments.url:
+        print(private_redis.url(settings.database_path(arguments.db)))
+    else:
+        private_redis.become(settings.database_path(arguments.db))
+
+
+def _dispatch(arguments: argparse.Namespace) -> None:
+    stop = _start_service()
+    from library_of_context.store.connection import Store
+    from library_of_context.workers.dispatcher import Dispatcher
+    from library_of_context.workers.model import LibraryModel
+
+    redis_url, choice = _redis_url(arguments), _choice(arguments)
+    with closing(Store(settings.database_path(arguments.db))) as store:
+        Dispatcher(store, redis_url, LibraryModel(store, choice)).run(stop)
+
+
+def _work(arguments: argparse.Namespace) -> None:
+    stop = _start_service()
+    from library_of_context.workers.model import open_embedder
+    from library_of_context.workers.rq_worker import Worker
+
+    redis_url, choice = _redis_url(arguments), _choice(arguments)
+    Worker(redis_url, open_embedder(choice) if choice else None).run(stop)
+
+
+def _retry(arguments: argparse.Namespace) -> None:
+    from library_of_context.store import outbox
+    from library_of_context.store.connection import Store
+
+    with closing(Store(settings.database_path(arguments.db))) as store, store.writing() as db:
+        retried = outbox.retry_quarantined(db)
+    print(f"Records queued again: {retried:,}.")
+
+
+def _switch(arguments: argparse.Namespace) -> None:
+    from library_of_context.store.connection import Store
+    from library_of_context.workers.model import LibraryModel
+
+    with closing(Store(settings.database_path(arguments.db))) as store:
+        queued = LibraryModel(store).switch(_choice(arguments))
+    print(f"The library now uses {arguments.embedder}. Records queued for new vectors: {queued:,}.")
+
+
+def _redis_url(arguments: argparse.Namespace) -> str:
+    from library_of_context.core import redis_names
+    from library_of_context.ops import private_redis
+
+    url = settings.redis_url(arguments.redis_url) or private_redis.url(settings.database_path(arguments.db))
+    redis_names.server(url)
+    return url
+
+
+def _choice(arguments: argparse.Namespace) -> str | EmbedderSpec | None:
+    from library_of_context.text.embedding import EmbedderSpec
+
+    name: str | None = arguments.embedder
+    given = {field: value for field in _SPEC_FIELDS if (value := getattr(arguments, field)) is not None}
+    if not given:
+        return name
+    if name is None:
+        raise InvalidInput(
+            f"--{next(iter(given)).replace('_', '-')} describes a model; name it with --embedder."
+        )
+    return EmbedderSpec(name, **given)
+
+
+def _start_service() -> threading.Event:
+    """Logs to stderr, and returns an event that SIGTERM and Ctrl-C set. A second Ctrl-C does not wait."""
+    import logging
+
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    logging.getLogger("library_of_context").setLevel(logging.INFO)
+    stop = threading.Event()
+
+    def request_stop(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        # The interrupted code may hold the event's lock, so another thread has to set it.
+        threading.Thread(target=stop.set).start()
+
+    signal.signal(signal.SIGTERM, request_stop)
+    signal.signal(signal.SIGINT, request_stop)
+    return stop

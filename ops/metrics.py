@@ -1,0 +1,148 @@
+"""Prometheus metrics, read from SQLite and Redis at each scrape, so they cover every process's work.
+
+Series are labelled by namespace and never by thread.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from itertools import accumulate
+
+from prometheus_client import CollectorRegistry, Metric, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from library_of_context.core.errors import Unavailable
+from library_of_context.core.measures import LATENCY_BOUNDS
+from library_of_context.governor.engine import Engine
+from library_of_context.store import namespaces, progress, tallies
+
+LOOPBACK = "127.0.0.1"
+
+COUNTED = {
+    "events": "Events stored.",
+    "passages_embedded": "Passages that were given a vector.",
+    "embedding_failures": "Attempts to embed a passage that failed through its own fault.",
+    "tokens_sent": "Tokens in prepared requests.",
+    "tokens_reused": "Tokens of the prefix that a request kept from the one before.",
+    "tokens_saved": "Tokens by which requests were smaller than their whole threads.",
+}
+"""Tallies that are counters of the same name."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    backlog: progress.Backlog
+    watermarks: progress.Watermarks
+    tallies: Mapping[str, float]
+
+    def tallied(self, prefix: str) -> dict[str, float]:
+        return {k.removeprefix(prefix): v for k, v in self.tallies.items() if k.startswith(prefix)}
+
+
+class LibraryCollector(Collector):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[Metric]:
+        readings = self._read()
+        yield from _pipeline(readings)
+        yield from _desks(readings)
+        for name, meaning in COUNTED.items():
+            counter = CounterMetricFamily(f"libctx_{name}", meaning, labels=["namespace"])
+            for namespace, reading in readings.items():
+                counter.add_metric([namespace], reading.tallies.get(name, 0))
+            yield counter
+        yield from self._processes()
+
+    def _read(self) -> dict[str, _Reading]:
+        with self._engine.store.reading() as db:
+            names = namespaces.names(db)
+        cursors = {namespace: self._engine.indexes.cursor(namespace) for namespace in names}
+        with self._engine.store.reading() as db:
+            return {
+                name: _Reading(
+                    progress.backlog(db, namespace),
+                    progress.namespace_watermarks(db, namespace, cursors[namespace]),
+                    tallies.of_namespace(db, namespace),
+                )
+                for namespace, name in names.items()
+            }
+
+    def _processes(self) -> Iterator[Metric]:
+        crew = self._engine.crew()
+        with self._engine.store.reading() as db:
+            stalled = progress.stalled(db)
+        yield GaugeMetricFamily("libctx_workers", "Live workers that can do the work.", crew.workers)
+        yield GaugeMetricFamily("libctx_dispatchers", "Live dispatchers.", crew.dispatchers)
+        yield GaugeMetricFamily("libctx_indexing_stalled", "1 if work waits and is not moving.", stalled)
+
+
+def _pipeline(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
+    depth = _gauge("queue_depth", "Records that wait for vectors.")
+    age = _gauge("queue_oldest_age_seconds", "How long the oldest of them has waited.")
+    quarantined = _gauge("quarantined_records", "Records set aside after repeated failures.")
+    watermark = _gauge("watermark", "Records up to the first that has not reached the stage.", "stage")
+    for namespace, reading in readings.items():
+        depth.add_metric([namespace], reading.backlog.depth)
+        age.add_metric([namespace], reading.backlog.oldest_age_seconds)
+        quarantined.add_metric([namespace], reading.backlog.quarantined)
+        for stage, mark in asdict(reading.watermarks).items():
+            watermark.add_metric([namespace, stage], mark)
+    yield from (depth, age, quarantined, watermark)
+
+
+def _desks(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
+    pressure = _gauge("budget_pressure_ratio", "The last request's tokens over its budget.")
+    layings = CounterMetricFamily("libctx_layings", "Desks laid afresh.", labels=["namespace", "reason"])
+    swaps = CounterMetricFamily(
+        "libctx_swaps", "Records moved on and off desks.", labels=["namespace", "direction"]
+    )
+    latency = HistogramMetricFamily("libctx_prepare_seconds", "Time taken by prepare.", labels=["namespace"])
+    for namespace, reading in readings.items():
+        pressure.add_metric([namespace], reading.tallies.get("budget_pressure", 0))
+        for reason, count in reading.tallied("layings:").items():
+            layings.add_metric([namespace, reason], count)
+        for direction in ("in", "out"):
+            swaps.add_metric([namespace, direction], reading.tallies.get(f"swapped_{direction}", 0))
+        counts = {float(bound): count for bound, count in reading.tallied("prepare_le:").items()}
+        totals = accumulate(counts.get(bound, 0) for bound in LATENCY_BOUNDS)
+        bounds = map(floatToGoString, LATENCY_BOUNDS)
+        latency.add_metric(
+            [namespace], list(zip(bounds, totals, strict=True)), reading.tallies.get("prepare_seconds", 0)
+        )
+    yield from (pressure, layings, swaps, latency)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"libctx_{name}", meaning, labels=["namespace", *labels])
+
+
+class MetricsServer:
+    """Serves ``/metrics`` on loopback from a thread. As a context manager it gives the port."""
+
+    def __init__(self, collector: Collector, port: int) -> None:
+        registry = CollectorRegistry()
+        registry.register(collector)
+        try:
+            self._server, _ = start_http_server(port, LOOPBACK, registry)
+        except OSError as error:
+            raise Unavailable(
+                f"Cannot serve metrics on port {port}: {error.strerror}. Name another with --metrics-port."
+            ) from error
+        self.port = self._server.server_port
+
+    def __enter__(self) -> int:
+        return self.port
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def serve_metrics(engine: Engine, port: int) -> MetricsServer:
+    """Port 0 asks the system for a free one."""
+    return MetricsServer(LibraryCollector(engine), port)

@@ -1,0 +1,72 @@
+"""A Redis of the library's own: no port, nothing on disk, and a socket that only its owner can reach."""
+
+import hashlib
+import os
+import shutil
+import stat
+from pathlib import Path
+from typing import NoReturn
+from urllib.parse import quote
+
+from library_of_context.core.errors import Conflict, Unavailable
+
+LONGEST_SOCKET_BYTES = 100
+
+
+def url(database: Path) -> str:
+    return f"unix://{quote(str(_socket(database)))}"
+
+
+def become(database: Path) -> NoReturn:
+    """Replace this process with the server, which then gets signals directly."""
+    if (server := shutil.which("redis-server")) is None:
+        raise Unavailable(
+            "redis-server is not on PATH. Run `apt install redis-server` or `brew install redis`."
+        )
+    socket = _socket(database)
+    try:
+        _make_private(socket.parent)
+        _lock(socket)
+    except OSError as error:
+        raise Unavailable(
+            f"{socket.parent} cannot be used: {error.strerror}. Choose another --db."
+        ) from error
+    options = {
+        "port": "0",
+        "unixsocket": str(socket),
+        "unixsocketperm": "600",
+        "dir": str(socket.parent),
+        "save": "",
+        "appendonly": "no",
+        "loglevel": "warning",
+    }
+    os.execv(server, [server, *(word for name, value in options.items() for word in (f"--{name}", value))])
+
+
+def _socket(database: Path) -> Path:
+    """Beside the file, unless that is too long for a socket. Not under TMPDIR, which varies by shell."""
+    beside = Path(f"{database.resolve()}-redis", "redis.sock")
+    if len(os.fsencode(beside)) <= LONGEST_SOCKET_BYTES:
+        return beside
+    name = hashlib.sha256(os.fsencode(beside)).hexdigest()[:16]
+    return Path(f"/tmp/libctx-redis-{os.getuid()}-{name}", "redis.sock")
+
+
+def _make_private(folder: Path) -> None:
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise Unavailable(f"{folder} is not a folder that only you can enter. Remove it.")
+
+
+def _lock(socket: Path) -> None:
+    """A second server would silently take the socket over. The lock passes to Redis, and dies with it."""
+    import fcntl
+
+    lock = os.open(socket.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Conflict(f"This library's Redis is already running at {socket}. Use it, or stop it.") from None
+    os.set_inheritable(lock, True)

@@ -1,0 +1,163 @@
+"""The dispatcher: leases work from the outbox, hands it to RQ, and stores the vectors that come back.
+
+It renews a lease only while a live worker has the job or will get to it. So a dead worker, a lost job
+and its own death each cost seconds, and a slow worker is left to finish.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from redis import RedisError, ResponseError
+
+from library_of_context.core import redis_names
+from library_of_context.core.errors import InvalidInput, StorageError
+from library_of_context.store import outbox, vectors
+from library_of_context.store.connection import Store
+from library_of_context.text.embedding import ModelIdentity
+from library_of_context.workers import indexing, results, roster
+from library_of_context.workers.flights import Flights
+from library_of_context.workers.model import LibraryModel
+
+GROUP = "dispatchers"
+JOBS_PER_WORKER = 3
+"""Enough that a worker never waits for us, and few enough that a new turn is not stuck behind bulk work."""
+POLL_SECONDS = 0.25
+"""The longest that work waits if its notice was lost."""
+REFUSAL_SHOWN_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, store: Store, redis_url: str, model: LibraryModel) -> None:
+        self._store = store
+        self._library = store.library_id
+        self._model = model
+        self._redis_url = redis_url
+        self._redis = roster.connect(redis_url)
+        self._presence = roster.Presence(roster.connect(redis_url), "dispatcher")
+        self._flights = Flights(self._redis, self._library)
+        self._streams = (redis_names.notices(self._library), redis_names.results(self._library))
+        self._identity: ModelIdentity | None = None
+        self._runners: list[str] = []
+        self._looked_at = self._renewed_at = 0.0
+        self._outage: str | None = None
+        self._refusal: tuple[str, float] | None = None
+
+    def run(self, stop: threading.Event) -> None:
+        """Outlasts any outage of Redis or the disk, and gives its leases back when stopped."""
+        self._announce()
+        with self._presence, self._redis:
+            while not stop.is_set():
+                try:
+                    self._look_around()
+                    self._send_jobs()
+                    self._receive()
+                    self._tend_leases()
+                    self._outage = None
+                except (RedisError, StorageError) as error:
+                    self._report_outage(error)
+                    stop.wait(POLL_SECONDS)
+            with suppress(RedisError, StorageError):
+                self._abandon(self._flights.leases())
+
+    def _look_around(self) -> None:
+        """Find out the library's model, and which workers have it."""
+        if time.monotonic() - self._looked_at < POLL_SECONDS:
+            return
+        with self._store.reading() as db:
+            self._identity = vectors.model(db)
+        # A new library's model is left open until there is work, in case its writer names one.
+        undecided = self._identity is None and indexing.has_work(self._store)
+        if undecided or self._model.choice is not None or self._model.problem:
+            loaded = self._model.load()
+            self._identity = loaded.identity if loaded else None
+        self._announce()
+        wanted = self._presence.card.models[self._library]
+        cards = roster.read(self._redis)
+        self._runners = [
+            c.runner for c in cards if c.runner and wanted and c.models.get(self._library) == wanted
+        ]
+        self._looked_at = time.monotonic()
+
+    def _send_jobs(self) -> None:
+        """Without workers nothing is sent, so waiting work takes no room in Redis."""
+        while self._identity and len(self._flights) < JOBS_PER_WORKER * len(self._runners):
+            busy = len(self._flights) >= len(self._runners)
+            if busy and not indexing.has_work(self._store, at_least=indexing.JOB_PASSAGES // 4):
+                return  # A trickle of writes gathers until a worker is free.
+            if (job := indexing.lease(self._store, self._identity)) is None:
+                return
+            self._flights.send(job)
+
+    def _receive(self) -> None:
+        """Wait for a notice or a result. Nothing is redelivered: the outbox makes up for what is lost."""
+        try:
+            reply: Any = self._redis.xreadgroup(
+                GROUP, GROUP, dict.fromkeys(self._streams, ">"), block=int(POLL_SECONDS * 1000), noack=True
+            )
+        except ResponseError as error:
+            if not str(error).startswith(("NOGROUP", "UNBLOCKED")):
+                raise
+            self._create_groups()  # Redis is new, or was flushed.
+            return
+        for stream, entries in reply or ():
+            self._redis.xdel(stream, *(entry_id for entry_id, _ in entries))
+            if stream.decode() == redis_names.results(self._library):
+                for _, fields in entries:
+                    self._store_result(fields)
+
+    def _create_groups(self) -> None:
+        for stream in self._streams:
+            try:
+                self._redis.xgroup_create(stream, GROUP, id="0", mkstream=True)
+            except ResponseError as error:
+                if not str(error).startswith("BUSYGROUP"):
+                    raise
+
+    def _store_result(self, fields: Mapping[bytes, bytes]) -> None:
+        try:
+            result = results.decode(fields)
+            indexing.store_result(self._store, result)
+        except InvalidInput as error:  # Its job will be found to be lost, and sent again.
+            problem = f"A worker's result was refused. {error} Run the same release and model on all workers."
+            log.warning("%s", problem, extra={"action": "result_refused"})
+            self._refusal = problem, time.monotonic() + REFUSAL_SHOWN_SECONDS
+        else:
+            self._flights.forget(result.lease)
+
+    def _tend_leases(self) -> None:
+        if time.monotonic() - self._renewed_at < outbox.RENEW_SECONDS:
+            return
+        self._renewed_at = time.monotonic()
+        if self._flights and (lost := self._flights.lost(self._runners)):
+            log.info("%d jobs were lost, and will be sent again.", len(lost), extra={"action": "jobs_lost"})
+            self._abandon(lost)
+        if self._flights:
+            with self._store.writing() as db:
+                outbox.renew(db, self._flights.leases())
+
+    def _abandon(self, leases: Collection[str]) -> None:
+        with self._store.writing() as db:
+            for lease in leases:
+                outbox.give_back(db, lease)
+        self._flights.cancel(leases)
+
+    def _announce(self) -> None:
+        if self._refusal and time.monotonic() > self._refusal[1]:
+            self._refusal = None
+        problem = self._model.problem or self._outage or (self._refusal[0] if self._refusal else None)
+        self._presence.announce(
+            models={self._library: self._identity.to_json() if self._identity else None},
+            problems={self._library: problem} if problem else {},
+        )
+
+    def _report_outage(self, error: RedisError | StorageError) -> None:
+        problem = roster.unreachable(self._redis_url, error) if isinstance(error, RedisError) else str(error)
+        if problem != self._outage:
+            log.warning("%s Waiting for it.", problem, extra={"action": "dispatch_paused"})
+        self._outage = problem
