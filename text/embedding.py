@@ -176,6 +176,8 @@ def _completed(spec: EmbedderSpec) -> EmbedderSpec:
     """The spec with nothing left open, following the conventions of sentence-transformers."""
     if (folder := Path(spec.name).expanduser()).is_dir():
         spec = replace(spec, name=str(folder.resolve()))
+    elif spec.name == DEFAULT_EMBEDDER.name:
+        spec = replace(DEFAULT_EMBEDDER, **{k: v for k, v in asdict(spec).items() if v is not None})
     if spec.onnx_file is None:
         spec = replace(spec, onnx_file=_find_onnx_file(spec.name))
     if spec.pooling is None:

@@ -32,6 +32,8 @@ def model_file(model: str, name: str) -> Path:
     except hub.errors.EntryNotFoundError as error:
         raise missing from error
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
+        if type(error) is hub.errors.HfHubHTTPError and error.response.status_code == 404:
+            raise missing from error  # A mirror's answer lacks the header that says what is missing.
         raise _unavailable(model, name, error) from error
     raise missing  # The cache remembers that the hub has no such file.
 

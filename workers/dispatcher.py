@@ -60,8 +60,8 @@ class Dispatcher:
                     self._tend_leases()
                     self._outage = None
                 except (RedisError, StorageError) as error:
-                    self._report_outage(error)
-                    stop.wait(POLL_SECONDS)
+                    if not stop.wait(POLL_SECONDS):  # When everything is stopped, Redis may go first.
+                        self._report_outage(error)
             with suppress(RedisError, StorageError):
                 self._abandon(self._flights.leases())
 
@@ -131,15 +131,16 @@ class Dispatcher:
             self._flights.forget(result.lease)
 
     def _tend_leases(self) -> None:
-        if time.monotonic() - self._renewed_at < outbox.RENEW_SECONDS:
+        if not self._flights or time.monotonic() - self._renewed_at < outbox.RENEW_SECONDS:
             return
         self._renewed_at = time.monotonic()
-        if self._flights and (lost := self._flights.lost(self._runners)):
+        alive, lost = self._flights.survey(self._runners)
+        if lost:
             log.info("%d jobs were lost, and will be sent again.", len(lost), extra={"action": "jobs_lost"})
             self._abandon(lost)
-        if self._flights:
+        if alive:
             with self._store.writing() as db:
-                outbox.renew(db, self._flights.leases())
+                outbox.renew(db, alive)
 
     def _abandon(self, leases: Collection[str]) -> None:
         with self._store.writing() as db:

@@ -11,7 +11,7 @@ from library_of_context.workers.indexing import Job
 from library_of_context.workers.rq_worker import JOB_FUNCTION, EmbeddingJob, open_queue
 
 JOB_SECONDS = 300
-"""How long a job may wait, and again how long it may run, before it is taken to hang."""
+"""How long a job may wait, and again how long it may run, before it is taken to hang and is sent anew."""
 MISSING_SECONDS = 0.9
 """A job is briefly nowhere as a worker picks it up, and as its result is on the way."""
 FAILURE_KEPT_SECONDS = 10
@@ -54,8 +54,8 @@ class Flights:
     def forget(self, lease: str) -> None:
         self._flights.pop(lease, None)
 
-    def lost(self, runners: Collection[str]) -> list[str]:
-        """The jobs that none of these live workers is running or will come to."""
+    def survey(self, runners: Collection[str]) -> tuple[list[str], list[str]]:
+        """The jobs that one of these live workers is running or will come to, and the jobs that are lost."""
         with self._redis.pipeline() as pipeline:
             pipeline.lrange(self._queue.key, 0, -1)
             for lease in self._flights:
@@ -68,7 +68,9 @@ class Flights:
             running = status == b"started" and runner and runner.decode() in runners
             if (waiting or running) and now - flight.sent_at < 2 * JOB_SECONDS:
                 flight.seen_at = now
-        return [lease for lease, flight in self._flights.items() if now - flight.seen_at > MISSING_SECONDS]
+        alive = [lease for lease, flight in self._flights.items() if flight.seen_at == now]
+        lost = [lease for lease, flight in self._flights.items() if now - flight.seen_at > MISSING_SECONDS]
+        return alive, lost
 
     def cancel(self, leases: Collection[str]) -> None:
         """Take the jobs, and so their texts, out of Redis."""

@@ -166,5 +166,5 @@ def check_embedder(choice: EmbedderChoice) -> str | EmbedderSpec | Embedder | No
 
 def open_embedder(choice: str | EmbedderSpec | Embedder) -> Embedder:
     if isinstance(choice, str):
-        choice = DEFAULT_EMBEDDER if choice == DEFAULT_EMBEDDER.name else EmbedderSpec(choice)
+        choice = EmbedderSpec(choice)
     return OnnxEmbedder(choice) if isinstance(choice, EmbedderSpec) else choice

@@ -90,11 +90,10 @@ class Worker:
                     else:
                         stop.wait(ROSTER_SECONDS)
                 except RedisError as error:
-                    if self._connected:
+                    if not stop.wait(ROSTER_SECONDS) and self._connected:
                         problem = roster.unreachable(self._redis_url, error)
                         log.warning("%s Waiting for it.", problem, extra={"action": "redis_lost"})
                     self._connected = False
-                    stop.wait(ROSTER_SECONDS)
 
     def _work(self, libraries: list[str], stop: threading.Event) -> None:
         """Take jobs until the libraries change.
