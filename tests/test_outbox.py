@@ -1,0 +1,146 @@
+"""Lease, embed and store, a step at a time."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from library_of_context.core.errors import InvalidInput
+from library_of_context.store import outbox, progress, records, vectors
+from library_of_context.store.connection import Store
+from library_of_context.store.spans import read_spans
+from library_of_context.workers import indexing, results
+from library_of_context.workers.model import LibraryModel
+from support.indexing import WordEmbedder, insert, sentences
+
+NAMESPACE = 1
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store(tmp_path / "library.sqlite")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def model(store):
+    return LibraryModel(store, WordEmbedder()).load()
+
+
+def done(job, model):
+    return job.result(indexing.embed(model.embedder, job.texts), model.identity)
+
+
+def stored_and_queued(store):
+    with store.reading() as db:
+        return vectors.count(db, NAMESPACE), progress.backlog(db, NAMESPACE).depth
+
+
+def test_turns_go_before_bulk_work(store, model):
+    insert(store, *sentences(50), priority=records.BULK_PRIORITY)
+    insert(store, "a turn")
+
+    assert indexing.lease(store, model.identity).texts[0] == "a turn"
+
+
+def test_a_long_record_goes_in_bounded_jobs(store, model):
+    text = "A sentence of no great length. " * 3_000
+    insert(store, text)
+
+    jobs = []
+    while job := indexing.lease(store, model.identity):
+        jobs.append(job.texts)
+        indexing.store_result(store, done(job, model))
+
+    assert max(map(len, jobs)) == indexing.JOB_PASSAGES
+    assert "".join(text for job in jobs for text in job) == text
+    assert stored_and_queued(store) == (sum(map(len, jobs)), 0)
+
+
+def test_the_watermark_stops_at_the_first_gap(store, model):
+    insert(store, *sentences(40))
+    first, second = indexing.lease(store, model.identity), indexing.lease(store, model.identity)
+
+    indexing.store_result(store, done(second, model))
+    with store.reading() as db:
+        assert progress.namespace_watermarks(db, NAMESPACE, 0) == progress.Watermarks(40, 0, 0)
+
+    indexing.store_result(store, done(first, model))
+    with store.reading() as db:
+        assert progress.namespace_watermarks(db, NAMESPACE, 8) == progress.Watermarks(40, 40, 0)
+        assert progress.namespace_watermarks(db, NAMESPACE, 40) == progress.Watermarks(40, 40, 40)
+
+
+def test_records_indexed_again_and_again_have_one_vector_each(store, model):
+    """Case 18."""
+    insert(store, *sentences(10))
+    answers = []
+    for _ in range(4):
+        with store.writing() as db:
+            outbox.requeue(db)
+        answers.append(done(indexing.lease(store, model.identity), model))
+
+    for answer in answers * 2:
+        indexing.store_result(store, answer)
+
+    assert stored_and_queued(store) == (10, 0)
+
+
+def test_a_result_from_before_a_switch_is_dropped(store, model):
+    insert(store, "one")
+    late = done(indexing.lease(store, model.identity), model)
+
+    LibraryModel(store).switch(WordEmbedder("other"))
+    indexing.store_result(store, late)
+
+    assert stored_and_queued(store) == (0, 1)
+    assert indexing.lease(store, model.identity) is None
+
+
+def test_a_retired_record_gets_no_vector(store, model):
+    insert(store, "leased")
+    late = done(indexing.lease(store, model.identity), model)
+    insert(store, "waiting")
+    with store.writing() as db:
+        records.set_state(db, db.execute("SELECT id FROM records").get, "retired")
+
+    indexing.store_result(store, late)
+
+    assert indexing.lease(store, model.identity) is None
+    assert stored_and_queued(store) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"library": "another"}, "for the library"),
+        ({"fingerprint": "another"}, "from the model"),
+        ({"outcomes": {1: bytes(12)}}, "16 dimensions"),
+        ({"outcomes": {1: b"\xff" * 64}}, "unit length"),
+    ],
+)
+def test_a_wrong_result_is_refused(store, model, change, complaint):
+    insert(store, "one")
+    result = done(indexing.lease(store, model.identity), model)
+
+    with pytest.raises(InvalidInput, match=complaint):
+        indexing.store_result(store, replace(result, **change))
+
+    assert stored_and_queued(store) == (0, 1)
+
+
+def test_a_result_survives_the_stream():
+    result = indexing.Result("library", "lease", "model", {7: b"\0\1", 9: indexing.Failure("ValueError")})
+    entry = {k.encode(): v if isinstance(v, bytes) else v.encode() for k, v in results.encode(result).items()}
+
+    assert results.decode(entry) == result
+
+
+def test_spans_read_the_same_from_small_and_large_records(store):
+    small, large = insert(store, "añb\0\ud800", "añb\0\ud800" + "x" * 100_000)
+
+    with store.reading() as db:
+        for record in (small, large):
+            spans = [(record, 3, 8), (record, 0, 3), (record, 2, 4), (99, 0, 5)]
+            assert read_spans(db, spans) == ["b\0\ud800", "añ", "b", ""]
+        assert read_spans(db, [(large, 100_005, 200_000)]) == ["xxx"]

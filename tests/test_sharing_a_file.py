@@ -1,0 +1,69 @@
+"""The public interface on a file that other processes use, in both modes."""
+
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+
+from library_of_context import LibraryOfContext
+from library_of_context.store.connection import Store
+from support.indexing import WordEmbedder
+from support.processes import running
+
+WRITER = """
+import sys
+from library_of_context import LibraryOfContext
+with LibraryOfContext(sys.argv[1]) as library, library.open_context_governor("shared") as context:
+    for n in range(200):
+        context.record("user", f"writer {sys.argv[2]} event {n}")
+"""
+
+
+def test_four_writers_and_a_long_reader_lose_nothing(library, tmp_path):
+    """Case 17."""
+    path = tmp_path / "library.sqlite"
+    with closing(Store(path)) as store, store.reading() as db, ExitStack() as stack:
+        assert db.execute("SELECT count(*) FROM records").get == 0
+        writers = [
+            stack.enter_context(running(sys.executable, "-c", WRITER, path, n, stderr=subprocess.PIPE))
+            for n in range(4)
+        ]
+        assert [(writer.stderr.read(), writer.wait()) for writer in writers] == [(b"", 0)] * 4
+
+    texts = [event.text for event in library.open_context_governor("shared").history()]
+    assert len(texts) == len(set(texts)) == 800
+
+
+def test_watermarks_are_positions_in_the_thread(any_library):
+    any_library.open_context_governor("another").record("user", "Elsewhere.")
+    context = any_library.open_context_governor("ticket")
+    for text in ("One.", "Two.", "Three."):
+        context.record("user", text)
+
+    assert context.flush(timeout=60)
+    assert context.status()["watermarks"] == {"recorded": 3, "embedded": 3, "indexed": 3}
+
+
+def test_a_turn_is_embedded_with_the_end_of_the_one_before(tmp_path):
+    embedder = WordEmbedder()
+    question = "é" * 150 + " Which port?"
+    with LibraryOfContext(tmp_path / "library.sqlite", embedder=embedder) as library:
+        context = library.open_context_governor("ticket")
+        context.record("user", question)
+        context.record("assistant", "9000.")
+        assert context.flush(timeout=60)
+
+    assert embedder.seen == [question, "é" * 94 + " Which port?\n9000."]
+
+
+def test_keywords_recall_within_the_budget_when_there_is_no_model(tmp_path):
+    with LibraryOfContext(tmp_path / "library.sqlite", embedder=str(tmp_path)) as library:
+        context = library.open_context_governor("ticket", token_budget=1_000)
+        context.record("user", "The staging database listens on port 5433.")
+        for n in range(100):
+            context.record("assistant" if n % 2 else "user", f"Remark {n} is about the weather, as ever.")
+
+        request = context.prepare("Which port does the staging database use?")
+
+        assert "5433" in str(request.messages)
+        assert request.token_count <= 1_000
+        assert not library.status()["healthy"]
