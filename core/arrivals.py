@@ -47,7 +47,9 @@ def from_reply(value: object, message_format: MessageFormat) -> tuple[list[Arriv
         # A Responses reply can hold the outputs of tools that the provider ran itself.
         if arrival.reading.role != "assistant" and "role" in arrival.message:
             role = shown(arrival.message["role"])
-            raise InvalidInput(f"reply.role is {role}; commit the assistant's message, and prepare any other.")
+            raise InvalidInput(
+                f"reply.role is {role}; commit the assistant's message, and prepare any other."
+            )
     return arrivals, usage
 
 
@@ -63,7 +65,9 @@ def from_parts(role: object, content: object, name: object, message_format: Mess
     else:
         arrival = _arrival(content, "content", message_format)
         if role not in (arrival.reading.role, content.get("role")):
-            raise InvalidInput(f"role is {role!r} and the message is the {arrival.reading.role}'s; make them agree.")
+            raise InvalidInput(
+                f"role is {role!r} and the message is the {arrival.reading.role}'s; make them agree."
+            )
     return replace(arrival, author=author or arrival.author)
 
 
@@ -91,9 +95,13 @@ def _objects(value: object, field: str) -> list[Message]:
 
 
 def _arrivals(value: object, role: Role, field: str, message_format: MessageFormat) -> list[Arrival]:
-    named = [(v, f"{field}[{n}]") for n, v in enumerate(value)] if isinstance(value, list) else [(value, field)]
+    named = (
+        [(v, f"{field}[{n}]") for n, v in enumerate(value)] if isinstance(value, list) else [(value, field)]
+    )
     return [
-        _plain({"role": role, "content": item}) if isinstance(item, str) else _arrival(item, name, message_format)
+        _plain({"role": role, "content": item})
+        if isinstance(item, str)
+        else _arrival(item, name, message_format)
         for item, name in named
     ]
 
@@ -110,7 +118,9 @@ def _arrival(message: object, field: str, message_format: MessageFormat) -> Arri
 
 
 def _plain(message: Message) -> Arrival:
-    return Arrival(message, text_reading(_ROLES[message["role"]], message["content"]), None, message.get("name"))
+    return Arrival(
+        message, text_reading(_ROLES[message["role"]], message["content"]), None, message.get("name")
+    )
 
 
 def _is_block(value: object) -> bool:

@@ -55,6 +55,18 @@ def check_count(value: object, field: str, least: int, most: int) -> int:
     return value
 
 
+def check_seconds(value: object, field: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+        raise InvalidInput(f"{field} is {shown(value)}; pass a number of seconds, zero or more.")
+    return float(min(value, 10**9))
+
+
+def check_flag(value: object, field: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"{field} is {shown(value)}; pass true or false.")
+    return value
+
+
 def check_choice(value: object, field: str, choices: Collection[Choice]) -> Choice:
     for choice in choices:
         if value == choice:
@@ -66,7 +78,9 @@ def check_labels(values: object, field: str = "labels") -> tuple[str, ...]:
     """Distinct ``key:value`` strings, in the order given."""
     if isinstance(values, str | dict) or not isinstance(values, Iterable):
         raise InvalidInput(f"{field} is {shown(values)}; pass a list such as ['topic:billing'].")
-    labels = tuple(dict.fromkeys(check_name(v, f"A label in {field}", limits.LABEL_CHARACTERS) for v in values))
+    labels = tuple(
+        dict.fromkeys(check_name(v, f"A label in {field}", limits.LABEL_CHARACTERS) for v in values)
+    )
     if len(labels) > limits.LABELS_PER_RECORD:
         raise InvalidInput(f"{field} has {len(labels):,} labels; pass at most {limits.LABELS_PER_RECORD}.")
     for label in labels:

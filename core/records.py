@@ -72,5 +72,12 @@ class Passage:
     """The speaker, or the heading of a document's part."""
     order: int
     """The record's place in the library. It orders passages that have the same time."""
-    partial: bool
-    """Whether the record has more text than this."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadSummary:
+    id: str
+    events: int
+    shared: bool
+    forked_from: str | None
+    last_at: datetime | None

@@ -33,7 +33,9 @@ def to_json_value(value: object, field: str, depth: int = 0) -> Any:
         local = getattr(value, "__api_exclude__", None)  # Fields that an SDK adds and its API refuses.
         fields = dump(mode="json", by_alias=True, exclude_unset=True, exclude=local, warnings=False)
         return to_json_value(fields, field, depth + 1)
-    raise InvalidInput(f"{field} is {shown(value)}, which JSON cannot hold; pass text, numbers, lists or dicts.")
+    raise InvalidInput(
+        f"{field} is {shown(value)}, which JSON cannot hold; pass text, numbers, lists or dicts."
+    )
 
 
 def to_bytes(text: str) -> bytes:

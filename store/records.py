@@ -111,6 +111,17 @@ def by_id(db: Connection, ids: Iterable[str]) -> dict[str, Record]:
     return {record.id: record for record in map(from_row, rows)}
 
 
+def any_exists(db: Connection, ids: Sequence[str]) -> bool:
+    return any(db.execute("SELECT 1 FROM records WHERE id = ?", (record_id,)).get for record_id in ids)
+
+
+def link(db: Connection, source: int, relation: str, target_id: str) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO links SELECT ?, ?, seq FROM records WHERE id = ?",
+        (source, relation, target_id),
+    )
+
+
 def set_state(db: Connection, ids: Collection[str], state: State) -> None:
     """Desks and indexes in every process notice through the library's revision."""
     db.execute(

@@ -38,7 +38,9 @@ def counter_for(choice: TokenizerChoice) -> Counter:
         return _default_counter()
     if callable(choice):
         return _callable_counter(choice)
-    return _named_counter(check_name(str(choice) if isinstance(choice, PathLike) else choice, "tokenizer", 4096))
+    return _named_counter(
+        check_name(str(choice) if isinstance(choice, PathLike) else choice, "tokenizer", 4096)
+    )
 
 
 def count_up_to(count: Callable[[str], int], text: str, limit: int) -> int:

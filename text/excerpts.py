@@ -25,10 +25,23 @@ GAP_TOKENS = 14
 MOST_CLUES = 64
 MOST_MATCHES = 400
 
-_LINE = re.compile(rf"[^\n]{{0,{LINE_CHARACTERS}}}(?:\n|\Z)|[^\n]{{1,{LINE_CHARACTERS}}}[ ,。]|[^\n]{{{LINE_CHARACTERS}}}")
+_LINE = re.compile(
+    rf"[^\n]{{0,{LINE_CHARACTERS}}}(?:\n|\Z)|[^\n]{{1,{LINE_CHARACTERS}}}[ ,。]|[^\n]{{{LINE_CHARACTERS}}}"
+)
 _CLUE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{2}|[^\W\u3040-\u30ff\u3400-\u9fff]{3,}")
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")
-_ALARMS = ("fatal", "panic", "traceback", "exception", "error", "fail", "critical", "killed", "denied", "abort")
+_ALARMS = (
+    "fatal",
+    "panic",
+    "traceback",
+    "exception",
+    "error",
+    "fail",
+    "critical",
+    "killed",
+    "denied",
+    "abort",
+)
 _NO_DIGITS = str.maketrans("", "", "0123456789abcdef")  # Hexadecimal too.
 
 

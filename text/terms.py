@@ -18,7 +18,9 @@ LONGEST_TERM = 80
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
 # Thai and Lao, Tibetan, Myanmar, Khmer, kana, Hangul (whose particles join the word), and Han.
-_UNSPACED = f"\u0e00-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7a3{_HAN}"
+_UNSPACED = (
+    f"\u0e00-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7a3{_HAN}"
+)
 # Python's \w leaves out the vowel signs of Indic scripts, and would cut their words to pieces.
 _LETTER = "[\\w\u0900-\u0963\u0966-\u0dff]"
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670]")
@@ -28,7 +30,9 @@ _WORD = re.compile(f"{_LETTER}+(?:(?:[-./\\\\@'’]|::?){_LETTER}+)*")
 _JOINT = re.compile(r"[-./\\@:_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
 _POSSESSIVE = re.compile("['’]s$")
-_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "'": "", "’": ""})
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "'": "", "’": ""}
+)
 
 _stemmer = Stemmer.Stemmer("porter")  # Unlike "english", this algorithm is frozen.
 _stemmer_lock = threading.Lock()

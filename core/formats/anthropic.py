@@ -21,7 +21,7 @@ _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
 class AnthropicMessages(MessageFormat):
     name = "anthropic"
     reply_spans_messages = True
-    signs_thinking = True
+    opens_with_user = True
 
     def read(self, message: Message, field: str = "message") -> Reading:
         reader = Reader(message, field)
@@ -51,6 +51,9 @@ class AnthropicMessages(MessageFormat):
 
     def text_block(self, text: str) -> Message:
         return {"type": "text", "text": text}
+
+    def calling(self, call: Any) -> Any:
+        return {"role": "assistant", "content": [call]}
 
     def answer(self, call: Call, text: str) -> Message:
         return {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call.id, "content": text}]}
@@ -99,7 +102,9 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
         if block_type == "text":
             reader.words((*path, "text"), kind)
         elif block_type in _FOREIGN_BLOCKS:
-            raise reader.refusal((*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}")
+            raise reader.refusal(
+                (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
+            )
         elif block_type in ("image", "document"):
             if reader.get((*path, "source"), dict).get("type") == "text":
                 reader.words((*path, "source", "data"), kind)
@@ -173,7 +178,10 @@ def _mark_cache(head: list[Message], messages: list[Message], tools: Sequence[Me
     wanted = [messages[-1]["content"][-1]]
     if head and not any("cache_control" in block for block in head):
         wanted.append(head[-1])
-    if len(messages) > 2 and sum(len(message["content"]) for message in messages[-2:]) >= CACHE_LOOKBACK_BLOCKS:
+    if (
+        len(messages) > 2
+        and sum(len(message["content"]) for message in messages[-2:]) >= CACHE_LOOKBACK_BLOCKS
+    ):
         wanted.append(messages[-3]["content"][-1])
     spare = MOST_CACHE_MARKERS - sum("cache_control" in block for block in (*tools, *head))
     for block in wanted[: max(0, spare)]:

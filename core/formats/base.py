@@ -17,8 +17,7 @@ class MessageFormat(ABC):
     name: FormatName
     reply_spans_messages: bool
     """Whether a run of assistant messages is one reply, whose results all follow its last message."""
-    signs_thinking: bool = False
-    """Whether thinking is valid only after the very messages that it was produced from."""
+    opens_with_user: bool = False
 
     @abstractmethod
     def read(self, message: Message, field: str = "message") -> Reading:
@@ -38,6 +37,10 @@ class MessageFormat(ABC):
 
     @abstractmethod
     def text_block(self, text: str) -> Message: ...
+
+    @abstractmethod
+    def calling(self, call: Any) -> Any:
+        """A reply that makes just this call."""
 
     @abstractmethod
     def answer(self, call: Call, text: str) -> Message | None:

@@ -53,7 +53,9 @@ class ChatCompletions(MessageFormat):
         tidy = {key: value for key, value in message.items() if value or key != "tool_calls"}
         if tidy["role"] == "tool":
             return tidy | {"content": tidy.get("content") or ""}
-        sound = tidy.pop("audio") if tidy.get("audio") else {}  # The provider's copy expires; its words do not.
+        sound = (
+            tidy.pop("audio") if tidy.get("audio") else {}
+        )  # The provider's copy expires; its words do not.
         if not is_blank(tidy.get("content")):
             return tidy
         if "tool_calls" in tidy:
@@ -71,11 +73,17 @@ class ChatCompletions(MessageFormat):
     def text_block(self, text: str) -> Message:
         return {"type": "text", "text": text}
 
+    def calling(self, call: Any) -> Any:
+        return {"role": "assistant", "tool_calls": [call]}
+
     def answer(self, call: Call, text: str) -> Message:
         return {"role": "tool", "tool_call_id": call.id, "content": text}
 
     def tool(self, name: str, description: str, schema: Message) -> Message:
-        return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+        return {
+            "type": "function",
+            "function": {"name": name, "description": description, "parameters": schema},
+        }
 
     def media_tokens(self, block: Message) -> int | None:
         match block:
@@ -96,10 +104,14 @@ def _read_content(reader: Reader, kind: SlotKind) -> None:
         if block_type in ("text", "refusal"):
             reader.words((*path, block_type), kind)
         elif block_type in _FOREIGN_BLOCKS:
-            raise reader.refusal((*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}")
+            raise reader.refusal(
+                (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
+            )
         elif block_type in _MEDIA:
             if kind == "result":
-                raise reader.refusal((*path, "type"), "a tool's content is text; send media as a user's message")
+                raise reader.refusal(
+                    (*path, "type"), "a tool's content is text; send media as a user's message"
+                )
             reader.get((*path, block_type), dict)
             reader.medium(_MEDIA[block_type], path)
 

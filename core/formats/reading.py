@@ -99,7 +99,9 @@ class Reader:
     def refusal(self, path: Path, remedy: str) -> InvalidInput:
         where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         value = self.peek(path)
-        return InvalidInput(f"{self._field}{where} is {'missing' if value is None else shown(value)}; {remedy}.")
+        return InvalidInput(
+            f"{self._field}{where} is {'missing' if value is None else shown(value)}; {remedy}."
+        )
 
     def words(self, path: Path, kind: SlotKind = "words") -> None:
         if text := self.get(path, str):

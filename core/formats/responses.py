@@ -8,7 +8,12 @@ from library_of_context.core.formats.reading import Call, Reader, Reading, SlotK
 from library_of_context.core.records import Role
 from library_of_context.core.values import Message, Path, compact_json
 
-_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+}
 _MEDIA = {"input_image": "image", "input_audio": "audio", "input_file": "file"}
 _FOREIGN_BLOCKS = {"tool_use": "anthropic", "tool_result": "anthropic", "image_url": "openai"}
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
@@ -58,13 +63,22 @@ class Responses(MessageFormat):
     def text_block(self, text: str) -> Message:
         return {"type": "input_text", "text": text}
 
+    def calling(self, call: Any) -> Any:
+        return call if isinstance(call, dict) else {}
+
     def answer(self, call: Call, text: str) -> Message | None:
         if call.type not in _ARGUMENTS:
             return None
         return {"type": f"{call.type}_output", "call_id": call.id, "output": text}
 
     def tool(self, name: str, description: str, schema: Message) -> Message:
-        return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
+        return {
+            "type": "function",
+            "name": name,
+            "description": description,
+            "parameters": schema,
+            "strict": False,
+        }
 
     def media_tokens(self, block: Message) -> int | None:
         match block:
@@ -89,7 +103,9 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
         elif block_type == "refusal":
             reader.words((*path, "refusal"), kind)
         elif block_type in _FOREIGN_BLOCKS:
-            raise reader.refusal((*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}")
+            raise reader.refusal(
+                (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
+            )
         elif block_type in _MEDIA:
             reader.medium(_MEDIA[block_type], path)
 
@@ -98,7 +114,9 @@ def _read_other_item(reader: Reader, item_type: str) -> Reading:
     """Reasoning, built-in tools, and items that we do not know. Those with a call id pair by it."""
     item = reader.message
     if item_type.endswith(("_output", "_response")):
-        if isinstance(call_id := item.get("call_id") or item.get("approval_request_id") or item.get("id"), str):
+        if isinstance(
+            call_id := item.get("call_id") or item.get("approval_request_id") or item.get("id"), str
+        ):
             reader.result(call_id)
         if isinstance(output := item.get("output"), str):
             reader.words(("output",), "result")

@@ -36,6 +36,8 @@ CREATE TABLE threads (
     fork_position INTEGER NOT NULL DEFAULT 0,
     -- The position of the last event.
     length INTEGER NOT NULL DEFAULT 0,
+    -- Bytes of text in the events that it sees, for an estimate of what sending them all would cost.
+    size INTEGER NOT NULL DEFAULT 0,
     -- Rises with every event, protection and saved desk.
     version INTEGER NOT NULL DEFAULT 0,
     UNIQUE (namespace, name)
@@ -64,6 +66,7 @@ CREATE TABLE records (
     digest BLOB
 ) STRICT;
 CREATE UNIQUE INDEX records_by_position ON records (thread, position) WHERE position IS NOT NULL;
+CREATE INDEX requests ON records (thread, position) WHERE role = 'user';
 CREATE INDEX records_by_key ON records (thread, key) WHERE key IS NOT NULL;
 CREATE INDEX records_by_time ON records (namespace, at);
 CREATE INDEX records_by_revision ON records (namespace, revision) WHERE revision > 0;
@@ -142,6 +145,8 @@ CREATE INDEX outbox_by_lease ON outbox (lease) WHERE lease IS NOT NULL;
 -- A thread's latest desk. layout is JSON that refers to records and prompts, and copies neither.
 CREATE TABLE desks (
     thread INTEGER PRIMARY KEY REFERENCES threads,
+    -- New with each save, so that a process can tell whether the desk that it remembers is still this one.
+    stamp TEXT NOT NULL,
     -- JSON: how the provider's last count related to ours.
     calibration TEXT,
     layout TEXT NOT NULL

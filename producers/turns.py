@@ -1,0 +1,111 @@
+"""Writing a thread's events. Work is planned on a snapshot, and applied if the thread has not moved."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from library_of_context.core.arrivals import Arrival
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import Conflict
+from library_of_context.core.ids import derived_id
+from library_of_context.core.records import Event
+from library_of_context.core.values import digest
+from library_of_context.store import pages, records, tallies, threads
+from library_of_context.store.connection import Connection
+from library_of_context.store.records import Draft as Draft
+from library_of_context.store.threads import Thread
+
+# Embedding costs far more than keywords, and the middle of a log is rarely asked for by its meaning.
+VECTORS_PER_RESULT = 8
+VECTORS_PER_TURN = 256
+
+# An excerpt names its event's id, so a preview has to know the id that the event would get.
+_ID_SECRET = secrets.token_bytes(16)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Messages that are stored together or not at all."""
+
+    thread_key: tuple[str, str, str]
+    """The library, namespace and thread."""
+    arrivals: Sequence[Arrival]
+    at: datetime
+    event_id: str | None = None
+    may_repeat: bool = False
+    """Whether it may be a second try at input that is stored and still unanswered."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    first: int
+    last: int
+    """The positions of the batch's events, stored or not."""
+    new: list[Event]
+
+
+def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> Plan:
+    count = len(batch.arrivals)
+    if batch.event_id is not None and (stored := threads.keyed(db, thread, batch.event_id)):
+        _check_same(batch, [stored_digest for _, stored_digest in stored])
+        return Plan(stored[0][0], stored[-1][0], [])
+    known = _already_stored(db, thread, batch.arrivals) if batch.may_repeat and batch.event_id is None else 0
+    new = [
+        Event(
+            id=derived_id(_ID_SECRET, batch.thread_key, position, attempt),
+            text=arrival.reading.text,
+            at=batch.at,
+            author=arrival.author,
+            position=position,
+            role=arrival.reading.role,
+            message=arrival.message,
+            format=arrival.format,
+        )
+        for position, arrival in enumerate(batch.arrivals[known:], thread.length + 1)
+    ]
+    if new and records.any_exists(db, [event.id for event in new]):
+        return plan(db, thread, batch, attempt=attempt + 1)
+    return Plan(thread.length - known + 1, thread.length - known + count, new)
+
+
+def drafts(db: Connection, thread: Thread, batch: Batch, planned: Plan) -> list[records.Draft]:
+    return [
+        records.draft(
+            stored := pages.hollowed(db, thread.id, event),
+            searchable=stored is event or len(stored.text) > 2 * len(stored.details["pages"]),
+            most_vectors=VECTORS_PER_RESULT if event.role == "tool" else VECTORS_PER_TURN,
+            key=batch.event_id,
+            digest=digest(event.message),
+        )
+        for event in planned.new
+    ]
+
+
+def apply(db: Connection, thread: Thread, new: Sequence[records.Draft]) -> list[int]:
+    """Returns the new records' ``seq``."""
+    seqs = [records.insert(db, thread.namespace, draft, thread=thread.id) for draft in new]
+    threads.advance(db, thread, events=len(new), size=sum(len(draft.data) for draft in new))
+    tallies.add(db, thread.namespace, {"events": len(new)})
+    return seqs
+
+
+def _check_same(batch: Batch, stored: Sequence[bytes | None]) -> None:
+    """An erased event has no digest, and matches anything: a retry must not bring it back."""
+    given = [digest(arrival.message) for arrival in batch.arrivals]
+    if len(given) != len(stored) or any(
+        old not in (new, None) for old, new in zip(stored, given, strict=True)
+    ):
+        raise Conflict(
+            f"event_id {shown(batch.event_id)} is already stored with other content. Give this event its own id."
+        )
+
+
+def _already_stored(db: Connection, thread: Thread, arrivals: Sequence[Arrival]) -> int:
+    """How many of the messages the thread already ends with, unanswered."""
+    stored = threads.digests_after(db, thread, thread.length - len(arrivals))
+    given = [digest(arrival.message) for arrival in arrivals[: len(stored)]]
+    for count in range(len(stored), 0, -1):
+        if stored[-1] == given[count - 1] and stored[-count:] == given[:count]:
+            return count
+    return 0

@@ -1,0 +1,141 @@
+"""Reading passages: what an index needs to know of each, and the text of those that rank."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from library_of_context.core.records import Passage
+from library_of_context.store import keywords
+from library_of_context.store.connection import Connection
+from library_of_context.store.spans import read_spans
+
+_SOURCE = "coalesce(r.author, r.heading, r.role, r.kind)"
+
+
+def news(db: Connection, namespace: int) -> tuple[int, int, int, int]:
+    """The library's revision and vector generation, and the namespace's last passage and last vector."""
+    found: tuple[int, int, int, int] = db.execute(
+        """
+        SELECT revision, vector_generation,
+               (SELECT ifnull(max(id), 0) FROM passages WHERE namespace = :namespace),
+               (SELECT ifnull(max(seq), 0) FROM vectors WHERE namespace = :namespace)
+        FROM library
+        """,
+        {"namespace": namespace},
+    ).get
+    return found
+
+
+def facts_after(db: Connection, namespace: int, passage: int) -> Iterator[tuple[Any, ...]]:
+    """For each later passage: id, record, bytes, thread, position, time, whether current, and author."""
+    return db.execute(
+        """
+        SELECT p.id, p.record, p.end - p.start, ifnull(r.thread, 0), ifnull(r.position, 0), r.at,
+               r.state = 'current', r.author
+        FROM passages p JOIN records r ON r.seq = p.record
+        WHERE p.namespace = ? AND p.id > ? ORDER BY p.id
+        """,
+        (namespace, passage),
+    )
+
+
+def terms_after(db: Connection, namespace: int, passage: int) -> list[set[str]]:
+    """The terms under which each later passage was indexed."""
+    rows = db.execute(
+        """
+        SELECT p.record, p.start, p.end, r.heading FROM passages p JOIN records r ON r.seq = p.record
+        WHERE p.namespace = ? AND p.id > ? ORDER BY p.id
+        """,
+        (namespace, passage),
+    ).fetchall()
+    texts = read_spans(db, [(record, start, end) for record, start, end, _ in rows])
+    return [keywords.of(text, row[3]) for text, row in zip(texts, rows, strict=True)]
+
+
+def vectors_after(db: Connection, namespace: int, seq: int) -> Iterator[tuple[Any, ...]]:
+    """The passage and data of each vector that was committed later."""
+    return db.execute(
+        "SELECT passage, data FROM vectors WHERE namespace = ? AND seq > ? ORDER BY seq", (namespace, seq)
+    )
+
+
+def vectors_of(db: Connection, ids: Sequence[int]) -> dict[int, bytes]:
+    return dict(
+        db.execute(
+            "SELECT passage, data FROM json_each(?) CROSS JOIN vectors ON passage = json_each.value",
+            (json.dumps(ids),),
+        )
+    )
+
+
+def states_since(db: Connection, namespace: int, revision: int) -> dict[int, str]:
+    return dict(
+        db.execute(
+            "SELECT seq, state FROM records WHERE namespace = ? AND revision > ? AND revision > 0",
+            (namespace, revision),
+        )
+    )
+
+
+def shared_threads(db: Connection, namespace: int, after: int, through: int) -> list[int]:
+    rows = db.execute(
+        "SELECT id FROM threads WHERE id > ? AND id <= ? AND +namespace = ? AND shared",
+        (after, through, namespace),
+    )
+    return [thread for (thread,) in rows]
+
+
+def matching(db: Connection, namespace: int, labels: Sequence[str]) -> list[int]:
+    """The records of a namespace that have all these labels."""
+    rows = db.execute(
+        """
+        SELECT record FROM labels JOIN records ON seq = record
+        WHERE label IN (SELECT value FROM json_each(?)) AND +namespace = ?
+        GROUP BY record HAVING count(*) = ?
+        """,
+        (json.dumps(labels), namespace, len(labels)),
+    )
+    return [record for (record,) in rows]
+
+
+def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Passage]:
+    rows = db.execute(
+        f"""
+        SELECT p.id, r.seq, p.start, p.end, r.id, r.at, {_SOURCE}
+        FROM json_each(?) CROSS JOIN passages p ON p.id = json_each.value JOIN records r ON r.seq = p.record
+        """,
+        (json.dumps(ids),),
+    ).fetchall()
+    return dict(zip((row[0] for row in rows), _with_text(db, [row[1:] for row in rows]), strict=True))
+
+
+def at_spans(db: Connection, spans: Sequence[tuple[str, int, int]]) -> list[Passage]:
+    """For each record's id and span, in order. That of an erased record has no text."""
+    rows = db.execute(
+        f"""
+        SELECT r.seq, span.value ->> 1, span.value ->> 2, r.id, r.at, {_SOURCE}
+        FROM json_each(?) span CROSS JOIN records r ON r.id = span.value ->> 0 ORDER BY span.key
+        """,
+        (json.dumps(spans),),
+    ).fetchall()
+    return _with_text(db, rows)
+
+
+def descriptions(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Any, ...]]:
+    """Each record's kind, author, heading and labels."""
+    rows = db.execute(
+        """
+        SELECT r.id, r.kind, r.author, r.heading, (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq)
+        FROM json_each(?) CROSS JOIN records r ON r.id = json_each.value
+        """,
+        (json.dumps(ids),),
+    )
+    return {id_: (*known, tuple(labels.split("\n")) if labels else ()) for id_, *known, labels in rows}
+
+
+def _with_text(db: Connection, rows: Sequence[Any]) -> list[Passage]:
+    texts = read_spans(db, [row[:3] for row in rows])
+    return [
+        Passage(record_id, start, end, text, at, source, seq)
+        for (seq, start, end, record_id, at, source), text in zip(rows, texts, strict=True)
+    ]

@@ -1,0 +1,59 @@
+"""What a reader may see. Every way of reading starts from a ``Scope``."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from library_of_context.core.records import Record
+from library_of_context.store import namespaces, records
+from library_of_context.store.connection import Connection
+from library_of_context.store.threads import UNBORN, Thread
+
+# A fork does not see what its ancestors said after it left them, even where they are shared.
+VISIBLE = """
+    r.namespace IN (SELECT value FROM json_each(:namespaces))
+    AND CASE
+        WHEN r.thread IS NULL THEN 1
+        WHEN :lineage ->> format('$."%d"', r.thread) IS NOT NULL
+            THEN ifnull(r.position, 0) <= :lineage ->> format('$."%d"', r.thread)
+        ELSE (SELECT shared FROM threads WHERE id = r.thread)
+    END
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Some namespaces' shared records, and one thread's own."""
+
+    namespaces: tuple[int, ...]
+    lineage: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def of(cls, db: Connection, namespace: str, thread: Thread = UNBORN) -> "Scope":
+        return cls(namespaces.readable_from(db, namespace), thread.lineage)
+
+    @property
+    def bindings(self) -> dict[str, str]:
+        """For a query that uses ``VISIBLE``."""
+        return {"namespaces": json.dumps(self.namespaces), "lineage": json.dumps(dict(self.lineage))}
+
+
+def read(db: Connection, scope: Scope, record_id: str) -> Record | None:
+    """As it is stored: the answers of paging tools are hollow."""
+    row = db.execute(
+        f"{records.SELECT} WHERE r.id = :id AND {VISIBLE}", {"id": record_id, **scope.bindings}
+    ).get
+    return records.from_row(row) if row else None
+
+
+def all_hold(db: Connection, scope: Scope, ids: Iterable[str]) -> bool:
+    """Whether every one of these records is current and within the scope."""
+    wanted = set(ids)
+    found: int = db.execute(
+        f"""
+        SELECT count(*) FROM json_each(:ids) CROSS JOIN records r ON r.id = json_each.value
+        WHERE r.state = 'current' AND {VISIBLE}
+        """,
+        {"ids": json.dumps(list(wanted)), **scope.bindings},
+    ).get
+    return found == len(wanted)

@@ -1,0 +1,186 @@
+"""Threads, their events and their protections. A fork reads its ancestors' events and copies none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import cast
+
+from library_of_context.core.records import Event, Record, ThreadSummary
+from library_of_context.core.times import from_micros
+from library_of_context.store import namespaces, pages, records
+from library_of_context.store.connection import Connection
+
+_PAGE_EVENTS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    id: int
+    namespace: int
+    shared: bool
+    length: int
+    size: int
+    version: int
+    lineage: tuple[tuple[int, int], ...]
+    """Itself, then each ancestor, with the last position of each that it sees."""
+
+
+UNBORN = Thread(0, 0, False, 0, 0, 0, ())
+"""A thread that nothing has been written to."""
+
+
+def find(db: Connection, namespace: str, name: str) -> Thread:
+    row = db.execute(
+        """
+        SELECT t.id, t.namespace, shared, length, size, version, parent, fork_position
+        FROM threads t JOIN namespaces n ON n.id = t.namespace WHERE n.name = ? AND t.name = ?
+        """,
+        (namespace, name),
+    ).get
+    if row is None:
+        return UNBORN
+    id_, namespace_id, shared, length, size, version, parent, seen = row
+    lineage = [(id_, length)]
+    while parent is not None:
+        lineage.append((parent, seen))
+        parent, forked = db.execute("SELECT parent, fork_position FROM threads WHERE id = ?", (parent,)).get
+        seen = min(seen, forked)
+    return Thread(id_, namespace_id, bool(shared), length, size, version, tuple(lineage))
+
+
+def ensure(db: Connection, namespace: str, name: str) -> Thread:
+    if (thread := find(db, namespace, name)) is not UNBORN:
+        return thread
+    db.execute(
+        "INSERT INTO threads (namespace, name) VALUES (?, ?)", (namespaces.ensure(db, namespace), name)
+    )
+    return find(db, namespace, name)
+
+
+def fork(db: Connection, parent: Thread, name: str, position: int) -> int:
+    db.execute(
+        """
+        INSERT INTO threads (namespace, name, shared, parent, fork_position, length, size)
+        VALUES (:namespace, :name, :shared, :parent, :position, :position, :size)
+        """,
+        {
+            "namespace": parent.namespace,
+            "name": name,
+            "shared": parent.shared,
+            "parent": parent.id,
+            "position": position,
+            "size": parent.size * position // max(parent.length, 1),
+        },
+    )
+    return db.last_insert_rowid()
+
+
+def advance(db: Connection, thread: Thread, *, events: int = 0, size: int = 0) -> None:
+    db.execute(
+        "UPDATE threads SET length = length + ?, size = size + ?, version = version + 1 WHERE id = ?",
+        (events, size, thread.id),
+    )
+
+
+def set_shared(db: Connection, thread: Thread, shared: bool) -> None:
+    db.execute("UPDATE threads SET shared = ? WHERE id = ?", (shared, thread.id))
+    records.next_revision(db)
+
+
+def events_backwards(db: Connection, thread: Thread, after: int, through: int) -> Iterator[Event]:
+    """Read a few at a time, so that a caller who stops early has read little."""
+    for owner, seen in thread.lineage:
+        through = min(through, seen)
+        while through > after:
+            rows = db.execute(
+                f"{records.SELECT} WHERE r.thread = ? AND r.position > ? AND r.position <= ? ORDER BY r.position DESC",
+                (owner, max(after, through - _PAGE_EVENTS), through),
+            ).fetchall()
+            if not rows:
+                break
+            for row in rows:
+                yield (event := cast(Event, pages.filled(db, records.from_row(row))))
+            through = event.position - 1
+
+
+def last_request(db: Connection, thread: Thread) -> int | None:
+    """The position of what the user last said."""
+    for owner, seen in thread.lineage:
+        position: int | None = db.execute(
+            """
+            SELECT position FROM records INDEXED BY requests
+            WHERE thread = ? AND role = 'user' AND position <= ? AND state = 'current'
+            ORDER BY position DESC LIMIT 1
+            """,
+            (owner, seen),
+        ).get
+        if position is not None:
+            return position
+    return None
+
+
+def digests_after(db: Connection, thread: Thread, position: int) -> list[bytes | None]:
+    """Of the thread's events after a position, in order."""
+    return [
+        digest
+        for owner, seen in reversed(thread.lineage)
+        for (digest,) in db.execute(
+            "SELECT digest FROM records WHERE thread = ? AND position > ? AND position <= ? ORDER BY position",
+            (owner, position, seen),
+        )
+    ]
+
+
+def keyed(db: Connection, thread: Thread, key: str) -> list[tuple[int, bytes | None]]:
+    """The position and digest of each event that was written under an ``event_id``."""
+    for owner, seen in thread.lineage:
+        rows = db.execute(
+            """
+            SELECT position, digest FROM records INDEXED BY records_by_key
+            WHERE thread = ? AND key = ? AND position <= ? ORDER BY seq
+            """,
+            (owner, key, seen),
+        ).fetchall()
+        if rows:
+            return [(position, digest) for position, digest in rows]
+    return []
+
+
+def protections(db: Connection, thread: Thread) -> list[Record]:
+    rows = db.execute(
+        f"{records.SELECT} WHERE r.thread = ? AND r.kind = 'protection' AND r.state = 'current' ORDER BY r.seq",
+        (thread.id,),
+    )
+    return [records.from_row(row) for row in rows]
+
+
+def protection_state(db: Connection, thread: Thread, record_id: str) -> str | None:
+    state: str | None = db.execute(
+        "SELECT state FROM records WHERE id = ? AND thread = ? AND kind = 'protection'",
+        (record_id, thread.id),
+    ).get
+    return state
+
+
+def listing(db: Connection, namespace: str, limit: int, offset: int) -> list[ThreadSummary]:
+    """The most recently active first."""
+    rows = db.execute(
+        """
+        SELECT t.name, t.length, t.shared, parent.name, last.at
+        FROM threads t
+        JOIN namespaces n ON n.id = t.namespace
+        LEFT JOIN threads parent ON parent.id = t.parent
+        LEFT JOIN records last ON last.thread = t.id AND last.position = t.length
+        WHERE n.name = ? ORDER BY last.at DESC NULLS LAST, t.id DESC LIMIT ? OFFSET ?
+        """,
+        (namespace, limit, offset),
+    )
+    return [
+        ThreadSummary(
+            id=name,
+            events=length,
+            shared=bool(shared),
+            forked_from=parent,
+            last_at=None if at is None else from_micros(at),
+        )
+        for name, length, shared, parent, at in rows
+    ]
