@@ -1,0 +1,64 @@
+"""A desk as the caller gets it: a request, and what changed since the last one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from library_of_context.core.formats import FORMATS
+from library_of_context.core.request import CountKind, DeskItem, DeskView, Request
+from library_of_context.core.values import Message, well_formed_copy
+from library_of_context.governor.desk.layout import Desk, Protection, Recall, Turn
+
+
+@dataclass(frozen=True, slots=True)
+class Swaps:
+    swapped_in: tuple[str, ...]
+    swapped_out: tuple[str, ...]
+    retained: tuple[str, ...]
+
+    @classmethod
+    def between(cls, previous: Desk | None, desk: Desk) -> "Swaps":
+        before, now = previous.record_ids if previous else {}, desk.record_ids
+        return cls(
+            tuple([record for record in now if record not in before]),
+            tuple([record for record in before if record not in now]),
+            tuple([record for record in now if record in before]),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    desk: Desk
+    token_count: int
+    count_kind: CountKind
+    swaps: Swaps
+
+    def request(self, tools: Sequence[Message]) -> Request:
+        """The caller's own copy, to change as it likes."""
+        desk = self.desk
+        turns = [slip.message for slip in desk.slips if slip.message is not None]
+        messages, system = FORMATS[desk.setup.format].assemble(
+            well_formed_copy(desk.head), well_formed_copy(turns), tools
+        )
+        protected, recent, recalled = self._items(Protection), self._items(Turn), self._items(Recall)
+        view = DeskView(
+            protected=protected,
+            recent=recent,
+            recalled=recalled,
+            fixed_tokens=desk.tokens - sum([item.tokens for item in (*protected, *recent, *recalled)]),
+            margin_tokens=self.token_count - desk.tokens,
+            swapped_in=self.swaps.swapped_in,
+            swapped_out=self.swaps.swapped_out,
+            retained=self.swaps.retained,
+            laid=desk.laid,
+        )
+        return Request(
+            messages=messages,
+            system=system,
+            token_count=self.token_count,
+            token_budget=desk.setup.budget_tokens,
+            count_kind=self.count_kind,
+            desk=view,
+        )
+
+    def _items(self, kind: type) -> tuple[DeskItem, ...]:
+        return tuple([item for slip in self.desk.slips if type(slip.entry) is kind for item in slip.items])
