@@ -1,0 +1,1 @@
+"""Recall: from a question to ranked passages, by meaning and by keyword, within a scope."""

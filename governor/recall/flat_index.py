@@ -1,0 +1,94 @@
+"""A namespace's vectors in a FAISS flat index: every search reads them all, so none is missed.
+
+A small index holds float32. A large one holds a byte a dimension, which is four times less to keep and
+to scan, and its best rows are scored again from the exact vectors in SQLite.
+"""
+
+import math
+
+import numpy as np
+
+from library_of_context.governor.recall.arrays import NONE, Array, Column
+
+QUANTISED_FROM_ROWS = 20_000
+_RANGE_IN_DEVIATIONS = 8
+"""A unit vector's components deviate by 1/sqrt(dimensions). The rare larger one is clipped."""
+
+
+class FlatIndex:
+    """Not thread-safe: FAISS crashes if one thread adds while another searches."""
+
+    def __init__(self, dimensions: int, *, quantised: bool) -> None:
+        import faiss
+
+        self.dimensions, self.quantised = dimensions, quantised
+        self._scale = 127 / min(1, _RANGE_IN_DEVIATIONS / math.sqrt(dimensions)) if quantised else 1
+        if quantised:
+            codes = faiss.ScalarQuantizer.QT_8bit_direct_signed
+            self._index = faiss.IndexScalarQuantizer(dimensions, codes, faiss.METRIC_INNER_PRODUCT)
+        else:
+            self._index = faiss.IndexFlatIP(dimensions)
+        self._row_of_slot, self._slot_of_row = Column(np.int32), Column(np.int32)
+        self.total = np.zeros(dimensions, np.float64)
+        """The sum of all the vectors."""
+
+    def __len__(self) -> int:
+        return len(self._row_of_slot.values)
+
+    @property
+    def bytes(self) -> int:
+        return len(self) * (self.dimensions * (1 if self.quantised else 4) + 8)
+
+    def add(self, rows: Array, vectors: Array) -> None:
+        self.cover(int(rows.max()) + 1)
+        self._slot_of_row.values[rows] = np.arange(len(self), len(self) + len(rows))
+        self._row_of_slot.extend(rows)
+        self.total += np.ones(len(vectors), np.float32) @ vectors
+        if self.quantised:
+            self._index.add_sa_codes((self._rounded(vectors) + 128).astype(np.uint8))
+        else:
+            self._index.add(vectors)
+
+    def cover(self, row_count: int) -> None:
+        """Know of this many rows, with or without a vector."""
+        if (missing := row_count - len(self._slot_of_row.values)) > 0:
+            self._slot_of_row.extend(np.full(missing, NONE))
+
+    def nearest(self, query: Array, count: int, visible: Array) -> Array:
+        """The visible rows whose vectors have the highest inner product with the query."""
+        import faiss
+
+        faiss.omp_set_num_threads(1)  # It holds for the calling thread only.
+        allowed = visible.take(self._row_of_slot.values)
+        bitmap = np.packbits(allowed, bitorder="little")
+        selector = faiss.IDSelectorBitmap(bitmap)
+        _, slots = self._index.search(
+            self._rounded(query[None]), count, params=faiss.SearchParameters(sel=selector)
+        )
+        rows: Array = self._row_of_slot.values[slots[slots != NONE]]
+        return rows
+
+    def similarities(self, query: Array, rows: Array) -> Array:
+        """Inner products with the query, as held here. NaN for a row with no vector."""
+        slots = self._slot_of_row.values[rows]
+        if self.quantised:
+            products = (self._held()[slots] @ query - 128 * query.sum()) / self._scale
+        elif len(rows) * 4 > len(self):
+            products = (self._held() @ query)[slots]
+        else:
+            products = self._held()[slots] @ query
+        return np.where(slots == NONE, np.nan, products)
+
+    def _held(self) -> Array:
+        """A view of FAISS's own memory, good until the next add."""
+        import faiss
+
+        codes: Array = faiss.rev_swig_ptr(self._index.codes.data(), self._index.codes.size())
+        return (codes if self.quantised else codes.view(np.float32)).reshape(len(self), self.dimensions)
+
+    def _rounded(self, vectors: Array) -> Array:
+        if not self.quantised:
+            return vectors
+        scaled: Array = vectors * np.float32(self._scale)
+        np.clip(np.rint(scaled, out=scaled), -127, 127, out=scaled)
+        return scaled
