@@ -8,6 +8,7 @@ from pathlib import Path
 
 from library_of_context.core import redis_names
 from library_of_context.core.errors import InvalidInput
+from library_of_context.governor.desk_store import DeskStore
 from library_of_context.governor.indexes import Indexes
 from library_of_context.producers.notices import Notices
 from library_of_context.store import namespaces, outbox, progress, vectors
@@ -33,6 +34,7 @@ class Engine:
         self.store = Store(path)
         self.model = LibraryModel(self.store, embedder)
         self.indexes = Indexes(self.store)
+        self.desks = DeskStore()
         self._notices = Notices(redis_url, self.store.library_id) if redis_url else None
         self._indexer = None if redis_url else EmbeddedIndexer(self.store, self.model)
         if redis_url and embedder is not None:

@@ -1,0 +1,208 @@
+"""Answers to the paging tools' calls, within a token limit. Each says how to get what it left out."""
+
+import bisect
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from library_of_context.core.checks import check_count, check_name, check_text, check_words, shown
+from library_of_context.core.errors import InvalidInput, NotFound
+from library_of_context.core.formats import billing
+from library_of_context.core.limits import RECORD_CHARACTERS
+from library_of_context.core.records import Record
+from library_of_context.core.values import Message, to_bytes, to_json_value, well_formed_copy
+from library_of_context.governor import finding
+from library_of_context.governor.desk import fence
+from library_of_context.governor.paging_tools import READ, SEARCH
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.store import pages
+from library_of_context.store.pages import Piece
+from library_of_context.text.counting import count_up_to
+
+SMALLEST_PAGE_TOKENS = 120
+MOST_HITS = 20
+MATCH_CONTEXT_CHARACTERS = 150
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """A quote on a page, after a few words that say what it is."""
+
+    lead: str
+    text: str
+    span: tuple[str, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class _Page:
+    rows: Sequence[_Row]
+    note: str = ""
+
+    def pieces(self, *, quoted: bool) -> list[Piece]:
+        """Our words, and between them the rows' text or, with ``quoted``, where to find it."""
+        if not self.rows:
+            return [self.note]
+        opening, closing = fence.fence(row.lead + row.text for row in self.rows)
+        body = [piece for row in self.rows for piece in (f"\n{row.lead}", row.span if quoted else row.text)]
+        return [opening, *body, f"\n{closing}\n{self.note}".rstrip()]
+
+
+Fits = Callable[[_Page], bool]
+
+
+def answer(governed: GovernedThread, given: object, token_limit: int | None) -> Message:
+    message_format, count = governed.format, governed.counter.count
+    calls = message_format.read(message_format.calling(to_json_value(given, "call")), "call").calls
+    if not calls or calls[0].name not in (SEARCH, READ):
+        name = shown(calls[0].name) if calls else "no tool"
+        raise InvalidInput(f"call names {name}; run_tool answers only {SEARCH} and {READ}.")
+    call, limit = calls[0], token_limit or max(governed.budget_tokens // 8, SMALLEST_PAGE_TOKENS)
+
+    def fits(page: _Page) -> bool:
+        message = message_format.answer(call, "".join(map(str, page.pieces(quoted=False))))
+        assert message
+        return (
+            billing.message_tokens(message, message_format, lambda t: count_up_to(count, t, limit)) <= limit
+        )
+
+    try:
+        if not isinstance(call.arguments, dict):
+            raise InvalidInput("The arguments are not a JSON object.")
+        arguments = {name: value for name, value in call.arguments.items() if value is not None}
+        page = (_search if call.name == SEARCH else _read)(governed, arguments, fits)
+    except (InvalidInput, NotFound) as error:
+        page = _Page([], str(error))
+    if not fits(page):
+        page = _Page([], "The answer does not fit the limit on this tool's results.")
+    text = page.note
+    if page.rows:
+        with governed.engine.store.writing() as db:
+            text = pages.save(db, governed.ensure(db).id, page.pieces(quoted=True))
+    result: Message = well_formed_copy(message_format.answer(call, text))
+    return result
+
+
+def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> _Page:
+    query = check_words(arguments.get("query"), "query")
+    found = [
+        hit.passage
+        for hit in finding.ranked(governed.engine, governed.namespace, governed.name, query, MOST_HITS)
+    ]
+    # The call itself is stored by now, and would be its own best match.
+    found = [passage for passage in found if not passage.text.startswith((f"{SEARCH}(", f"{READ}("))]
+    if not found:
+        return _Page([], "Nothing matches. Try other words.")
+
+    def page(hits: int, characters: int = RECORD_CHARACTERS) -> _Page:
+        rows = [
+            _Row(
+                f"{fence.day(p)} {fence.label(p)}",
+                text,
+                (p.record_id, p.start, p.start + len(to_bytes(text))),
+            )
+            for p in fence.in_time_order(found[:hits])
+            for text in (p.text[:characters],)
+        ]
+        return _Page(rows, f"{READ} gives more of any id.")
+
+    if hits := _most(len(found), lambda n: fits(page(n))):
+        return page(hits)
+    return page(1, _most(len(found[0].text), lambda n: fits(page(1, n))))
+
+
+def _read(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> _Page:
+    record_id = check_name(arguments.get("id"), "id").strip("[] ")
+    record = finding.read(governed.engine, governed.namespace, governed.name, record_id, filled=False)
+    if "pages" in record.details and len(record.text) <= 2 * len(record.details["pages"]):
+        return _Page([], "That id is an earlier answer of this tool. Repeat the call that it answered.")
+    first, last, offset = (
+        check_count(arguments.get(name, default), name, 0, RECORD_CHARACTERS)
+        for name, default in (("start_line", 1), ("end_line", 0), ("offset", 0))
+    )
+    text = record.text
+    start = max(_line_start(text, first), min(offset, len(text)))
+    end = _line_start(text, last + 1) if last else len(text)
+    if start >= end:
+        return _Page([], f"Nothing is there. The record ends at line {_line_at(text, len(text) - 1)}.")
+    if pattern := check_text(arguments.get("pattern", ""), "pattern"):
+        return _matches(record, pattern, start, end, fits)
+    return _range(record, start, end, fits)
+
+
+def _range(record: Record, start: int, end: int, fits: Fits) -> _Page:
+    text = record.text
+    first, lines, start_byte = (
+        _line_at(text, start),
+        _line_at(text, len(text) - 1),
+        len(to_bytes(text[:start])),
+    )
+
+    def page(stop: int) -> _Page:
+        part = text[start:stop]
+        last = first + part.count("\n", 0, len(part) - 1)
+        lead = f"{record.at.date()} [{record.id}] lines {first}-{last} of {lines}:\n"
+        onward = f"start_line={last + 1}" if part.endswith("\n") else f"offset={stop}"
+        row = _Row(lead, part, (record.id, start_byte, start_byte + len(to_bytes(part))))
+        return _Page([row], f"To go on, call again with {onward}." if stop < end else "")
+
+    if fits(whole := page(end)):
+        return whole
+    stop = start + max(1, _most(min(end - start, pages.LONGEST_PAGE // 2), lambda n: fits(page(start + n))))
+    by_lines = page(text.rfind("\n", (start + stop) // 2, stop) + 1 or stop)
+    return by_lines if fits(by_lines) else page(stop)
+
+
+def _matches(record: Record, pattern: str, start: int, end: int, fits: Fits) -> _Page:
+    rows, offsets = [], []
+    for offset, row in _matching_lines(record, pattern, start, end):
+        offsets.append(offset)
+        rows.append(row)
+        if len(rows) % 64 == 0 and not fits(_Page(rows)):
+            break
+    if not rows:
+        return _Page(
+            [], f"No line contains {shown(pattern)}. The pattern is plain text, not a regular expression."
+        )
+
+    def page(count: int) -> _Page:
+        return _Page(
+            rows[:count], f"For more, call again with offset={offsets[count]}." if count < len(rows) else ""
+        )
+
+    return page(max(1, _most(len(rows), lambda n: fits(page(n)))))
+
+
+def _matching_lines(record: Record, pattern: str, start: int, end: int) -> Iterator[tuple[int, _Row]]:
+    """The pattern is not a regular expression, since one of a model's making could run for ever."""
+    text = record.text
+    wanted = re.compile(
+        "|".join(re.escape(part) for part in [pattern, *pattern.split("|")] if part), re.IGNORECASE
+    )
+    line, byte, counted_to = 1, 0, 0
+    while match := wanted.search(text, start, end):
+        earliest, latest = (
+            max(start, match.start() - MATCH_CONTEXT_CHARACTERS),
+            match.end() + MATCH_CONTEXT_CHARACTERS,
+        )
+        left = text.rfind("\n", earliest, match.start()) + 1 or earliest
+        start = right if (right := text.find("\n", match.end(), latest)) >= 0 else min(latest, len(text))
+        line, byte = line + text.count("\n", counted_to, left), byte + len(to_bytes(text[counted_to:left]))
+        counted_to, part = left, text[left:start]
+        yield left, _Row(f"line {line}: ", part, (record.id, byte, byte + len(to_bytes(part))))
+
+
+def _most(available: int, fits: Callable[[int], bool]) -> int:
+    return bisect.bisect_left(range(1, available + 1), True, key=lambda n: not fits(n))
+
+
+def _line_start(text: str, line: int) -> int:
+    start = 0
+    for _ in range(line - 1):
+        if not (start := text.find("\n", start) + 1):
+            return len(text)
+    return start
+
+
+def _line_at(text: str, offset: int) -> int:
+    return 1 + text.count("\n", 0, max(offset, 0))

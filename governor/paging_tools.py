@@ -1,0 +1,36 @@
+"""The two tools with which a model pages text in for itself. They are in every request, so they are terse."""
+
+from collections.abc import Sequence
+
+from library_of_context.core.formats.base import MessageFormat
+from library_of_context.core.values import Message
+
+SEARCH, READ = "library_search", "library_read"
+
+
+def definitions(message_format: MessageFormat) -> list[Message]:
+    text, number = {"type": "string"}, {"type": "integer"}
+    read_arguments = {"id": text, "start_line": number, "end_line": number, "pattern": text, "offset": number}
+    return [
+        message_format.tool(
+            SEARCH,
+            "Search earlier turns, tool results and documents that are no longer in view.",
+            {"type": "object", "properties": {"query": dict(text)}, "required": ["query"]},
+        ),
+        message_format.tool(
+            READ,
+            "Read a stored record by id: all of it, a range of lines, or the lines that contain a pattern "
+            "(plain text; a|b for either).",
+            {
+                "type": "object",
+                "properties": {k: dict(v) for k, v in read_arguments.items()},
+                "required": ["id"],
+            },
+        ),
+    ]
+
+
+def offered(name: str, tools: Sequence[Message]) -> bool:
+    """Whether a request with these definitions lets the model call the named tool."""
+    described = (tool["function"] if isinstance(tool.get("function"), dict) else tool for tool in tools)
+    return any(tool.get("name") == name for tool in described)

@@ -1,0 +1,37 @@
+"""One thread under one set of settings: what every operation of a governor starts from."""
+
+from dataclasses import dataclass
+
+from library_of_context.core.formats.base import MessageFormat
+from library_of_context.governor.engine import Engine
+from library_of_context.store import threads
+from library_of_context.store.connection import Connection
+from library_of_context.text.counting import Counter, counter_for
+
+
+@dataclass(frozen=True, kw_only=True)
+class GovernedThread:
+    engine: Engine
+    namespace: str
+    name: str
+    format: MessageFormat
+    named_counter: Counter | None
+    """``None`` for the default, which is loaded only when something has to be counted."""
+    budget_tokens: int
+    recent_tokens: int | None
+    protected_tokens: int
+    recall_tokens: int | None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.engine.store.library_id, self.namespace, self.name
+
+    @property
+    def counter(self) -> Counter:
+        return self.named_counter or counter_for(None)
+
+    def find(self, db: Connection) -> threads.Thread:
+        return threads.find(db, self.namespace, self.name)
+
+    def ensure(self, db: Connection) -> threads.Thread:
+        return threads.ensure(db, self.namespace, self.name)

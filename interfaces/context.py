@@ -1,0 +1,178 @@
+"""The governor of one thread, as users call it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from library_of_context.core import arrivals, limits
+from library_of_context.core.checks import (
+    check_count,
+    check_flag,
+    check_name,
+    check_seconds,
+    check_text,
+    check_words,
+)
+from library_of_context.core.records import Event, Record
+from library_of_context.core.request import Request
+from library_of_context.core.times import check_time
+from library_of_context.core.values import Message
+from library_of_context.governor import branching, paging_tools, preparing, protecting, recording
+from library_of_context.governor.desk.calibration import prompt_tokens
+from library_of_context.governor.situation import Asked
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.ops.status import thread_status
+from library_of_context.producers.turns import Batch
+from library_of_context.store import threads
+
+
+class ContextGovernor:
+    """Keeps a thread, and makes a request that fits before each model call.
+
+    It holds nothing but its settings: any number of them, in any process, continue the same thread.
+    Get one from ``LibraryOfContext.open_context_governor``.
+    """
+
+    def __init__(self, governed: GovernedThread) -> None:
+        self._governed = governed
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Everything is stored as it happens, so there is nothing left to do."""
+
+    @property
+    def thread_id(self) -> str:
+        return self._governed.name
+
+    def prepare(
+        self,
+        input: Any = None,
+        *,
+        system_prompt: str | Sequence[Any] = "",
+        tools: Sequence[Any] | None = None,
+        focus: str | None = None,
+        event_id: str | None = None,
+    ) -> Request:
+        """Store the input (text, a message, or a list of messages) and return the request to send.
+
+        Pass the ``tools`` that you will send, so that they are counted. ``focus`` replaces the input as
+        what to recall for. Repeating input that is still unanswered stores nothing and returns the same
+        request. If ``BudgetTooSmall`` is raised, the input is stored all the same.
+        """
+        return preparing.prepare(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
+
+    def preview(
+        self,
+        input: Any = None,
+        *,
+        system_prompt: str | Sequence[Any] = "",
+        tools: Sequence[Any] | None = None,
+        focus: str | None = None,
+        event_id: str | None = None,
+    ) -> Request:
+        """The request that ``prepare`` would return. Nothing is stored or changed."""
+        return preparing.preview(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
+
+    def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
+        """Store the model's reply: text, a message, or the SDK's own response.
+
+        ``usage`` is the provider's, and corrects later counts; a whole response brings its own. A reply
+        in the Responses format is an event for each item, and the last is returned.
+        """
+        messages, own_usage = arrivals.from_reply(reply, self._governed.format)
+        counted = prompt_tokens(usage) if usage is not None else prompt_tokens(own_usage, required=False)
+        return recording.record(self._governed, self._batch(messages, event_id), counted)[-1]
+
+    def record(
+        self,
+        role: str,
+        content: Any,
+        *,
+        name: str | None = None,
+        at: datetime | str | None = None,
+        event_id: str | None = None,
+    ) -> Event:
+        """Store an event without building a request. ``content`` is text, a list of blocks, or a message."""
+        batch = self._batch([arrivals.from_parts(role, content, name, self._governed.format)], event_id)
+        return recording.record(
+            self._governed, batch if at is None else replace(batch, at=check_time(at, "at"))
+        )[0]
+
+    def protect(self, text: str, *, label: str | None = None) -> Record:
+        """Keep text, whole, on every desk of this thread. A label replaces its predecessor."""
+        label = None if label is None else check_name(label, "label")
+        return protecting.protect(self._governed, check_words(text, "text"), label)
+
+    def release(self, id: str) -> None:
+        """Take protected text off the desk. It can still be read by its id."""
+        protecting.release(self._governed, check_name(id, "id"))
+
+    @property
+    def paging_tools(self) -> list[Message]:
+        """Definitions of the search and read tools, in this governor's format, to pass in ``tools``."""
+        return paging_tools.definitions(self._governed.format)
+
+    def run_tool(self, call: Any, *, token_limit: int | None = None) -> Message:
+        """The result message for a call to a paging tool, to pass to ``prepare``.
+
+        It takes at most ``token_limit`` tokens, by default an eighth of the budget. A mistake in the
+        model's arguments is told to the model in the result, and raises nothing.
+        """
+        from library_of_context.governor import paging
+
+        if token_limit is not None:
+            check_count(token_limit, "token_limit", paging.SMALLEST_PAGE_TOKENS, limits.LARGEST_BUDGET_TOKENS)
+        return paging.answer(self._governed, call, token_limit)
+
+    def history(self, *, after: int = 0, limit: int | None = None) -> list[Event]:
+        """The thread's events in order, as they were written, from the one after position ``after``."""
+        check_count(after, "after", 0, limits.LAST_POSITION)
+        most = limits.LAST_POSITION if limit is None else check_count(limit, "limit", 1, limits.LAST_POSITION)
+        with self._governed.engine.store.reading() as db:
+            return list(threads.events_backwards(db, self._governed.find(db), after, after + most))[::-1]
+
+    def latest_request(self) -> Request | None:
+        """What ``prepare`` last returned for this thread, in any process and under any settings."""
+        engine = self._governed.engine
+        with engine.store.reading() as db:
+            saved, _ = engine.desks.load(db, self._governed.find(db).id)
+        return saved.outcome.request(saved.tools) if saved else None
+
+    def fork(self, name: str, *, position: int | None = None) -> "ContextGovernor":
+        """A new thread that shares this one's events up to a position (by default, all) and its protections."""
+        branching.fork(self._governed, check_name(name, "name"), position)
+        return ContextGovernor(replace(self._governed, name=name))
+
+    def share(self, visible: bool = True) -> None:
+        """Let the namespace's other threads and searches see this thread's events, or stop them."""
+        branching.share(self._governed, check_flag(visible, "visible"))
+
+    def flush(self, timeout: float = 60.0) -> bool:
+        """Wait until the namespace is indexed, and say whether it is."""
+        return self._governed.engine.flush(self._governed.namespace, check_seconds(timeout, "timeout"))
+
+    def status(self) -> dict[str, Any]:
+        """The library's status, with this thread's watermarks."""
+        return thread_status(self._governed.engine, self._governed.namespace, self._governed.name)
+
+    def _batch(self, messages: Sequence[arrivals.Arrival], event_id: str | None) -> Batch:
+        event_id = None if event_id is None else check_name(event_id, "event_id")
+        return Batch(self._governed.key, messages, datetime.now(UTC), event_id)
+
+    def _asked(
+        self, given: object, system_prompt: object, tools: object, focus: str | None, event_id: str | None
+    ) -> Asked:
+        message_format = self._governed.format
+        messages = arrivals.from_input(given, message_format)
+        return Asked(
+            replace(self._batch(messages, event_id if messages else None), may_repeat=True),
+            arrivals.check_system_prompt(system_prompt, message_format),
+            arrivals.check_tools(tools),
+            None if focus is None else check_text(focus, "focus"),
+        )
