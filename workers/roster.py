@@ -78,6 +78,7 @@ class Presence:
         self.card = Card(role, f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}")
         self._redis = redis
         self._key = redis_names.member(self.card.name)
+        self._posting = threading.Lock()  # Or a heartbeat could put an old card over a new one.
         self._leaving = threading.Event()
         self._thread = threading.Thread(target=self._run, name="libctx-presence", daemon=True)
 
@@ -103,7 +104,7 @@ class Presence:
             self._redis.delete(self._key)
 
     def _post(self) -> None:
-        with suppress(RedisError), self._redis.pipeline() as pipeline:
+        with self._posting, suppress(RedisError), self._redis.pipeline() as pipeline:
             pipeline.set(self._key, json.dumps(asdict(self.card)), ex=CARD_SECONDS)
             pipeline.sadd(redis_names.ROSTER, self._key)
             pipeline.execute()
