@@ -21,7 +21,7 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 
-def build_parser() -> argparse.ArgumentParser:
+def _build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="libctx", description="Paging for AI agents' prompts: keep everything, send what fits."
     )
@@ -33,7 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A command that returns nothing has succeeded."""
-    arguments = build_parser().parse_args(argv)
+    arguments = _build_parser().parse_args(argv)
     terminal.tolerate_any_encoding()
     warnings.showwarning = _show_warning
     try:

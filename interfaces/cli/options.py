@@ -48,6 +48,4 @@ def port_number(text: str) -> int:
 def open_library(arguments: argparse.Namespace) -> LibraryOfContext:
     from library_of_context.interfaces.library import LibraryOfContext
 
-    return LibraryOfContext(
-        arguments.db, namespace=settings.namespace(arguments.namespace), redis_url=arguments.redis_url
-    )
+    return LibraryOfContext(arguments.db, namespace=arguments.namespace, redis_url=arguments.redis_url)

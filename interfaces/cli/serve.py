@@ -1,0 +1,39 @@
+"""``libctx serve``: the governor process."""
+
+import argparse
+
+from library_of_context.core import settings
+from library_of_context.interfaces.cli import options, terminal
+
+
+def register(commands: options.Commands) -> None:
+    parser = commands.add_parser("serve", help="serve the library on a local socket")
+    options.add_library_options(parser, namespace=False)
+    parser.add_argument(
+        "--socket", metavar="PATH", help=options.setting_help("the socket", "SOCKET", "beside the library")
+    )
+    parser.add_argument(
+        "--port", type=options.port_number, help="also serve on this loopback port, behind a bearer token"
+    )
+    parser.add_argument(
+        "--metrics-port",
+        metavar="PORT",
+        type=options.port_number,
+        default=settings.from_environment("METRICS_PORT"),
+        help=options.setting_help("a loopback port for Prometheus", "METRICS_PORT", "none"),
+    )
+    parser.set_defaults(run=serve)
+
+
+def serve(arguments: argparse.Namespace) -> None:
+    from library_of_context.interfaces.http import addresses, server
+
+    database = settings.database_path(arguments.db)
+    server.serve(
+        database,
+        redis_url=settings.redis_url(arguments.redis_url),
+        socket_path=addresses.socket_path(arguments.socket, database),
+        port=arguments.port,
+        metrics_port=arguments.metrics_port,
+        announce=terminal.print_line,
+    )

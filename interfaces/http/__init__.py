@@ -1,0 +1,1 @@
+"""The governor process, and the client that gives Python the library's interface on it."""

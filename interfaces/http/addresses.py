@@ -1,0 +1,38 @@
+"""Where the governor's socket is, and how to reach one whose path is too long for the system."""
+
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from library_of_context.core import settings
+from library_of_context.core.errors import Unavailable
+
+ADDRESS_BYTES = 100  # Linux allows 107 and macOS 103.
+
+
+def socket_path(given: str | os.PathLike[str] | None = None, database: Path | None = None) -> Path:
+    """Each library has a socket of its own unless one is named."""
+    if chosen := given or settings.from_environment("SOCKET"):
+        return Path(chosen).expanduser().absolute()
+    return Path(f"{settings.database_path(database)}.run", "governor.sock")
+
+
+def unix_socket() -> socket.socket:
+    if not hasattr(socket, "AF_UNIX"):
+        raise Unavailable("This system has no unix sockets. Use LibraryOfContext, which needs none.")
+    return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+
+
+@contextmanager
+def short_address(path: Path) -> Iterator[str]:
+    """An address for ``bind`` or ``connect``. A long path is reached through a passing link to its folder."""
+    if len(os.fsencode(path)) <= ADDRESS_BYTES:
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory(dir="/tmp") as private:  # $TMPDIR may itself be long.
+        link = Path(private, "to")
+        link.symlink_to(path.parent)
+        yield str(link / path.name)

@@ -1,0 +1,102 @@
+"""The HTTP application: it reads a body, has the service make the call, and writes the result."""
+
+import json
+import os
+import re
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+from starlette import routing
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from library_of_context.core import limits
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput, LibraryError
+from library_of_context.interfaces.http import openapi, wire
+from library_of_context.interfaces.http.responses import error_response, json_response
+from library_of_context.interfaces.http.routes import ROUTES, Route
+from library_of_context.interfaces.http.service import Service
+
+_MODEL_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def create_app(service: Service, *, for_owner: bool) -> Starlette:
+    """Only the owner, who could read them anyway, may name this machine's files in a request."""
+
+    async def call(route: Route, request: Request) -> Response:
+        if request.url.query:
+            raise InvalidInput(f"The query {shown(request.url.query)} is not read. Put fields in the body.")
+        body = _parse(await _read(request))
+        route.check_fields(body)
+        if not for_owner:
+            _refuse_paths(body)
+        return json_response(await service.call(route, body))
+
+    async def health(_: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def description(_: Request) -> Response:
+        return json_response(openapi.describe())
+
+    return Starlette(
+        routes=[
+            routing.Route("/health", health),
+            routing.Route("/openapi.json", description),
+            *(routing.Route(route.path, partial(call, route), methods=["POST"]) for route in ROUTES),
+        ],
+        exception_handlers=dict.fromkeys((LibraryError, HTTPException, Exception), _explain),
+    )
+
+
+async def _read(request: Request) -> bytearray:
+    if int(request.headers.get("content-length", 0)) > wire.BODY_BYTES:
+        raise wire.BodyTooLarge
+    data = bytearray()
+    try:
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > wire.BODY_BYTES:
+                raise wire.BodyTooLarge
+    except ClientDisconnect:
+        raise InvalidInput("The body was cut short. Send it again.") from None
+    return data
+
+
+def _parse(data: bytearray) -> dict[str, Any]:
+    try:
+        body = json.loads(data or "{}")
+    except RecursionError:
+        raise InvalidInput(f"The body nests deeper than {limits.JSON_DEPTH} levels; flatten it.") from None
+    except ValueError as error:
+        raise InvalidInput(f"The body is not JSON ({error}). Send one JSON object, in UTF-8.") from None
+    if not isinstance(body, dict):
+        raise InvalidInput(f"The body is {shown(body)}; send a JSON object.")
+    return body
+
+
+def _refuse_paths(body: dict[str, Any]) -> None:
+    name = body.get("tokenizer")
+    if isinstance(name, str) and (
+        not _MODEL_NAME.fullmatch(name) or name.endswith(".json") or os.path.lexists(name)
+    ):
+        raise InvalidInput(
+            f"tokenizer is {shown(name)}; on the port, name a hub model or an encoding, not a path."
+        )
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case wire.BodyTooLarge():
+            return error_response(error, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        case LibraryError():
+            return error_response(error)
+        case HTTPException():
+            problem = f"There is no route {request.method} {shown(request.scope['path'])}. See /openapi.json."
+            return error_response(InvalidInput(problem), error.status_code, error.headers)
+    problem = f"The governor failed with {type(error).__name__}. Its log has the traceback; please report it."
+    # The server drops the connection after an exception, so the client must not keep it.
+    return error_response(LibraryError(problem), HTTPStatus.INTERNAL_SERVER_ERROR, {"Connection": "close"})

@@ -1,0 +1,104 @@
+"""The socket's routes: one a method, with the method's own signature as its schema.
+
+To serve another method, name it here, forward it in ``client.py`` and run ``make openapi``. Nothing is
+served unless it is named, because some methods are for the library's owner alone.
+"""
+
+import difflib
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from inspect import Parameter
+from typing import Any
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.settings import DEFAULT_NAMESPACE
+from library_of_context.interfaces.context import ContextGovernor
+from library_of_context.interfaces.library import LibraryOfContext
+
+LIBRARY_METHODS = ("open_context_governor", "add", "search", "read", "threads", "flush", "status")
+CONTEXT_METHODS = (
+    "prepare",
+    "preview",
+    "commit",
+    "record",
+    "protect",
+    "release",
+    "history",
+    "latest_request",
+    "paging_tools",
+    "run_tool",
+    "fork",
+    "share",
+    "flush",
+    "status",
+)
+
+_NAMESPACE = Parameter("namespace", Parameter.KEYWORD_ONLY, default=DEFAULT_NAMESPACE, annotation=str)
+
+
+@dataclass(frozen=True)
+class Route:
+    path: str
+    method: str
+    description: str
+    settings: Mapping[str, Parameter]
+    """The fields that open the governor. A method of the library has none."""
+    arguments: Mapping[str, Parameter]
+    returns: Any
+
+    @property
+    def fields(self) -> dict[str, Parameter]:
+        return {"namespace": _NAMESPACE, **self.settings, **self.arguments}
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name, field in self.fields.items() if field.default is Parameter.empty]
+
+    def check_fields(self, body: Mapping[str, object]) -> None:
+        """Only names are checked here. The library checks values, as it does for any caller."""
+        fields = self.fields
+        for name in body:
+            if name not in fields:
+                close = difflib.get_close_matches(name[:80], fields, n=1)
+                advice = f"Did you mean {close[0]!r}?" if close else f"Its fields are {', '.join(fields)}."
+                raise InvalidInput(f"{self.path} has no field {shown(name)}. {advice}")
+        for name in self.required:
+            if name not in body:
+                raise InvalidInput(f"{self.path} needs the field {name!r}. Add it to the body.")
+
+    def call(self, library: LibraryOfContext, body: Mapping[str, Any]) -> object:
+        if not self.settings:
+            return self._call_on(library, body)
+        with library.open_context_governor(**_among(body, self.settings)) as context:
+            return self._call_on(context, body)
+
+    def _call_on(self, target: object, body: Mapping[str, Any]) -> object:
+        member = getattr(target, self.method)
+        result = member(**_among(body, self.arguments)) if callable(member) else member
+        # A governor cannot travel, and need not: the caller reaches it by its thread's id.
+        return None if isinstance(result, ContextGovernor) else result
+
+
+def _among(body: Mapping[str, Any], names: Mapping[str, Parameter]) -> dict[str, Any]:
+    return {name: value for name, value in body.items() if name in names}
+
+
+def _route(prefix: str, owner: type, method: str, settings: Mapping[str, Parameter]) -> Route:
+    member = getattr(owner, method)
+    function: Callable[..., object] = getattr(member, "fget", member)
+    signature = inspect.signature(function, eval_str=True)
+    arguments = {name: parameter for name, parameter in signature.parameters.items() if name != "self"}
+    if clash := arguments.keys() & {"namespace", *settings}:
+        raise TypeError(f"{owner.__name__}.{method} reuses {clash}, which a body already holds.")
+    returns = None if signature.return_annotation is ContextGovernor else signature.return_annotation
+    return Route(f"/{prefix}/{method}", method, inspect.getdoc(function) or "", settings, arguments, returns)
+
+
+_SETTINGS = _route("library", LibraryOfContext, "open_context_governor", {}).arguments
+
+ROUTES = (
+    *(_route("context", ContextGovernor, method, _SETTINGS) for method in CONTEXT_METHODS),
+    *(_route("library", LibraryOfContext, method, {}) for method in LIBRARY_METHODS),
+)
