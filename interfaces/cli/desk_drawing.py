@@ -1,0 +1,98 @@
+"""A request's desk, drawn for a terminal: where the budget went, and why each item is there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from library_of_context.core.request import DeskItem, DeskView, Request
+from library_of_context.interfaces.cli.terminal import one_line
+
+GLIMPSE_CHARACTERS = 400
+FREE_MARK = "·"
+
+
+@dataclass(frozen=True)
+class _Section:
+    name: str
+    mark: str
+    """Each section has its own, so that the bar can be read without colour."""
+    style: str
+    tokens: int
+    items: Sequence[DeskItem] = ()
+
+
+def draw_desk(request: Request, width: int) -> Group:
+    sections = [section for section in _sections(request.desk) if section.tokens]
+    return Group(
+        Text.assemble(("Desk", "bold"), f"  {request.token_count:,} of {request.token_budget:,} tokens"),
+        _bar(sections, request.token_budget, width),
+        _legend(sections, request.token_budget - request.token_count),
+        Text(),
+        _items(sections, request.desk, width),
+        Text(),
+        _swaps(request.desk),
+    )
+
+
+def _sections(desk: DeskView) -> list[_Section]:
+    def holding(name: str, mark: str, style: str, items: Sequence[DeskItem]) -> _Section:
+        return _Section(name, mark, style, sum(item.tokens for item in items), items)
+
+    return [
+        _Section("fixed", "░", "white", desk.fixed_tokens),
+        holding("protected", "█", "magenta", desk.protected),
+        holding("recent", "▒", "blue", desk.recent),
+        holding("recalled", "▓", "green", desk.recalled),
+        _Section("margin", "-", "yellow", desk.margin_tokens),
+    ]
+
+
+def _bar(sections: Sequence[_Section], budget_tokens: int, width: int) -> Text:
+    bar = Text(no_wrap=True, overflow="crop")
+    tokens = 0
+    for section in sections:
+        tokens += section.tokens
+        cells = round(width * tokens / budget_tokens) - len(bar)
+        bar.append(section.mark * max(cells, 1), section.style)
+    return bar.append(FREE_MARK * (width - len(bar)), "dim")
+
+
+def _legend(sections: Sequence[_Section], free_tokens: int) -> Text:
+    entries = [*sections, _Section("free", FREE_MARK, "dim", free_tokens)]
+    return Text("  ").join(
+        Text.assemble((entry.mark, entry.style), f" {entry.name} {entry.tokens:,}") for entry in entries
+    )
+
+
+def _items(sections: Sequence[_Section], desk: DeskView, width: int) -> Table:
+    table = Table(
+        Column("", no_wrap=True),
+        Column("tokens", justify="right", no_wrap=True),
+        Column("from", max_width=12, no_wrap=True),
+        Column("text", ratio=1, no_wrap=True),
+        Column("why", max_width=width // 4, no_wrap=True, style="dim"),
+        box=None,
+        expand=True,
+        pad_edge=False,
+        header_style="dim",
+    )
+    arrivals = set(desk.swapped_in)
+    for section in sections:
+        for item in section.items:
+            table.add_row(
+                Text(f"{'+' if item.id in arrivals else ' '} {section.name}", section.style),
+                Text(f"{item.tokens:,}"),
+                Text(one_line(item.source)),
+                Text(one_line(item.text[:GLIMPSE_CHARACTERS])),
+                Text(one_line(item.why)),
+            )
+    return table
+
+
+def _swaps(desk: DeskView) -> Text:
+    counts = f"{len(desk.swapped_in)} swapped in (+), {len(desk.swapped_out)} out, {len(desk.retained)} kept."
+    laying = f"Laid afresh (reason: {desk.laid})." if desk.laid else "The previous request is its prefix."
+    return Text(f"{counts} {laying}", "dim")
