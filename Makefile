@@ -1,0 +1,41 @@
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help setup quickstart test lint check up openapi constraints
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
+
+setup: $(INSTALLED) ## Build .venv with the pinned versions
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name it: make PYTHON=/path/to/python")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+quickstart: setup ## Watch a long conversation fit a small budget
+	@$(BIN)/libctx quickstart
+
+test: setup ## Run the tests
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+lint: setup ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: lint test ## Lint, then test
+
+up: setup ## Start Redis, the dispatcher, a worker and the governor
+	PATH="$(CURDIR)/$(BIN):$$PATH" exec honcho start
+
+openapi: setup ## Rewrite docs/openapi.json from the Python signatures
+	$(BIN)/python -m library_of_context.interfaces.http.openapi > docs/openapi.json
+
+constraints: ## Pin the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	build/pins/bin/pip freeze --exclude-editable > constraints.txt
