@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -57,6 +58,15 @@ def test_quickstart_recalls_the_early_turn_and_leaves_the_users_library_alone(tm
     assert "14 March" in run.stdout.partition("Recalled from the third turn")[2]
     assert "% saved." in run.stdout
     assert list(tmp_path.iterdir()) == []
+
+
+def test_with_no_model_quickstart_keeps_its_budget_and_says_what_is_missing(tmp_path):
+    run = run_libctx("quickstart", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
+
+    assert int(re.search(r"Desk +(\d+) of 600 tokens", run.stdout)[1]) <= 600
+    assert "libctx: warning: Counting a token for each byte" in run.stderr
+    assert "keywords only" in run.stderr
+    assert "Traceback" not in run.stderr
 
 
 def test_search_shows_stored_text_without_obeying_it(database):

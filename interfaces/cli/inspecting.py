@@ -59,7 +59,7 @@ def search(arguments: argparse.Namespace) -> None:
         facts = (f"{hit.score:.2f}", f"{hit.at.astimezone():%Y-%m-%d %H:%M}", hit.heading or hit.author)
         caption = "  ".join(terminal.one_line(fact) for fact in (*facts, *hit.labels) if fact)
         console.print(terminal.plain(hit.id, "bold cyan"), "", terminal.plain(caption, "dim"))
-        console.print(Padding(terminal.plain(hit.text.strip()), (0, 0, 1, 4), expand=False))
+        console.print(Padding.indent(terminal.plain(hit.text.strip()), 4), "")
 
 
 def _outline(report: Mapping[str, object], indent: str = "") -> Iterator[str]:
