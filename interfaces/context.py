@@ -130,12 +130,23 @@ class ContextGovernor:
             check_count(token_limit, "token_limit", paging.SMALLEST_PAGE_TOKENS, limits.LARGEST_BUDGET_TOKENS)
         return paging.answer(self._governed, call, token_limit)
 
-    def history(self, *, after: int = 0, limit: int | None = None) -> list[Event]:
-        """The thread's events in order, as they were written, from the one after position ``after``."""
+    def history(
+        self, *, after: int = 0, limit: int | None = None, event_id: str | None = None
+    ) -> list[Event]:
+        """The thread's events in order, as they were written, from the one after position ``after``.
+
+        With an ``event_id``, only those that were stored under it.
+        """
         check_count(after, "after", 0, limits.LAST_POSITION)
         most = limits.LAST_POSITION if limit is None else check_count(limit, "limit", 1, limits.LAST_POSITION)
         with self._governed.engine.store.reading() as db:
-            return list(threads.events_backwards(db, self._governed.find(db), after, after + most))[::-1]
+            thread = self._governed.find(db)
+            through = thread.length
+            if event_id is not None:
+                if not (keyed := threads.keyed(db, thread, check_name(event_id, "event_id"))):
+                    return []
+                after, through = max(after, keyed[0][0] - 1), keyed[-1][0]
+            return list(threads.events_backwards(db, thread, after, min(through, after + most)))[::-1]
 
     def latest_request(self) -> Request | None:
         """What ``prepare`` last returned for this thread, in any process and under any settings."""
@@ -145,7 +156,7 @@ class ContextGovernor:
         return saved.outcome.request(saved.tools) if saved else None
 
     def fork(self, name: str, *, position: int | None = None) -> "ContextGovernor":
-        """A new thread that shares this one's events up to a position (by default, all) and its protections."""
+        """A new thread with this one's protections, and its events up to a position (by default, all)."""
         branching.fork(self._governed, check_name(name, "name"), position)
         return ContextGovernor(replace(self._governed, name=name))
 

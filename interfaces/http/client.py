@@ -25,11 +25,13 @@ from library_of_context.text.counting import TokenizerChoice
 Result = TypeVar("Result")
 
 
-def connect(socket: str | os.PathLike[str] | None = None, *, namespace: str | None = None) -> "RemoteLibrary":
+def connect(
+    socket: str | os.PathLike[str] | None = None, *, namespace: str | None = settings.DEFAULT_NAMESPACE
+) -> "RemoteLibrary":
     """The library that ``libctx serve`` is serving. Raises ``Unavailable`` if nothing answers.
 
-    Without ``socket``, it looks where the governor would listen given the same environment. Without
-    ``namespace``, it takes ``LIBRARY_OF_CONTEXT_NAMESPACE``, else ``default``.
+    Without ``socket``, it looks where the governor would listen given the same environment. A
+    ``namespace`` of ``None`` means ``LIBRARY_OF_CONTEXT_NAMESPACE``, else ``default``.
     """
     scope = {"namespace": check_name(settings.namespace(namespace), "namespace")}
     return RemoteLibrary(Transport(socket_path(socket)), scope)
@@ -182,8 +184,10 @@ class RemoteGovernor(_Remote):
     def run_tool(self, call: Any, *, token_limit: int | None = None) -> Message:
         return self._call("run_tool", Message, call=call, token_limit=token_limit)
 
-    def history(self, *, after: int = 0, limit: int | None = None) -> list[Event]:
-        return self._call("history", list[Event], after=after, limit=limit)
+    def history(
+        self, *, after: int = 0, limit: int | None = None, event_id: str | None = None
+    ) -> list[Event]:
+        return self._call("history", list[Event], after=after, limit=limit, event_id=event_id)
 
     def latest_request(self) -> Request | None:
         return self._call("latest_request", Request)
