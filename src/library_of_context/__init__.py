@@ -17,11 +17,15 @@ from library_of_context.core.errors import (
 )
 
 __all__ = [
+    "AsyncContextGovernor",
     "BudgetTooSmall",
     "Conflict",
     "ContextGovernor",
+    "DeskItem",
+    "DeskView",
     "EmbedderSpec",
     "Event",
+    "GovernedTextAgent",
     "Hit",
     "InvalidInput",
     "LibraryError",
@@ -30,26 +34,34 @@ __all__ = [
     "Record",
     "Request",
     "StorageError",
+    "ThreadSummary",
     "Unavailable",
     "connect",
 ]
 
 if TYPE_CHECKING:
-    from library_of_context.core.records import Event, Hit, Record
-    from library_of_context.core.request import Request
+    from library_of_context.core.records import Event, Hit, Record, ThreadSummary
+    from library_of_context.core.request import DeskItem, DeskView, Request
+    from library_of_context.interfaces.async_context import AsyncContextGovernor
     from library_of_context.interfaces.context import ContextGovernor
     from library_of_context.interfaces.http.client import connect
     from library_of_context.interfaces.library import LibraryOfContext
+    from library_of_context.interfaces.text_agent import GovernedTextAgent
     from library_of_context.text.embedding import EmbedderSpec
 else:
     _HOMES = {
+        "AsyncContextGovernor": "interfaces.async_context",
         "ContextGovernor": "interfaces.context",
+        "DeskItem": "core.request",
+        "DeskView": "core.request",
         "EmbedderSpec": "text.embedding",
         "Event": "core.records",
+        "GovernedTextAgent": "interfaces.text_agent",
         "Hit": "core.records",
         "LibraryOfContext": "interfaces.library",
         "Record": "core.records",
         "Request": "core.request",
+        "ThreadSummary": "core.records",
         "connect": "interfaces.http.client",
     }
 
