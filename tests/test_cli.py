@@ -65,7 +65,7 @@ def test_with_no_model_quickstart_keeps_its_budget_and_says_what_is_missing(tmp_
 
     assert int(re.search(r"Desk +(\d+) of 600 tokens", run.stdout)[1]) <= 600
     assert "libctx: warning: Counting a token for each byte" in run.stderr
-    assert "keywords only" in run.stderr
+    assert "libctx: warning: Recall uses keywords only" in run.stderr
     assert "Traceback" not in run.stderr
 
 
@@ -137,7 +137,7 @@ def test_a_desk_is_drawn_to_scale():
         console.print(draw_desk(request, console.width))
 
     assert [" ".join(line.split()) for line in drawing.get().splitlines() if line] == [
-        "Desk 70 of 160 tokens",
+        "Desk 70 of 160 tokens (an estimate that errs high)",
         "░" * 5 + "█" * 5 + "▒" * 10 + "▓" * 15 + "·" * 45,
         "░ fixed 10 █ protected 10 ▒ recent 20 ▓ recalled 30 · free 90",
         "tokens from text why",

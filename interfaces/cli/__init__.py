@@ -8,13 +8,12 @@ and anything else that is slow to load, inside that function.
 import argparse
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 
 from library_of_context.core.errors import LibraryError
-from library_of_context.interfaces.cli import inspecting, pipeline, quickstart, serve, terminal
+from library_of_context.interfaces.cli import browsing, inspecting, pipeline, quickstart, serve, terminal
 
-GROUPS = (quickstart, inspecting, serve, pipeline)
+GROUPS = (quickstart, inspecting, browsing, serve, pipeline)
 
 # A shell reports death by a signal as 128 plus its number.
 INTERRUPTED = 130
@@ -35,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A command that returns nothing has succeeded."""
     arguments = _build_parser().parse_args(argv)
     terminal.tolerate_any_encoding()
-    warnings.showwarning = _show_warning
+    terminal.show_warnings_plainly()
     try:
         status: int | None = arguments.run(arguments)
         sys.stdout.flush()
@@ -49,7 +48,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     return status or 0
-
-
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    terminal.complain(f"warning: {message}")

@@ -7,11 +7,18 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from library_of_context.core.request import DeskItem, DeskView, Request
-from library_of_context.interfaces.cli.terminal import one_line
+from library_of_context.core.request import CountKind, DeskItem, DeskView, Request
+from library_of_context.interfaces.cli.terminal import glimpse, one_line
 
-GLIMPSE_CHARACTERS = 400
 FREE_MARK = "·"
+COLUMNS_FOR_IDS = 100
+"""In a narrower terminal, the text needs the room more."""
+COUNT_KINDS: dict[CountKind, str] = {
+    "tokenizer": "by the named tokenizer",
+    "estimate": "an estimate that errs high",
+    "corrected": "corrected by the provider's usage",
+    "bytes": "counted as bytes, for lack of a tokenizer",
+}
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,13 @@ class _Section:
 def draw_desk(request: Request, width: int) -> Group:
     sections = [section for section in _sections(request.desk) if section.tokens]
     return Group(
-        Text.assemble(("Desk", "bold"), f"  {request.token_count:,} of {request.token_budget:,} tokens"),
+        Text.assemble(
+            ("Desk", "bold"),
+            f"  {request.token_count:,} of {request.token_budget:,} tokens",
+            (f" ({COUNT_KINDS[request.count_kind]})", "dim"),
+        ),
         _bar(sections, request.token_budget, width),
-        _legend(sections, request.token_budget - request.token_count),
+        _legend(sections, request.token_budget - request.token_count, width),
         Text(),
         _items(sections, request.desk, width),
         Text(),
@@ -60,16 +71,23 @@ def _bar(sections: Sequence[_Section], budget_tokens: int, width: int) -> Text:
     return bar.append(FREE_MARK * (width - len(bar)), "dim")
 
 
-def _legend(sections: Sequence[_Section], free_tokens: int) -> Text:
-    entries = [*sections, _Section("free", FREE_MARK, "dim", free_tokens)]
-    return Text("  ").join(
-        Text.assemble((entry.mark, entry.style), f" {entry.name} {entry.tokens:,}") for entry in entries
-    )
+def _legend(sections: Sequence[_Section], free_tokens: int, width: int) -> Text:
+    """A line breaks only between entries."""
+    lines: list[Text] = []
+    for section in (*sections, _Section("free", FREE_MARK, "dim", free_tokens)):
+        entry = Text.assemble((section.mark, section.style), f" {section.name} {section.tokens:,}")
+        if lines and len(longer := Text("  ").join([lines[-1], entry])) <= width:
+            lines[-1] = longer
+        else:
+            lines.append(entry)
+    return Text("\n").join(lines)
 
 
 def _items(sections: Sequence[_Section], desk: DeskView, width: int) -> Table:
+    with_ids = width >= COLUMNS_FOR_IDS
     table = Table(
         Column("", no_wrap=True),
+        *([Column("id", no_wrap=True, style="cyan")] if with_ids else []),
         Column("tokens", justify="right", no_wrap=True),
         Column("from", max_width=12, no_wrap=True),
         Column("text", ratio=1, no_wrap=True),
@@ -84,9 +102,10 @@ def _items(sections: Sequence[_Section], desk: DeskView, width: int) -> Table:
         for item in section.items:
             table.add_row(
                 Text(f"{'+' if item.id in arrivals else ' '} {section.name}", section.style),
+                *([Text(item.id)] if with_ids else []),
                 Text(f"{item.tokens:,}"),
                 Text(one_line(item.source)),
-                Text(one_line(item.text[:GLIMPSE_CHARACTERS])),
+                Text(glimpse(item.text)),
                 Text(one_line(item.why)),
             )
     return table

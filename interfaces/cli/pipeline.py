@@ -136,7 +136,6 @@ def _start_service() -> threading.Event:
     """Logs to stderr, and returns an event that SIGTERM and Ctrl-C set. A second Ctrl-C does not wait."""
     import logging
 
-    logging.basicConfig(format="%(levelname)s %(message)s")
     logging.getLogger("library_of_context").setLevel(logging.INFO)
     stop = threading.Event()
 

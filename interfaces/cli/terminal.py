@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import sys
+import warnings
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 WIDEST_COLUMNS = 110
+GLIMPSE_CHARACTERS = 400
 
 # Controls other than tab and newline, the marks that reorder a line, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +26,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def glimpse(text: str) -> str:
+    """Enough of a text's start to fill a line, however long the text is."""
+    return one_line(text[:GLIMPSE_CHARACTERS])
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -59,6 +66,22 @@ def print_json(value: object) -> None:
 
 def complain(message: str) -> None:
     print(f"libctx: {one_line(message)}", file=sys.stderr)
+
+
+def show_warnings_plainly() -> None:
+    """A warning, raised or logged, is one line like any complaint. A logged error keeps its traceback."""
+    import logging
+    import traceback
+
+    class Complaints(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            complain(f"{record.levelname.lower()}: {record.getMessage()}")
+            if record.exc_info and record.levelno >= logging.ERROR:
+                print(printable("".join(traceback.format_exception(*record.exc_info))), file=sys.stderr)
+
+    # Unlike a handler on the root, this does not repeat what a dependency's own handler prints.
+    logging.lastResort = Complaints()
+    warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
 
 
 def tolerate_any_encoding() -> None:

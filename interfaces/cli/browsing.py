@@ -1,0 +1,112 @@
+"""``libctx threads``, ``history`` and ``desk``: looking at threads. They load no model or tokenizer."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from library_of_context.core import limits, settings
+from library_of_context.interfaces.cli import options, terminal
+
+if TYPE_CHECKING:
+    from library_of_context.interfaces.cli.reading_room import ReadingRoom
+
+PAGE_ROWS = 30
+
+
+def register(commands: options.Commands) -> None:
+    listing = commands.add_parser("threads", help="list threads, the most recently active first")
+    listing.add_argument(
+        "--offset", metavar="N", type=_count_from(0), default=0, help="skip this many threads"
+    )
+    listing.set_defaults(run=threads)
+
+    events = commands.add_parser("history", help="list a thread's events in order")
+    events.add_argument(
+        "--after", metavar="N", type=_count_from(0), default=0, help="start after this position"
+    )
+    events.set_defaults(run=history)
+
+    drawing = commands.add_parser("desk", help="draw a thread's latest request")
+    drawing.set_defaults(run=desk)
+
+    for parser in (events, drawing):
+        parser.add_argument("thread", metavar="THREAD")
+    for parser in (listing, events):
+        parser.add_argument(
+            "--limit",
+            metavar="N",
+            type=_count_from(1),
+            default=PAGE_ROWS,
+            help="the most rows (default: %(default)s)",
+        )
+    for parser in (listing, events, drawing):
+        options.add_library_options(parser)
+        options.add_json_option(parser)
+
+
+def threads(arguments: argparse.Namespace) -> None:
+    from library_of_context.interfaces.cli.tables import thread_table
+
+    with _open(arguments) as room:
+        page = room.summaries(arguments.offset, arguments.limit)
+        more = room.summaries(onward := arguments.offset + arguments.limit, 1)
+    if arguments.json:
+        terminal.print_json(page)
+    elif page:
+        terminal.console().print(thread_table(page))
+    else:
+        terminal.complain("No threads here. Each namespace has its own; --namespace names another.")
+    if more:
+        terminal.complain(f"There are more: add --offset {onward}.")
+
+
+def history(arguments: argparse.Namespace) -> None:
+    from library_of_context.interfaces.cli.tables import record_table
+
+    with _open(arguments) as room:
+        page = room.history(arguments.thread, arguments.after, arguments.limit)
+        more = room.history(arguments.thread, onward := arguments.after + arguments.limit, 1)
+    if arguments.json:
+        terminal.print_json(page)
+    elif page:
+        terminal.console().print(record_table(page))
+    else:
+        terminal.complain(f"No events after position {arguments.after:,}.")
+    if more:
+        terminal.complain(f"There are more: add --after {onward}.")
+
+
+def desk(arguments: argparse.Namespace) -> None:
+    from library_of_context.interfaces.cli.desk_drawing import draw_desk
+    from library_of_context.interfaces.cli.tables import record_table
+
+    with _open(arguments) as room:
+        request = room.latest_request(arguments.thread)
+        departed = room.records(arguments.thread, request.desk.swapped_out[-PAGE_ROWS:])
+    if arguments.json:
+        terminal.print_json(request)
+        return
+    console = terminal.console()
+    console.print(draw_desk(request, console.width))
+    if departed:
+        among = len(request.desk.swapped_out)
+        title = "Swapped out" if len(departed) == among else f"Swapped out ({len(departed)} of {among:,})"
+        console.print("", terminal.plain(title, "bold"), record_table(departed), sep="\n")
+
+
+def _open(arguments: argparse.Namespace) -> AbstractContextManager[ReadingRoom]:
+    from library_of_context.interfaces.cli.reading_room import reading_room
+
+    return reading_room(settings.database_path(arguments.db), settings.namespace(arguments.namespace))
+
+
+def _count_from(least: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not least <= (number := int(text)) <= limits.LAST_POSITION:
+            raise argparse.ArgumentTypeError(f"pass a number from {least} to {limits.LAST_POSITION:,}")
+        return number
+
+    return count
