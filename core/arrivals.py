@@ -1,13 +1,14 @@
 """What callers hand over, checked and made into messages. Nothing malformed gets past here."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 from library_of_context.core.checks import check_choice, check_name, check_text, shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.formats.base import MessageFormat, SystemPrompt
 from library_of_context.core.formats.reading import Reading, text_reading
 from library_of_context.core.records import FormatName, Role
-from library_of_context.core.values import Message, to_json_value
+from library_of_context.core.values import Message, to_json_value, well_formed_copy
 
 _ROLES: dict[str, Role] = {
     "user": "user",
@@ -37,7 +38,7 @@ def from_reply(value: object, message_format: MessageFormat) -> tuple[list[Arriv
     """The messages of a reply, and its usage if it is a whole API response."""
     reply, usage = to_json_value(value, "reply"), None
     if isinstance(reply, dict) and (messages := message_format.unwrap(reply)) is not None:
-        reply, usage = messages, reply.get("usage")
+        usage, reply = reply.get("usage"), messages
     elif isinstance(reply, list) and message_format.name == "anthropic" and all(map(_is_block, reply)):
         reply = {"role": "assistant", "content": reply}
     arrivals = _arrivals(reply, "assistant", "reply", message_format)
@@ -73,11 +74,13 @@ def from_parts(role: object, content: object, name: object, message_format: Mess
 
 def check_system_prompt(value: object, message_format: MessageFormat) -> SystemPrompt:
     """Text, or a list: Anthropic's system blocks, or the other formats' leading system messages."""
-    if not isinstance(value, list | tuple):
-        return check_text("" if value is None else value, "system_prompt")
-    prompt = _objects(value, "system_prompt")
-    message_format.check_head(prompt)
-    return prompt
+    prompt: SystemPrompt
+    if isinstance(value, list | tuple):
+        message_format.check_head(prompt := _objects(value, "system_prompt"))
+    else:
+        prompt = check_text("" if value is None else value, "system_prompt")
+    # Mended now, because JSON would join two lone surrogates and give another prompt after a restart.
+    return cast(SystemPrompt, well_formed_copy(prompt))
 
 
 def check_tools(value: object) -> list[Message]:

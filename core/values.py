@@ -30,12 +30,24 @@ def to_json_value(value: object, field: str, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [to_json_value(item, f"{field}[{n}]", depth + 1) for n, item in enumerate(value)]
     if dump := getattr(value, "model_dump", None):
-        local = getattr(value, "__api_exclude__", None)  # Fields that an SDK adds and its API refuses.
+        local = _local_fields(value) or None
         fields = dump(mode="json", by_alias=True, exclude_unset=True, exclude=local, warnings=False)
         return to_json_value(fields, field, depth + 1)
     raise InvalidInput(
         f"{field} is {shown(value)}, which JSON cannot hold; pass text, numbers, lists or dicts."
     )
+
+
+def _local_fields(value: object) -> dict[Any, object]:
+    """What an SDK adds to its objects and its API refuses, at any depth, as pydantic's ``exclude``."""
+    if isinstance(value, list):
+        return {n: inner for n, item in enumerate(value) if (inner := _local_fields(item))}
+    if not hasattr(value, "model_dump"):
+        return {}
+    own = getattr(value, "__api_exclude__", None) or {}
+    fields = getattr(value, "__dict__", {})
+    nested = {name: inner for name, item in fields.items() if (inner := _local_fields(item))}
+    return nested | (own if isinstance(own, dict) else dict.fromkeys(own, True))
 
 
 def to_bytes(text: str) -> bytes:

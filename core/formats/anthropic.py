@@ -44,7 +44,9 @@ class AnthropicMessages(MessageFormat):
         # An empty reply is filled, not dropped: the user's messages around it would merge and end the prefix.
         if all(block["type"] in _THINKING for block in blocks):
             blocks.append(self.text_block(EMPTY_MESSAGE))
-        return message | {"role": _role(message["role"]), "content": blocks}
+        # A whole response that came as input has an id, a model and usage, which a request may not.
+        fields = {} if self.unwrap(message) else message
+        return fields | {"role": _role(message["role"]), "content": blocks}
 
     def say(self, role: str, text: str, name: str | None = None) -> Message:
         return {"role": _role(role), "content": [self.text_block(spoken(text, name))]}

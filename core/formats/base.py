@@ -53,12 +53,28 @@ class MessageFormat(ABC):
     def media_tokens(self, block: Message) -> int | None:
         """What an image, a sound or a file costs. ``None`` for any other block."""
 
+    def accepts_name(self, name: str) -> bool:
+        """Whether a message may carry this speaker in its ``name`` field."""
+        return False
+
+    def attributed(self, message: Message, name: str) -> Message:
+        """The message with its speaker: in a field where one is accepted, and otherwise in words."""
+        if self.accepts_name(name):
+            return message | {"name": name}
+        unnamed = {key: value for key, value in message.items() if key != "name"}
+        if isinstance(content := message.get("content"), str):
+            return unnamed | {"content": spoken(content, name)}
+        # Only a user's blocks can take one more: a reply's must go back as they came.
+        if isinstance(content, list) and message.get("role") == "user":
+            return unnamed | {"content": [self.text_block(f"{name}:"), *content]}
+        return unnamed
+
     def needs_successor(self, message: Message) -> bool:
         """Whether the message is refused unless the rest of its reply follows it."""
         return False
 
     def head(self, system_prompt: SystemPrompt, protected: Sequence[str]) -> list[Message]:
-        """What stands before the turns. The prompt is first, so that it stays cached when the rest changes."""
+        """What stands before the turns. The prompt is first, to stay cached when the rest changes."""
         given, texts = ([], [system_prompt]) if isinstance(system_prompt, str) else (system_prompt, [])
         text = "\n\n".join(text for text in (*texts, *protected) if text.strip())
         return [*given, self.say("system", text)] if text else list(given)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from library_of_context.core.formats import media
-from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank, spoken
+from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank
 from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
 from library_of_context.core.records import Role
 from library_of_context.core.values import Message
@@ -53,9 +53,8 @@ class ChatCompletions(MessageFormat):
         tidy = {key: value for key, value in message.items() if value or key != "tool_calls"}
         if tidy["role"] == "tool":
             return tidy | {"content": tidy.get("content") or ""}
-        sound = (
-            tidy.pop("audio") if tidy.get("audio") else {}
-        )  # The provider's copy expires; its words do not.
+        # The provider's copy of a spoken reply expires; its words do not.
+        sound = tidy.pop("audio") if tidy.get("audio") else {}
         if not is_blank(tidy.get("content")):
             return tidy
         if "tool_calls" in tidy:
@@ -66,9 +65,11 @@ class ChatCompletions(MessageFormat):
         return None if is_blank(said) or not isinstance(said, str) else tidy | {"content": said}
 
     def say(self, role: str, text: str, name: str | None = None) -> Message:
-        if name and _ACCEPTED_NAME.fullmatch(name):
-            return {"role": role, "content": text, "name": name}
-        return {"role": role, "content": spoken(text, name)}
+        message = {"role": role, "content": text}
+        return self.attributed(message, name) if name else message
+
+    def accepts_name(self, name: str) -> bool:
+        return bool(_ACCEPTED_NAME.fullmatch(name))
 
     def text_block(self, text: str) -> Message:
         return {"type": "text", "text": text}

@@ -15,7 +15,12 @@ _ROLES: dict[str, Role] = {
     "assistant": "assistant",
 }
 _MEDIA = {"input_image": "image", "input_audio": "audio", "input_file": "file"}
-_FOREIGN_BLOCKS = {"tool_use": "anthropic", "tool_result": "anthropic", "image_url": "openai"}
+_FOREIGN_BLOCKS = {
+    "tool_use": "anthropic",
+    "tool_result": "anthropic",
+    "image_url": "openai",
+    "text": "openai",
+}
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 
 
@@ -98,7 +103,7 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
         reader.words(content, kind)
         return
     for path, block_type in reader.blocks(content):
-        if block_type in ("input_text", "output_text", "text"):
+        if block_type in ("input_text", "output_text"):
             reader.words((*path, "text"), kind)
         elif block_type == "refusal":
             reader.words((*path, "refusal"), kind)

@@ -48,6 +48,8 @@ class Typesetter:
         if not turn.media:
             for medium in leaf.reading.media:
                 message = replaced(message, medium.path, self.format.text_block(f"[{medium.kind} omitted]"))
+        if event.author and event.role != "tool" and "role" in message:
+            message = self.format.attributed(message, event.author)
         return self.format.tidy(message, thinking=turn.thinking)
 
     def protection(self, entry: Protection, record: Record) -> Slip:
@@ -77,7 +79,10 @@ class Typesetter:
 
     def _plain(self, event: Event, text: str) -> Message | None:
         if event.format:
-            text += "".join(f" [{m.kind} omitted]" for m in FORMATS[event.format].read(event.message).media)
+            written_in = FORMATS[event.format]
+            if written_in.needs_successor(event.message):
+                return None  # Reasoning means nothing as text.
+            text += "".join(f" [{medium.kind} omitted]" for medium in written_in.read(event.message).media)
         if event.role == "tool":
             return self.format.say("user", f"[tool result]\n{text}", event.author)
         if not text or text.isspace():

@@ -69,13 +69,16 @@ def units_backwards(newest_first: Iterable[Event], message_format: MessageFormat
     for event in newest_first:
         leaf = Leaf.of(event, message_format)
         is_reply = event.role == "assistant"
-        if reply and not (is_reply and not leaf.plain and message_format.reply_spans_messages):
+        # Text between a call and its result is a part of that reply, however it was written.
+        in_round = bool(inputs) and event.format is None
+        joins_reply = is_reply and message_format.reply_spans_messages and (not leaf.plain or in_round)
+        if reply and not joins_reply:
             yield from exchange()
         (reply if is_reply else inputs).append(leaf)
         may_have_a_call = bool(inputs) and (
             bool(inputs[0].reading.results) or inputs[0].event.state == "erased"
         )
-        waits = not leaf.plain if is_reply else may_have_a_call
+        waits = (joins_reply or not leaf.plain) if is_reply else may_have_a_call
         if not waits or len(reply) + len(inputs) >= LONGEST_EXCHANGE:
             yield from exchange()
     yield from exchange()
@@ -87,9 +90,7 @@ def _paired(reply: Sequence[Leaf], inputs: Sequence[Leaf], message_format: Messa
     Results are matched within this one exchange, because real transcripts use a call's id again.
     """
     erased = any(leaf.event.state == "erased" for leaf in inputs)
-    reply = [leaf for leaf in reply if leaf.event.state != "erased"]
-    while reply and message_format.needs_successor(reply[-1].event.message):
-        reply.pop()
+    reply = _without_dangling([leaf for leaf in reply if leaf.event.state != "erased"], message_format)
     waiting = [call for leaf in reply for call in leaf.reading.calls]
     results, others = [], []
     for leaf in (leaf for leaf in inputs if leaf.event.state != "erased"):
@@ -107,6 +108,20 @@ def _paired(reply: Sequence[Leaf], inputs: Sequence[Leaf], message_format: Messa
     unit = Unit((*reply, *results), tuple(waiting), erased)
     can_close = all(message_format.answer(call, "") is not None for call in waiting)
     return [unit if can_close else unit.as_plain(), *units]
+
+
+def _without_dangling(reply: Sequence[Leaf], message_format: MessageFormat) -> list[Leaf]:
+    """Without reasoning that the rest of its reply, being cut off or empty, would not follow."""
+    kept: list[Leaf] = []
+    followed = False
+    for leaf in reversed(reply):
+        message = leaf.event.message
+        if not message_format.needs_successor(message):
+            followed |= not leaf.plain and message_format.tidy(message, thinking=False) is not None
+        elif not followed:
+            continue
+        kept.append(leaf)
+    return kept[::-1]
 
 
 def _answered(waiting: Sequence[Call], results: Sequence[str]) -> list[Call] | None:
