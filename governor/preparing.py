@@ -39,7 +39,7 @@ class _Decision:
 def prepare(governed: GovernedThread, asked: Asked) -> Request:
     write = partial(_write, governed, time.perf_counter())
     try:
-        decision = recording.plan_then_write(
+        decision: _Decision = recording.plan_then_write(
             governed,
             partial(_decide, governed, asked),
             write,
@@ -68,6 +68,8 @@ def _decide(
     setup, revision, focus = situation.setup, records.revision(db), digest(asked.focus).hex()[:16]
     if last and (last.setup.format, last.setup.counter) != (setup.format, setup.counter):
         observed = None
+    if observed and previous and asked.tools and not previous.tools:
+        observed = observed.with_first_tools(setup)
     calibration = observed or Calibration.initial(setup, has_tools=bool(asked.tools))
     holds = (
         not (previous and last)

@@ -49,6 +49,11 @@ class Calibration:
         credible = setup.count_kind == "estimate" and ratio >= LEAST_CREDIBLE_RATIO
         return cls(scale, offset if credible else max(offset, 0))
 
+    def with_first_tools(self, setup: Setup) -> "Calibration":
+        """Usage from a request without tools says nothing of what the provider adds to one with them."""
+        preamble = self.initial(setup, has_tools=True).offset
+        return Calibration(self.scale, min(max(self.offset, 0) + preamble, MOST_OFFSET))
+
     def for_new_prefix(self) -> "Calibration":
         return Calibration(self.scale, max(self.offset, 0))
 
