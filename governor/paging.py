@@ -22,7 +22,9 @@ from library_of_context.text.counting import count_up_to
 
 SMALLEST_PAGE_TOKENS = 120
 MOST_HITS = 20
-MATCH_CONTEXT_CHARACTERS = 150
+MATCH_CONTEXT_CHARACTERS = (150, 40, 8)
+
+_PAGING_CALL = re.compile(rf"^(?:{SEARCH}|{READ})\(", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +92,7 @@ def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> 
         for hit in finding.ranked(governed.engine, governed.namespace, governed.name, query, MOST_HITS)
     ]
     # The call itself is stored by now, and would be its own best match.
-    found = [passage for passage in found if not passage.text.startswith((f"{SEARCH}(", f"{READ}("))]
+    found = [passage for passage in found if not _PAGING_CALL.search(passage.text)]
     if not found:
         return _Page([], "Nothing matches. Try other words.")
 
@@ -132,11 +134,8 @@ def _read(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> _P
 
 def _range(record: Record, start: int, end: int, fits: Fits) -> _Page:
     text = record.text
-    first, lines, start_byte = (
-        _line_at(text, start),
-        _line_at(text, len(text) - 1),
-        len(to_bytes(text[:start])),
-    )
+    first, lines = _line_at(text, start), _line_at(text, len(text) - 1)
+    start_byte = len(to_bytes(text[:start]))
 
     def page(stop: int) -> _Page:
         part = text[start:stop]
@@ -149,13 +148,27 @@ def _range(record: Record, start: int, end: int, fits: Fits) -> _Page:
     if fits(whole := page(end)):
         return whole
     stop = start + max(1, _most(min(end - start, pages.LONGEST_PAGE // 2), lambda n: fits(page(start + n))))
-    by_lines = page(text.rfind("\n", (start + stop) // 2, stop) + 1 or stop)
-    return by_lines if fits(by_lines) else page(stop)
+    # A page that ends with a line has a longer note, so the nearest line's end may not fit.
+    line_end = stop
+    while (line_end := text.rfind("\n", (start + stop) // 2, line_end)) >= 0:
+        if fits(by_lines := page(line_end + 1)):
+            return by_lines
+    return page(stop)
 
 
 def _matches(record: Record, pattern: str, start: int, end: int, fits: Fits) -> _Page:
+    """With as much of a long line around each match as the limit allows."""
+    for context in MATCH_CONTEXT_CHARACTERS:
+        if fits(
+            page := _matches_within(_matching_lines(record, pattern, start, end, context), pattern, fits)
+        ):
+            break
+    return page
+
+
+def _matches_within(lines: Iterator[tuple[int, _Row]], pattern: str, fits: Fits) -> _Page:
     rows, offsets = [], []
-    for offset, row in _matching_lines(record, pattern, start, end):
+    for offset, row in lines:
         offsets.append(offset)
         rows.append(row)
         if len(rows) % 64 == 0 and not fits(_Page(rows)):
@@ -173,7 +186,9 @@ def _matches(record: Record, pattern: str, start: int, end: int, fits: Fits) -> 
     return page(max(1, _most(len(rows), lambda n: fits(page(n)))))
 
 
-def _matching_lines(record: Record, pattern: str, start: int, end: int) -> Iterator[tuple[int, _Row]]:
+def _matching_lines(
+    record: Record, pattern: str, start: int, end: int, context: int
+) -> Iterator[tuple[int, _Row]]:
     """The pattern is not a regular expression, since one of a model's making could run for ever."""
     text = record.text
     wanted = re.compile(
@@ -181,10 +196,7 @@ def _matching_lines(record: Record, pattern: str, start: int, end: int) -> Itera
     )
     line, byte, counted_to = 1, 0, 0
     while match := wanted.search(text, start, end):
-        earliest, latest = (
-            max(start, match.start() - MATCH_CONTEXT_CHARACTERS),
-            match.end() + MATCH_CONTEXT_CHARACTERS,
-        )
+        earliest, latest = max(start, match.start() - context), match.end() + context
         left = text.rfind("\n", earliest, match.start()) + 1 or earliest
         start = right if (right := text.find("\n", match.end(), latest)) >= 0 else min(latest, len(text))
         line, byte = line + text.count("\n", counted_to, left), byte + len(to_bytes(text[counted_to:left]))
