@@ -97,7 +97,8 @@ def _check_same(batch: Batch, stored: Sequence[bytes | None]) -> None:
         old not in (new, None) for old, new in zip(stored, given, strict=True)
     ):
         raise Conflict(
-            f"event_id {shown(batch.event_id)} is already stored with other content. Give this event its own id."
+            f"event_id {shown(batch.event_id)} is already stored with other content. "
+            "Give this event its own id."
         )
 
 

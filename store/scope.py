@@ -10,12 +10,13 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.threads import UNBORN, Thread
 
 # A fork does not see what its ancestors said after it left them, even where they are shared.
+# Nor their protections, which have no position: it has its own copies of those that it inherited.
 VISIBLE = """
     r.namespace IN (SELECT value FROM json_each(:namespaces))
     AND CASE
         WHEN r.thread IS NULL THEN 1
         WHEN :lineage ->> format('$."%d"', r.thread) IS NOT NULL
-            THEN ifnull(r.position, 0) <= :lineage ->> format('$."%d"', r.thread)
+            THEN ifnull(r.position <= :lineage ->> format('$."%d"', r.thread), r.thread = :own)
         ELSE (SELECT shared FROM threads WHERE id = r.thread)
     END
 """
@@ -33,9 +34,13 @@ class Scope:
         return cls(namespaces.readable_from(db, namespace), thread.lineage)
 
     @property
-    def bindings(self) -> dict[str, str]:
+    def bindings(self) -> dict[str, str | int | None]:
         """For a query that uses ``VISIBLE``."""
-        return {"namespaces": json.dumps(self.namespaces), "lineage": json.dumps(dict(self.lineage))}
+        return {
+            "namespaces": json.dumps(self.namespaces),
+            "lineage": json.dumps(dict(self.lineage)),
+            "own": self.lineage[0][0] if self.lineage else None,
+        }
 
 
 def read(db: Connection, scope: Scope, record_id: str) -> Record | None:

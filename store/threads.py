@@ -92,7 +92,10 @@ def events_backwards(db: Connection, thread: Thread, after: int, through: int) -
         through = min(through, seen)
         while through > after:
             rows = db.execute(
-                f"{records.SELECT} WHERE r.thread = ? AND r.position > ? AND r.position <= ? ORDER BY r.position DESC",
+                f"""
+                {records.SELECT} WHERE r.thread = ? AND r.position > ? AND r.position <= ?
+                ORDER BY r.position DESC
+                """,
                 (owner, max(after, through - _PAGE_EVENTS), through),
             ).fetchall()
             if not rows:
@@ -124,7 +127,10 @@ def digests_after(db: Connection, thread: Thread, position: int) -> list[bytes |
         digest
         for owner, seen in reversed(thread.lineage)
         for (digest,) in db.execute(
-            "SELECT digest FROM records WHERE thread = ? AND position > ? AND position <= ? ORDER BY position",
+            """
+            SELECT digest FROM records WHERE thread = ? AND position > ? AND position <= ?
+            ORDER BY position
+            """,
             (owner, position, seen),
         )
     ]
@@ -141,13 +147,16 @@ def keyed(db: Connection, thread: Thread, key: str) -> list[tuple[int, bytes | N
             (owner, key, seen),
         ).fetchall()
         if rows:
-            return [(position, digest) for position, digest in rows]
+            return cast(list[tuple[int, bytes | None]], rows)
     return []
 
 
 def protections(db: Connection, thread: Thread) -> list[Record]:
     rows = db.execute(
-        f"{records.SELECT} WHERE r.thread = ? AND r.kind = 'protection' AND r.state = 'current' ORDER BY r.seq",
+        f"""
+        {records.SELECT} WHERE r.thread = ? AND r.kind = 'protection' AND r.state = 'current'
+        ORDER BY r.seq
+        """,
         (thread.id,),
     )
     return [records.from_row(row) for row in rows]
