@@ -8,7 +8,7 @@ from library_of_context.core.errors import NotFound
 from library_of_context.core.records import Hit, Record
 from library_of_context.core.times import from_micros, to_micros
 from library_of_context.governor.engine import Engine
-from library_of_context.governor.recall.question import Filters, Ranked
+from library_of_context.governor.recall.question import Filters, Question, Ranked
 from library_of_context.store import pages, passages, scope, threads
 from library_of_context.store.connection import Connection
 
@@ -70,7 +70,8 @@ def ranked(
 
     with engine.store.reading() as db:
         seen = _scope(db, namespace, thread)
-    return recall.search(engine, seen, query, count=limit, filters=filters or Filters())
+    question = Question.of(query, datetime.now().astimezone(), literal=True)
+    return recall.search(engine, seen, question, filters or Filters(), limit) if question else []
 
 
 def _scope(db: Connection, namespace: str, thread: str | None) -> scope.Scope:

@@ -15,6 +15,7 @@ from library_of_context.governor.desk.occasion import Occasion
 from library_of_context.governor.desk.recalling import Candidate
 from library_of_context.governor.desk.typesetting import Typesetter
 from library_of_context.governor.paging_tools import READ, SEARCH, offered
+from library_of_context.governor.recall.question import Question
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import turns
 from library_of_context.store import threads
@@ -111,15 +112,15 @@ class Situation:
         return clues(self._asked.focus or "", self._request.text if self._request else "", self._last_reply)
 
     def _candidates(self, tokens: int, laying: bool) -> Sequence[Candidate]:
-        from library_of_context.governor.recall.search import search
+        from library_of_context.governor.recall.search import recall
 
         request, focus = self._request, self._asked.focus
         fresh = request is not None and request.position >= self._input_position
         if tokens < 40 or not (focus or fresh or laying):
             return ()
         text = focus or (request.text if request else "") + ("" if fresh else "\n" + self._last_reply)
+        question = Question.of(text, self._asked.batch.at.astimezone())
+        if not question: return ()
         lineage = tuple((t, min(p, self._input_position - 1)) for t, p in self.scope.lineage)
-        ranked = search(
-            self._governed.engine, Scope(self.scope.namespaces, lineage), text, count=tokens // 25
-        )
+        ranked = recall(self._governed.engine, Scope(self.scope.namespaces, lineage), question, tokens * 6)
         return [Candidate(r.passage, r.score, "recalled") for r in ranked]

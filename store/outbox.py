@@ -34,6 +34,7 @@ class LeasedPassage:
     start: int
     end: int
     heading: str | None
+    author: str | None
     previous: tuple[int, int] | None
     """For the first passage of an event: the event before it in the thread, and that one's size in bytes."""
 
@@ -135,14 +136,15 @@ def retry_quarantined(db: Connection) -> int:
 def _wanted_passages(db: Connection, record: int, most: int) -> list[LeasedPassage]:
     rows = db.execute(
         f"""
-        SELECT p.id, p.start, p.end, r.heading, p.id = (SELECT min(id) FROM passages WHERE record = :record)
+        SELECT p.id, p.start, p.end, r.heading, r.author,
+               p.id = (SELECT min(id) FROM passages WHERE record = :record)
         {_WANTED.format(record=":record")} ORDER BY p.id LIMIT :most
         """,
         {"record": record, "most": most},
     )
     return [
-        LeasedPassage(passage, record, start, end, heading, _previous_event(db, record) if first else None)
-        for passage, start, end, heading, first in list(rows)
+        LeasedPassage(passage, record, start, end, heading, author, _previous_event(db, record) if first else None)
+        for passage, start, end, heading, author, first in list(rows)
     ]
 
 

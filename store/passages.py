@@ -27,11 +27,11 @@ def news(db: Connection, namespace: int) -> tuple[int, int, int, int]:
 
 
 def facts_after(db: Connection, namespace: int, passage: int) -> Iterator[tuple[Any, ...]]:
-    """For each later passage: id, record, bytes, thread, position, time, whether current, and author."""
+    """For each later passage: the columns of a catalog, in the order that it lists them."""
     return db.execute(
         """
         SELECT p.id, p.record, p.end - p.start, ifnull(r.thread, 0), ifnull(r.position, 0), r.at,
-               r.state = 'current', r.author
+               r.state = 'current', r.role IS 'user', p.traits, r.author
         FROM passages p JOIN records r ON r.seq = p.record
         WHERE p.namespace = ? AND p.id > ? ORDER BY p.id
         """,

@@ -12,6 +12,7 @@ from library_of_context.core.values import Message, compact_json, from_bytes, to
 from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
 from library_of_context.text.passages import cut_passages
+from library_of_context.text.traits import traits
 
 TURN_PRIORITY, BULK_PRIORITY = 0, 1
 
@@ -29,6 +30,7 @@ class DraftPassage:
     start: int
     end: int
     terms: set[str]
+    traits: int
     wants_vector: bool
 
 
@@ -56,10 +58,11 @@ def draft(
     spans = cut_passages(data) if searchable else []
     kept = len(spans) if most_vectors is None else most_vectors
     middle = range(kept - kept // 4, len(spans) - kept // 4)
-    passages = [
-        DraftPassage(start, end, keywords.of(from_bytes(data[start:end]), record.heading), n not in middle)
-        for n, (start, end) in enumerate(spans)
-    ]
+    passages = []
+    for n, (start, end) in enumerate(spans):
+        text = from_bytes(data[start:end])
+        terms = keywords.of(text, record.heading)
+        passages.append(DraftPassage(start, end, terms, traits(text, terms), n not in middle))
     return Draft(record, data, passages, key, digest)
 
 
@@ -93,8 +96,8 @@ def insert(
         db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, seq) for label in record.labels])
     for passage in new.passages:
         db.execute(
-            "INSERT INTO passages (record, namespace, start, end, wants_vector) VALUES (?, ?, ?, ?, ?)",
-            (seq, namespace, passage.start, passage.end, passage.wants_vector),
+            "INSERT INTO passages (record, namespace, start, end, traits, wants_vector) VALUES (?, ?, ?, ?, ?, ?)",
+            (seq, namespace, passage.start, passage.end, passage.traits, passage.wants_vector),
         )
         keywords.insert(db, namespace, db.last_insert_rowid(), passage.terms)
     if new.passages:

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from library_of_context.text.stop_words import STOP_WORDS
+from library_of_context.text.english import STOP_WORDS
 
 Span: TypeAlias = tuple[int, int]
 

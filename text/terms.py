@@ -12,7 +12,7 @@ import unicodedata
 
 import Stemmer
 
-from library_of_context.text.stop_words import STOP_WORDS
+from library_of_context.text.english import BASE_FORMS, STOP_WORDS
 
 LONGEST_TERM = 80
 
@@ -46,10 +46,9 @@ def terms(text: str) -> set[str]:
     return found
 
 
-def query_terms(text: str) -> list[str]:
-    """The terms that say what the text is about, in order. Empty for small talk."""
-    found = (term for chunk in text.split() for term in _known_chunk(chunk[:2000]))
-    return [term for term in dict.fromkeys(found) if term not in STOP_WORDS]
+def ordered_terms(text: str) -> list[str]:
+    """The same terms, in the order that they first occur. For short texts."""
+    return list(dict.fromkeys(term for chunk in text.split() for term in _known_chunk(chunk)))
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
@@ -78,7 +77,7 @@ def _word_terms(word: str) -> list[str]:
         if len(humps := _HUMP.split(piece)) > 1:
             found += map(_stem, humps)
     if len(pieces) > 1:
-        for compound in {word, *word.split("/"), *re.split(r"[./\\:@]", word)}:
+        for compound in dict.fromkeys([word, *word.split("/"), *re.split(r"[./\\:@]", word)]):
             if len(parts := [part for part in _JOINT.split(compound) if part]) > 1:
                 found.append(_fold("_".join(parts)))
     return [term[:LONGEST_TERM] for term in found if term]
@@ -90,6 +89,7 @@ def _fold(word: str) -> str:
 
 def _stem(word: str) -> str:
     word = _fold(word)
+    word = BASE_FORMS.get(word, word)
     if len(word) < 4 or not (word.isascii() and word.isalpha()) or word in STOP_WORDS:
         return word
     with _stemmer_lock:

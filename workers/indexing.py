@@ -61,10 +61,10 @@ class Crew:
     problems: list[str]
 
 
-def text_to_embed(passage: str, heading: str | None, lead_in: str) -> str:
+def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in: str) -> str:
     """A passage with the context that makes sense of it. ``lead_in`` is the end of the event before."""
-    context = heading or lead_in
-    return f"{context}\n{passage}" if context else passage
+    context, said = heading or lead_in, f"{author}: {passage}" if author else passage
+    return f"{context}\n{said}" if context else said
 
 
 def lease(store: Store, model: ModelIdentity) -> Job | None:
@@ -78,7 +78,7 @@ def lease(store: Store, model: ModelIdentity) -> Job | None:
             lead_ins = read_spans(db, [_lead_in_span(p) for p in passages])
         if passages:
             texts = [
-                well_formed(text_to_embed(body, passage.heading, lead_in))
+                well_formed(text_to_embed(body, passage.heading, passage.author, lead_in))
                 for passage, body, lead_in in zip(passages, bodies, lead_ins, strict=True)
             ]
             return Job(store.library_id, token, model.fingerprint, [p.id for p in passages], texts)

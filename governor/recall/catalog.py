@@ -1,12 +1,14 @@
 """What is known of a namespace's passages, a row each in the order of their ids, without their text."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from library_of_context.governor.recall.arrays import NONE, Array, Column
+from library_of_context.text.terms import ordered_terms
 
 SITTING_GAP_MICROS = 30 * 60 * 1_000_000
 ROW_BYTES = 64
@@ -17,7 +19,7 @@ class Catalog:
     def __init__(self) -> None:
         self.passage, self.record, self.at = Column(np.int64), Column(np.int64), Column(np.int64)
         self.size, self.thread, self.position = Column(np.int32), Column(np.int32), Column(np.int32)
-        self.current = Column(np.bool_)
+        self.current, self.by_user, self.traits = Column(np.bool_), Column(np.bool_), Column(np.int8)
         self.author = Column(np.int32)
         """A value of ``authors``."""
         self.siblings = Column(np.int32)
@@ -26,9 +28,14 @@ class Catalog:
         """The neighbouring rows in the same sitting."""
         self.sitting = Column(np.int32)
         """The first row of a run of turns with no long pause, or of a record that is not a turn."""
+        self.place = Column(np.int32)
+        """In its sitting, from 0."""
+        self.sitting_size = Column(np.int32)
+        """Kept in a sitting's first row."""
         self.authors: dict[str | None, int] = {None: 0}
         self.shared_threads: set[int] = set()
         self.threads_seen = 0
+        self._called: defaultdict[str, list[int]] = defaultdict(list)
         self._last_row_of_thread: dict[int, int] = {}
 
     def __len__(self) -> int:
@@ -41,13 +48,17 @@ class Catalog:
     def extend(self, facts: Iterator[tuple[Any, ...]]) -> None:
         """``facts`` are the rows of ``store.passages.facts_after``."""
         first = len(self)
-        numeric = (self.passage, self.record, self.size, self.thread, self.position, self.at, self.current)
+        numeric: tuple[Column, ...] = (self.passage, self.record, self.size, self.thread, self.position, self.at)
+        numeric += (self.current, self.by_user, self.traits)
         while chunk := list(itertools.islice(facts, _CHUNK_ROWS)):
             *numbers, authors = zip(*chunk, strict=True)
             for column, values in zip(numeric, numbers, strict=True):
                 column.extend(np.array(values, np.int64))
             for author in dict.fromkeys(authors):
-                self.authors.setdefault(author, len(self.authors))
+                if author not in self.authors:
+                    self.authors[author] = code = len(self.authors)
+                    for first_name in ordered_terms(author)[:1]:
+                        self._called[first_name].append(code)
             self.author.extend(np.fromiter(map(self.authors.__getitem__, authors), np.int32, len(authors)))
         if len(self) > first:
             records = self.record.values[first:]
@@ -55,6 +66,9 @@ class Catalog:
                 np.searchsorted(records, records, "right") - np.searchsorted(records, records)
             )
             self._link(first)
+
+    def speakers_called(self, term: str) -> list[int]:
+        return self._called.get(term, [])
 
     def set_states(self, states: Mapping[int, str]) -> None:
         for record, state in states.items():
@@ -89,11 +103,13 @@ class Catalog:
         at = self.at.values
         before[np.abs(at[rows] - at[before]) > SITTING_GAP_MICROS] = NONE
 
-        for column in (self.before, self.after, self.sitting):
+        for column in (self.before, self.after, self.sitting, self.place, self.sitting_size):
             column.extend(np.full(len(rows), NONE))
         linked = before != NONE
         self.before.values[rows] = before
         self.after.values[before[linked]] = rows[linked]
         sittings = np.where(linked, self.sitting.values[before], rows)
         run_starts = np.maximum.accumulate(np.where(opens | ~linked, np.arange(len(rows)), 0))
-        self.sitting.values[rows] = sittings[run_starts]
+        places = np.where(linked, self.place.values[before] + 1, 0)[run_starts] + np.arange(len(rows)) - run_starts
+        self.sitting.values[rows], self.place.values[rows] = sittings[run_starts], places
+        np.maximum.at(self.sitting_size.values, sittings[run_starts], (places + 1).astype(np.int32))

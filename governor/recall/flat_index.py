@@ -68,23 +68,13 @@ class FlatIndex:
         rows: Array = self._row_of_slot.values[slots[slots != NONE]]
         return rows
 
-    def similarities(self, query: Array, rows: Array) -> Array:
-        """Inner products with the query, as held here. NaN for a row with no vector."""
+    def vectors(self, rows: Array) -> tuple[Array, Array]:
+        """Of an index that is not quantised: the rows' vectors, and which rows have one."""
         slots = self._slot_of_row.values[rows]
-        if self.quantised:
-            products = (self._held()[slots] @ query - 128 * query.sum()) / self._scale
-        elif len(rows) * 4 > len(self):
-            products = (self._held() @ query)[slots]
-        else:
-            products = self._held()[slots] @ query
-        return np.where(slots == NONE, np.nan, products)
-
-    def _held(self) -> Array:
-        """A view of FAISS's own memory, good until the next add."""
-        import faiss
-
-        codes: Array = faiss.rev_swig_ptr(self._index.codes.data(), self._index.codes.size())
-        return (codes if self.quantised else codes.view(np.float32)).reshape(len(self), self.dimensions)
+        held = slots != NONE
+        vectors: Array = self._index.reconstruct_batch(np.maximum(slots, 0).astype(np.int64))
+        vectors[~held] = 0
+        return vectors, held
 
     def _rounded(self, vectors: Array) -> Array:
         if not self.quantised:

@@ -23,7 +23,7 @@ class NamespaceIndex:
         self.postings = Postings(namespace)
         self.vectors: FlatIndex | None = None
         self.last_vector = 0
-        self._revision = self._generation = -1
+        self._revision = self.generation = -1
 
     @property
     def bytes(self) -> int:
@@ -47,26 +47,25 @@ class NamespaceIndex:
             shared = passages.shared_threads(db, self.namespace, threads_seen, catalog.threads_seen)
             catalog.shared_threads.update(shared)
         quantised = len(catalog) >= QUANTISED_FROM_ROWS
-        if generation != self._generation or (self.vectors and self.vectors.quantised != quantised):
+        if generation != self.generation or (self.vectors and self.vectors.quantised != quantised):
             self.vectors, self.last_vector = None, 0
         if last_vector > self.last_vector:
             self._read_vectors(db, quantised)
         if self.vectors:
             self.vectors.cover(len(catalog))
-        self._revision, self._generation, self.last_vector = revision, generation, last_vector
+        self._revision, self.generation, self.last_vector = revision, generation, last_vector
         return True
 
-    def similarities(self, db: Connection, query: Array, rows: Array) -> Array:
-        """Exact inner products with the query. NaN for a row with no vector yet."""
-        assert self.vectors
-        if not self.vectors.quantised:
-            return self.vectors.similarities(query, rows)
-        ids = self.catalog.passage.values[rows].tolist()
-        found = passages.vectors_of(db, ids)
-        exact = np.frombuffer(b"".join(found.values()), "<f4").reshape(len(found), self.vectors.dimensions)
-        products = np.full(len(rows), np.nan, np.float32)
-        products[places(np.array(ids), np.array(list(found), np.int64))] = exact @ query
-        return products
+    def vectors_of(self, db: Connection, rows: Array, dimensions: int) -> tuple[Array, Array]:
+        """The exact vectors of ascending rows, with zeros where there is none yet, and which rows have one."""
+        if dimensions and self.vectors and not self.vectors.quantised:
+            return self.vectors.vectors(rows)
+        vectors, held = np.zeros((len(rows), dimensions), np.float32), np.zeros(len(rows), np.bool_)
+        ids = self.catalog.passage.values[rows]
+        if dimensions and (found := passages.vectors_of(db, ids.tolist())):
+            held[places(ids, np.array(list(found)))] = True
+            vectors[held] = np.frombuffer(b"".join(found.values()), "<f4").reshape(len(found), dimensions)
+        return vectors, held
 
     def _read_passages(self, db: Connection) -> None:
         known, last = len(self.catalog), self.catalog.last_passage

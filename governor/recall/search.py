@@ -1,49 +1,90 @@
-"""A question, a scope and filters into ranked passages. Filters apply before anything is cut off."""
+"""A question and a scope into ranked passages. Scope and filters apply before anything is cut off."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from library_of_context.governor.engine import Engine
-from library_of_context.governor.recall.arrays import places
-from library_of_context.governor.recall.question import Filters, Ranked
+from library_of_context.governor.recall import ranking
+from library_of_context.governor.recall.arrays import Array
+from library_of_context.governor.recall.gathering import Survey
+from library_of_context.governor.recall.question import Filters, Question, Ranked
+from library_of_context.governor.recall.variety import Variety
 from library_of_context.store import passages
+from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
-from library_of_context.text.terms import query_terms
+
+WIDTH = 96
+"""Candidates from each source, in a namespace too large to rank whole."""
+WIDTH_AMONG_REPEATS = 2_000
+LABEL_BYTES = 45
+"""What a passage's id and speaker cost in a request, in bytes of ordinary text."""
 
 
-def _z(x):
-    x = np.nan_to_num(x - np.nanmean(x)) if np.isfinite(x).any() else np.zeros(len(x))
-    return x / (x.std() + 1e-6)
+def search(engine: Engine, scope: Scope, question: Question, filters: Filters, limit: int) -> list[Ranked]:
+    """The best passages. Near-duplicates come after all the others."""
+    variety = _find(engine, scope, question, filters, most=limit, for_desk=False)
+    by_score = sorted(variety.kept[:limit], key=lambda ranked: -ranked.score)
+    return [*by_score, *variety.repeats][:limit]
 
 
-def search(
-    engine: Engine, scope: Scope, text: str, *, count: int, filters: Filters = Filters()
-) -> list[Ranked]:
-    terms = query_terms(text)
-    if not terms or not scope.namespaces:
-        return []
-    vector = engine.model.embed_query(text[:2000])
+def recall(engine: Engine, scope: Scope, question: Question, size: int) -> list[Ranked]:
+    """The related passages that are worth most for their length, about ``size`` bytes of them."""
+    return _find(engine, scope, question, Filters(), most=size, for_desk=True).kept
+
+
+def _find(engine: Engine, scope: Scope, question: Question, filters: Filters, *, most: int, for_desk: bool) -> Variety:
+    variety = Variety()
+    with engine.indexes.using(scope.namespaces) as (_, indexes):
+        has_vectors = any(index.vectors for index in indexes)
+    # No lock is held while the model runs, or loads.
+    model = engine.model.load() if has_vectors else None
+    query = engine.model.embed_query(question.text) if model else None
     with engine.indexes.using(scope.namespaces) as (db, indexes):
-        index = indexes[0]
-        c = index.catalog
-        visible = c.visible(scope.lineage)
-        rows = np.flatnonzero(visible)
-        if not len(rows):
-            return []
-        kw = np.zeros(len(c), np.float32)
-        for term in terms[:64]:
-            r = index.postings.rows(db, term, c.passage.values)
-            df = visible[r].sum()
-            kw[r] += np.log(1 + (len(rows) - df + 0.5) / (df + 0.5))
-        kw = kw[rows] / (0.6 + 0.4 * c.size.values[rows] / c.size.values[rows].mean())
-        s = _z(kw)
-        if vector is not None and index.vectors:
-            s = s + _z(
-                index.similarities(db, (vector - index.vectors.total / len(index.vectors)).astype("f"), rows)
-            )
-        s = s / np.sqrt(c.siblings.values[rows])
-        p = np.append(np.maximum(s, 0), 0)
-        s = s + 0.25 * (p[places(rows, c.before.values[rows])] + p[places(rows, c.after.values[rows])])
-        top = np.argsort(-s)[:count]
-        ids = c.passage.values[rows[top]].tolist()
+        if model is None or any(index.generation != model.generation for index in indexes):
+            query = None
+        surveys = [survey for index in indexes if (survey := Survey(db, index, scope, filters, question)).count]
+        wanted = most // 250 if for_desk else most
+        for width in (max(WIDTH, 2 * wanted), WIDTH_AMONG_REPEATS) if surveys else ():
+            evidence, scores = _ranked(surveys, question, query, width)
+            variety, enough = _read_best(db, evidence, scores, most, for_desk)
+            if len(variety.repeats) < width // 2 or len(evidence.passage) == sum(s.count for s in surveys):
+                break
+    return variety
+
+
+def _ranked(
+    surveys: Sequence[Survey], question: Question, query: Array | None, width: int
+) -> tuple[ranking.Evidence, ranking.Scores]:
+    """Rarity and the mean vector are taken over all the namespaces together, so that their scores compare."""
+    count = sum(survey.count for survey in surveys)
+    frequencies = sum(survey.frequencies for survey in surveys)
+    names = {name for survey in surveys for name in survey.speakers_names()}
+    weights = [weight * (term not in names or len(names) == len(question.terms)) for term, weight in question.terms.items()]
+    rarities = np.log1p((count - frequencies + 0.5) / (frequencies + 0.5)) * weights * (frequencies > 0)
+
+    centre = centred = None
+    if query is not None and (flat := [s.index.vectors for s in surveys if s.index.vectors]):
+        centre = ranking.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
+        centred = query - centre
+    dimensions = 0 if centred is None else len(centred)
+    evidence = ranking.Evidence.merged([survey.evidence(rarities, centred, dimensions, width) for survey in surveys])
+    return evidence, ranking.rank(evidence, float(rarities.sum()), query, centre)
+
+
+def _read_best(db: Connection, evidence: ranking.Evidence, scores: ranking.Scores, most: int, for_desk: bool) -> tuple[Variety, bool]:
+    """Text is read a batch at a time, until there is enough that is not a repeat."""
+    totals = scores.signals.sum(axis=0)
+    costs = evidence.size + LABEL_BYTES if for_desk else np.ones(len(totals), np.int32)
+    # Odds over cost is the order that packs the most evidence into a budget.
+    order = np.argsort(np.log(costs) - totals, kind="stable")
+    order = order[(scores.related if for_desk else scores.matches)[order]]
+    variety, spent = Variety(), 0
+    while len(order) and spent < most:
+        batch, order = np.split(order, [np.searchsorted(np.cumsum(costs[order]), (most - spent) * (1 + len(variety.repeats) // 8)) + 1])
+        ids = evidence.passage[batch].tolist()
         found = passages.by_id(db, ids)
-        return [Ranked(found[i], float(x), {}) for i, x in zip(ids, s[top])]
+        for passage, score, signals in zip(ids, totals[batch].tolist(), scores.signals[:, batch].T.tolist(), strict=True):
+            variety.add(Ranked(found[passage], score, signals))
+        spent = sum(kept.passage.end - kept.passage.start + LABEL_BYTES for kept in variety.kept) if for_desk else len(variety.kept)
+    return variety, spent >= most

@@ -105,6 +105,8 @@ CREATE TABLE passages (
     namespace INTEGER NOT NULL,
     start INTEGER NOT NULL,
     end INTEGER NOT NULL,
+    -- The bits of text/traits.py.
+    traits INTEGER NOT NULL,
     -- 0 for the middle of a huge event, which is found by keywords alone.
     wants_vector INTEGER NOT NULL
 ) STRICT;
