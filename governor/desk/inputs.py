@@ -17,7 +17,11 @@ def split_newest(units: Iterator[Unit], input_position: int) -> tuple[list[Unit]
     newest: list[Unit] = []
     for unit in units:
         if not unit.ends_on_input or (newest and unit.position < input_position):
-            return newest, itertools.chain([unit], units)
+            # A late result stands with its call, behind whatever was said while it was awaited.
+            behind = _back_to_reply(unit, units)
+            if behind[-1].ends_on_input and behind[-1].position >= input_position:
+                return [*reversed(behind), *newest], units
+            return newest, itertools.chain(behind, units)
         newest.insert(0, unit)
         if unit.has_reply or len(newest) == MOST_NEWEST_UNITS:
             break
@@ -46,6 +50,14 @@ def ending(occasion: Occasion, units: Sequence[Unit], slips: Sequence[list[Slip]
     """A request has to end on input, so where there is none it gets a word of ours."""
     last = slips[-1][-1].message if units else None
     return [] if last and last.get("role") != "assistant" else [occasion.typesetter.remark(GO_ON)]
+
+
+def _back_to_reply(unit: Unit, older: Iterator[Unit]) -> list[Unit]:
+    """This unit and those before it, newest first, as far as the nearest reply."""
+    units = [unit]
+    while not units[-1].has_reply and len(units) < MOST_NEWEST_UNITS and (earlier := next(older, None)):
+        units.append(earlier)
+    return units
 
 
 def _words_were_cut(units: Sequence[Unit], slips: Sequence[list[Slip]]) -> bool:
