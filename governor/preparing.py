@@ -66,25 +66,18 @@ def _decide(
     previous, observed = governed.engine.desks.load(db, thread.id)
     last = previous.outcome.desk if previous else None
     setup, revision, focus = situation.setup, records.revision(db), digest(asked.focus).hex()[:16]
-    if last and (last.setup.format, last.setup.counter) != (setup.format, setup.counter):
-        observed = None
-    if observed and previous and asked.tools and not previous.tools:
-        observed = observed.with_first_tools(setup)
+    holds, repeated = True, False
+    if previous and last:
+        holds = previous.revision == revision or scope.all_hold(db, situation.scope, last.record_ids)
+        repeated = (last.position, previous.focus_digest) == (situation.position, focus)
+        if (last.setup.format, last.setup.counter) != (setup.format, setup.counter):
+            observed = None
+        elif observed and asked.tools and not previous.tools:
+            observed = observed.with_first_tools(setup)
     calibration = observed or Calibration.initial(setup, has_tools=bool(asked.tools))
-    holds = (
-        not (previous and last)
-        or previous.revision == revision
-        or scope.all_hold(db, situation.scope, last.record_ids)
-    )
 
-    occasion = situation.occasion(
-        calibration,
-        recalls=not (
-            last and last.position == situation.position and previous and previous.focus_digest == focus
-        ),
-    )
-    desk = next_desk(occasion, last, records_hold=holds)
-    if previous and last and not desk.laid and (desk.slips, desk.position) == (last.slips, last.position):
+    desk = next_desk(situation.occasion(calibration, repeated=repeated), last, records_hold=holds)
+    if previous and last and not desk.laid and (desk.position, desk.slips) == (last.position, last.slips):
         return _Decision(previous, previous, observed, [])
     if desk.laid:
         calibration = calibration.for_new_prefix()

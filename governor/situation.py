@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.records import Event
 from library_of_context.core.values import Message, digest
+from library_of_context.governor.desk import cues
 from library_of_context.governor.desk.calibration import Calibration
 from library_of_context.governor.desk.fitting import Fitter
 from library_of_context.governor.desk.layout import Setup
-from library_of_context.governor.desk.occasion import Occasion
-from library_of_context.governor.desk.recalling import Candidate
+from library_of_context.governor.desk.occasion import Candidate, Occasion
 from library_of_context.governor.desk.typesetting import Typesetter
 from library_of_context.governor.paging_tools import READ, SEARCH, offered
 from library_of_context.governor.recall.question import Question
@@ -22,6 +22,9 @@ from library_of_context.store import threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 from library_of_context.text.excerpts import clues
+
+_BYTES_PER_TOKEN = 5
+"""On the high side, so that there are passages enough to fill a share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,51 +37,43 @@ class Asked:
     focus: str | None
 
 
+@dataclass
 class Situation:
-    def __init__(
-        self,
-        governed: GovernedThread,
-        asked: Asked,
-        db: Connection,
-        thread: threads.Thread,
-        planned: turns.Plan,
-    ) -> None:
-        self._governed, self._asked, self._db, self._thread, self._new = (
-            governed,
-            asked,
-            db,
-            thread,
-            planned.new,
-        )
-        self.position = thread.length + len(planned.new)
-        is_newest = planned.first <= planned.last == self.position
-        self._input_position = planned.first if is_newest else self.position
-        self._counter = governed.counter
-        self._ranked: dict[bool, Sequence[Candidate]] = {}
-        prompt_digests = (digest(asked.system_prompt).hex(), digest(asked.tools).hex())
-        self.setup = Setup(
-            governed.format.name,
-            self._counter.name,
-            self._counter.kind,
-            governed.budget_tokens,
-            *prompt_digests,
-        )
+    governed: GovernedThread
+    asked: Asked
+    db: Connection
+    thread: threads.Thread
+    planned: turns.Plan
+    _found: Sequence[Candidate] | None = field(default=None, init=False)
+
+    @property
+    def position(self) -> int:
+        return self.thread.length + len(self.planned.new)
+
+    @cached_property
+    def setup(self) -> Setup:
+        governed, asked, counter = self.governed, self.asked, self.governed.counter
+        digests = digest(asked.system_prompt).hex(), digest(asked.tools).hex()
+        return Setup(governed.format.name, counter.name, counter.kind, governed.budget_tokens, *digests)
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope.of(self._db, self._governed.namespace, self._thread)
+        return Scope.of(self.db, self.governed.namespace, self.thread)
 
-    def occasion(self, calibration: Calibration, *, recalls: bool) -> Occasion:
-        governed, tools = self._governed, self._asked.tools
-        typesetter = Typesetter(governed.format, self._counter.count, READ if offered(READ, tools) else None)
+    def occasion(self, calibration: Calibration, *, repeated: bool) -> Occasion:
+        """A ``repeated`` call was recalled for already."""
+        governed, tools = self.governed, self.asked.tools
+        typesetter = Typesetter(
+            governed.format, governed.counter.count, READ if offered(READ, tools) else None
+        )
         return Occasion(
             setup=self.setup,
             typesetter=typesetter,
             fitter=Fitter(typesetter, lambda: self._clues),
-            system_prompt=self._asked.system_prompt,
+            system_prompt=self.asked.system_prompt,
             tools=tools,
             search_tool=SEARCH if offered(SEARCH, tools) else None,
-            protections=threads.protections(self._db, self._thread),
+            protections=threads.protections(self.db, self.thread),
             laying_limit=calibration.for_new_prefix().limit(governed.budget_tokens),
             appending_limit=calibration.limit(governed.budget_tokens),
             recent_tokens=governed.recent_tokens,
@@ -87,40 +82,63 @@ class Situation:
             input_position=self._input_position,
             events=self._events,
             request=lambda: self._request,
-            candidates=lambda tokens, laying: self._candidates(tokens, laying) if recalls or laying else (),
+            cue=lambda: self._cue and self._cue.for_laying_only() if repeated else self._cue,
+            candidates=self._candidates,
         )
 
+    @property
+    def _input_position(self) -> int:
+        first, last = self.planned.first, self.planned.last
+        return first if first <= last == self.position else self.position
+
     def _events(self, after: int, through: int) -> Iterator[Event]:
-        yield from (event for event in reversed(self._new) if after < event.position <= through)
-        yield from threads.events_backwards(self._db, self._thread, after, through)
+        yield from (event for event in self._recent if after < event.position <= through)
+        through = min(through, self.position - len(self._recent))
+        yield from (event for event in reversed(self.planned.new) if after < event.position <= through)
+        yield from threads.events_backwards(self.db, self.thread, after, through)
+
+    @cached_property
+    def _recent(self) -> list[Event]:
+        """Newest first. Every request needs these, most of them more than once."""
+        after = max(0, self.position - cues.RECENT_EVENTS)
+        stored = threads.events_backwards(self.db, self.thread, after, self.position)
+        return list(itertools.islice(itertools.chain(reversed(self.planned.new), stored), cues.RECENT_EVENTS))
 
     @cached_property
     def _request(self) -> Event | None:
-        for event in reversed(self._new):
-            if event.role == "user":
+        for event in itertools.chain(reversed(self.planned.new), self._recent):
+            if event.role == "user" and event.state == "current":
                 return event
-        position = threads.last_request(self._db, self._thread)
+        position = threads.last_request(self.db, self.thread)
         return next(self._events(position - 1, position)) if position else None
 
     @cached_property
-    def _last_reply(self) -> str:
-        recent = itertools.islice(self._events(0, self.position), 32)
-        return next((event.text for event in recent if event.role == "assistant" and event.text), "")
+    def _cue(self) -> cues.Cue | None:
+        has_tools = len(self.asked.tools) > sum(offered(name, self.asked.tools) for name in (SEARCH, READ))
+        return cues.cue_for(
+            self.asked.focus, self._request, self._input_position, self._recent, has_tools=has_tools
+        )
 
     @cached_property
     def _clues(self) -> Sequence[str]:
-        return clues(self._asked.focus or "", self._request.text if self._request else "", self._last_reply)
+        request = self._request.text if self._request else ""
+        return clues(self.asked.focus or "", request, cues.last_reply(self._recent))
 
-    def _candidates(self, tokens: int, laying: bool) -> Sequence[Candidate]:
+    def _candidates(self, tokens: int) -> Sequence[Candidate]:
+        """Found once: an append that fails for room is followed by a laying with much the same share."""
+        if self._found is None:
+            self._found = self._recalled(tokens)
+        return self._found
+
+    def _recalled(self, tokens: int) -> Sequence[Candidate]:
         from library_of_context.governor.recall.search import recall
 
-        request, focus = self._request, self._asked.focus
-        fresh = request is not None and request.position >= self._input_position
-        if tokens < 40 or not (focus or fresh or laying):
+        cue, now = self._cue, self.asked.batch.at.astimezone()
+        if not cue or not (question := Question.of(cue.text, now, earlier=cue.earlier)):
             return ()
-        text = focus or (request.text if request else "") + ("" if fresh else "\n" + self._last_reply)
-        question = Question.of(text, self._asked.batch.at.astimezone())
-        if not question: return ()
-        lineage = tuple((t, min(p, self._input_position - 1)) for t, p in self.scope.lineage)
-        ranked = recall(self._governed.engine, Scope(self.scope.namespaces, lineage), question, tokens * 6)
-        return [Candidate(r.passage, r.score, "recalled") for r in ranked]
+        # Input that was stored by an earlier try must not be found as its own best match.
+        lineage = tuple((thread, min(seen, self._input_position - 1)) for thread, seen in self.scope.lineage)
+        ranked = recall(
+            self.governed.engine, Scope(self.scope.namespaces, lineage), question, tokens * _BYTES_PER_TOKEN
+        )
+        return [Candidate(found.passage, found.score, found.reason) for found in ranked]

@@ -1,16 +1,17 @@
-"""Which lines of a long text to show: its head, its tail, and those that bear on the task.
+"""Which lines of a long text to show.
 
-A line earns its place by sharing rare words with the task, by reporting a failure, or by being unlike
-the lines around it in a repetitive log. The last two matter because a user who asks why a job died does
-not know which words the log used.
+A line earns its place by sharing rare words with the task, by reporting a failure, by being unlike the
+lines around it in a repetitive log, or by holding a name that the model would otherwise not see. The
+second and third matter because a user who asks why a job died does not know which words the log used.
 """
 
 import bisect
+import heapq
 import itertools
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import TypeAlias
 
 from library_of_context.text.english import STOP_WORDS
@@ -18,18 +19,22 @@ from library_of_context.text.english import STOP_WORDS
 Span: TypeAlias = tuple[int, int]
 
 HEAD_SHARE, TAIL_SHARE = 0.2, 0.15
-LINE_CHARACTERS = 240
+LINE_CHARACTERS = 90
 """A longer line is taken in pieces, so that one line of JSON can be excerpted too."""
-GAP_TOKENS = 14
-"""What it costs to mark an omission."""
+GAP_TOKENS = 12
+"""What it costs to say which lines are omitted."""
+ELLIPSIS_TOKENS = 2
 MOST_CLUES = 64
 MOST_MATCHES = 400
+MOST_LINES_FOR_NAMES = 5_000
+"""In more lines than this, names are a log's serial numbers."""
 
-_LINE = re.compile(
-    rf"[^\n]{{0,{LINE_CHARACTERS}}}(?:\n|\Z)|[^\n]{{1,{LINE_CHARACTERS}}}[ ,。]|[^\n]{{{LINE_CHARACTERS}}}"
-)
+_PIECE = rf"[^\n]{{1,{LINE_CHARACTERS}}}"
+_LINE = re.compile(rf"\n|{_PIECE}(?:\n|\Z)|[^\n]{{40,{LINE_CHARACTERS}}}(?:[.,;] |[,。])|{_PIECE} |{_PIECE}")
 _CLUE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{2}|[^\W\u3040-\u30ff\u3400-\u9fff]{3,}")
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")
+_WORD = re.compile(r"\w{4,64}", re.ASCII)
+_NAME_LIKE = re.compile(r"[a-z][A-Z]|[^\W_]_[^\W_]|[A-Za-z]\d|\d[A-Z]|\d{5}")
 _ALARMS = (
     "fatal",
     "panic",
@@ -52,42 +57,100 @@ def clues(*texts: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_ENDING.sub("", word) for word in words))[:MOST_CLUES]
 
 
-def choose_spans(text: str, task: Sequence[str], tokens: int, count: Callable[[str], int]) -> list[Span]:
-    """Spans in order, not touching, that come to about ``tokens`` with a mark for each gap."""
-    starts = [match.start() for match in _LINE.finditer(text) if match.end() > match.start()]
-    lines = list(itertools.pairwise([*starts, len(text)]))
-    chosen: dict[int, Span] = {}
-    spent = GAP_TOKENS
+def names(text: str) -> set[str]:
+    """Identifiers, codes and long numbers: what a model can only copy, and so has to see."""
+    return set(filter(_NAME_LIKE.search, set(_WORD.findall(text))))
 
-    def take(n: int, ceiling: float) -> bool:
-        nonlocal spent
-        if n in chosen:
-            return True
-        gaps = 1 - (n == 0 or n - 1 in chosen) - (n == len(lines) - 1 or n + 1 in chosen)
-        cost = count(text[slice(*lines[n])]) + gaps * GAP_TOKENS
-        if spent + cost > ceiling:
-            return False
-        chosen[n], spent = lines[n], spent + cost
+
+def excerpt(text: str, task: Sequence[str], tokens: int, count: Callable[[str], int]) -> list[Span]:
+    """As much as the tokens allow: head, tail, the lines that bear on the task, then those nearby."""
+    choice = _Choice(text, count, GAP_TOKENS)
+    last = len(choice.lines) - 1
+    if last < 0 or not choice.take(0, tokens * 0.6):
+        return _ends_only(text, tokens - GAP_TOKENS, count)
+    choice.take_run(range(last), tokens * HEAD_SHARE)
+    choice.take(last, tokens * 0.75)
+    choice.take_run(range(last, 0, -1), tokens * (HEAD_SHARE + TAIL_SHARE))
+
+    ranked = _telling_lines(text, choice.lines, task)[: tokens // 4]
+    half = (choice.spent + tokens) / 2
+    telling = [n for rank, n in enumerate(ranked) if choice.take(n, half if rank else tokens)]
+    choice.take_names(set(), (choice.spent + 3 * tokens) / 4)
+    for n in (*(n + step for step in (1, -1) for n in telling), *ranked):
+        if 0 <= n <= last:
+            choice.take(n, tokens)
+    choice.take_run(range(last), (choice.spent + tokens) / 2)
+    choice.take_run(range(last, 0, -1), tokens)
+    choice.take_run(range(last), tokens)
+    return choice.spans()
+
+
+def gist(
+    text: str, shown: Set[str], head_tokens: int, tokens: int, count: Callable[[str], int]
+) -> list[Span]:
+    """As little as will do for an old text: its start, a failure, and the lines with names not ``shown``."""
+    choice = _Choice(text, count, ELLIPSIS_TOKENS)
+    if not choice.lines or not choice.take(0, tokens):
+        return _ends_only(text, head_tokens, count)
+    choice.take_run(range(len(choice.lines)), head_tokens)
+    for n in _telling_lines(text, choice.lines, ())[:1]:
+        choice.take(n, tokens)
+    choice.take_names(shown, tokens)
+    return choice.spans()
+
+
+class _Choice:
+    """Lines taken so far, and what they cost with a mark for each gap."""
+
+    def __init__(self, text: str, count: Callable[[str], int], gap_tokens: int) -> None:
+        self._text, self._count, self._gap_tokens = text, count, gap_tokens
+        self.lines = [match.span() for match in _LINE.finditer(text)]
+        self._taken: set[int] = set()
+        self.spent = gap_tokens
+
+    def take(self, n: int, ceiling: float) -> bool:
+        if n not in self._taken:
+            joins = (n == 0 or n - 1 in self._taken) + (n == len(self.lines) - 1 or n + 1 in self._taken)
+            cost = self._count(self._line(n)) + (1 - joins) * self._gap_tokens
+            if self.spent + cost > ceiling:
+                return False
+            self._taken.add(n)
+            self.spent += cost
         return True
 
-    def take_run(numbers: Iterator[int] | range, ceiling: float) -> None:
+    def take_run(self, numbers: Iterable[int], ceiling: float) -> None:
         for n in numbers:
-            if not take(n, ceiling):
-                break
+            if not self.take(n, ceiling):
+                return
 
-    if not lines or not take(0, tokens * 0.6):
-        return _ends_only(text, tokens - GAP_TOKENS, count)
-    take_run(range(len(lines)), tokens * HEAD_SHARE)
-    take(len(lines) - 1, tokens * 0.75)
-    take_run(reversed(range(len(lines))), tokens * (HEAD_SHARE + TAIL_SHARE))
-    telling = [n for n in _ranked_lines(text, lines, task)[: tokens // 4] if take(n, tokens)]
-    for n in (n + step for step in (1, -1, 2) for n in telling):
-        if 0 <= n < len(lines):
-            take(n, tokens)
-    take_run(range(len(lines)), (spent + tokens) / 2)
-    take_run(reversed(range(len(lines))), tokens)
-    take_run(range(len(lines)), tokens)
-    return _joined([chosen[n] for n in sorted(chosen)])
+    def take_names(self, shown: Set[str], ceiling: float) -> None:
+        """Lines with names not seen yet, those with the most for their length first."""
+        if len(self.lines) > MOST_LINES_FOR_NAMES:
+            return
+        unseen = names(self._text).difference(shown, *(names(self._line(n)) for n in self._taken))
+        named = {
+            n: found
+            for n in range(len(self.lines))
+            if (found := unseen.intersection(_WORD.findall(self._line(n))))
+        }
+
+        def entry(n: int) -> tuple[float, int]:
+            return -len(named[n] & unseen) / (len(self._line(n)) + 4 * self._gap_tokens), n
+
+        queue = sorted(map(entry, named))
+        while queue and unseen:
+            worth, n = stale = heapq.heappop(queue)
+            if entry(n) != stale:
+                heapq.heappush(queue, entry(n))
+            elif worth and self.take(n, ceiling):
+                unseen -= named[n]
+
+    def spans(self) -> list[Span]:
+        return _joined(self.lines[n] for n in sorted(self._taken))
+
+    def _line(self, n: int) -> str:
+        start, end = self.lines[n]
+        return self._text[start:end]
 
 
 def _ends_only(text: str, tokens: int, count: Callable[[str], int]) -> list[Span]:
@@ -95,7 +158,7 @@ def _ends_only(text: str, tokens: int, count: Callable[[str], int]) -> list[Span
     head = _longest(len(text), lambda n: count(text[:n]) <= (tokens if tokens < 40 else tokens * 0.6))
     left = tokens - count(text[:head])
     tail = _longest(len(text) - head, lambda n: count(text[len(text) - n :]) <= left) if left > 8 else 0
-    return _joined([span for span in ((0, head), (len(text) - tail, len(text))) if span[0] < span[1]])
+    return _joined(span for span in ((0, head), (len(text) - tail, len(text))) if span[0] < span[1])
 
 
 def _longest(available: int, fits: Callable[[int], bool]) -> int:
@@ -103,14 +166,12 @@ def _longest(available: int, fits: Callable[[int], bool]) -> int:
     return bisect.bisect_left(lengths, True, key=lambda n: not fits(n))
 
 
-def _ranked_lines(text: str, lines: list[Span], task: Sequence[str]) -> list[int]:
-    lower = text.lower()
-    if len(lower) != len(text):
-        lower = text.replace("İ", "I").lower()  # The one letter that grows when lowered.
+def _telling_lines(text: str, lines: list[Span], task: Sequence[str]) -> list[int]:
+    lower = text.replace("İ", "I").lower()  # That is the one letter that grows when lowered.
     scores: defaultdict[int, float] = defaultdict(float)
     for clue in dict.fromkeys((*task, *_ALARMS)):
         found = list(itertools.islice(_lines_with(clue, lower, lines), MOST_MATCHES))
-        if 0 < len(found) < MOST_MATCHES and len(found) <= max(1, len(lines) / 3):
+        if len(found) < MOST_MATCHES and len(found) <= max(1, len(lines) / 3):
             for n in found:
                 scores[n] += math.log(len(lines) / len(found))
     if len(lines) > 50:
@@ -131,7 +192,7 @@ def _lines_with(clue: str, lower: str, lines: list[Span]) -> Iterator[int]:
         at = lower.find(clue, lines[n][1])
 
 
-def _joined(spans: list[Span]) -> list[Span]:
+def _joined(spans: Iterable[Span]) -> list[Span]:
     joined: list[Span] = []
     for start, end in spans:
         if joined and joined[-1][1] == start:

@@ -6,21 +6,23 @@ from dataclasses import replace
 from library_of_context.governor.desk.inputs import GO_ON, ending, set_input, split_newest, with_asides
 from library_of_context.governor.desk.layout import Desk, Protection, Slip, tokens_of
 from library_of_context.governor.desk.occasion import Occasion
-from library_of_context.governor.desk.recalling import recall_slip
-from library_of_context.governor.desk.shares import P, Shares
+from library_of_context.governor.desk.recalling import Wanted
+from library_of_context.governor.desk.shares import Shares
 from library_of_context.governor.desk.units import Unit
+
+LEAST_OF_RECALL = 0.5
+"""With room for less than this part of what was recalled, the desk counts as full."""
 
 
 def append(occasion: Occasion, desk: Desk, *, squeeze: bool = False) -> Desk | None:
-    """``None`` if there is not room. With ``squeeze``, the input is cut down to whatever room there is."""
+    """``None`` if there is not room. With ``squeeze``, what is new is cut down to whatever room there is."""
     typesetter, fitter = occasion.typesetter, occasion.fitter
-    held = [slip for slip in desk.slips if isinstance(slip.entry, Protection)]
-    shares = Shares.of(occasion, occasion.laying_limit - desk.head_tokens - tokens_of(held))
-    held_ids = {item.id for slip in held for item in slip.items}
+    held = {slip.entry.id: slip.tokens for slip in desk.slips if isinstance(slip.entry, Protection)}
+    shares = Shares(occasion.laying_limit - desk.head_tokens - sum(held.values()), occasion)
     protections = [
         typesetter.protection(Protection(record.id, in_head=False), record)
         for record in occasion.protections
-        if record.id not in held_ids
+        if record.id not in held
     ]
     left = occasion.appending_limit - desk.tokens - tokens_of(protections)
 
@@ -32,31 +34,30 @@ def append(occasion: Occasion, desk: Desk, *, squeeze: bool = False) -> Desk | N
     newest, older = split_newest(occasion.units(after=desk.position), occasion.input_position)
     between: list[Slip] = []
     for unit in older:
-        if not (fitted := fitter.fit([unit], left // 2 if squeeze else shares.excerpted_input, shares.fresh)):
+        if not (fitted := fitter.fit([unit], left // 2 if squeeze else shares.excerpted_input, shares.round)):
             return None
         between[:0] = slips = signed(unit, fitted[0])
         if (left := left - tokens_of(slips)) < 0:
             return None
 
     limit = shares.room
-    if squeeze:
-        unsigned = fitter.fit(newest[:1], limit, shares.aged) or []
-        thinking = sum(tokens_of(signed(newest[0], slips)) - tokens_of(slips) for slips in unsigned if newest)
+    if squeeze and newest:
+        bare = fitter.fit(newest[:1], limit, shares.round) or [[]]
+        thinking = tokens_of(signed(newest[0], bare[0])) - tokens_of(bare[0])
         limit = left - thinking - typesetter.remark(GO_ON).tokens
-    if (fitted := set_input(occasion, newest, shares, limit)) is None:
+    if (fitted := set_input(newest, shares, limit)) is None:
         return None
     inputs = list(map(signed, newest, fitted))
     end = ending(occasion, newest, inputs) if newest or between else []
     if (left := left - sum(map(tokens_of, inputs)) - tokens_of(end)) < 0:
         return None
 
-    on_desk = [*desk.slips, *between, *itertools.chain(*inputs)]
-    candidates = occasion.candidates(shares.recall, False)
-    recall = recall_slip(candidates, on_desk, shares.recall, typesetter)
+    wanted, on_desk = Wanted.of(shares, laying=False), [*desk.slips, *between, *itertools.chain(*inputs)]
+    recall = wanted.slip(on_desk, wanted.limit)
     if recall and recall.tokens > left:
-        if left < recall.tokens * P["starved"] and not squeeze:
+        if left < recall.tokens * LEAST_OF_RECALL and not squeeze:
             return None
-        recall = recall_slip(candidates, on_desk, shares.recall, typesetter, room=left)
+        recall = wanted.slip(on_desk, left)
     asides = [*protections, recall] if recall else protections
     slips = [*desk.slips, *between, *with_asides(newest, inputs, asides), *end]
     return replace(desk, slips=tuple(slips), position=occasion.position, laid=None)

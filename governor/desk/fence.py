@@ -25,8 +25,12 @@ def label(passage: Passage) -> str:
     return f"[{passage.record_id}] {passage.source}: {'…' if passage.start else ''}"
 
 
+def time_order(passage: Passage) -> tuple[int, int, int]:
+    return passage.at_micros, passage.order, passage.start
+
+
 def in_time_order(passages: Iterable[Passage]) -> list[Passage]:
-    return sorted(passages, key=lambda passage: (passage.at_micros, passage.order, passage.start))
+    return sorted(passages, key=time_order)
 
 
 def recalled_text(passages: Sequence[Passage]) -> str:

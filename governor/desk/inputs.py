@@ -28,16 +28,14 @@ def split_newest(units: Iterator[Unit], input_position: int) -> tuple[list[Unit]
     return newest, units
 
 
-def set_input(
-    occasion: Occasion, units: Sequence[Unit], shares: Shares, limit: int
-) -> list[list[Slip]] | None:
+def set_input(units: Sequence[Unit], shares: Shares, limit: int) -> list[list[Slip]] | None:
     """Words whole if they fit at all. If not, excerpts that leave room for the conversation to go on."""
-    fitter = occasion.fitter
-    slips = fitter.fit(units, limit, shares.fresh)
+    fitter = shares.occasion.fitter
+    slips = fitter.fit(units, limit, shares.round)
     if slips is not None and not _words_were_cut(units, slips):
         return slips
     roomy = min(limit, shares.excerpted_input)
-    return fitter.fit(units, roomy, shares.fresh) or slips or fitter.force(units, limit, shares.fresh)
+    return fitter.fit(units, roomy, shares.round) or slips or fitter.force(units, limit, shares.round)
 
 
 def with_asides(units: Sequence[Unit], slips: Sequence[list[Slip]], asides: Sequence[Slip]) -> list[Slip]:

@@ -4,13 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from library_of_context.core.formats.base import SystemPrompt
-from library_of_context.core.records import Event, Record
+from library_of_context.core.records import Event, Passage, Record
 from library_of_context.core.values import Message
+from library_of_context.governor.desk.cues import Cue
 from library_of_context.governor.desk.fitting import Fitter
 from library_of_context.governor.desk.layout import Setup
-from library_of_context.governor.desk.recalling import Candidate
 from library_of_context.governor.desk.typesetting import Typesetter
 from library_of_context.governor.desk.units import Unit, units_backwards
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    passage: Passage
+    score: float
+    why: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +45,9 @@ class Occasion:
     """Newest first, those after the first position and up to the second."""
     request: Callable[[], Event | None]
     """What the user last said."""
-    candidates: Callable[[int, bool], Sequence[Candidate]]
-    """The passages worth recalling, best first, enough to fill this many tokens."""
+    cue: Callable[[], Cue | None]
+    candidates: Callable[[int], Sequence[Candidate]]
+    """Passages for the cue, those worth most for their length first, enough to fill this many tokens."""
 
     def units(self, after: int = 0, through: int | None = None) -> Iterator[Unit]:
         events = self.events(after, self.position if through is None else through)

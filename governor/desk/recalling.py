@@ -1,63 +1,102 @@
-"""Which of the ranked passages go on the desk."""
+"""Which of the ranked passages earn a place on the desk.
 
+Scores are log-odds, so a passage far below the best is not worth its tokens however much room there is.
+While work is going on, a passage must also beat every turn that the desk shows.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from library_of_context.core.records import Passage
 from library_of_context.governor.desk import fence
 from library_of_context.governor.desk.layout import Quote, Recall, Slip, Turn
+from library_of_context.governor.desk.occasion import Candidate
+from library_of_context.governor.desk.shares import Shares
 from library_of_context.governor.desk.typesetting import Typesetter
 
-_FENCE_TOKENS = 28
+DEPTH_LOOKING_UP = 8
+DEPTH_WHILE_WORKING = 3
+"""How far below the best score a passage may lie."""
+LEAD_OVER_DESK = 0.3
+
+_FENCE_TOKENS = 24
 _DAY_TOKENS = 7
+_BYTES_PER_TOKEN = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
-    passage: Passage
-    score: float
-    why: str
+class Wanted:
+    """What recall has to offer on one occasion."""
 
+    candidates: Sequence[Candidate]
+    limit: int
+    looking_up: bool
+    typesetter: Typesetter
 
-def recall_slip(
-    candidates: Sequence[Candidate],
-    on_desk: Sequence[Slip],
-    limit: int,
-    typesetter: Typesetter,
-    room: int | None = None,
-) -> Slip | None:
-    """The best passages that the desk lacks, within the limit.
-
-    A passage that the desk has already uses up its share all the same: the model needs the best
-    ``limit`` tokens, not that many more.
-    """
-    shown = _Shown(on_desk)
-    chosen: list[tuple[Quote, Passage]] = []
-    days: set[str] = set()
-    room = limit if room is None else min(room, limit)
-    left, space = limit - _FENCE_TOKENS, room - _FENCE_TOKENS
-    for candidate in candidates:
-        passage = candidate.passage
-        tokens = typesetter.count(fence.label(passage) + passage.text)
-        if shown.has(passage):
-            left -= tokens
-            continue
-        day = fence.day(passage)
-        if (cost := tokens + 1 + (day not in days) * _DAY_TOKENS) <= min(left, space):
-            chosen.append(
-                (Quote(passage.record_id, passage.start, passage.end, tokens, candidate.why), passage)
-            )
-            days.add(day)
-            left, space = left - cost, space - cost
-    while chosen:
-        ordered = sorted(chosen, key=lambda pair: (pair[1].at_micros, pair[1].order, pair[1].start))
-        slip = typesetter.recall(
-            Recall(tuple(quote for quote, _ in ordered)), [passage for _, passage in ordered]
+    @classmethod
+    def of(cls, shares: Shares, *, laying: bool) -> "Wanted":
+        occasion = shares.occasion
+        cue = occasion.cue()
+        limit = shares.recall(looking_up=cue.looking_up) if cue and (laying or not cue.only_at_laying) else 0
+        if not cue or limit <= _FENCE_TOKENS or not (candidates := occasion.candidates(limit)):
+            return cls((), 0, False, occasion.typesetter)
+        floor = max(c.score for c in candidates) - (
+            DEPTH_LOOKING_UP if cue.looking_up else DEPTH_WHILE_WORKING
         )
-        if slip.tokens <= room:
-            return slip
-        chosen.pop()
-    return None
+        return cls([c for c in candidates if c.score >= floor], limit, cue.looking_up, occasion.typesetter)
+
+    @property
+    def expected_tokens(self) -> int:
+        """How much room to leave for it, before it is known what the desk will show."""
+        size = (
+            sum(len(candidate.passage.text) + 40 for candidate in self.candidates) if self.looking_up else 0
+        )
+        return min(self.limit, size // _BYTES_PER_TOKEN)
+
+    def slip(self, on_desk: Sequence[Slip], room: int) -> Slip | None:
+        """The best passages that the desk lacks.
+
+        A passage that the desk has uses up its part of the limit all the same: the model needs the best
+        ``limit`` tokens, not that many more.
+        """
+        if not self.candidates:
+            return None
+        shown = _Shown(on_desk)
+        to_beat = -math.inf
+        if not self.looking_up:
+            to_beat = max(
+                (c.score + LEAD_OVER_DESK for c in self.candidates if shown.as_turn(c.passage)),
+                default=to_beat,
+            )
+        room = min(room, self.limit)
+        left, space = self.limit - _FENCE_TOKENS, room - _FENCE_TOKENS
+        chosen: list[tuple[Passage, Quote]] = []
+        days: set[str] = set()
+        for candidate in self.candidates:
+            passage = candidate.passage
+            tokens = self.typesetter.count(fence.label(passage) + passage.text)
+            if shown.as_turn(passage) or shown.as_quote(passage):
+                left -= tokens
+                continue
+            day = fence.day(passage)
+            cost = tokens + 1 + (day not in days) * _DAY_TOKENS
+            if candidate.score > to_beat and cost <= min(left, space):
+                chosen.append(
+                    (passage, Quote(passage.record_id, passage.start, passage.end, tokens, candidate.why))
+                )
+                days.add(day)
+                left, space = left - cost, space - cost
+        return self._fitting(chosen, room)
+
+    def _fitting(self, chosen: list[tuple[Passage, Quote]], room: int) -> Slip | None:
+        """The parts were counted one by one, and only a count of the whole is a bound."""
+        while chosen:
+            passages, quotes = zip(*sorted(chosen, key=lambda pair: fence.time_order(pair[0])), strict=True)
+            if (slip := self.typesetter.recall(Recall(quotes), passages)).tokens <= room:
+                return slip
+            chosen.pop()
+        return None
 
 
 class _Shown:
@@ -66,18 +105,16 @@ class _Shown:
         self._excerpts: dict[str, str] = {}
         self._quoted: set[tuple[str, int]] = set()
         for slip in slips:
-            match slip.entry:
-                case Turn(id=record_id, excerpts=()):
-                    self._whole.add(record_id)
-                case Turn(id=record_id):
-                    self._excerpts[record_id] = slip.items[0].text
-                case Recall(quotes=quotes):
-                    self._quoted.update((quote.id, quote.start) for quote in quotes)
+            if isinstance(entry := slip.entry, Recall):
+                self._quoted.update((quote.id, quote.start) for quote in entry.quotes)
+            elif isinstance(entry, Turn) and entry.excerpts:
+                self._excerpts[entry.id] = slip.items[0].text
+            elif slip.items:
+                self._whole.add(slip.items[0].id)
 
-    def has(self, passage: Passage) -> bool:
-        record_id = passage.record_id
-        return (
-            record_id in self._whole
-            or (record_id, passage.start) in self._quoted
-            or passage.text.strip() in self._excerpts.get(record_id, "")
-        )
+    def as_turn(self, passage: Passage) -> bool:
+        excerpt = self._excerpts.get(passage.record_id)
+        return passage.text.strip() in excerpt if excerpt else passage.record_id in self._whole
+
+    def as_quote(self, passage: Passage) -> bool:
+        return (passage.record_id, passage.start) in self._quoted

@@ -1,52 +1,51 @@
-"""How the room on a desk is divided. Room is the budget less the system prompt, tools and protected text."""
+"""How the room on a desk is divided. Room is the budget less the system prompt, tools and protected text.
 
-import json as _j
-import os
+A laying rewrites the prompt, and a provider bills that at about twelve times a cached one. So a laying
+leaves part of the room free, for the requests that only append.
+"""
+
 from dataclasses import dataclass
 
 from library_of_context.governor.desk.fitting import Allowances
 from library_of_context.governor.desk.occasion import Occasion
 
-P = dict(
-    recent=0.45,
-    recall=0.3,
-    results=0.4,
-    whole=0.5,
-    input=0.75,
-    sres=44,
-    sarg=150,
-    swords=150,
-    minrecent=0.4,
-    starved=0.6,
-) | _j.loads(os.environ.get("P", "{}"))
+FILLED_AT_LAYING = 0.72
+LEAST_RECENT = 0.12
+"""However much is recalled, the conversation keeps this."""
+UNSHRUNK = 0.2
+"""For the newest turns, which stand as they were."""
+RECALL_LOOKING_UP = 0.5
+RECALL_WHILE_WORKING = 0.15
+ROUND = 0.4
+EXCERPTED_INPUT = 0.75
+"""For input that cannot be shown whole. It leaves room for the reply."""
 
 
 @dataclass(frozen=True, slots=True)
 class Shares:
     room: int
-    recent: int
-    recall: int
+    occasion: Occasion
 
-    @classmethod
-    def of(cls, occasion: Occasion, room: int) -> "Shares":
-        recent, recall = occasion.recent_tokens, occasion.recall_tokens
-        return cls(
-            room,
-            int(room * P["recent"]) if recent is None else recent,
-            int(room * P["recall"]) if recall is None else recall,
-        )
+    def recent(self, recall_tokens: int = 0) -> int:
+        """For the input and the turns before it, on a desk that is to hold this much recall."""
+        if self.occasion.recent_tokens is not None:
+            return self.occasion.recent_tokens
+        return max(int(self.room * FILLED_AT_LAYING) - recall_tokens, int(self.room * LEAST_RECENT))
+
+    def recall(self, *, looking_up: bool) -> int:
+        if self.occasion.recall_tokens is not None:
+            return min(self.occasion.recall_tokens, self.room)
+        return int(self.room * (RECALL_LOOKING_UP if looking_up else RECALL_WHILE_WORKING))
+
+    @property
+    def unshrunk(self) -> int:
+        return int(self.room * UNSHRUNK)
 
     @property
     def excerpted_input(self) -> int:
-        """For input that cannot be shown whole. It leaves room for the reply."""
-        return int(self.room * P["input"])
+        return int(self.room * EXCERPTED_INPUT)
 
     @property
-    def fresh(self) -> Allowances:
-        """For a round of calls and results while it is recent."""
-        return dict.fromkeys(("argument", "result"), int(self.room * P["results"]))
-
-    @property
-    def aged(self) -> Allowances:
-        """For an older turn. A call says much in few tokens; its result rarely does."""
-        return {"result": P["sres"], "argument": P["sarg"], "words": P["swords"]}
+    def round(self) -> Allowances:
+        """For one reply's arguments, and for its results."""
+        return dict.fromkeys(("argument", "result"), int(self.room * ROUND))

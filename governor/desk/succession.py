@@ -2,7 +2,7 @@
 
 from library_of_context.governor.desk.appending import append
 from library_of_context.governor.desk.laying import lay, lay_again, lay_whole
-from library_of_context.governor.desk.layout import Desk, Protection, Reason, StandIn
+from library_of_context.governor.desk.layout import Desk, Protection, Reason, StandIn, Turn
 from library_of_context.governor.desk.occasion import Occasion
 
 
@@ -33,10 +33,15 @@ def _why_stale(occasion: Occasion, desk: Desk, records_hold: bool) -> Reason | N
 
 
 def _has_late_result(occasion: Occasion, desk: Desk) -> bool:
-    """Whether the desk closed a call with a stand-in, and the next event is a result after all."""
-    if not any(isinstance(slip.entry, StandIn) for slip in desk.slips):
+    """Whether the desk closed a call with a stand-in, and its result has come after all."""
+    if occasion.position == desk.position or not any(isinstance(slip.entry, StandIn) for slip in desk.slips):
         return False
-    return any(event.role == "tool" for event in occasion.events(desk.position, desk.position + 1))
+    shown = {slip.entry.id for slip in desk.slips if isinstance(slip.entry, Turn) and not slip.entry.plain}
+    for unit in occasion.units():
+        if unit.has_reply and (first := unit.leaves[0].event).position <= desk.position:
+            late = (leaf for leaf in unit.leaves if leaf.event.position > desk.position)
+            return first.id in shown and any(leaf.reading.results for leaf in late)
+    return False
 
 
 def _starts_with(desk: Desk, previous: Desk) -> bool:

@@ -30,7 +30,11 @@ class Typesetter:
 
     def turn(self, turn: Turn, leaf: Leaf) -> Slip:
         event, slots = leaf.event, leaf.reading.slots
-        texts = {n: self._excerpt(event, slots[n], spans) for n, spans in turn.excerpts}
+        if turn.shrunk:
+            texts = {n: _gist(leaf.slot_text(n), spans) for n, spans in turn.excerpts}
+            texts[max(texts)] += f" [shortened{self._where(event)}]"
+        else:
+            texts = {n: self._excerpt(event, slots[n], spans) for n, spans in turn.excerpts}
         message = self.turn_message(turn, leaf, texts)
         shown, tokens = event.text, self.tokens(message)
         for n in sorted(texts, reverse=True):
@@ -94,7 +98,7 @@ class Typesetter:
     def _excerpt(self, event: Event, slot: Slot, spans: Sequence[Span]) -> str:
         """The spans, and for each gap the lines that it leaves out. The first gap says where they are."""
         whole, pieces = event.text, []
-        where = f"; {self.read_tool} id {event.id}" if self.read_tool else f"; id {event.id}"
+        where = self._where(event)
         shown_to, counted_to, line = slot.start, 0, 1
         for start, end in [*((slot.start + a, slot.start + b) for a, b in spans), (slot.end, slot.end)]:
             if start > shown_to:
@@ -111,6 +115,15 @@ class Typesetter:
             pieces.append(whole[start:end])
             shown_to = end
         return "".join(pieces)
+
+    def _where(self, event: Event) -> str:
+        return f"; {self.read_tool} id {event.id}" if self.read_tool else f"; id {event.id}"
+
+
+def _gist(text: str, spans: Sequence[Span]) -> str:
+    """An ellipsis stands for each gap. There are too many in old turns to spend more on them."""
+    pieces = [text[start:end].lstrip(" \t") if start else text[:end] for start, end in spans]
+    return "…".join([*pieces, ""] if not spans or spans[-1][1] < len(text) else pieces)
 
 
 def _speaker(event: Event) -> str:

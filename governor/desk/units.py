@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from library_of_context.core.formats.base import MessageFormat
 from library_of_context.core.formats.reading import Call, Reading, text_reading
 from library_of_context.core.records import Event
+from library_of_context.governor.desk.layout import Turn
 
 LONGEST_EXCHANGE = 2_000
 """Events. A result further than this from any reply is taken to have no call."""
@@ -25,6 +26,14 @@ class Leaf:
             return cls(event, text_reading(event.role, event.text), plain=True)
         return cls(event, message_format.read(event.message), plain=False)
 
+    def slot_text(self, n: int) -> str:
+        slot = self.reading.slots[n]
+        return self.event.text[slot.start : slot.end]
+
+    def turn(self, *, media: bool) -> Turn:
+        """The entry that shows all of its text."""
+        return Turn(self.event.id, self.event.position, self.plain, media or not self.reading.media)
+
     def as_plain(self) -> "Leaf":
         return Leaf(self.event, text_reading(self.event.role, self.event.text), plain=True)
 
@@ -43,6 +52,11 @@ class Unit:
     @property
     def has_reply(self) -> bool:
         return self.leaves[0].event.role == "assistant"
+
+    @property
+    def is_round(self) -> bool:
+        """Whether it is calls and their results, and nothing that the user said."""
+        return self.has_reply and self.leaves[-1].event.role == "tool"
 
     @property
     def ends_on_input(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from library_of_context.core.records import Passage
+from library_of_context.core.records import Kind, Passage
 from library_of_context.core.times import to_micros
 from library_of_context.core.values import well_formed
 from library_of_context.text import english
@@ -31,7 +31,9 @@ class Question:
     about_asker: bool
 
     @classmethod
-    def of(cls, text: str, now: datetime, *, earlier: Sequence[str] = (), literal: bool = False) -> "Question | None":
+    def of(
+        cls, text: str, now: datetime, *, earlier: Sequence[str] = (), literal: bool = False
+    ) -> "Question | None":
         """``None`` for small talk. ``earlier`` is the turns before it, which explain a follow-up.
 
         A ``literal`` question is a search, which may be for a stop word.
@@ -67,6 +69,8 @@ class Filters:
     labels: Sequence[str] = ()
     since_micros: int | None = None
     until_micros: int | None = None
+    kinds: Sequence[Kind] = ()
+    """None named means all but folders and files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +83,19 @@ class Ranked:
 
     @property
     def why(self) -> dict[str, float]:
-        return {name: round(part, 2) for name, part in zip(SIGNALS, self.signals, strict=True) if abs(part) >= 0.005}
+        return {
+            name: round(part, 2)
+            for name, part in zip(SIGNALS, self.signals, strict=True)
+            if abs(part) >= 0.005
+        }
+
+    @property
+    def reason(self) -> str:
+        """The two signals that did most for it."""
+        first, second = sorted(range(len(SIGNALS) - 1), key=self.signals.__getitem__)[:-3:-1]
+        return f"recalled by {SIGNALS[first]}" + (
+            f" and {SIGNALS[second]}" if self.signals[second] > 0 else ""
+        )
 
 
 SIGNALS = ("keywords", "meaning", "neighbours", "sitting", "speaker", "time", "substance")

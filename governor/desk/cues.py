@@ -1,0 +1,51 @@
+"""What to recall for, and how hard to look."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from library_of_context.core.records import Event
+from library_of_context.text.traits import asks
+
+RECENT_EVENTS = 12
+"""How far back a cue looks."""
+_ENDING_CHARACTERS = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    text: str
+    earlier: tuple[str, ...]
+    """The two turns before it, by which a follow-up is understood."""
+    looking_up: bool
+    """Whether the answer probably lies in the past. If not, the desk has the material of the work."""
+    only_at_laying: bool = False
+
+    def for_laying_only(self) -> "Cue":
+        return replace(self, only_at_laying=True)
+
+
+def last_reply(recent: Sequence[Event]) -> str:
+    return next((event.text for event in recent if event.role == "assistant" and event.text), "")
+
+
+def cue_for(
+    focus: str | None, request: Event | None, input_position: int, recent: Sequence[Event], *, has_tools: bool
+) -> Cue | None:
+    """``recent`` is the thread's last events, newest first, with the input."""
+    if focus is not None:
+        return Cue(focus, (), looking_up=True)
+    if request is None:
+        return None
+    before = [event for event in recent if event.position < input_position]
+    reply = last_reply(recent)
+    if request.position < input_position:
+        # Recall for each tool result was measured to cost a fifth more and to gain nothing. A laying
+        # clears what was recalled for the request, though, so then it is looked for again.
+        return Cue(f"{request.text}\n{reply}", (), looking_up=False, only_at_laying=True)
+    said = [
+        event.text for event in reversed(recent) if event.position >= input_position and event.role == "user"
+    ]
+    earlier = [event.text for event in before if event.role in ("user", "assistant") and event.text][:2]
+    answers_the_model = asks(reply[-_ENDING_CHARACTERS:]) and not asks(request.text[-_ENDING_CHARACTERS:])
+    working = has_tools or answers_the_model or any(event.role == "tool" for event in recent)
+    return Cue("\n".join(said) or request.text, tuple(reversed(earlier)), looking_up=not working)
