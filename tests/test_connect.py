@@ -25,7 +25,6 @@ from library_of_context import (
     connect,
 )
 from library_of_context.interfaces.http.client import RemoteGovernor, RemoteLibrary
-from library_of_context.interfaces.http.routes import CONTEXT_METHODS, LIBRARY_METHODS
 from support.commands import HEAVY_PACKAGES, packages_loaded_by
 from support.pages import code_blocks
 from support.serving import serving
@@ -67,12 +66,13 @@ def parameters_by_method(cls):
 
 
 @pytest.mark.parametrize(
-    ("local", "remote", "served"),
-    [(LibraryOfContext, RemoteLibrary, LIBRARY_METHODS), (ContextGovernor, RemoteGovernor, CONTEXT_METHODS)],
+    ("local", "remote", "owner_only"),
+    [(LibraryOfContext, RemoteLibrary, set()), (ContextGovernor, RemoteGovernor, set())],
 )
-def test_the_client_and_the_routes_keep_step_with_the_library(local, remote, served):
-    assert parameters_by_method(remote) == parameters_by_method(local)
-    assert parameters_by_method(local).keys() - {"close", "thread_id"} == set(served)
+def test_the_client_keeps_step_with_the_library(local, remote, owner_only):
+    methods = parameters_by_method(local)
+    assert owner_only <= methods.keys()
+    assert parameters_by_method(remote) == {name: methods[name] for name in methods.keys() - owner_only}
 
 
 def test_a_turn_is_prepared_committed_and_read_back(library):

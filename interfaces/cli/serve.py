@@ -22,6 +22,7 @@ def register(commands: options.Commands) -> None:
         default=settings.from_environment("METRICS_PORT"),
         help=options.setting_help("a loopback port for Prometheus", "METRICS_PORT", "none"),
     )
+    parser.add_argument("--allow-erase", action="store_true", help="let callers forget and prune")
     parser.set_defaults(run=serve)
 
 
@@ -35,5 +36,6 @@ def serve(arguments: argparse.Namespace) -> None:
         socket_path=addresses.socket_path(arguments.socket, database),
         port=arguments.port,
         metrics_port=arguments.metrics_port,
+        may_erase=arguments.allow_erase,
         announce=terminal.print_line,
     )

@@ -5,24 +5,20 @@ the signatures in step.
 """
 
 import os
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any
 
 from library_of_context.core import settings
-from library_of_context.core.checks import check_name, check_seconds
-from library_of_context.core.errors import InvalidInput
-from library_of_context.core.records import Event, FormatName, Hit, Record, ThreadSummary
+from library_of_context.core.checks import check_name
+from library_of_context.core.records import Event, FormatName, Record, ThreadSummary
 from library_of_context.core.request import Request
-from library_of_context.core.times import check_time
-from library_of_context.core.values import Message, to_json_value
-from library_of_context.interfaces.http import wire
+from library_of_context.core.values import Message
 from library_of_context.interfaces.http.addresses import socket_path
+from library_of_context.interfaces.http.remote import Remote, sendable_fields
+from library_of_context.interfaces.http.remote.records import RemoteRecords
 from library_of_context.interfaces.http.transport import Transport
 from library_of_context.text.counting import TokenizerChoice
-
-Result = TypeVar("Result")
 
 
 def connect(
@@ -37,38 +33,7 @@ def connect(
     return RemoteLibrary(Transport(socket_path(socket)), scope)
 
 
-class _Remote:
-    """An object on the other side, named by the fields that go with each of its calls."""
-
-    _prefix: str
-
-    def __init__(self, transport: Transport, scope: dict[str, Any]) -> None:
-        self._transport = transport
-        self._scope = scope
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """The governor keeps nothing for a client, so it need not be told."""
-
-    def flush(self, timeout: float = 60.0) -> bool:
-        finite = check_seconds(timeout, "timeout")  # JSON has no infinity.
-        return self._call("flush", bool, timeout=finite)
-
-    def status(self) -> dict[str, Any]:
-        return self._call("status", dict[str, Any])
-
-    def _call(self, method: str, returns: type[Result], /, **arguments: object) -> Result:
-        fields = _sendable_fields(**arguments)
-        answer = self._transport.post(f"/{self._prefix}/{method}", self._scope | fields)
-        return cast(Result, wire.decode(returns, answer))
-
-
-class RemoteLibrary(_Remote):
+class RemoteLibrary(RemoteRecords):
     """It is safe to share between threads."""
 
     _prefix = "library"
@@ -90,7 +55,7 @@ class RemoteLibrary(_Remote):
     ) -> "RemoteGovernor":
         if isinstance(tokenizer, str) and os.path.exists(tokenizer):
             tokenizer = os.path.abspath(tokenizer)
-        fields = _sendable_fields(
+        fields = sendable_fields(
             thread_id=thread_id,
             token_budget=token_budget,
             recent_token_budget=recent_token_budget,
@@ -103,30 +68,11 @@ class RemoteLibrary(_Remote):
         self._call("open_context_governor", object, shared=shared, **fields)
         return RemoteGovernor(self._transport, self._scope | fields)
 
-    def add(self, text: str, *, labels: Sequence[str] = ()) -> Record:
-        return self._call("add", Record, text=text, labels=labels)
-
-    def search(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        labels: Sequence[str] = (),
-        since: datetime | str | None = None,
-        until: datetime | str | None = None,
-        thread_id: str | None = None,
-    ) -> list[Hit]:
-        filters = {"labels": labels, "since": since, "until": until, "thread_id": thread_id}
-        return self._call("search", list[Hit], query=query, limit=limit, **filters)
-
-    def read(self, id: str, *, thread_id: str | None = None) -> Record:
-        return self._call("read", Record, id=id, thread_id=thread_id)
-
     def threads(self, *, limit: int = 100, offset: int = 0) -> list[ThreadSummary]:
         return self._call("threads", list[ThreadSummary], limit=limit, offset=offset)
 
 
-class RemoteGovernor(_Remote):
+class RemoteGovernor(Remote):
     _prefix = "context"
 
     @property
@@ -198,20 +144,3 @@ class RemoteGovernor(_Remote):
 
     def share(self, visible: bool = True) -> None:
         self._call("share", object, visible=visible)
-
-
-def _sendable_fields(**fields: object) -> dict[str, Any]:
-    return {name: _sendable(value, name) for name, value in fields.items()}
-
-
-def _sendable(value: object, field: str) -> Any:
-    match value:
-        case datetime():
-            return check_time(value, field).isoformat()  # The governor's local time may not be ours.
-        case os.PathLike():
-            return str(Path(value).absolute())  # Nor its working directory.
-        case Set() | Iterator():
-            value = list(value)
-        case _ if callable(value):
-            raise InvalidInput(f"{field} is a function, which cannot be sent to the governor. Pass a name.")
-    return to_json_value(value, field)

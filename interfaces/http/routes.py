@@ -1,7 +1,7 @@
 """The socket's routes: one a method, with the method's own signature as its schema.
 
-To serve another method, name it here, forward it in ``client.py`` and run ``make openapi``. Nothing is
-served unless it is named, because some methods are for the library's owner alone.
+To serve another method, forward it in the client and run ``make openapi``. Nothing is served unless the
+client has it, because some methods are for the library's owner alone.
 """
 
 import difflib
@@ -15,25 +15,8 @@ from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.settings import DEFAULT_NAMESPACE
 from library_of_context.interfaces.context import ContextGovernor
+from library_of_context.interfaces.http.client import RemoteGovernor, RemoteLibrary
 from library_of_context.interfaces.library import LibraryOfContext
-
-LIBRARY_METHODS = ("open_context_governor", "add", "search", "read", "threads", "flush", "status")
-CONTEXT_METHODS = (
-    "prepare",
-    "preview",
-    "commit",
-    "record",
-    "protect",
-    "release",
-    "history",
-    "latest_request",
-    "paging_tools",
-    "run_tool",
-    "fork",
-    "share",
-    "flush",
-    "status",
-)
 
 _NAMESPACE = Parameter("namespace", Parameter.KEYWORD_ONLY, default=DEFAULT_NAMESPACE, annotation=str)
 
@@ -96,9 +79,13 @@ def _route(prefix: str, owner: type, method: str, settings: Mapping[str, Paramet
     return Route(f"/{prefix}/{method}", method, inspect.getdoc(function) or "", settings, arguments, returns)
 
 
+def _forwarded(remote: type) -> list[str]:
+    return [name for name in dir(remote) if not name.startswith("_") and name not in ("close", "thread_id")]
+
+
 _SETTINGS = _route("library", LibraryOfContext, "open_context_governor", {}).arguments
 
 ROUTES = (
-    *(_route("context", ContextGovernor, method, _SETTINGS) for method in CONTEXT_METHODS),
-    *(_route("library", LibraryOfContext, method, {}) for method in LIBRARY_METHODS),
+    *(_route("context", ContextGovernor, method, _SETTINGS) for method in _forwarded(RemoteGovernor)),
+    *(_route("library", LibraryOfContext, method, {}) for method in _forwarded(RemoteLibrary)),
 )

@@ -28,13 +28,14 @@ def serve(
     socket_path: Path,
     port: int | None,
     metrics_port: int | None,
+    may_erase: bool,
     announce: Callable[[str], None],
 ) -> None:
     """Serve until told to stop. ``announce`` gets a line for each address, the socket's last."""
     with ExitStack() as stack:
         owner = stack.enter_context(listeners.owner_only_socket(socket_path))
         engine = stack.enter_context(closing(Engine(database, redis_url, None)))
-        service = stack.enter_context(closing(Service(engine)))
+        service = stack.enter_context(closing(Service(engine, may_erase=may_erase)))
         apps: dict[socket.socket, ASGIApp] = {owner: create_app(service, for_owner=True)}
         if port is not None:
             token_path = Path(f"{socket_path}.token")

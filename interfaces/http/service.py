@@ -21,9 +21,9 @@ log = logging.getLogger(__name__)
 
 
 class Service:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, *, may_erase: bool = False) -> None:
         self.stopping = asyncio.Event()
-        self._engine = engine
+        self._engine, self._may_erase = engine, may_erase
         self._threads = ThreadPoolExecutor(CALL_THREADS, "libctx-call")
 
     async def call(self, route: Route, body: dict[str, Any]) -> object:
@@ -45,7 +45,8 @@ class Service:
         self._threads.shutdown(cancel_futures=True)
 
     def _call(self, route: Route, body: dict[str, Any]) -> object:
-        with LibraryOfContext._sharing(self._engine, body.get("namespace", DEFAULT_NAMESPACE)) as library:
+        namespace = body.get("namespace", DEFAULT_NAMESPACE)
+        with LibraryOfContext._sharing(self._engine, namespace, may_erase=self._may_erase) as library:
             return route.call(library, body)
 
     async def _wait(self, call: Callable[[], object]) -> object:

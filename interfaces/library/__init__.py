@@ -1,8 +1,6 @@
 """The library, as users call it."""
 
 import os
-from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, Self
 
 from library_of_context.core import limits, settings
@@ -10,21 +8,24 @@ from library_of_context.core.checks import (
     check_choice,
     check_count,
     check_flag,
-    check_labels,
     check_name,
     check_seconds,
-    check_text,
-    check_words,
 )
+from library_of_context.core.checks import check_labels as check_labels
+from library_of_context.core.checks import check_text as check_text
+from library_of_context.core.checks import check_words as check_words
 from library_of_context.core.formats import FORMATS
-from library_of_context.core.records import FormatName, Hit, Record, ThreadSummary
-from library_of_context.core.times import check_time
-from library_of_context.governor import finding
+from library_of_context.core.records import FormatName, ThreadSummary
+from library_of_context.core.records import Hit as Hit
+from library_of_context.core.records import Record as Record
+from library_of_context.core.times import check_time as check_time
+from library_of_context.governor import finding as finding
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.context import ContextGovernor
+from library_of_context.interfaces.library.records import Records
 from library_of_context.ops.status import library_status
-from library_of_context.producers import texts
+from library_of_context.producers import texts as texts
 from library_of_context.store import threads
 from library_of_context.text.counting import TokenizerChoice, counter_for
 from library_of_context.workers.model import EmbedderChoice
@@ -32,7 +33,7 @@ from library_of_context.workers.model import EmbedderChoice
 PROTECTED_SHARE = 0.2
 
 
-class LibraryOfContext:
+class LibraryOfContext(Records):
     """One namespace of a library's file. It is safe to share between threads.
 
     An argument that is ``None`` is taken from ``LIBRARY_OF_CONTEXT_DB``, ``_NAMESPACE`` or ``_REDIS_URL``.
@@ -50,13 +51,14 @@ class LibraryOfContext:
     ) -> None:
         self._namespace = check_name(settings.namespace(namespace), "namespace")
         self._engine = Engine(settings.database_path(path), settings.redis_url(redis_url), embedder)
-        self._owns_engine = True
+        self._owns_engine = self._may_erase = True
 
     @classmethod
-    def _sharing(cls, engine: Engine, namespace: str) -> Self:
+    def _sharing(cls, engine: Engine, namespace: str, *, may_erase: bool = False) -> Self:
         """A view on an engine that someone else closes."""
         view = cls.__new__(cls)
         view._namespace, view._engine, view._owns_engine = check_name(namespace, "namespace"), engine, False
+        view._may_erase = may_erase
         return view
 
     def __enter__(self) -> Self:
@@ -110,43 +112,6 @@ class LibraryOfContext:
             governor.share()
         return governor
 
-    def add(self, text: str, *, labels: Sequence[str] = ()) -> Record:
-        """Store any text as a record that the whole namespace can find. Labels are ``key:value`` strings."""
-        record, seq = texts.add(
-            self._engine.store, self._namespace, check_words(text, "text"), check_labels(labels)
-        )
-        self._engine.notify([seq])
-        return record
-
-    def search(
-        self,
-        query: str,
-        *,
-        limit: int = 10,
-        labels: Sequence[str] = (),
-        since: datetime | str | None = None,
-        until: datetime | str | None = None,
-        thread_id: str | None = None,
-    ) -> list[Hit]:
-        """The best passages of the namespace's shared records and of the named thread, best first.
-
-        A hit has all the ``labels``, and a time from ``since`` up to but not including ``until``.
-        """
-        return finding.search(
-            self._engine,
-            self._namespace,
-            _thread(thread_id),
-            check_text(query, "query"),
-            limit=check_count(limit, "limit", 1, limits.SEARCH_HITS),
-            labels=check_labels(labels),
-            since=None if since is None else check_time(since, "since"),
-            until=None if until is None else check_time(until, "until"),
-        )
-
-    def read(self, id: str, *, thread_id: str | None = None) -> Record:
-        """A whole record. An event of a private thread needs its ``thread_id``."""
-        return finding.read(self._engine, self._namespace, _thread(thread_id), check_name(id, "id"))
-
     def threads(self, *, limit: int = 100, offset: int = 0) -> list[ThreadSummary]:
         """The namespace's threads, the most recently active first."""
         check_count(limit, "limit", 1, limits.PAGE_RECORDS)
@@ -165,7 +130,3 @@ class LibraryOfContext:
 
 def _share(value: object, field: str) -> int | None:
     return None if value is None else check_count(value, field, 0, limits.LARGEST_BUDGET_TOKENS)
-
-
-def _thread(thread_id: object) -> str | None:
-    return None if thread_id is None else check_name(thread_id, "thread_id")
