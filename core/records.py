@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from library_of_context.core.values import Message
 
 Kind: TypeAlias = Literal["event", "protection", "text", "folder", "file", "part", "note"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+CONTAINERS: tuple[Kind, ...] = ("folder", "file")
+"""Listings and searches leave these out unless they are asked for."""
 State: TypeAlias = Literal["current", "retired", "erased"]
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 FormatName: TypeAlias = Literal["openai", "responses", "anthropic"]

@@ -143,7 +143,9 @@ def _wanted_passages(db: Connection, record: int, most: int) -> list[LeasedPassa
         {"record": record, "most": most},
     )
     return [
-        LeasedPassage(passage, record, start, end, heading, author, _previous_event(db, record) if first else None)
+        LeasedPassage(
+            passage, record, start, end, heading, author, _previous_event(db, record) if first else None
+        )
         for passage, start, end, heading, author, first in list(rows)
     ]
 

@@ -31,7 +31,7 @@ def facts_after(db: Connection, namespace: int, passage: int) -> Iterator[tuple[
     return db.execute(
         """
         SELECT p.id, p.record, p.end - p.start, ifnull(r.thread, 0), ifnull(r.position, 0), r.at,
-               r.state = 'current', r.role IS 'user', p.traits, r.author
+               r.state = 'current', r.role IS 'user', p.traits, r.author, r.kind
         FROM passages p JOIN records r ON r.seq = p.record
         WHERE p.namespace = ? AND p.id > ? ORDER BY p.id
         """,
@@ -41,7 +41,7 @@ def facts_after(db: Connection, namespace: int, passage: int) -> Iterator[tuple[
 
 def terms_after(db: Connection, namespace: int, passage: int) -> list[set[str]]:
     """The terms under which each later passage was indexed."""
-    rows = db.execute(
+    rows: list[Any] = db.execute(
         """
         SELECT p.record, p.start, p.end, r.heading FROM passages p JOIN records r ON r.seq = p.record
         WHERE p.namespace = ? AND p.id > ? ORDER BY p.id
@@ -99,7 +99,7 @@ def matching(db: Connection, namespace: int, labels: Sequence[str]) -> list[int]
 
 
 def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Passage]:
-    rows = db.execute(
+    rows: list[Any] = db.execute(
         f"""
         SELECT p.id, r.seq, p.start, p.end, r.id, r.at, {_SOURCE}
         FROM json_each(?) CROSS JOIN passages p ON p.id = json_each.value JOIN records r ON r.seq = p.record
@@ -125,7 +125,8 @@ def descriptions(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Any, ...
     """Each record's kind, author, heading and labels."""
     rows = db.execute(
         """
-        SELECT r.id, r.kind, r.author, r.heading, (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq)
+        SELECT r.id, r.kind, r.author, r.heading,
+               (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq)
         FROM json_each(?) CROSS JOIN records r ON r.id = json_each.value
         """,
         (json.dumps(ids),),

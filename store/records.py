@@ -96,7 +96,8 @@ def insert(
         db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, seq) for label in record.labels])
     for passage in new.passages:
         db.execute(
-            "INSERT INTO passages (record, namespace, start, end, traits, wants_vector) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO passages (record, namespace, start, end, traits, wants_vector)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
             (seq, namespace, passage.start, passage.end, passage.traits, passage.wants_vector),
         )
         keywords.insert(db, namespace, db.last_insert_rowid(), passage.terms)

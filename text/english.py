@@ -32,5 +32,7 @@ BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(","
 
 FIRST_PERSON = frozenset({"i", "im", "ive", "me", "my", "we", "weve", "our"})
 SECOND_PERSON = frozenset({"you", "your", "youve"})
-BACK_REFERENCES = frozenset({"it", "that", "this", "those", "these", "them", "they", "one", "ones", "there", "he", "she", "him"})
+BACK_REFERENCES = frozenset(
+    {"it", "that", "this", "those", "these", "them", "they", "one", "ones", "there", "he", "she", "him"}
+)
 CONTINUATIONS = ("and ", "but ", "also ", "what about ", "how about ", "what else")

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from library_of_context.core.records import CONTAINERS, KINDS, Kind
 from library_of_context.governor.recall.arrays import NONE, Array, Column
 from library_of_context.text.terms import ordered_terms
 
 SITTING_GAP_MICROS = 30 * 60 * 1_000_000
 ROW_BYTES = 64
 _CHUNK_ROWS = 50_000
+_KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 
 class Catalog:
@@ -20,6 +22,8 @@ class Catalog:
         self.passage, self.record, self.at = Column(np.int64), Column(np.int64), Column(np.int64)
         self.size, self.thread, self.position = Column(np.int32), Column(np.int32), Column(np.int32)
         self.current, self.by_user, self.traits = Column(np.bool_), Column(np.bool_), Column(np.int8)
+        self.kind = Column(np.int8)
+        """A place in ``KINDS``."""
         self.author = Column(np.int32)
         """A value of ``authors``."""
         self.siblings = Column(np.int32)
@@ -48,12 +52,20 @@ class Catalog:
     def extend(self, facts: Iterator[tuple[Any, ...]]) -> None:
         """``facts`` are the rows of ``store.passages.facts_after``."""
         first = len(self)
-        numeric: tuple[Column, ...] = (self.passage, self.record, self.size, self.thread, self.position, self.at)
+        numeric: tuple[Column, ...] = (
+            self.passage,
+            self.record,
+            self.size,
+            self.thread,
+            self.position,
+            self.at,
+        )
         numeric += (self.current, self.by_user, self.traits)
         while chunk := list(itertools.islice(facts, _CHUNK_ROWS)):
-            *numbers, authors = zip(*chunk, strict=True)
+            *numbers, authors, kinds = zip(*chunk, strict=True)
             for column, values in zip(numeric, numbers, strict=True):
                 column.extend(np.array(values, np.int64))
+            self.kind.extend(np.fromiter(map(_KIND_CODES.__getitem__, kinds), np.int8, len(kinds)))
             for author in dict.fromkeys(authors):
                 if author not in self.authors:
                     self.authors[author] = code = len(self.authors)
@@ -86,8 +98,12 @@ class Catalog:
         visible: Array = (self.position.values <= last_seen.take(thread)) & self.current.values
         return visible
 
+    def of_kinds(self, kinds: Sequence[Kind]) -> Array:
+        wanted = np.array([kind in kinds if kinds else kind not in CONTAINERS for kind in KINDS])
+        return wanted.take(self.kind.values)
+
     def _link(self, first: int) -> None:
-        """Give each new row its neighbours and its sitting. Threads interleave, so rows are sorted by thread."""
+        """Give each new row its neighbours and sitting. Threads interleave, so rows are sorted by thread."""
         threads = self.thread.values[first:]
         self.threads_seen = max(self.threads_seen, int(threads.max()))
         streams = np.where(threads > 0, threads, -self.record.values[first:])
@@ -110,6 +126,8 @@ class Catalog:
         self.after.values[before[linked]] = rows[linked]
         sittings = np.where(linked, self.sitting.values[before], rows)
         run_starts = np.maximum.accumulate(np.where(opens | ~linked, np.arange(len(rows)), 0))
-        places = np.where(linked, self.place.values[before] + 1, 0)[run_starts] + np.arange(len(rows)) - run_starts
+        places = (
+            np.where(linked, self.place.values[before] + 1, 0)[run_starts] + np.arange(len(rows)) - run_starts
+        )
         self.sitting.values[rows], self.place.values[rows] = sittings[run_starts], places
         np.maximum.at(self.sitting_size.values, sittings[run_starts], (places + 1).astype(np.int32))

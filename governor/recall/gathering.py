@@ -24,7 +24,9 @@ _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 class Survey:
     """What a reader may see of a namespace, and where the question's terms occur in that."""
 
-    def __init__(self, db: Connection, index: NamespaceIndex, scope: Scope, filters: Filters, question: Question) -> None:
+    def __init__(
+        self, db: Connection, index: NamespaceIndex, scope: Scope, filters: Filters, question: Question
+    ) -> None:
         self._db, self.index, self._question = db, index, question
         catalog = index.catalog
         self._visible = _filtered(db, index, catalog.visible(scope.lineage), filters)
@@ -38,11 +40,17 @@ class Survey:
         """Terms that name a regular speaker. In text such a name is mostly a greeting from someone else."""
         if not self._named:
             return set()
-        spoken = np.bincount(self.index.catalog.author.values[self._visible], minlength=len(self.index.catalog.authors))
-        return {term for term, codes in self._named.items() if spoken[codes].sum() >= FREQUENT_SPEAKER * self.count}
+        spoken = np.bincount(
+            self.index.catalog.author.values[self._visible], minlength=len(self.index.catalog.authors)
+        )
+        return {
+            term
+            for term, codes in self._named.items()
+            if spoken[codes].sum() >= FREQUENT_SPEAKER * self.count
+        }
 
     def evidence(self, rarities: Array, query: Array | None, dimensions: int, width: int) -> ranking.Evidence:
-        """``rarities`` has one for each of the question's terms. ``width`` is how many to take from each source."""
+        """``rarities`` are those of the question's terms. ``width`` is how many to take from each source."""
         catalog = self.index.catalog
         has, sitting_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
         terms = best(rarities, MOST_TERMS)
@@ -62,7 +70,9 @@ class Survey:
         two_before = np.where(before == NONE, NONE, catalog.before.values[before])
         sittings = catalog.sitting.values[rows]
         own = has[rows]
-        rarity = rarity_of(np.concatenate((own, own | has[before] | has[after] | has[two_before], sitting_has[sittings])))
+        rarity = rarity_of(
+            np.concatenate((own, own | has[before] | has[after] | has[two_before], sitting_has[sittings]))
+        )
         vectors, has_vector = self.index.vectors_of(self._db, rows, dimensions)
         is_turn = catalog.thread.values[rows] > 0
         return ranking.Evidence(
@@ -93,7 +103,9 @@ class Survey:
         catalog, index = self.index.catalog, self.index.vectors
         hits = np.flatnonzero(has)
         # Ties go to the later passage.
-        scores = rarity_of(has[hits]) / np.sqrt(np.minimum(catalog.siblings.values[hits], 4)) + hits / (1e3 * len(has))
+        scores = rarity_of(has[hits]) / np.sqrt(np.minimum(catalog.siblings.values[hits], 4)) + hits / (
+            1e3 * len(has)
+        )
         top = best(scores, width)
         sources = [hits[top[np.argsort(-scores[top])]]]
         if query is not None and index:
@@ -137,7 +149,9 @@ class Survey:
             named[[code for codes in self._named.values() for code in codes]] = 1
             if (speaker := named[catalog.author.values[rows]]).any():
                 return np.where(is_turn, speaker, np.maximum(speaker, 0.5))
-        return np.where(is_turn, catalog.by_user.values[rows], 0.5) * (ABOUT_ASKER * self._question.about_asker)
+        return np.where(is_turn, catalog.by_user.values[rows], 0.5) * (
+            ABOUT_ASKER * self._question.about_asker
+        )
 
 
 class _RarityOfBits:
@@ -158,6 +172,7 @@ class _RarityOfBits:
 
 def _filtered(db: Connection, index: NamespaceIndex, visible: Array, filters: Filters) -> Array:
     catalog = index.catalog
+    visible &= catalog.of_kinds(filters.kinds)
     if filters.since_micros is not None:
         visible &= catalog.at.values >= filters.since_micros
     if filters.until_micros is not None:

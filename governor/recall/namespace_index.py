@@ -57,7 +57,7 @@ class NamespaceIndex:
         return True
 
     def vectors_of(self, db: Connection, rows: Array, dimensions: int) -> tuple[Array, Array]:
-        """The exact vectors of ascending rows, with zeros where there is none yet, and which rows have one."""
+        """The exact vectors of ascending rows, with zeros where there is none yet, and which have one."""
         if dimensions and self.vectors and not self.vectors.quantised:
             return self.vectors.vectors(rows)
         vectors, held = np.zeros((len(rows), dimensions), np.float32), np.zeros(len(rows), np.bool_)

@@ -85,7 +85,9 @@ class Evidence:
         columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
         offsets = np.cumsum([0, *(len(part.passage) for part in parts[:-1])])
         for name in ("before", "after", "sitting"):
-            columns[name] = [np.where(rows < 0, rows, rows + n) for rows, n in zip(columns[name], offsets, strict=True)]
+            columns[name] = [
+                np.where(rows < 0, rows, rows + n) for rows, n in zip(columns[name], offsets, strict=True)
+            ]
         return cls(**{name: np.concatenate(values) for name, values in columns.items()})
 
 
@@ -100,11 +102,14 @@ class Scores:
 
 
 def rank(found: Evidence, total_rarity: float, query: Array | None, centre: Array | None) -> Scores:
-    """``centre`` is the mean vector. Taking it off removes what all of a namespace's passages have in common."""
+    """``centre`` is the mean vector. Taking it off removes what a namespace's passages have in common."""
     typical_size = found.size @ found.background / found.background.sum()
-    bm25 = RARITY * found.rarity / (1 - LENGTH_NORMALISATION + LENGTH_NORMALISATION / typical_size * found.size)
+    bm25 = (
+        RARITY * found.rarity / (1 - LENGTH_NORMALISATION + LENGTH_NORMALISATION / typical_size * found.size)
+    )
     siblings = np.minimum(found.siblings, MOST_SIBLINGS)
-    cosine = meaning = likeness = np.zeros(len(bm25), np.float32)
+    cosine: Array = np.zeros(len(bm25), np.float32)
+    meaning = likeness = cosine
     if query is not None and centre is not None:
         cosine = found.vectors @ query
         typical = found.vectors @ centre
@@ -136,7 +141,9 @@ def rank(found: Evidence, total_rarity: float, query: Array | None, centre: Arra
 def timeliness(at: Array, periods: Array) -> Array:
     """1 within any of the periods, fading over the days after it."""
     late = (at[:, None] - periods[:, 1]) / (DAYS_TO_TELL * _DAY_MICROS)
-    near: Array = np.where((at[:, None] < periods[:, 0]) | (late > 3), 0, np.exp(-np.clip(late, 0, 3))).max(axis=1)
+    near: Array = np.where((at[:, None] < periods[:, 0]) | (late > 3), 0, np.exp(-np.clip(late, 0, 3))).max(
+        axis=1
+    )
     return near
 
 
@@ -166,7 +173,9 @@ def _lent(first_look: Array, found: Evidence) -> Array:
     """From two turns on either side, and most from a question just before."""
     scores, asking = np.append(first_look, 0), np.append(found.traits & traits.ASKS, 0)
     before, after = np.append(found.before, -1), np.append(found.after, -1)
-    around = scores[found.before] + scores[found.after] + scores[before[found.before]] + scores[after[found.after]]
+    around = (
+        scores[found.before] + scores[found.after] + scores[before[found.before]] + scores[after[found.after]]
+    )
     lent: Array = around / 2 + scores[found.before] * asking[found.before]
     return lent
 

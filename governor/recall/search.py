@@ -33,7 +33,9 @@ def recall(engine: Engine, scope: Scope, question: Question, size: int) -> list[
     return _find(engine, scope, question, Filters(), most=size, for_desk=True).kept
 
 
-def _find(engine: Engine, scope: Scope, question: Question, filters: Filters, *, most: int, for_desk: bool) -> Variety:
+def _find(
+    engine: Engine, scope: Scope, question: Question, filters: Filters, *, most: int, for_desk: bool
+) -> Variety:
     variety = Variety()
     with engine.indexes.using(scope.namespaces) as (_, indexes):
         has_vectors = any(index.vectors for index in indexes)
@@ -43,11 +45,13 @@ def _find(engine: Engine, scope: Scope, question: Question, filters: Filters, *,
     with engine.indexes.using(scope.namespaces) as (db, indexes):
         if model is None or any(index.generation != model.generation for index in indexes):
             query = None
-        surveys = [survey for index in indexes if (survey := Survey(db, index, scope, filters, question)).count]
+        surveys = [
+            survey for index in indexes if (survey := Survey(db, index, scope, filters, question)).count
+        ]
         wanted = most // 250 if for_desk else most
         for width in (max(WIDTH, 2 * wanted), WIDTH_AMONG_REPEATS) if surveys else ():
             evidence, scores = _ranked(surveys, question, query, width)
-            variety, enough = _read_best(db, evidence, scores, most, for_desk)
+            variety = _read_best(db, evidence, scores, most, for_desk)
             if len(variety.repeats) < width // 2 or len(evidence.passage) == sum(s.count for s in surveys):
                 break
     return variety
@@ -60,7 +64,10 @@ def _ranked(
     count = sum(survey.count for survey in surveys)
     frequencies = sum(survey.frequencies for survey in surveys)
     names = {name for survey in surveys for name in survey.speakers_names()}
-    weights = [weight * (term not in names or len(names) == len(question.terms)) for term, weight in question.terms.items()]
+    weights = [
+        weight * (term not in names or len(names) == len(question.terms))
+        for term, weight in question.terms.items()
+    ]
     rarities = np.log1p((count - frequencies + 0.5) / (frequencies + 0.5)) * weights * (frequencies > 0)
 
     centre = centred = None
@@ -68,11 +75,15 @@ def _ranked(
         centre = ranking.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
         centred = query - centre
     dimensions = 0 if centred is None else len(centred)
-    evidence = ranking.Evidence.merged([survey.evidence(rarities, centred, dimensions, width) for survey in surveys])
+    evidence = ranking.Evidence.merged(
+        [survey.evidence(rarities, centred, dimensions, width) for survey in surveys]
+    )
     return evidence, ranking.rank(evidence, float(rarities.sum()), query, centre)
 
 
-def _read_best(db: Connection, evidence: ranking.Evidence, scores: ranking.Scores, most: int, for_desk: bool) -> tuple[Variety, bool]:
+def _read_best(
+    db: Connection, evidence: ranking.Evidence, scores: ranking.Scores, most: int, for_desk: bool
+) -> Variety:
     """Text is read a batch at a time, until there is enough that is not a repeat."""
     totals = scores.signals.sum(axis=0)
     costs = evidence.size + LABEL_BYTES if for_desk else np.ones(len(totals), np.int32)
@@ -81,10 +92,19 @@ def _read_best(db: Connection, evidence: ranking.Evidence, scores: ranking.Score
     order = order[(scores.related if for_desk else scores.matches)[order]]
     variety, spent = Variety(), 0
     while len(order) and spent < most:
-        batch, order = np.split(order, [np.searchsorted(np.cumsum(costs[order]), (most - spent) * (1 + len(variety.repeats) // 8)) + 1])
+        batch, order = np.split(
+            order,
+            [np.searchsorted(np.cumsum(costs[order]), (most - spent) * (1 + len(variety.repeats) // 8)) + 1],
+        )
         ids = evidence.passage[batch].tolist()
         found = passages.by_id(db, ids)
-        for passage, score, signals in zip(ids, totals[batch].tolist(), scores.signals[:, batch].T.tolist(), strict=True):
+        for passage, score, signals in zip(
+            ids, totals[batch].tolist(), scores.signals[:, batch].T.tolist(), strict=True
+        ):
             variety.add(Ranked(found[passage], score, signals))
-        spent = sum(kept.passage.end - kept.passage.start + LABEL_BYTES for kept in variety.kept) if for_desk else len(variety.kept)
-    return variety, spent >= most
+        spent = (
+            sum(kept.passage.end - kept.passage.start + LABEL_BYTES for kept in variety.kept)
+            if for_desk
+            else len(variety.kept)
+        )
+    return variety
