@@ -1,0 +1,63 @@
+"""Reading one file. Whatever is wrong with it costs that file and no other."""
+
+import os
+import stat
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from library_of_context.text.documents import formats, limits
+from library_of_context.text.documents.decoding import decode
+from library_of_context.text.documents.document import Document, Refused
+from library_of_context.text.documents.isolation import Worker
+
+CONVERSION_VERSION = 1
+"""Raised whenever the same file would give other text or other parts."""
+
+_HEAD_BYTES = 1024
+# A link or a pipe can take a file's place after the folder was listed.
+_OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class Converter:
+    """Reads files one at a time. Its process starts with the first file that needs converting."""
+
+    def __init__(self, *, timeout_seconds: float = limits.SECONDS) -> None:
+        self._worker = Worker(timeout_seconds)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def read(self, path: Path) -> Document:
+        """The file's text, which is empty if a plain file is. Raises `Refused` with the cause."""
+        named = formats.named_format(path.suffix)
+        try:
+            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _OPEN_FLAGS)) as file:
+                binary, data = _load(file, named)
+        except OSError as error:
+            cause = "it is a link" if os.path.islink(path) else (error.strerror or str(error)).lower()
+            raise Refused(f"Unreadable: {cause}.") from error
+        if binary:
+            return self._worker.convert(binary, data)
+        try:
+            text = decode(data)
+        except Refused as cause:
+            raise formats.undecodable(named, cause) from None
+        format = formats.text_format(text, named)
+        return self._worker.convert(format, text.encode()) if format == "html" else Document(text, format)
+
+
+def _load(file: BinaryIO, named: str) -> tuple[str | None, bytes]:
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        raise Refused("Unreadable: it is not a regular file.")
+    head = file.read(_HEAD_BYTES)
+    binary = formats.binary_format(head, named)
+    limits.check_size("the file", status.st_size, limits.FILE_BYTES if binary else limits.TEXT_BYTES)
+    # No further than the size that was checked, though a log may have grown since.
+    return binary, head + file.read(max(status.st_size - len(head), 0))

@@ -1,0 +1,127 @@
+"""Bytes into text, in whatever encoding they were saved. Lines end in a line feed."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from library_of_context.text.documents.document import Refused
+
+_SAMPLE_BYTES = 65_536
+_MARKS = [  # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+]
+# Files that declare the first are written in the second, as browsers assume.
+_SUPERSETS = {
+    "ascii": "cp1252",
+    "big5": "cp950",
+    "euc_kr": "cp949",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "iso8859-1": "cp1252",
+    "iso8859-9": "cp1254",
+    "shift_jis": "cp932",
+    "tis-620": "cp874",
+}
+_DECLARATION = re.compile(
+    rb"""(?:<meta\s[^<>]{0,200}charset|<\?xml\s[^<>]{0,200}encoding|\A(?:.*\n)?\#.{0,40}coding)
+    \s*[:=]\s*["']?([\w.:-]+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CONTROL = re.compile(r"[\x00-\x06\x10-\x19]")  # Not those of terminals, printers or ISO 2022.
+_ISO_2022 = re.compile(rb"\x1b\$[@B()]")
+_HIGH = re.compile(rb"[\x80-\xff]")
+
+
+def decode(data: bytes) -> str:
+    for encoding in _candidates(data):
+        try:
+            text = data.decode(encoding)
+        except (UnicodeError, LookupError):
+            continue
+        if not _is_binary(text):
+            return with_line_feeds(text.lstrip("\ufeff"))
+    if _is_damaged_utf8(data):
+        return with_line_feeds(data.decode("utf-8-sig", "replace"))
+    raise Refused("No converter: this is a binary or damaged file, not text in a known encoding.")
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _candidates(data: bytes) -> Iterator[str]:
+    """Encodings from the surest down. Most files stop at UTF-8, and never load the detector."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            yield encoding
+            return
+    if data.isascii() and _ISO_2022.search(data):
+        yield from _detected(data)
+    yield "utf-8"
+    if _is_damaged_utf8(data):
+        return
+    if b"\0" in data[:_SAMPLE_BYTES]:
+        yield from _wide(data[:_SAMPLE_BYTES])
+    else:
+        yield from _declared(data)
+    yield from _detected(data)
+
+
+def _wide(sample: bytes) -> Iterator[str]:
+    """UTF-16 or UTF-32 with no mark, told by which bytes are zero."""
+    for encoding, high in (("utf-32-le", 3), ("utf-32-be", 0)):
+        if not any(sample[high::4]):
+            yield encoding
+    even, odd = sample[::2].count(0), sample[1::2].count(0)
+    if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 20:
+        yield "utf-16-be" if even > odd else "utf-16-le"
+
+
+def _declared(data: bytes) -> Iterator[str]:
+    if found := _DECLARATION.search(data[:4096]):
+        try:
+            name = codecs.lookup(found[1].decode().lower().removeprefix("x-")).name
+        except LookupError:
+            return
+        # The declaration was legible as ASCII, so one that names a wide encoding is wrong.
+        if not name.startswith("utf") and "escape" not in name:
+            yield _SUPERSETS.get(name, name)
+            yield name
+
+
+def _detected(data: bytes) -> Iterator[str]:
+    import chardet
+
+    # The evidence may come after megabytes of ASCII.
+    first = _HIGH.search(data)
+    late = first is not None and first.start() > _SAMPLE_BYTES // 2 and b"\0" not in data
+    start = data.rfind(b"\n", 0, first.start() - 1024) + 1 if first and late else 0
+    sample = data[start : start + _SAMPLE_BYTES]
+    guesses = chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False)
+    if guesses[0]["encoding"] is None:
+        return
+    if guesses[0]["confidence"] < 0.2 and _reads_as_western(sample):
+        yield "cp1252"
+    yield from (guess["encoding"] for guess in guesses[:5] if guess["encoding"])
+
+
+def _reads_as_western(sample: bytes) -> bool:
+    """A few signs and accents among ASCII give a detector too little; the commonest code page wins."""
+    return len(_HIGH.findall(sample)) <= 8 and not re.search(rb"[\x80-\xff]{3}", sample)
+
+
+def _is_binary(text: str) -> bool:
+    sample = text[:_SAMPLE_BYTES]
+    return len(_CONTROL.findall(sample)) > len(sample) / 50
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """A log cut off inside a character is still UTF-8. Any other reading would garble all of it."""
+    text = data.decode("utf-8", "replace")
+    bad = text.count("\ufffd")
+    good = len(text) - len(text.encode("ascii", "ignore")) - bad
+    return (good > 4 * bad or data.startswith(codecs.BOM_UTF8)) and not _is_binary(text)

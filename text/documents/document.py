@@ -1,0 +1,59 @@
+"""A file's text and its structure. Every position is an offset in characters into that text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from library_of_context.core.errors import LibraryError
+
+
+class Refused(LibraryError):
+    """A file cannot be taken in. The message is the cause, and leaves naming the file to the caller."""
+
+
+class Heading(NamedTuple):
+    start: int
+    end: int
+    level: int
+    title: str
+
+
+class Table(NamedTuple):
+    """Its header row runs from `start` to `body`."""
+
+    start: int
+    body: int
+    end: int
+
+
+class Sheet(NamedTuple):
+    start: int
+    name: str
+
+
+class Block(NamedTuple):
+    """Lines that are better kept together: a listing, or a row that holds line breaks."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """Each sequence is in the order of the text. `pages` holds the start of every page, blank ones too."""
+
+    headings: Sequence[Heading] = ()
+    tables: Sequence[Table] = ()
+    blocks: Sequence[Block] = ()
+    sheets: Sequence[Sheet] = ()
+    pages: Sequence[int] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """Plain text comes with no outline: it shows its own structure, which is read when it is cut."""
+
+    text: str
+    format: str
+    converted: bool = False
+    outline: Outline | None = None

@@ -1,0 +1,19 @@
+"""What one file may cost. Each limit is well above ordinary files."""
+
+from library_of_context.text.documents.document import Refused
+
+MB = 1024 * 1024
+
+FILE_BYTES = 256 * MB
+TEXT_BYTES = 64 * MB
+UNPACKED_BYTES = 512 * MB
+PAGES = 10_000
+SECONDS = 120.0
+MEMORY_BYTES = 4096 * MB
+
+
+def check_size(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise Refused(
+            f"Too large: {what} is {-(-size // MB):,} MB, and the size limit is {limit // MB:,} MB. Split it."
+        )
