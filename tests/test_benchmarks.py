@@ -1,0 +1,59 @@
+"""Each benchmark runs at a tiny size and reports. Nothing here looks at a time."""
+
+import importlib
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support.processes import require_redis
+
+TINY = {
+    "append": "--short 100 --long 400 --rounds 2",
+    "clients": "--passages 400 --clients 2 --rounds 1",
+    "commit": "--passages 400 --rounds 2",
+    "imports": "--rounds 1",
+    "indexing": "--passages 8 --rounds 1",
+    "memory": "--passages 400 --rounds 2",
+    "prepare": "--passages 400 --rounds 2",
+    "quantised": "--passages 400 --rounds 5",
+    "restart": "--passages 400 --rounds 1",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("benchmarks")
+
+
+@pytest.fixture
+def run(folder, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    return lambda name, *flags: importlib.import_module(f"benchmarks.{name}").main(
+        ["--folder", str(folder), *flags]
+    )
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_a_benchmark_prints_and_saves_its_rows(name, run, folder, capsys):
+    if name == "indexing":
+        require_redis()
+    run(name, *TINY[name].split())
+
+    rows, printed = json.loads((folder / f"{name}.json").read_text())["rows"], capsys.readouterr().out
+    assert rows
+    assert all(f"| {row['name']} |" in printed for row in rows)
+    assert all(row["met"] for row in rows if row["unit"] in ("loaded", "hits"))
+    assert not list(folder.glob("scratch-*"))
+
+
+def test_the_plot_shows_prepare_and_search_beside_lancedb(run, tmp_path):
+    pytest.importorskip("lancedb")
+    pytest.importorskip("matplotlib")
+    run("prepare", *TINY["prepare"].split())
+    run("search", "--passages", "400", "--rounds", "2")
+    run("plot", "--output", str(tmp_path / "plot.svg"))
+
+    words = {text.strip() for text in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()}
+    assert {"questions", "60-word turns", "floor", "ours", "LanceDB"} <= words
