@@ -11,9 +11,17 @@ import sys
 from collections.abc import Sequence
 
 from library_of_context.core.errors import LibraryError
-from library_of_context.interfaces.cli import browsing, inspecting, pipeline, quickstart, serve, terminal
+from library_of_context.interfaces.cli import (
+    browsing,
+    ingesting,
+    inspecting,
+    pipeline,
+    quickstart,
+    serve,
+    terminal,
+)
 
-GROUPS = (quickstart, inspecting, browsing, serve, pipeline)
+GROUPS = (quickstart, ingesting, inspecting, browsing, serve, pipeline)
 
 # A shell reports death by a signal as 128 plus its number.
 INTERRUPTED = 130

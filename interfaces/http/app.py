@@ -79,6 +79,10 @@ def _parse(data: bytearray) -> dict[str, Any]:
 
 
 def _refuse_paths(body: dict[str, Any]) -> None:
+    if "path" in body:
+        raise InvalidInput(
+            f"path is {shown(body['path'])}; the port opens no files. Use the socket, or the command line."
+        )
     name = body.get("tokenizer")
     if isinstance(name, str) and (
         not _MODEL_NAME.fullmatch(name) or name.endswith(".json") or os.path.lexists(name)

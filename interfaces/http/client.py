@@ -16,6 +16,7 @@ from library_of_context.core.request import Request
 from library_of_context.core.values import Message
 from library_of_context.interfaces.http.addresses import socket_path
 from library_of_context.interfaces.http.remote import Remote, sendable_fields
+from library_of_context.interfaces.http.remote.folders import RemoteFolders
 from library_of_context.interfaces.http.remote.records import RemoteRecords
 from library_of_context.interfaces.http.transport import Transport
 from library_of_context.text.counting import TokenizerChoice
@@ -33,7 +34,7 @@ def connect(
     return RemoteLibrary(Transport(socket_path(socket)), scope)
 
 
-class RemoteLibrary(RemoteRecords):
+class RemoteLibrary(RemoteRecords, RemoteFolders):
     """It is safe to share between threads."""
 
     _prefix = "library"

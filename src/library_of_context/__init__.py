@@ -27,6 +27,7 @@ __all__ = [
     "Event",
     "GovernedTextAgent",
     "Hit",
+    "IngestReport",
     "InvalidInput",
     "LibraryError",
     "LibraryOfContext",
@@ -41,6 +42,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from library_of_context.core.records import Event, Hit, Record, ThreadSummary
+    from library_of_context.core.reports import IngestReport
     from library_of_context.core.request import DeskItem, DeskView, Request
     from library_of_context.interfaces.async_context import AsyncContextGovernor
     from library_of_context.interfaces.context import ContextGovernor
@@ -58,6 +60,7 @@ else:
         "Event": "core.records",
         "GovernedTextAgent": "interfaces.text_agent",
         "Hit": "core.records",
+        "IngestReport": "core.reports",
         "LibraryOfContext": "interfaces.library",
         "Record": "core.records",
         "Request": "core.request",

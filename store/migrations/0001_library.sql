@@ -60,7 +60,7 @@ CREATE TABLE records (
     position INTEGER,
     role TEXT,
     format TEXT,
-    -- The writer's own name for the record: an event_id, or a protection's label.
+    -- The writer's own name for the record: an event_id, a protection's label, or a file's URL.
     key TEXT,
     -- SHA-256 of the content, by which a repeated write is recognised.
     digest BLOB
@@ -68,6 +68,7 @@ CREATE TABLE records (
 CREATE UNIQUE INDEX records_by_position ON records (thread, position) WHERE position IS NOT NULL;
 CREATE INDEX requests ON records (thread, position) WHERE role = 'user';
 CREATE INDEX records_by_key ON records (thread, key) WHERE key IS NOT NULL;
+CREATE INDEX records_by_name ON records (namespace, key) WHERE key IS NOT NULL AND thread IS NULL;
 CREATE INDEX records_by_time ON records (namespace, at);
 CREATE INDEX records_by_revision ON records (namespace, revision) WHERE revision > 0;
 CREATE INDEX protections ON records (thread) WHERE kind = 'protection' AND state = 'current';

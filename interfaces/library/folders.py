@@ -1,0 +1,48 @@
+"""Loading folders of documents."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from library_of_context.core import limits
+from library_of_context.core.checks import check_flag, check_labels, shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.reports import IngestReport
+from library_of_context.interfaces.library.wing import Wing
+
+if TYPE_CHECKING:
+    from library_of_context.producers.folders.intake import Intake
+
+
+class Folders(Wing):
+    def ingest(
+        self, path: str | os.PathLike[str], *, labels: Sequence[str] = (), prune: bool = False
+    ) -> IngestReport:
+        """Load a folder, or one file, as parts with these ``labels``. A rerun writes only what changed.
+
+        On return the parts are found by keyword; ``flush`` waits for their vectors. A file that has left
+        the folder is kept, unless ``prune`` retires it.
+        """
+        return self._intake(path, labels, prune).run()
+
+    def _intake(self, path: object, labels: object, prune: object) -> "Intake":
+        from library_of_context.producers.folders.intake import Intake
+        from library_of_context.producers.folders.versions import OWN_LABELS
+
+        checked = check_labels(labels)
+        if len(checked) > (most := limits.LABELS_PER_RECORD - OWN_LABELS):
+            raise InvalidInput(f"labels has {len(checked):,} labels; pass at most {most}.")
+        if pruning := check_flag(prune, "prune"):
+            self._check_may_erase("Pruning")
+        engine = self._engine
+        return Intake(engine.store, self._namespace, _check_path(path), checked, pruning, engine.notify)
+
+
+def _check_path(value: object) -> Path:
+    """An empty path is refused: it is more often an unset variable than the working directory."""
+    with suppress(TypeError, UnicodeError):
+        if isinstance(value, str | os.PathLike) and (path := os.fsencode(value)) and b"\0" not in path:
+            return Path(os.path.expanduser(os.fsdecode(path))).absolute()
+    raise InvalidInput(f"path is {shown(value)}; pass the path of a folder or a file.")
