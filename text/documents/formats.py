@@ -4,7 +4,7 @@ import re
 
 from library_of_context.text.documents.document import Refused
 
-OFFICE = "office"  # A zip archive: what it holds is for the converter's process to find out.
+OFFICE = "office"  # What the container holds is for the converter's process to find out.
 
 _ALIASES = {
     "": "txt",
@@ -39,9 +39,7 @@ def binary_format(head: bytes, named: str) -> str | None:
     """The converter that a file's first bytes call for, or None if it may be text."""
     if _PDF.match(head.lstrip()) or (named == "pdf" and _PDF.search(head)):
         return "pdf"
-    if head.startswith((b"PK\3\4", b"PK\5\6")):
-        return OFFICE
-    if head.startswith(_COMPOUND_FILE):
+    if head.startswith((b"PK\3\4", b"PK\5\6", _COMPOUND_FILE)):
         return OFFICE
     for signature, kind in _UNCONVERTED.items():
         if re.match(signature, head):
@@ -53,16 +51,16 @@ def text_format(text: str, named: str) -> str:
     if (named in _VAGUE or named in _CONTAINERS) and _HTML.match(text[:4096]):
         return "html"
     if named in _CONTAINERS:
-        raise damaged(named)
+        raise damaged(named.upper())
     return named
 
 
 def undecodable(named: str, cause: Refused) -> Refused:
-    return damaged(named) if named in _CONTAINERS else cause
+    return damaged(named.upper()) if named in _CONTAINERS else cause
 
 
 def damaged(format: str) -> Refused:
-    return Refused(f"Damaged: it cannot be read as {format.upper()}. Save or download it again.")
+    return Refused(f"Damaged: it cannot be read as {format}. Save or download it again.")
 
 
 def locked() -> Refused:

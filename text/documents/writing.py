@@ -1,0 +1,82 @@
+"""What every converter writes with, so that headings and tables look the same whatever their source."""
+
+from collections.abc import Sequence
+
+from library_of_context.text.documents import limits
+from library_of_context.text.documents.document import (
+    Block,
+    Document,
+    Heading,
+    Outline,
+    Refused,
+    Sheet,
+    Table,
+)
+from library_of_context.text.documents.plain import header_row
+
+WIDEST_SPAN = 100  # Columns that one merged cell may claim.
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._length = 0
+        self._headings: list[Heading] = []
+        self._tables: list[Table] = []
+        self._blocks: list[Block] = []
+        self._sheets: list[Sheet] = []
+        self._pages: list[int] = []
+
+    def page(self) -> None:
+        self._pages.append(self._length)
+
+    def sheet(self, name: str) -> None:
+        self._sheets.append(Sheet(self._length, name))
+        self.heading(name, 1)
+
+    def heading(self, title: str, level: int) -> None:
+        if title := " ".join(title.split()):
+            self._headings.append(Heading(self._length, self._length + len(title), level, title))
+            self.paragraph(title)
+
+    def paragraph(self, text: str) -> None:
+        if text.strip():
+            self._write(text.rstrip().lstrip("\n") + "\n\n")
+
+    def listing(self, text: str) -> None:
+        start = self._length
+        self.paragraph(text)
+        self._blocks.append(Block(start, self._length - 1))
+
+    def table(self, rows: Sequence[Sequence[str]]) -> None:
+        """A line for each row that holds anything."""
+        rows = [row for row in rows if any(map(str.strip, row))]
+        if not rows:
+            return
+        header = header_row(rows)
+        self._write("".join(map(_line, rows[:header])))
+        start = self._length
+        self._write(_line(rows[header]))
+        body = self._length
+        for row in rows[header + 1 :]:
+            self._write(_line(row))
+        self._tables.append(Table(start, body, self._length))
+        self._write("\n")
+
+    def text(self) -> str:
+        return "".join(self._pieces)
+
+    def document(self, format: str) -> Document:
+        if not self._length:
+            raise Refused("No text: it is empty, or holds only images or scripts.")
+        outline = Outline(self._headings, self._tables, self._blocks, self._sheets, self._pages)
+        return Document(self.text().removesuffix("\n"), format, converted=True, outline=outline)
+
+    def _write(self, text: str) -> None:
+        self._pieces.append(text)
+        self._length += len(text)
+        limits.check_size("its text", self._length, limits.TEXT_BYTES)
+
+
+def _line(row: Sequence[str]) -> str:
+    return "| " + " | ".join(" ".join(cell.split()) for cell in row) + " |\n"
