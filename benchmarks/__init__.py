@@ -3,3 +3,4 @@
 import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("LANCEDB_LOG", "error")  # Or it writes two warnings within each timed search.
