@@ -79,6 +79,16 @@ def test_what_an_sdk_parsed_for_the_caller_is_not_sent_back(library):
     assert governor(library, "responses", thread="other").commit(parsed).message == call
 
 
+def test_a_parsed_chat_completion_is_stored_whole_and_sent_without_what_was_parsed(library):
+    (said,) = reply("openai", '{"a": 1}', [("a", {"path": "."})])
+    parsed = openai.types.chat.ParsedChatCompletionMessage.construct(**said, parsed={"a": 1})
+    parsed.tool_calls[0].function.parsed_arguments = {"path": "."}
+    context = governor(library)
+    context.prepare("List the files.")
+    assert context.commit(parsed).message["parsed"] == {"a": 1}
+    assert context.prepare(results("openai", ("a", "a.py"))).messages[1] == said
+
+
 def test_a_whole_anthropic_response_can_be_recorded(library):
     context = governor(library, "anthropic")
     context.record("user", "Hello.")

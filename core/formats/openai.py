@@ -51,6 +51,8 @@ class ChatCompletions(MessageFormat):
 
     def tidy(self, message: Message, *, thinking: bool) -> Message | None:
         tidy = {key: value for key, value in message.items() if value or key != "tool_calls"}
+        if tidy["role"] == "assistant":
+            tidy = _unparsed(tidy)
         if tidy["role"] == "tool":
             return tidy | {"content": tidy.get("content") or ""}
         # The provider's copy of a spoken reply expires; its words do not.
@@ -95,6 +97,21 @@ class ChatCompletions(MessageFormat):
             case {"type": "file", "file": dict(file)}:
                 return media.file_tokens(file.get("file_data"))
         return None
+
+
+def _unparsed(reply: Message) -> Message:
+    """Without what the SDK's ``parse`` adds. It is no part of the API, and repeats the text beside it."""
+
+    def without(fields: Message, name: str) -> Message:
+        return {key: value for key, value in fields.items() if key != name}
+
+    calls = [
+        call | {"function": without(call["function"], "parsed_arguments")}
+        if call.get("type") != "custom"
+        else call
+        for call in reply.get("tool_calls", ())
+    ]
+    return without(reply, "parsed") | ({"tool_calls": calls} if calls else {})
 
 
 def _read_content(reader: Reader, kind: SlotKind) -> None:
