@@ -183,4 +183,5 @@ def test_the_procfile_scales_and_stops_cleanly(tmp_path, monkeypatch):
             shutil.rmtree(Path(url.removeprefix("unix://")).parent, ignore_errors=True)
 
     assert log.read_text().count("stopped (rc=0)") == 5
+    assert "Job OK" not in log.read_text()
     assert "Traceback" not in log.read_text()

@@ -82,6 +82,7 @@ class Worker:
 
     def run(self, stop: threading.Event) -> None:
         """Call on the main thread. It outlasts any outage of Redis, and finishes its job when stopped."""
+        logging.getLogger("rq.worker").setLevel(logging.WARNING)  # Or it writes three lines for each job.
         with self._presence, self._redis:
             while not stop.is_set():
                 try:
