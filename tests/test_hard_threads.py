@@ -142,6 +142,46 @@ def test_the_task_and_the_newest_round_outlast_a_long_tool_loop(library, format)
     assert 0 < layings < 50
 
 
+@every_format
+def test_a_request_says_when_rounds_are_missing_between_its_turns(library, format):
+    context, gaps = governor(library, format), set()
+    chat(context, 20)
+    assert "left out" not in sound(context.prepare("Rename the billing module."), format)
+    for n in range(40):
+        context.commit(reply(format, calls=[("a", {"step": n})]))
+        text = sound(context.prepare(results(format, ("a", f"Output {n}: " + "line " * 100))), format)
+        gaps.add(has_gap := any(f"Output {k}:" not in text for k in range(n)))
+        assert ("Some tool calls are left out below." in text) == has_gap
+    assert gaps == {False, True}
+
+
+@every_format
+def test_a_long_reply_keeps_its_question_when_the_user_answers_it(library, format):
+    context = governor(library, format, recall_token_budget=0)
+    chat(context, 6)
+    context.prepare("How could we move the database?")
+    plans = [f"Plan {n} is to copy the tables by night and to switch over at dawn." for n in range(130)]
+    context.commit("\n".join([*plans, question := "Shall I start with the last of these?"]))
+    request = context.prepare("Yes, please.")
+    assert request.desk.laid
+    assert question in (text := sound(request, format))
+    assert plans[-1] in text
+
+
+def test_a_shrunk_file_shows_a_name_with_its_whole_line(library):
+    line = " " * 24 + "report = render(the, first, arguments, have, no, name, until, the, output_path)"
+    context = governor(library, recall_token_budget=0)
+    context.prepare("Read the script.")
+    context.commit(reply("openai", calls=[("a", {"path": "report"})]))
+    comments = "# A comment of some length, which says nothing that the model will need.\n" * 18
+    context.prepare(results("openai", ("a", f"{comments}{line}\n{comments}")))
+    context.commit("I have read it.")
+    chat(context, 5)
+    text = sound(context.prepare("Thanks. " * 300), "openai")
+    assert "[shortened; id " in text
+    assert line.strip() in text
+
+
 def test_the_fatal_line_of_a_huge_log_is_shown_and_later_recalled(library):
     lines = [f"2026-01-05 INFO worker {n % 7} finished batch {n} without delay" for n in range(36_000)]
     lines[18_000] = fatal = "FATAL: no space left on volume zebra"

@@ -21,6 +21,8 @@ Span: TypeAlias = tuple[int, int]
 HEAD_SHARE, TAIL_SHARE = 0.2, 0.15
 LINE_CHARACTERS = 90
 """A longer line is taken in pieces, so that one line of JSON can be excerpted too."""
+LAST_PIECE_CHARACTERS = 130
+"""The end of a line stays with what comes before it. Alone it could be a bare name."""
 GAP_TOKENS = 12
 """What it costs to say which lines are omitted."""
 ELLIPSIS_TOKENS = 2
@@ -30,7 +32,8 @@ MOST_LINES_FOR_NAMES = 5_000
 """In more lines than this, names are a log's serial numbers."""
 
 _PIECE = rf"[^\n]{{1,{LINE_CHARACTERS}}}"
-_LINE = re.compile(rf"\n|{_PIECE}(?:\n|\Z)|[^\n]{{40,{LINE_CHARACTERS}}}(?:[.,;] |[,。])|{_PIECE} |{_PIECE}")
+_LAST_PIECE = rf"[^\n]{{1,{LAST_PIECE_CHARACTERS}}}(?:\n|\Z)"
+_LINE = re.compile(rf"\n|{_LAST_PIECE}|[^\n]{{40,{LINE_CHARACTERS}}}(?:[.,;] |[,。])|{_PIECE} |{_PIECE}")
 _CLUE = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{2}|[^\W\u3040-\u30ff\u3400-\u9fff]{3,}")
 _ENDING = re.compile(r"(?<=\w{4})(?:ing|ed|es|s)$")
 _WORD = re.compile(r"\w{4,64}", re.ASCII)

@@ -22,6 +22,8 @@ class Head:
     messages: list[Message]
     protections: list[Slip]
     notice: Slip
+    gaps_notice: Slip
+    """In its place, where rounds are missing between the turns shown."""
     prompt_tokens: int
     tool_tokens: int
 
@@ -33,11 +35,13 @@ class Head:
             typesetter.protection(Protection(record.id, in_head=True), record) for record in protected
         ]
         how = f"{occasion.search_tool} finds them" if occasion.search_tool else "recalled when relevant"
+        stored = f"Earlier turns are stored, and {how}."
         tools = (json.dumps(tool, ensure_ascii=False) for tool in occasion.tools)
         return cls(
             messages,
             protections,
-            notice=typesetter.remark(Remark(f"[Earlier turns are stored, and {how}.]")),
+            notice=typesetter.remark(Remark(f"[{stored}]")),
+            gaps_notice=typesetter.remark(Remark(f"[{stored} Some tool calls are left out below.]")),
             prompt_tokens=sum(map(typesetter.tokens, messages))
             + billing.REPLY_TOKENS
             - tokens_of(protections),

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from library_of_context.governor.desk.essentials import Essentials
 from library_of_context.governor.desk.inputs import ending, with_asides
@@ -23,6 +23,15 @@ Setter: TypeAlias = Callable[[Unit, int], list[Slip] | None]
 """Sets a unit, given the tokens that the newer ones took. ``[]`` leaves it out; ``None`` ends the turns."""
 
 
+class _Recent(NamedTuple):
+    slips: list[Slip]
+    """The turns before the input, oldest first."""
+    complete: bool
+    """Whether they are all that there are."""
+    has_gaps: bool
+    """Whether any is missing between two that are shown."""
+
+
 def lay(occasion: Occasion, reason: Reason) -> Desk:
     """The newest turns as they were and older ones shrunk, up to their share."""
     essentials = Essentials.of(occasion)
@@ -35,7 +44,11 @@ def lay(occasion: Occasion, reason: Reason) -> Desk:
 
     def set_unit(unit: Unit, spent: int) -> list[Slip] | None:
         unshrunk = min(allowance, shares.unshrunk) if spent else allowance * 2 // 3
-        if slips := occasion.fitter.whole(unit, unshrunk - spent):
+        slips = occasion.fitter.whole(unit, unshrunk - spent)
+        if not slips and not spent and unit.has_reply and not unit.is_round:
+            # The input answers this reply, and its first lines alone would not say what is meant.
+            slips = next(iter(occasion.fitter.fit([unit], unshrunk, shares.round) or ()), None)
+        if slips:
             shrinker.note(slips)
             return slips
         slips, brings_names = shrinker.shrink(unit)
@@ -43,7 +56,7 @@ def lay(occasion: Occasion, reason: Reason) -> Desk:
             return [] if occasion.position - unit.position < FURTHEST_EVENTS else None
         return _within(slips, allowance - spent)
 
-    return _desk(essentials, wanted, reason, *_recent(essentials, set_unit))
+    return _desk(essentials, wanted, reason, _recent(essentials, set_unit))
 
 
 def lay_whole(occasion: Occasion, reason: Reason) -> Desk | None:
@@ -51,8 +64,8 @@ def lay_whole(occasion: Occasion, reason: Reason) -> Desk | None:
     essentials = Essentials.of(occasion)
     shares = essentials.shares
     allowance = shares.room - tokens_of(essentials.slips)
-    recent, complete = _recent(essentials, lambda unit, spent: _as_recent(shares, unit, allowance - spent))
-    return _desk(essentials, Wanted.of(shares, laying=True), reason, recent, complete) if complete else None
+    recent = _recent(essentials, lambda unit, spent: _as_recent(shares, unit, allowance - spent))
+    return _desk(essentials, Wanted.of(shares, laying=True), reason, recent) if recent.complete else None
 
 
 def lay_again(occasion: Occasion, reason: Reason, previous: Desk) -> Desk:
@@ -83,7 +96,7 @@ def lay_again(occasion: Occasion, reason: Reason, previous: Desk) -> Desk:
             return slips
         return _within(shrinker.shrink(unit)[0], left)
 
-    return _desk(essentials, wanted, reason, *_recent(essentials, set_unit))
+    return _desk(essentials, wanted, reason, _recent(essentials, set_unit))
 
 
 def _as_recent(shares: Shares, unit: Unit, limit: int) -> list[Slip] | None:
@@ -96,8 +109,7 @@ def _within(slips: list[Slip], limit: int) -> list[Slip] | None:
     return slips if tokens_of(slips) <= limit else None
 
 
-def _recent(essentials: Essentials, set_unit: Setter) -> tuple[list[Slip], bool]:
-    """The turns before the input, oldest first, and whether they are all that there are."""
+def _recent(essentials: Essentials, set_unit: Setter) -> _Recent:
     backwards: list[list[Slip]] = []
     request, spent, complete = essentials.request, 0, essentials.older is not None
     for unit in essentials.older or ():
@@ -107,29 +119,33 @@ def _recent(essentials: Essentials, set_unit: Setter) -> tuple[list[Slip], bool]
             continue
         slips = set_unit(unit, spent)
         complete = complete and bool(slips)
+        backwards.append(slips or [])
         if slips is None:
             break
-        backwards.append(slips)
         spent += tokens_of(slips)
     if request:
         backwards.append(essentials.request_slips)
-    return list(itertools.chain(*reversed(backwards))), complete
+    from_oldest_shown = list(itertools.dropwhile(lambda slips: not slips, reversed(backwards)))
+    return _Recent(list(itertools.chain(*from_oldest_shown)), complete, has_gaps=not all(from_oldest_shown))
 
 
-def _desk(essentials: Essentials, wanted: Wanted, reason: Reason, recent: list[Slip], complete: bool) -> Desk:
+def _desk(essentials: Essentials, wanted: Wanted, reason: Reason, recent: _Recent) -> Desk:
     occasion, head, newest = essentials.shares.occasion, essentials.head, essentials.newest
-    turns = [*recent, *itertools.chain(*essentials.newest_slips)]
-    recall = wanted.slip(turns, essentials.shares.room - tokens_of(turns))
+    turns = [*recent.slips, *itertools.chain(*essentials.newest_slips)]
+    left = essentials.shares.room - tokens_of(turns) + head.notice.tokens
+    # A reply whose calls are gone reads as if the model had made its facts up.
+    notice = head.gaps_notice if recent.has_gaps and head.gaps_notice.tokens <= left else head.notice
+    recall = wanted.slip(turns, left - notice.tokens)
     asides = [recall] if recall else []
     if newest and newest[-1].has_reply:  # A tool loop's request should end on the results.
         body = [*asides, *turns]
     else:
-        body = [*recent, *with_asides(newest, essentials.newest_slips, asides)]
+        body = [*recent.slips, *with_asides(newest, essentials.newest_slips, asides)]
     body += ending(occasion, newest, essentials.newest_slips)
 
     first = next(slip.message for slip in body if slip.message)
-    if not complete:
-        body.insert(0, head.notice)
+    if not recent.complete:
+        body.insert(0, notice)
     elif occasion.typesetter.format.opens_with_user and first["role"] != "user":
         body.insert(0, occasion.typesetter.remark(OPENING))
     slips = (*head.protections, *body)
