@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from library_of_context.interfaces.library import LibraryOfContext
     from library_of_context.producers.folders.intake import Intake
 
-WATCH_SECONDS = 1.0
+REST_SECONDS, LONGEST_REST_SECONDS = 1.0, 30.0
 IDLE_RATIO = 9
 """After a look that found nothing, a watch rests this many times as long as the look took."""
 REDRAW_SECONDS = 0.5
@@ -80,7 +80,7 @@ def _watch(intake: Intake, *, as_json: bool) -> None:
     last: IngestReport | None = None
     problem = None
     while True:
-        started, rest = time.monotonic(), WATCH_SECONDS
+        started, rest = time.monotonic(), REST_SECONDS
         try:
             report = intake.run() if last else _read(intake)
         except LibraryError as error:
@@ -89,9 +89,9 @@ def _watch(intake: Intake, *, as_json: bool) -> None:
             problem = str(error)
         else:
             if not (problem or _is_news(report, last)):
-                rest = max(rest, IDLE_RATIO * (time.monotonic() - started))
+                rest = min(max(rest, IDLE_RATIO * (time.monotonic() - started)), LONGEST_REST_SECONDS)
             elif as_json:
-                terminal.print_line(wire.dumps(report))
+                print(wire.dumps(report), flush=True)
             else:
                 _print(report, pruning=intake.prune)
             last, problem = report, None

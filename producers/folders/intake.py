@@ -113,10 +113,11 @@ class _Run:
         if not stat.S_ISREG(found.status.st_mode):
             raise Refused("It is a pipe, a socket or a device, not a file.")
         key = self._root.key_of(found.name)
-        stored, *twins = self._stored(key) or [None]
+        files = self._stored(key)
+        stored = files[0] if files else None
         known = stored.details if stored else {}
         # A file stays with the outermost folder that has reached it, so that its labels do not flap.
-        inherited = bool(known) and self._root.lies_within(known["root"])
+        inherited = stored and stored.current and self._root.lies_within(known["root"])
         details = {
             "root": known["root"] if inherited else self._root.key,
             "path": known["path"] if inherited else spelt(found.name),
@@ -126,7 +127,7 @@ class _Run:
         if not (stored and known["path"] == details["path"] and _same_bytes(found, known)):
             return self._read(found, key, details | {"stamp": stamp})
         restamp = stamp != known["stamp"] and stamp and found.status.st_size > REHASHED_BYTES
-        doubled = any(twin and twin.current for twin in twins)
+        doubled = any(twin.current for twin in files[1:])
         if stored.current and not (restamp or doubled) and details.items() <= known.items():
             return None
         return Version(found.name, key, known | details | {"stamp": stamp}, parts=None)
@@ -188,13 +189,14 @@ class _Run:
             )
 
     def _was_expected(self, name: str, file: StoredFile) -> bool:
-        """Not if it was ingested on its own, lies in an unreadable subfolder, or came in during this run."""
-        owner = file.details["root"]
-        return (
-            (owner == self._root.key or self._root.lies_within(owner))
-            and not any(str(parent) in self._refused for parent in PurePosixPath(name).parents)
-            and file.at_micros <= self._started_micros
-        )
+        if file.at_micros > self._started_micros:  # Another run wrote it after we had passed.
+            return False
+        if any(str(parent) in self._refused for parent in PurePosixPath(name).parents):
+            return False
+        if (owner := file.details["root"]) == self._root.key or self._root.lies_within(owner):
+            return True
+        # It was ingested on its own, from a place that this walk may skip.
+        return not os.path.lexists(self._root.folder / name)
 
     def _prune(self, missing: list[str]) -> list[str]:
         pruned = []

@@ -53,6 +53,10 @@ class Root:
         return next((str(mount) for mount in mounts if os.path.ismount(mount)), None)
 
 
+def path_of(key: str) -> str:
+    return os.fsdecode(unquote_to_bytes(key.removeprefix("file://")))
+
+
 def unreadable(path: Path, error: OSError) -> InvalidInput:
     return InvalidInput(f"{shown(str(path))} cannot be read: {error.strerror}. Check its permissions.")
 

@@ -4,20 +4,13 @@ A link's target is either out of bounds or reached under its own name, so follow
 """
 
 import os
-import re
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
-from pathspec import GitIgnoreSpec
-
+from library_of_context.producers.folders.ignoring import excludes, rules_above, rules_in
 from library_of_context.producers.folders.places import Root, unreadable
-
-Rules: TypeAlias = tuple[tuple[str, GitIgnoreSpec], ...]
-"""Each ``.gitignore`` in force with its folder's path, the innermost first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +35,12 @@ def walk(root: Root, skipped: Collection[str]) -> Iterator[Found | Unreadable]:
         if str(root.path) not in skipped:
             yield from _look_at(root.path.name, str(root.path))
         return
-    waiting = [("", str(root.folder), _rules_above(root.folder))]
+    waiting = [("", str(root.folder), rules_above(root.folder))]
     while waiting:
         prefix, folder, rules = waiting.pop()
         try:
             names = sorted(os.listdir(folder))
-            rules = _rules_in(folder) + rules
+            rules = rules_in(folder) + rules
         except OSError as error:
             if not prefix:
                 raise unreadable(Path(error.filename or folder), error) from None
@@ -58,11 +51,13 @@ def walk(root: Root, skipped: Collection[str]) -> Iterator[Found | Unreadable]:
             if name.startswith(".") or (path := base + name) in skipped:
                 continue
             for entry in _look_at(prefix + name, path):
-                if not (isinstance(entry, Found) and stat.S_ISDIR(entry.status.st_mode)):
-                    if not _excluded(path, rules):
-                        yield entry
-                elif not _excluded(path + os.sep, rules):
+                is_folder = isinstance(entry, Found) and stat.S_ISDIR(entry.status.st_mode)
+                if excludes(rules, path, is_folder=is_folder):
+                    continue
+                if is_folder:
                     waiting.append((f"{entry.name}/", path, rules))
+                else:
+                    yield entry
 
 
 def cause_of(error: OSError) -> str:
@@ -80,33 +75,3 @@ def _look_at(name: str, path: str) -> Iterator[Found | Unreadable]:
         return
     if not stat.S_ISLNK(status.st_mode):
         yield Found(name, path, status)
-
-
-def _excluded(path: str, rules: Rules) -> bool:
-    for base, spec in rules:
-        if (verdict := spec.check_file(path.removeprefix(base)).include) is not None:
-            return verdict
-    return False
-
-
-def _rules_in(folder: str) -> Rules:
-    file = Path(folder, ".gitignore")
-    if file.is_symlink() or not file.is_file():
-        return ()
-    patterns = []
-    for line in file.read_text("utf-8-sig", "surrogateescape").splitlines():
-        with suppress(ValueError, re.error):  # Like git, pass over a malformed pattern.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return ((os.path.join(folder, ""), GitIgnoreSpec(patterns)),)
-
-
-def _rules_above(folder: Path) -> Rules:
-    """Those of the enclosing repository, unless they exclude the very folder that was asked for."""
-    rules: Rules = ()
-    with suppress(OSError):
-        for place in (folder, *folder.parents):
-            if place != folder:
-                rules += _rules_in(str(place))
-            if (place / ".git").exists():
-                return () if _excluded(os.path.join(folder, ""), rules) else rules
-    return ()

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Record
 from library_of_context.core.times import from_micros
-from library_of_context.producers.folders.places import Root, spelt
+from library_of_context.producers.folders.places import Root, path_of, spelt
 from library_of_context.producers.folders.versions import Version, labels_of
 from library_of_context.store import folders, records
 from library_of_context.store.connection import Connection
@@ -26,9 +26,10 @@ class Written:
 
 
 def write(db: Connection, namespace: int, root: Root, version: Version) -> Written:
-    stored, *twins = folders.files_at(db, namespace, version.key) or [None]
-    for twin in twins:
-        if twin and twin.current:
+    files = folders.files_at(db, namespace, version.key)
+    stored = files[0] if files else None
+    for twin in files[1:]:
+        if twin.current:
             folders.retire_file(db, twin)
     if stored and stored.details["parts_sha256"] == version.details["parts_sha256"]:
         written = _keep(db, stored, version)
@@ -88,7 +89,7 @@ def _insert_container(db: Connection, namespace: int, record: Record, key: str) 
 def _file_record(file_id: str, version: Version, at_micros: int) -> Record:
     return Record(
         id=file_id,
-        text=version.details["path"],
+        text=spelt(path_of(version.key)),
         at=from_micros(at_micros),
         kind="file",
         labels=tuple(labels_of(file_id, version.details)),
