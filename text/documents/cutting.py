@@ -59,7 +59,8 @@ def _trails(
     passed = 0
     for start, end in spans:
         while passed < len(headings) and (heading := headings[passed]).start < end:
-            if heading.start > start and not _BLANK.fullmatch(text, start, heading.start):
+            preamble = passed == 0 and heading.start < (start + end) / 2  # Front matter, or badges.
+            if heading.start > start and not preamble and not _BLANK.fullmatch(text, start, heading.start):
                 break
             trail = [*(outer for outer in trail if outer.level < heading.level), heading]
             start = max(start, heading.end)

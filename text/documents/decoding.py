@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from library_of_context.text.documents.document import Refused
 
 _SAMPLE_BYTES = 65_536
+_GUESSES = 5
 _MARKS = [  # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -31,8 +32,10 @@ _DECLARATION = re.compile(
     \s*[:=]\s*["']?([\w.:-]+)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_CONTROL = re.compile(r"[\x00-\x06\x10-\x19]")  # Not those of terminals, printers or ISO 2022.
+_CONTROL = re.compile(r"[\x00-\x06\x10-\x19]+")  # Not those of terminals, printers or ISO 2022.
 _ISO_2022 = re.compile(rb"\x1b\$[@B()]")
+_OTHER_ALPHABETS = "[\u0370-\u06ff\u0e00-\u0e7f]"  # Greek to Arabic, and Thai.
+_MIXED = re.compile(f"[a-z]{_OTHER_ALPHABETS}|{_OTHER_ALPHABETS}[a-z]")
 _HIGH = re.compile(rb"[\x80-\xff]")
 
 
@@ -61,20 +64,18 @@ def _candidates(data: bytes) -> Iterator[str]:
             return
     if data.isascii() and _ISO_2022.search(data):
         yield from _detected(data)
+    if b"\0" in (sample := data[:_SAMPLE_BYTES]):
+        yield from _wide(sample)
     yield "utf-8"
-    if _is_damaged_utf8(data):
-        return
-    if b"\0" in data[:_SAMPLE_BYTES]:
-        yield from _wide(data[:_SAMPLE_BYTES])
-    else:
+    if not _is_damaged_utf8(data):
         yield from _declared(data)
-    yield from _detected(data)
+        yield from _detected(data)
 
 
 def _wide(sample: bytes) -> Iterator[str]:
     """UTF-16 or UTF-32 with no mark, told by which bytes are zero."""
     for encoding, high in (("utf-32-le", 3), ("utf-32-be", 0)):
-        if not any(sample[high::4]):
+        if len(sample) % 4 == 0 and not any(sample[high::4]):
             yield encoding
     even, odd = sample[::2].count(0), sample[1::2].count(0)
     if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 20:
@@ -104,9 +105,14 @@ def _detected(data: bytes) -> Iterator[str]:
     guesses = chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False)
     if guesses[0]["encoding"] is None:
         return
-    if guesses[0]["confidence"] < 0.2 and _reads_as_western(sample):
-        yield "cp1252"
-    yield from (guess["encoding"] for guess in guesses[:5] if guess["encoding"])
+    encodings = [guess["encoding"] for guess in guesses[:_GUESSES] if guess["encoding"]]
+    encodings.insert(0 if guesses[0]["confidence"] < 0.2 and _reads_as_western(sample) else 1, "cp1252")
+    yield from sorted(encodings, key=lambda encoding: _mixes_alphabets(sample.decode(encoding, "ignore")))
+
+
+def _mixes_alphabets(text: str) -> bool:
+    """Accents read in the wrong code page put foreign letters inside Latin words."""
+    return len(_MIXED.findall(text)) > len(re.findall(_OTHER_ALPHABETS, text)) / 4
 
 
 def _reads_as_western(sample: bytes) -> bool:
@@ -115,8 +121,10 @@ def _reads_as_western(sample: bytes) -> bool:
 
 
 def _is_binary(text: str) -> bool:
+    """A stray NUL, or a run of them that a crash left in a log, does not make a file binary."""
     sample = text[:_SAMPLE_BYTES]
-    return len(_CONTROL.findall(sample)) > len(sample) / 50
+    runs = _CONTROL.findall(sample)
+    return runs == [sample] or (len(runs) > 2 and sum(map(len, runs)) > len(sample) / 50)
 
 
 def _is_damaged_utf8(data: bytes) -> bool:

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.numbering import Numbering
 from library_of_context.text.documents.office import Package, text_of, value
-from library_of_context.text.documents.writing import WIDEST_SPAN, Writer
+from library_of_context.text.documents.writing import WIDEST_SPAN, Writer, is_power
 
 _NOTES = {"footnote": "Footnotes", "endnote": "Endnotes", "comment": "Comments"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -65,6 +65,8 @@ class _Reader:
     def _paragraph(self, paragraph: Element, writer: Writer) -> None:
         boxes: list[Element] = []
         text = self._inline(paragraph, boxes)
+        # Marked at the end, since a comment is no part of the sentence that it is about.
+        text += "".join(f" {self._mark('comment', each)}" for each in _within(paragraph, "commentReference"))
         if text.strip() or paragraph.find("pPr/rPr/del") is None:
             lineage = self._lineage(paragraph)
             depth = int(_inherited(lineage, "pPr/numPr/ilvl") or 0)
@@ -87,9 +89,13 @@ class _Reader:
         if tag == "txbxContent":
             boxes.append(element)
             return ""
-        if tag.endswith("Reference") and (kind := tag.removesuffix("Reference")) in _NOTES:
-            return self._mark(kind, element)
-        text = "".join(self._inline(child, boxes) for child in _children(element))
+        if tag in ("footnoteReference", "endnoteReference"):
+            return self._mark(tag.removesuffix("Reference"), element)
+        text = ""
+        for child in _children(element):
+            piece = self._inline(child, boxes)
+            raised = is_power(text, piece) and value(child, "rPr/vertAlign") == "superscript"
+            text += f"^{piece}" if raised else piece
         return _OPERATORS[tag].format(text) if text and tag in _OPERATORS else text
 
     def _table(self, table: Element, writer: Writer) -> None:

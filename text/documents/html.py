@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.writing import WIDEST_SPAN, Writer
+from library_of_context.text.documents.writing import WIDEST_SPAN, Writer, is_power
 
 _UNREAD = set("datalist head iframe noembed noframes rp rt script style template title".split())
 _BLOCKS = set(
@@ -14,6 +14,7 @@ _BLOCKS = set(
     figure footer form header hgroup hr legend li main menu nav ol option p section summary table td
     textarea th tr ul""".split()
 )
+_CONTROLS = {"a", "button", "label"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _SPACE = re.compile(r"[ \t\n\r\f]+")
 _PERMALINKS = {"¶", "#", "§", "\u200b"}
@@ -82,8 +83,10 @@ class _Flow:
             if self._lists and (number := self._lists[-1]) is not None:
                 number = _number(node, "value", number)
                 self._label, self._lists[-1] = f"{number}. ", number + 1
-        elif node.tag == "sup" and node.text()[:1].isdigit():
-            self._inline.append("^")  # Or ten to the sixth would read as 106.
+        elif node.tag == "sup" and self._inline and is_power(self._inline[-1], node.text()):
+            self._inline.append("^")
+        elif node.tag in _CONTROLS and node.prev and node.prev.tag in _CONTROLS:
+            self._inline.append(" ")  # A menu's entries are kept apart by styles alone.
 
     def _close(self, node: LexborNode) -> None:
         if node.tag in _BLOCKS:

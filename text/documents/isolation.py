@@ -34,7 +34,8 @@ class Worker:
 
     def convert(self, format: str, data: bytes) -> Document:
         process = self._running()
-        assert process.stdin and process.stdout
+        assert process.stdin
+        assert process.stdout
         late = threading.Event()
 
         def give_up() -> None:

@@ -26,6 +26,7 @@ _GLYPH = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\xad\ud800-\udfff\uffff]")
 _LINE = re.compile(r"[^\s](?:[^\r\n]*\S)?")
 
+_NOT_COMMENTS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 _HEADING_SCALE = 1.15
 _HEADING_CHARACTERS = 150
 
@@ -100,9 +101,8 @@ def _annotations(page: pdfium.PdfPage) -> Iterator[str]:
         if kind == raw.FPDF_ANNOT_WIDGET:
             if (answer := _entry(annotation, b"V")) not in ("", "Off"):
                 yield f"[{_entry(annotation, b'T') or 'field'}] {answer}"
-        elif kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP):
-            if comment := _entry(annotation, b"Contents"):
-                yield f"[comment] {comment}"
+        elif kind not in _NOT_COMMENTS and (comment := _entry(annotation, b"Contents")):
+            yield f"[comment] {comment}"
         raw.FPDFPage_CloseAnnot(annotation)
 
 

@@ -78,5 +78,10 @@ class Writer:
         limits.check_size("its text", self._length, limits.TEXT_BYTES)
 
 
+def is_power(before: str, raised: str) -> bool:
+    """Whether a superscript needs a caret: without one, ten to the sixth would read as 106."""
+    return before[-1:].isdigit() and raised.lstrip("-−")[:1].isdigit()
+
+
 def _line(row: Sequence[str]) -> str:
     return "| " + " | ".join(" ".join(cell.split()) for cell in row) + " |\n"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from decimal import Decimal
+from functools import reduce
 from xml.etree.ElementTree import fromstring
 
 from python_calamine import CalamineSheet, CalamineWorkbook
@@ -13,6 +14,8 @@ from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.office import Package, text_of
 from library_of_context.text.documents.writing import Writer
 
+# Searched for, since parsing a large sheet a second time would take longer than all the rest.
+_ERROR = re.compile(rb'<c r="([A-Z]+)(\d+)"[^<>]* t="e"[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>(#[^<]+)')
 _MARGIN = re.compile(rb"<((?:odd|even|first)(?:Header|Footer))>[^<]*</\1>")
 _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[\w+-]{6}|\d+|.)')
 _MARGIN_TEXT = {"&&": "&", "&L": " ", "&C": " ", "&R": " "}
@@ -25,7 +28,9 @@ def convert(package: Package) -> Document:
         name, part = sheet.get("name", ""), parts.get(sheet.get("id", ""))
         if part is None:  # A chart.
             continue
-        rows, notes = _rows(workbook.get_sheet_by_name(name)), list(_notes(package, part))
+        xml = package.read(part)
+        rows = _rows(workbook.get_sheet_by_name(name), xml)
+        notes = [*_notes(package, part), *_margins(xml)]
         if rows or notes:
             writer.sheet(name)
             writer.table(rows)
@@ -34,10 +39,12 @@ def convert(package: Package) -> Document:
     return writer.document("xlsx")
 
 
-def _rows(sheet: CalamineSheet) -> list[list[str]]:
+def _rows(sheet: CalamineSheet, xml: bytes) -> list[list[str]]:
     """Without the rows and columns that are wholly empty."""
     rows = [[_shown(cell) for cell in row] for row in sheet.to_python()]
     top, left = sheet.start or (0, 0)
+    for row_index, column, error in _errors(xml):
+        rows[row_index - top][column - left] = error
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
         if first >= top and 0 <= column - left < sheet.width:
             # A row may be read without the one above it, so a cell merged downwards is repeated.
@@ -48,6 +55,13 @@ def _rows(sheet: CalamineSheet) -> list[list[str]]:
     rows = [row for row in rows if any(row)]
     used = [index for index, column in enumerate(zip(*rows, strict=True)) if any(column)]
     return [[row[index] for index in used] for row in rows]
+
+
+def _errors(xml: bytes) -> Iterator[tuple[int, int, str]]:
+    """The row, column and text of cells such as #DIV/0!, which calamine gives as empty."""
+    for letters, number, error in _ERROR.findall(xml):
+        column = reduce(lambda total, letter: total * 26 + letter - ord("A") + 1, letters, 0)
+        yield int(number) - 1, column - 1, error.decode()
 
 
 def _shown(cell: object) -> str:
@@ -70,7 +84,7 @@ def _shown(cell: object) -> str:
 
 
 def _notes(package: Package, sheet: str) -> Iterator[str]:
-    """Comments, text boxes, and the printed page's headers and footers."""
+    """Comments and text boxes."""
     threaded = [each for part in package.linked_xml(sheet, "threadedComment") for each in part]
     for comment in threaded:
         yield f"[comment on {comment.get('ref')}] {comment.findtext('text', '')}"
@@ -81,8 +95,10 @@ def _notes(package: Package, sheet: str) -> Iterator[str]:
                 yield f"[comment on {comment.get('ref')}] {text_of(comment)}"
     for drawing in package.linked_xml(sheet, "drawing"):
         yield from filter(str.strip, map(text_of, drawing.iter("txBody")))
-    # Searched for, since parsing a large sheet a second time would take longer than all the rest.
-    xml = package.read(sheet)
+
+
+def _margins(xml: bytes) -> Iterator[str]:
+    """The printed page's headers and footers."""
     for margin in _MARGIN.finditer(xml, max(xml.rfind(b"</sheetData>"), 0)):
         coded = fromstring(margin[0]).text or ""
         if text := _MARGIN_CODE.sub(lambda code: _MARGIN_TEXT.get(code[0], ""), coded).strip():
