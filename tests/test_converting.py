@@ -37,6 +37,7 @@ SAMPLES = {
     "cp1252": "Le café coûte 3 € à côté de l’hôtel, déjà fermé.\n",
     "latin-1": "name,city\nJosé,Köln\n",
     "cp1250": "Zażółć gęślą jaźń, bo w porcie stoją już żurawie i łodzie.\n",
+    "iso8859-2": "jmeno;mesto\nJiří;Plzeň\n",
     "cp1251": "Судно прибыло в порт утром и встало у северного причала.\n",
     "cp1253": "Το πλοίο έφτασε στο λιμάνι το πρωί και έδεσε στην προβλήτα.\n",
     "cp1256": "وصلت السفينة إلى الميناء في الصباح ورست عند الرصيف الشمالي\n",

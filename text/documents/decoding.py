@@ -106,7 +106,7 @@ def _detected(data: bytes) -> Iterator[str]:
     if guesses[0]["encoding"] is None:
         return
     encodings = [guess["encoding"] for guess in guesses[:_GUESSES] if guess["encoding"]]
-    encodings.insert(0 if guesses[0]["confidence"] < 0.2 and _reads_as_western(sample) else 1, "cp1252")
+    encodings.insert(0 if guesses[0]["confidence"] < 0.02 and _reads_as_western(sample) else 1, "cp1252")
     yield from sorted(encodings, key=lambda encoding: _mixes_alphabets(sample.decode(encoding, "ignore")))
 
 
