@@ -1,6 +1,7 @@
 """Ingesting ten times the files, and ingesting them again unchanged.
 
-The clock stops when every file is found by keyword. No worker runs, so embedding takes no part.
+The clock stops when every file is found by keyword. No worker runs, so embedding takes no part. The
+process's bounded cache of words is filled beforehand, so that its filling is not taken for growth.
 """
 
 import random
@@ -14,9 +15,11 @@ from pathlib import Path
 from benchmarks import support
 from benchmarks.support import Row
 from library_of_context import LibraryOfContext
+from library_of_context.text.terms import terms
 
 GROWTH = 10
 FILES_PER_FOLDER = 100
+CACHED_WORDS = 100_000
 WORDS = [f"word{rank}" for rank in range(1, 5_001)]
 FREQUENCIES = [1 / rank for rank in range(1, len(WORDS) + 1)]
 
@@ -33,6 +36,8 @@ def write_files(folder: Path, count: int) -> None:
 
 def ingest_twice(folder: Path, count: int, scratch: Path) -> tuple[float, float, float]:
     """Seconds for the first run and for the second, and the peak of resident megabytes."""
+    for n in range(CACHED_WORDS):
+        terms(f"filler{n}")
     with LibraryOfContext(scratch / "library.sqlite", redis_url=f"unix://{scratch}/absent.sock") as library:
         (scratch / "empty").mkdir()
         library.ingest(scratch / "empty")  # Imports would flatter the ratios.

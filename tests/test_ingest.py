@@ -148,6 +148,17 @@ def test_a_missing_or_empty_folder_prunes_nothing(library, folder):
     assert text_of(library, "sub/plan.txt") == "Ship in March.\n"
 
 
+def test_a_stray_file_in_an_unmounted_folder_does_not_let_it_be_pruned(library, folder, monkeypatch):
+    with monkeypatch.context() as mounted:
+        mounted.setattr(os.path, "ismount", lambda path: str(path) == str(folder))
+        library.ingest(folder)
+    shutil.rmtree(folder)
+
+    report = library.ingest(write(folder, {"NOT_MOUNTED.txt": "Mount the disk."}), prune=True)
+
+    assert (len(report.missing), report.pruned) == (2, [])
+
+
 def test_nothing_is_pruned_beneath_an_unreadable_subfolder(library, folder):
     library.ingest(folder)
     (folder / "sub").chmod(0)

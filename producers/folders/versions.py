@@ -87,17 +87,16 @@ def labels_of(file_id: str, details: dict[str, Any]) -> set[str]:
 
 def heading_of(part: Part, path: str) -> str:
     """It names no lines: they move with every edit above, and a new heading needs a new vector."""
-    heading = _end(path, PATH_CHARACTERS)
+    heading = path if len(path) <= PATH_CHARACTERS else "…" + path[-PATH_CHARACTERS:]
     if part.headings:
-        heading += " > " + _end(_one_line(" > ".join(part.headings)), HEADINGS_CHARACTERS)
+        heading += " > " + _trail([_one_line(title) for title in part.headings])
     if part.pages:
         first, last = part.pages
         heading += f", page {first}" if first == last else f", pages {first}-{last}"
     if part.sheet and part.sheet not in part.headings:
-        heading += f", sheet {_end(_one_line(part.sheet), PATH_CHARACTERS)}"
+        heading += f", sheet {_start(_one_line(part.sheet), PATH_CHARACTERS)}"
     if part.table_header:
-        header = _one_line(part.table_header)
-        heading += f", columns: {header[:HEADER_CHARACTERS]}" + "…" * (len(header) > HEADER_CHARACTERS)
+        heading += f", columns: {_start(_one_line(part.table_header), HEADER_CHARACTERS)}"
     return heading
 
 
@@ -124,6 +123,12 @@ def _one_line(text: str) -> str:
     return spelt(" ".join(text.split()))
 
 
-def _end(text: str, longest: int) -> str:
-    """The end of a path or of a trail of headings says the most."""
-    return text if len(text) <= longest else "…" + text[-longest:]
+def _trail(titles: list[str]) -> str:
+    """The inner headings say the most, so the outer ones go first."""
+    while len(titles) > 1 and len(" > ".join(titles)) > HEADINGS_CHARACTERS:
+        titles = titles[1:]
+    return _start(" > ".join(titles), HEADINGS_CHARACTERS)
+
+
+def _start(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[:longest] + "…"
