@@ -35,4 +35,9 @@ SECOND_PERSON = frozenset({"you", "your", "youve"})
 BACK_REFERENCES = frozenset(
     {"it", "that", "this", "those", "these", "them", "they", "one", "ones", "there", "he", "she", "him"}
 )
+REQUESTS = frozenset(
+    """what when where which who whom whose why how did tell remind remember recall list name describe explain
+    summarise summarize recap repeat quote find show give recommend suggest""".split()
+)
+"""Words by which people ask without a question mark."""
 CONTINUATIONS = ("and ", "but ", "also ", "what about ", "how about ", "what else")

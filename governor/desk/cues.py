@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from library_of_context.core.records import Event
-from library_of_context.text.traits import asks
+from library_of_context.text.traits import asks, wants_an_answer
 
 RECENT_EVENTS = 12
 """How far back a cue looks."""
@@ -46,6 +46,10 @@ def cue_for(
         event.text for event in reversed(recent) if event.position >= input_position and event.role == "user"
     ]
     earlier = [event.text for event in before if event.role in ("user", "assistant") and event.text][:2]
-    answers_the_model = asks(reply[-_ENDING_CHARACTERS:]) and not asks(request.text[-_ENDING_CHARACTERS:])
-    working = has_tools or answers_the_model or any(event.role == "tool" for event in recent)
-    return Cue("\n".join(said) or request.text, tuple(reversed(earlier)), looking_up=not working)
+    text, context = "\n".join(said) or request.text, tuple(reversed(earlier))
+    working = has_tools or any(event.role == "tool" for event in recent)
+    questions = wants_an_answer(f"{text[:_ENDING_CHARACTERS]} {text[-_ENDING_CHARACTERS:]}")
+    if working and not questions and asks(reply[-_ENDING_CHARACTERS:]):
+        # An answer to the model's question reads like every earlier "yes, go ahead", and needs none of them.
+        return Cue(f"{reply}\n{text}", (), looking_up=False, only_at_laying=True)
+    return Cue(text, context, looking_up=questions and not working)

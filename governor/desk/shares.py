@@ -15,6 +15,9 @@ LEAST_RECENT = 0.12
 UNSHRUNK = 0.2
 """For the newest turns, which stand as they were."""
 RECALL_LOOKING_UP = 0.5
+RECALL_ENOUGH_TOKENS = 2_800
+RECALL_BEYOND_ENOUGH = 0.02
+"""Evidence grows with the logarithm of the tokens recalled, so a large budget gives recall little more."""
 RECALL_WHILE_WORKING = 0.15
 ROUND = 0.4
 EXCERPTED_INPUT = 0.75
@@ -35,7 +38,8 @@ class Shares:
     def recall(self, *, looking_up: bool) -> int:
         if self.occasion.recall_tokens is not None:
             return min(self.occasion.recall_tokens, self.room)
-        return int(self.room * (RECALL_LOOKING_UP if looking_up else RECALL_WHILE_WORKING))
+        share = RECALL_LOOKING_UP if looking_up else RECALL_WHILE_WORKING
+        return int(min(self.room * share, RECALL_ENOUGH_TOKENS + self.room * RECALL_BEYOND_ENOUGH))
 
     @property
     def unshrunk(self) -> int:

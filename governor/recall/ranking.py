@@ -17,20 +17,21 @@ SHARE = 0.6  # Having all of the question beats having its rarest word.
 LENGTH_NORMALISATION = 0.35
 
 # Meaning, in deviations from the namespace's typical passage.
-MEANING = 0.25
+MEANING = 0.3
 LIKE_THE_BEST = 0.25  # Evidence comes in kinds: one more hobby reads like the hobbies already found.
 BEST_COUNT = 5
 
 # Neighbours. An answer often has none of the question's words; the turn before it does.
 SHARE_NEARBY = 1.8
 LENT = 0.05
+MEANING_OF_REPLY = 0.15  # A reply shows which part of a turn mattered.
 
 # A sitting tends to be about one thing, and people open it with their news or their task.
 SHARE_IN_SITTING = 1.2
 MEANING_OF_SITTING = 0.4
 OPENING = 1.5
 
-SPEAKER = 2.0  # People mostly tell their own facts.
+SPEAKER = 1.8  # People mostly tell their own facts.
 TIME = 1.6  # Times the rarity of the period, as for a word.
 DAYS_TO_TELL = 7  # What happened is often told some days later.
 
@@ -40,6 +41,7 @@ ONE_OF_MANY = -1.4  # A long reply's many passages would otherwise crowd out eve
 MOST_SIBLINGS = 8
 FIRST_HAND = 0.45
 ENDS_ASKING = -0.4
+SPECIFIC = 0.35  # For a name, and for a time: what is asked about later has particulars.
 
 LEAST_SIMILARITY = 0.15
 """A passage under this cosine, with no keyword in or beside it, is unrelated however it ranks."""
@@ -47,6 +49,9 @@ LEAST_SIMILARITY = 0.15
 _TYPICAL_BYTES = 200
 _DAY_MICROS = 86_400_000_000
 _MEAN_PRIOR_ROWS = 30
+_TRAITS = np.array([traits.FIRST_HAND, traits.ENDS_ASKING, traits.NAMES, traits.DATES])
+_OF_TRAITS = (np.arange(128)[:, None] & _TRAITS > 0) @ np.array([FIRST_HAND, ENDS_ASKING, SPECIFIC, SPECIFIC])
+"""For each combination of traits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +131,9 @@ def rank(found: Evidence, total_rarity: float, query: Array | None, centre: Arra
         [
             bm25 + SHARE * share * found.rarity,
             MEANING * meaning + LIKE_THE_BEST * likeness,
-            SHARE_NEARBY * share * found.rarity_nearby + LENT * _lent(first_look, found),
+            SHARE_NEARBY * share * found.rarity_nearby
+            + LENT * _lent(first_look, found)
+            + MEANING_OF_REPLY * np.append(meaning, 0)[found.after],
             SHARE_IN_SITTING * share * found.rarity_in_sitting + MEANING_OF_SITTING * sitting_meaning,
             SPEAKER * found.speaker,
             TIME * found.time,
@@ -185,7 +192,6 @@ def _substance(found: Evidence, opening: Array, siblings: Array) -> Array:
         OPENING * opening
         + SIZE * np.log(found.size / _TYPICAL_BYTES)
         + ONE_OF_MANY * np.log(siblings)
-        + FIRST_HAND * (found.traits & traits.FIRST_HAND > 0)
-        + ENDS_ASKING * (found.traits & traits.ENDS_ASKING > 0)
+        + _OF_TRAITS.take(found.traits)
     )
     return substance
