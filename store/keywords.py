@@ -5,6 +5,7 @@ bound as quoted strings, so no text is ever read as FTS5 syntax.
 """
 
 from library_of_context.store.connection import Connection
+from library_of_context.text.roots import WILDCARD
 from library_of_context.text.terms import terms
 
 
@@ -21,7 +22,8 @@ def insert(db: Connection, namespace: int, passage: int, passage_terms: set[str]
 
 def postings(db: Connection, namespace: int, term: str) -> str:
     """The ids of the passages with this term, ascending, between commas: far faster than a row each."""
+    query = f'"{namespace}_{term.removesuffix(WILDCARD)}"' + "*" * term.endswith(WILDCARD)
     found: str | None = db.execute(
-        "SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ?", (f'"{namespace}_{term}"',)
+        "SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ?", (query,)
     ).get
     return found or ""

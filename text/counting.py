@@ -21,6 +21,7 @@ DEFAULT_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """Small, openly licensed, and it counts more tokens than OpenAI's on prose, code, JSON and Chinese."""
 
 _TIKTOKEN_SUFFIXES = ("k_base", "k_edit", "k_harmony")
+_MOST_REMEMBERED = 20_000
 _PROBE = "Counting 1,234 tokens: def f(x):\n    return x  # 数据库 0x3fa9 naïve"
 
 
@@ -66,14 +67,28 @@ def _default_counter() -> Counter:
 def _named_counter(name: str) -> Counter:
     path = Path(name).expanduser()
     if name.endswith(_TIKTOKEN_SUFFIXES) and not path.exists():
-        return Counter(name, "tokenizer", _tiktoken_count(name))
+        return Counter(name, "tokenizer", _remembering(_tiktoken_count(name)))
     if name.endswith(".json") and not path.is_file():
         raise InvalidInput(f"tokenizer is {shown(name)}, and no such file exists. Check the path.")
     try:
         tokenizer = Tokenizer(path if path.is_file() else model_file(name, "tokenizer.json"))
     except NotFound as error:
         raise InvalidInput(str(error)) from error
-    return Counter(name, "tokenizer", lambda text: len(tokenizer.ids(text)))
+    return Counter(name, "tokenizer", _remembering(lambda text: len(tokenizer.ids(text))))
+
+
+def _remembering(count: Callable[[str], int]) -> Callable[[str], int]:
+    """Each laying counts much the same turns. Only hashes are kept, so that erased text does not linger."""
+    known: dict[tuple[int, int], int] = {}
+
+    def remembered(text: str) -> int:
+        if (tokens := known.get(key := (hash(text), len(text)))) is None:
+            if len(known) >= _MOST_REMEMBERED:
+                known.clear()
+            tokens = known[key] = count(text)
+        return tokens
+
+    return remembered
 
 
 def _tiktoken_count(name: str) -> Callable[[str], int]:

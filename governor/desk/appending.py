@@ -6,7 +6,7 @@ from dataclasses import replace
 from library_of_context.governor.desk.inputs import GO_ON, ending, set_input, split_newest, with_asides
 from library_of_context.governor.desk.layout import Desk, Protection, Slip, tokens_of
 from library_of_context.governor.desk.occasion import Occasion
-from library_of_context.governor.desk.recalling import Wanted
+from library_of_context.governor.desk.recalling import NoRoom, Wanted
 from library_of_context.governor.desk.shares import Shares
 from library_of_context.governor.desk.units import Unit
 
@@ -53,11 +53,10 @@ def append(occasion: Occasion, desk: Desk, *, squeeze: bool = False) -> Desk | N
         return None
 
     wanted, on_desk = Wanted.of(shares, laying=False), [*desk.slips, *between, *itertools.chain(*inputs)]
-    recall = wanted.slip(on_desk, wanted.limit)
-    if recall and recall.tokens > left:
-        if left < recall.tokens * LEAST_OF_RECALL and not squeeze:
-            return None
-        recall = wanted.slip(on_desk, left)
+    try:
+        recall = wanted.slip(on_desk, left, least_part=0 if squeeze else LEAST_OF_RECALL)
+    except NoRoom:
+        return None
     asides = [*protections, recall] if recall else protections
     slips = [*desk.slips, *between, *with_asides(newest, inputs, asides), *end]
     return replace(desk, slips=tuple(slips), position=occasion.position, laid=None)

@@ -20,9 +20,12 @@ DEPTH_WHILE_WORKING = 3
 """How far below the best score a passage may lie."""
 LEAD_OVER_DESK = 0.3
 
-_FENCE_TOKENS = 24
-_DAY_TOKENS = 7
+_FENCE_TOKENS = 28
 _BYTES_PER_TOKEN = 4
+
+
+class NoRoom(Exception):
+    """Too little of what was recalled would fit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,40 +57,41 @@ class Wanted:
         )
         return min(self.limit, size // _BYTES_PER_TOKEN)
 
-    def slip(self, on_desk: Sequence[Slip], room: int) -> Slip | None:
-        """The best passages that the desk lacks.
-
-        A passage that the desk has uses up its part of the limit all the same: the model needs the best
-        ``limit`` tokens, not that many more.
-        """
+    def slip(self, on_desk: Sequence[Slip], room: int, *, least_part: float = 0) -> Slip | None:
+        """The best passages that the desk lacks. Raises ``NoRoom`` if not ``least_part`` of them fit."""
         if not self.candidates:
             return None
         shown = _Shown(on_desk)
-        to_beat = -math.inf
-        if not self.looking_up:
-            to_beat = max(
-                (c.score + LEAD_OVER_DESK for c in self.candidates if shown.as_turn(c.passage)),
-                default=to_beat,
-            )
-        room = min(room, self.limit)
-        left, space = self.limit - _FENCE_TOKENS, room - _FENCE_TOKENS
+        chosen, tokens = self._choose(shown, self.limit)
+        if chosen and tokens > room:
+            if room < tokens * least_part:
+                raise NoRoom
+            chosen, _ = self._choose(shown, room)
+        return self._fitting(chosen, min(room, self.limit))
+
+    def _choose(self, shown: "_Shown", room: int) -> tuple[list[tuple[Passage, Quote]], int]:
+        """A passage that the desk has uses up its part of the limit all the same: the model needs the best
+        ``limit`` tokens, not that many more.
+        """
+        scores_on_desk = (c.score for c in self.candidates if shown.as_turn(c.passage))
+        to_beat = -math.inf if self.looking_up else max(scores_on_desk, default=-math.inf) + LEAD_OVER_DESK
+        count, left, spent = self.typesetter.count, self.limit - _FENCE_TOKENS, _FENCE_TOKENS
         chosen: list[tuple[Passage, Quote]] = []
         days: set[str] = set()
         for candidate in self.candidates:
             passage = candidate.passage
-            tokens = self.typesetter.count(fence.label(passage) + passage.text)
+            tokens = count(fence.label(passage) + passage.text)
             if shown.as_turn(passage) or shown.as_quote(passage):
                 left -= tokens
                 continue
             day = fence.day(passage)
-            cost = tokens + 1 + (day not in days) * _DAY_TOKENS
-            if candidate.score > to_beat and cost <= min(left, space):
-                chosen.append(
-                    (passage, Quote(passage.record_id, passage.start, passage.end, tokens, candidate.why))
-                )
+            cost = tokens + 1 + (0 if day in days else count(day) + 1)
+            if candidate.score > to_beat and cost <= min(left, room - spent):
+                quote = Quote(passage.record_id, passage.start, passage.end, tokens, candidate.why)
+                chosen.append((passage, quote))
                 days.add(day)
-                left, space = left - cost, space - cost
-        return self._fitting(chosen, room)
+                left, spent = left - cost, spent + cost
+        return chosen, spent
 
     def _fitting(self, chosen: list[tuple[Passage, Quote]], room: int) -> Slip | None:
         """The parts were counted one by one, and only a count of the whole is a bound."""

@@ -10,7 +10,7 @@ from library_of_context.governor.desk.fitting import Allowances
 from library_of_context.governor.desk.occasion import Occasion
 
 FILLED_AT_LAYING = 0.72
-LEAST_RECENT = 0.12
+LEAST_RECENT = 0.2
 """However much is recalled, the conversation keeps this."""
 UNSHRUNK = 0.2
 """For the newest turns, which stand as they were."""
@@ -30,10 +30,13 @@ class Shares:
     occasion: Occasion
 
     def recent(self, recall_tokens: int = 0) -> int:
-        """For the input and the turns before it, on a desk that is to hold this much recall."""
+        """For the input and the turns before it, on a desk that is to hold this much recall.
+
+        One question tends to bring another, so as much again is left free for that one's recall.
+        """
         if self.occasion.recent_tokens is not None:
             return self.occasion.recent_tokens
-        return max(int(self.room * FILLED_AT_LAYING) - recall_tokens, int(self.room * LEAST_RECENT))
+        return max(int(self.room * FILLED_AT_LAYING) - 2 * recall_tokens, int(self.room * LEAST_RECENT))
 
     def recall(self, *, looking_up: bool) -> int:
         if self.occasion.recall_tokens is not None:

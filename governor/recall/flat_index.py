@@ -69,10 +69,18 @@ class FlatIndex:
         return rows
 
     def vectors(self, rows: Array) -> tuple[Array, Array]:
-        """Of an index that is not quantised: the rows' vectors, and which rows have one."""
+        """The rows' vectors, as exact as the index has them, and which rows have one."""
+        import faiss
+
         slots = self._slot_of_row.values[rows]
         held = slots != NONE
-        vectors: Array = self._index.reconstruct_batch(np.maximum(slots, 0).astype(np.int64))
+        # A view of FAISS's own memory, good until the next add. ``reconstruct_batch`` is slower.
+        memory = faiss.rev_swig_ptr(self._index.codes.data(), len(self) * self._index.code_size)
+        codes = memory.reshape(len(self), -1).take(np.maximum(slots, 0), axis=0)
+        if self.quantised:
+            vectors: Array = (codes ^ 128).view(np.int8) * np.float32(1 / self._scale)
+        else:
+            vectors = codes.view(np.float32)
         vectors[~held] = 0
         return vectors, held
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from library_of_context.core.records import KINDS
 from library_of_context.governor.recall import ranking
 from library_of_context.governor.recall.arrays import NONE, Array, best, places
 from library_of_context.governor.recall.namespace_index import NamespaceIndex
@@ -17,7 +18,10 @@ MOST_TERMS = 32
 FREQUENT_SPEAKER = 0.05
 ABOUT_ASKER = 0.6
 """An "I" says less than a name: "How do I…" is often answered by someone else."""
+PART_SIBLINGS = 2
+"""Where a document was cut says nothing of its worth, so all parts count as the same length."""
 
+_PART = KINDS.index("part")
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 
 
@@ -49,7 +53,7 @@ class Survey:
             if spoken[codes].sum() >= FREQUENT_SPEAKER * self.count
         }
 
-    def evidence(self, rarities: Array, query: Array | None, dimensions: int, width: int) -> ranking.Evidence:
+    def evidence(self, rarities: Array, query: Array | None, width: int) -> ranking.Evidence:
         """``rarities`` are those of the question's terms. ``width`` is how many to take from each source."""
         catalog = self.index.catalog
         has, sitting_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
@@ -73,7 +77,7 @@ class Survey:
         rarity = rarity_of(
             np.concatenate((own, own | has[before] | has[after] | has[two_before], sitting_has[sittings]))
         )
-        vectors, has_vector = self.index.vectors_of(self._db, rows, dimensions)
+        vectors, has_vector = self.index.vectors_of(self._db, rows, query)
         is_turn = catalog.thread.values[rows] > 0
         return ranking.Evidence(
             passage=catalog.passage.values[rows],
@@ -92,7 +96,9 @@ class Survey:
             speaker=self._speaker(rows, is_turn),
             time=np.zeros(len(rows)) if time is None else time[rows],
             size=catalog.size.values[rows],
-            siblings=catalog.siblings.values[rows],
+            siblings=np.where(
+                catalog.kind.values[rows] == _PART, PART_SIBLINGS, catalog.siblings.values[rows]
+            ),
             traits=catalog.traits.values[rows],
         )
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from library_of_context.governor.recall.arrays import Array, places
+from library_of_context.governor.recall.arrays import Array, best, places
 from library_of_context.governor.recall.catalog import ROW_BYTES, Catalog
 from library_of_context.governor.recall.flat_index import QUANTISED_FROM_ROWS, FlatIndex
 from library_of_context.governor.recall.postings import Postings
@@ -13,6 +13,7 @@ from library_of_context.store.connection import Connection
 
 MOST_PASSAGES_NOTED = 200
 """After more new passages than this, it is quicker to read postings again than to bring them up to date."""
+RESCORED = 64
 _CHUNK_VECTORS = 512
 
 
@@ -56,15 +57,20 @@ class NamespaceIndex:
         self._revision, self.generation, self.last_vector = revision, generation, last_vector
         return True
 
-    def vectors_of(self, db: Connection, rows: Array, dimensions: int) -> tuple[Array, Array]:
-        """The exact vectors of ascending rows, with zeros where there is none yet, and which have one."""
-        if dimensions and self.vectors and not self.vectors.quantised:
-            return self.vectors.vectors(rows)
-        vectors, held = np.zeros((len(rows), dimensions), np.float32), np.zeros(len(rows), np.bool_)
-        ids = self.catalog.passage.values[rows]
-        if dimensions and (found := passages.vectors_of(db, ids.tolist())):
-            held[places(ids, np.array(list(found)))] = True
-            vectors[held] = np.frombuffer(b"".join(found.values()), "<f4").reshape(len(found), dimensions)
+    def vectors_of(self, db: Connection, rows: Array, query: Array | None) -> tuple[Array, Array]:
+        """The vectors of ascending rows, with zeros where there is none yet, and which have one.
+
+        Those nearest the query are exact, even from a quantised index.
+        """
+        if query is None or not self.vectors:
+            shape = len(rows), 0 if query is None else len(query)
+            return np.zeros(shape, np.float32), np.zeros(len(rows), np.bool_)
+        vectors, held = self.vectors.vectors(rows)
+        if self.vectors.quantised:
+            ids = self.catalog.passage.values[rows]
+            if exact := passages.vectors_of(db, ids[best(vectors @ query, RESCORED)].tolist()):
+                data = np.frombuffer(b"".join(exact.values()), "<f4").reshape(len(exact), -1)
+                vectors[places(ids, np.array(list(exact)))] = data
         return vectors, held
 
     def _read_passages(self, db: Connection) -> None:

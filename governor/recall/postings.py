@@ -8,6 +8,7 @@ import numpy as np
 from library_of_context.governor.recall.arrays import NONE, Array, places
 from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
+from library_of_context.text.roots import root
 
 MOST_BYTES = 64 * 2**20
 _BYTES_PER_TERM = 250
@@ -41,7 +42,7 @@ class Postings:
 
     def note(self, first_row: int, terms_of_rows: Sequence[set[str]]) -> None:
         for row, terms in enumerate(terms_of_rows, first_row):
-            for term in terms:
+            for term in terms.union(filter(None, map(root, terms))):
                 if term in self._rows:
                     self._later.setdefault(term, []).append(row)
                     self.bytes += 4

@@ -9,6 +9,7 @@ from library_of_context.core.times import to_micros
 from library_of_context.core.values import well_formed
 from library_of_context.text import english
 from library_of_context.text.dates import periods
+from library_of_context.text.roots import root
 from library_of_context.text.terms import ordered_terms
 from library_of_context.text.traits import asks
 
@@ -17,6 +18,9 @@ LONGEST_TEXT = 1_200
 """Characters. Of a longer input the two ends are used, since that is where people put the question."""
 FOLLOW_UP_TERMS = 3
 """A question with more terms than this stands on its own."""
+ENGLISH_STOP_WORDS = 0.2
+"""A text with a smaller share of them may be in a language whose endings the stemmer does not know."""
+ROOT_WEIGHT = 0.7
 CONTEXT_WEIGHT = 0.6
 CONTEXT_CHARACTERS = 240
 
@@ -43,6 +47,8 @@ class Question:
         words = ordered_terms(text)
         telling = [word for word in words if word not in english.STOP_WORDS]
         terms = dict.fromkeys(telling or (words if literal else ()), 1.0)
+        if len(words) - len(telling) < ENGLISH_STOP_WORDS * len(words):
+            terms |= dict.fromkeys(filter(None, map(root, telling)), ROOT_WEIGHT)
         times = [(to_micros(start), to_micros(end)) for start, end in periods(text, now)]
         if _is_follow_up(text, words, len(telling)) and earlier:
             context = "\n".join(turn[:CONTEXT_CHARACTERS] for turn in earlier)

@@ -33,7 +33,8 @@ OPENING = 1.5
 
 SPEAKER = 1.8  # People mostly tell their own facts.
 TIME = 1.6  # Times the rarity of the period, as for a word.
-DAYS_TO_TELL = 7  # What happened is often told some days later.
+TOLD_LATER = 0.7  # What happened is often told some days later.
+DAYS_TO_TELL = 7
 
 # Substance, whatever the question.
 SIZE = 0.45
@@ -148,9 +149,8 @@ def rank(found: Evidence, total_rarity: float, query: Array | None, centre: Arra
 def timeliness(at: Array, periods: Array) -> Array:
     """1 within any of the periods, fading over the days after it."""
     late = (at[:, None] - periods[:, 1]) / (DAYS_TO_TELL * _DAY_MICROS)
-    near: Array = np.where((at[:, None] < periods[:, 0]) | (late > 3), 0, np.exp(-np.clip(late, 0, 3))).max(
-        axis=1
-    )
+    fading = np.where(late < 0, 1, TOLD_LATER * np.exp(-np.clip(late, 0, 3)))
+    near: Array = np.where((at[:, None] < periods[:, 0]) | (late > 3), 0, fading).max(axis=1)
     return near
 
 

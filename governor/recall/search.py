@@ -74,10 +74,7 @@ def _ranked(
     if query is not None and (flat := [s.index.vectors for s in surveys if s.index.vectors]):
         centre = ranking.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
         centred = query - centre
-    dimensions = 0 if centred is None else len(centred)
-    evidence = ranking.Evidence.merged(
-        [survey.evidence(rarities, centred, dimensions, width) for survey in surveys]
-    )
+    evidence = ranking.Evidence.merged([survey.evidence(rarities, centred, width) for survey in surveys])
     return evidence, ranking.rank(evidence, float(rarities.sum()), query, centre)
 
 
