@@ -13,15 +13,18 @@ from collections.abc import Sequence
 from library_of_context.core.errors import LibraryError
 from library_of_context.interfaces.cli import (
     browsing,
+    forgetting,
     ingesting,
     inspecting,
     pipeline,
     quickstart,
+    records,
     serve,
     terminal,
+    transferring,
 )
 
-GROUPS = (quickstart, ingesting, inspecting, browsing, serve, pipeline)
+GROUPS = (quickstart, ingesting, inspecting, browsing, records, forgetting, transferring, serve, pipeline)
 
 # A shell reports death by a signal as 128 plus its number.
 INTERRUPTED = 130
