@@ -33,7 +33,7 @@ OPENING = 1.5
 
 SPEAKER = 1.8  # People mostly tell their own facts.
 TIME = 1.6  # Times the rarity of the period, as for a word.
-TOLD_LATER = 0.7  # What happened is often told some days later.
+TOLD_LATER = 0.5  # What happened is often told some days later.
 DAYS_TO_TELL = 7
 
 # Substance, whatever the question.
