@@ -1,8 +1,11 @@
 """Checks on callers' arguments. Each returns the value or says what is wrong with it."""
 
+import os
 import re
 import reprlib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 from library_of_context.core import limits
@@ -72,6 +75,14 @@ def check_choice(value: object, field: str, choices: Collection[Choice]) -> Choi
         if value == choice:
             return choice
     raise InvalidInput(f"{field} is {shown(value)}; use one of {', '.join(choices)}.")
+
+
+def check_path(value: object, field: str = "path") -> Path:
+    """Made absolute. An empty one is refused, being more often an unset variable than the current folder."""
+    with suppress(TypeError, UnicodeError):
+        if isinstance(value, str | os.PathLike) and (path := os.fsencode(value)) and b"\0" not in path:
+            return Path(os.path.expanduser(os.fsdecode(path))).absolute()
+    raise InvalidInput(f"{field} is {shown(value)}; pass the path of a folder or a file.")
 
 
 def check_labels(values: object, field: str = "labels") -> tuple[str, ...]:

@@ -11,15 +11,8 @@ from library_of_context.core.checks import (
     check_name,
     check_seconds,
 )
-from library_of_context.core.checks import check_labels as check_labels
-from library_of_context.core.checks import check_text as check_text
-from library_of_context.core.checks import check_words as check_words
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.records import FormatName, ThreadSummary
-from library_of_context.core.records import Hit as Hit
-from library_of_context.core.records import Record as Record
-from library_of_context.core.times import check_time as check_time
-from library_of_context.governor import finding as finding
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.context import ContextGovernor
@@ -28,7 +21,6 @@ from library_of_context.interfaces.library.folders import Folders
 from library_of_context.interfaces.library.records import Records
 from library_of_context.interfaces.library.transfer import Transfer
 from library_of_context.ops.status import library_status
-from library_of_context.producers import texts as texts
 from library_of_context.store import threads
 from library_of_context.text.counting import TokenizerChoice, counter_for
 from library_of_context.workers.model import EmbedderChoice

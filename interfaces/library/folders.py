@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_flag, check_labels, shown
+from library_of_context.core.checks import check_flag, check_labels, check_path
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.reports import IngestReport
 from library_of_context.interfaces.library.wing import Wing
@@ -37,12 +35,4 @@ class Folders(Wing):
         if pruning := check_flag(prune, "prune"):
             self._check_may_erase("Pruning")
         engine = self._engine
-        return Intake(engine.store, self._namespace, _check_path(path), checked, pruning, engine.notify)
-
-
-def _check_path(value: object) -> Path:
-    """An empty path is refused: it is more often an unset variable than the working directory."""
-    with suppress(TypeError, UnicodeError):
-        if isinstance(value, str | os.PathLike) and (path := os.fsencode(value)) and b"\0" not in path:
-            return Path(os.path.expanduser(os.fsdecode(path))).absolute()
-    raise InvalidInput(f"path is {shown(value)}; pass the path of a folder or a file.")
+        return Intake(engine.store, self._namespace, check_path(path), checked, pruning, engine.notify)
