@@ -9,6 +9,7 @@ from typing import Any, assert_never, cast
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.records import Event, Record
+from library_of_context.core.request import DeskItem
 from library_of_context.core.values import Message
 from library_of_context.governor.desk.calibration import Calibration
 from library_of_context.governor.desk.layout import (
@@ -27,7 +28,7 @@ from library_of_context.governor.desk.outcome import Outcome, Swaps
 from library_of_context.governor.desk.typesetting import Typesetter
 from library_of_context.governor.desk.units import Leaf
 from library_of_context.governor.paging_tools import READ, offered
-from library_of_context.store import desks, pages, passages, records
+from library_of_context.store import desks, erasure, pages, passages, records
 from library_of_context.store.connection import Connection
 
 REMEMBERED_DESKS = 256
@@ -49,16 +50,23 @@ class Saved:
 class DeskStore:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._remembered: OrderedDict[int, Saved] = OrderedDict()
+        self._remembered: OrderedDict[int, tuple[Saved, int]] = OrderedDict()
+        """Each with the library's revision when it was last known to hold no erased text."""
 
     def load(self, db: Connection, thread: int) -> tuple[Saved | None, Calibration | None]:
         """The latest desk, and what the provider's usage has shown, if it was ever given."""
         stamp, calibration = desks.stamp_and_calibration(db, thread)
         if stamp is None:
             return None, None
-        saved = self._remembered.get(thread)
-        if saved is None or saved.stamp != stamp:
-            self.remember(thread, saved := _restored(db, desks.layout(db, thread), stamp))
+        saved, checked = self._remembered.get(thread, (None, 0))
+        revision = records.revision(db)
+        if (
+            saved is None
+            or saved.stamp != stamp
+            or (checked < revision and erasure.erased_since(db, checked))
+        ):
+            saved = _restored(db, desks.layout(db, thread), stamp)
+        self._remember(thread, saved, revision)
         return saved, Calibration(*calibration) if calibration else None
 
     def save(self, db: Connection, thread: int, saved: Saved, calibration: Calibration | None) -> None:
@@ -69,11 +77,15 @@ class DeskStore:
         desks.save(
             db, thread, saved.stamp, calibration and (calibration.scale, calibration.offset), _layout(saved)
         )
-        self.remember(thread, saved)
+        self._remember(thread, saved, saved.revision)
 
-    def remember(self, thread: int, saved: Saved) -> None:
+    def clear(self) -> None:
         with self._lock:
-            self._remembered[thread] = saved
+            self._remembered.clear()
+
+    def _remember(self, thread: int, saved: Saved, revision: int) -> None:
+        with self._lock:
+            self._remembered[thread] = saved, revision
             self._remembered.move_to_end(thread)
             if len(self._remembered) > REMEMBERED_DESKS:
                 self._remembered.popitem(last=False)
@@ -141,7 +153,11 @@ def _restored(db: Connection, layout: dict[str, Any], stamp: str) -> Saved:
     stored = records.by_id(db, (entry.id for _, entry in entries if isinstance(entry, Turn | Protection)))
     # Counts were stored, so that showing or continuing a desk needs no tokenizer.
     typesetter = Typesetter(FORMATS[setup.format], lambda _: 0, READ if offered(READ, tools) else None)
-    slips = tuple(_slip(db, typesetter, entry, stored).costing(tokens) for tokens, entry in entries)
+    slips = tuple(
+        _without_erased(db, typesetter, entry, stored, layout["revision"], tokens)
+        or _slip(db, typesetter, entry, stored).costing(tokens)
+        for tokens, entry in entries
+    )
     in_head = [
         stored[entry.id].text for _, entry in entries if isinstance(entry, Protection) and entry.in_head
     ]
@@ -149,6 +165,30 @@ def _restored(db: Connection, layout: dict[str, Any], stamp: str) -> Saved:
     desk = Desk(setup, head, layout["head_tokens"], slips, layout["position"], layout["laid"])
     outcome = Outcome(desk, layout["token_count"], layout["count_kind"], Swaps(*map(tuple, layout["swaps"])))
     return Saved(outcome, system_prompt, tools, layout["revision"], layout["focus"], stamp)
+
+
+def _without_erased(
+    db: Connection,
+    typesetter: Typesetter,
+    entry: Entry,
+    stored: dict[str, Record],
+    revision: int,
+    tokens: int,
+) -> Slip | None:
+    """A mark in place of a turn that was erased since the desk was saved, or quotes a record that was.
+
+    Its items name the erased records, by which the next ``prepare`` knows that the desk no longer holds.
+    """
+    if not isinstance(entry, Turn):
+        return None
+    event = cast(Event, stored[entry.id])
+    quoted = pages.erased_quotes(db, event, revision)
+    if event.state != "erased" and not quoted:
+        return None
+    message = typesetter.format.say("assistant" if event.role == "assistant" else "user", pages.ERASED)
+    costs = {event.id: tokens} | dict.fromkeys(quoted, 0)
+    items = (DeskItem(id_, pages.ERASED, cost, "recent turn", event.role) for id_, cost in costs.items())
+    return Slip(entry, message, tokens, tuple(items))
 
 
 def _slip(db: Connection, typesetter: Typesetter, entry: Entry, stored: dict[str, Record]) -> Slip:

@@ -80,6 +80,13 @@ class Engine:
         self.notify([])
         return queued
 
+    def drop_void_jobs(self) -> None:
+        """Take the jobs whose lease has ended, and so their texts, out of Redis."""
+        if self.redis_url:
+            from library_of_context.workers import flights
+
+            flights.drop_void(self.redis_url, self.store)
+
     def crew(self) -> Crew:
         own = [self.model.problem] if self.model.problem else []
         if self._indexer:

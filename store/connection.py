@@ -1,8 +1,9 @@
 """The one place that opens the file. Any number of threads and processes can share it."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,6 +16,9 @@ from library_of_context.store.lock import WriteLock
 Connection: TypeAlias = apsw.Connection
 
 BUSY_SECONDS = 60
+SCRUB_SECONDS = 5.0
+"""How long a scrub waits for readers of the WAL."""
+SCRUB_TRY_SECONDS = 0.1
 WAL_KEPT_BYTES = 64 * 2**20
 
 _REMEDIES: dict[type[apsw.Error], str] = {
@@ -94,11 +98,33 @@ class Store:
             if self._closed:
                 self._close_idle()
 
+    def scrub(self) -> None:
+        """Leave nothing that was deleted in the file or its WAL."""
+        deadline = time.monotonic() + SCRUB_SECONDS
+        while not self._empty_wal():
+            if time.monotonic() > deadline:
+                raise StorageError(
+                    f"Another reader kept an old snapshot of {self.path} for {SCRUB_SECONDS:g} s. "
+                    "Let it finish, or close it."
+                )
+            time.sleep(SCRUB_TRY_SECONDS)
+
     def close(self) -> None:
         """Connections that are in use close as they come back."""
         self._closed = True
         self._lock.close()
         self._close_idle()
+
+    def _empty_wal(self) -> bool:
+        """Writers wait while this waits for readers, so it gives up soon."""
+        with self.connection() as db, self._lock, suppress(apsw.BusyError):
+            db.set_busy_timeout(int(SCRUB_TRY_SECONDS * 1000))
+            try:
+                db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            finally:
+                db.set_busy_timeout(BUSY_SECONDS * 1000)
+            return True
+        return False
 
     def _take(self) -> Connection:
         try:

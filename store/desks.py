@@ -32,3 +32,14 @@ def save_prompt(db: Connection, digest: str, prompt: object) -> None:
 
 def prompt(db: Connection, digest: str) -> Any:
     return json.loads(db.execute("SELECT body FROM prompts WHERE digest = ?", (digest,)).get)
+
+
+def drop_unused_prompts(db: Connection) -> None:
+    db.execute(
+        """
+        DELETE FROM prompts WHERE digest NOT IN (
+            SELECT layout ->> '$.setup.system_prompt_digest' FROM desks
+            UNION SELECT layout ->> '$.setup.tools_digest' FROM desks
+        )
+        """
+    )

@@ -77,6 +77,15 @@ def give_back(db: Connection, token: str, *, wait_seconds: float = 0) -> None:
     )
 
 
+def void_leases(db: Connection) -> None:
+    """End every lease. A job can outlive its hold on a record, so rows cannot say which jobs have a text."""
+    db.execute("UPDATE outbox SET lease = NULL, available_at = 0 WHERE lease IS NOT NULL")
+
+
+def leases(db: Connection) -> set[str]:
+    return {token for (token,) in db.execute("SELECT lease FROM outbox WHERE lease IS NOT NULL")}
+
+
 def held(db: Connection, token: str, passages: Iterable[int]) -> dict[int, tuple[int, int]]:
     """The record and namespace of each of these passages that the lease still covers."""
     rows = db.execute(

@@ -6,7 +6,7 @@ filled in when it is read. So the quoted text is never found twice, and erasing 
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
@@ -61,6 +61,57 @@ def filled(db: Connection, record: AnyRecord) -> AnyRecord:
         pieces = db.execute("SELECT pieces FROM pages WHERE id = ?", (page,)).get
         message = replaced(message, slots[int(n)].path, _text(db, json.loads(pieces)) if pieces else ERASED)
     return replace(record, message=message, text=message_format.read(message).text, details={})
+
+
+def drop_quotes(db: Connection, seqs: Collection[int]) -> None:
+    """Take out what pages know of records that are being erased: the words before a quote name its source."""
+    query = "SELECT id FROM records WHERE seq IN (SELECT value FROM json_each(?))"
+    going = {record_id for (record_id,) in db.execute(query, (json.dumps(list(seqs)),))}
+    changed: dict[str, str] = {}
+    for page, stored in db.execute("SELECT id, pieces FROM pages"):
+        pieces = json.loads(stored)
+        for n, piece in enumerate(pieces):
+            if not isinstance(piece, str) and piece[0] in going:
+                pieces[n - 1 : n + 1] = "\n", (piece[0], 0, 0)
+                changed[page] = json.dumps(pieces)
+    if changed:
+        db.executemany("UPDATE pages SET pieces = ?2 WHERE id = ?1", changed.items())
+        _drop_digests(db, changed)
+
+
+def erased_quotes(db: Connection, record: Record, revision: int) -> list[str]:
+    """The ids that a hollow event quotes, of records erased after a revision."""
+    if "pages" not in record.details:
+        return []
+    rows = db.execute(
+        """
+        SELECT DISTINCT r.id FROM json_each(?) carried CROSS JOIN pages ON pages.id = carried.value
+        CROSS JOIN json_each(pages.pieces) piece
+        CROSS JOIN records r ON r.id = iif(piece.type = 'array', piece.value, '[]') ->> 0
+        WHERE r.state = 'erased' AND r.revision > ?
+        """,
+        (json.dumps(record.details["pages"]), revision),
+    )
+    return [record_id for (record_id,) in rows]
+
+
+def _drop_digests(db: Connection, pages: Collection[str]) -> None:
+    """A page that awaits its reply keeps them: its text may yet be handed in, and must be stored hollow."""
+    answered = db.execute(
+        """
+        SELECT r.seq, carried.value FROM records r JOIN bodies b ON b.record = r.seq
+        CROSS JOIN json_each(b.details, '$.pages') carried
+        WHERE r.thread IN (SELECT thread FROM pages WHERE id IN (SELECT value FROM json_each(:pages)))
+        AND r.position IS NOT NULL AND carried.value IN (SELECT value FROM json_each(:pages))
+        AND EXISTS (
+            SELECT 1 FROM records WHERE thread = r.thread AND position > r.position AND role = 'assistant'
+        )
+        """,
+        {"pages": json.dumps(list(pages))},
+    ).fetchall()
+    for event, page in answered:
+        db.execute("UPDATE records SET digest = NULL WHERE seq = ?", (event,))
+        db.execute("UPDATE pages SET digest = randomblob(32) WHERE id = ?", (page,))
 
 
 def _text(db: Connection, pieces: Sequence[Piece]) -> str:

@@ -11,6 +11,10 @@ from library_of_context.store.connection import Connection
 
 _PAGE_EVENTS = 16
 
+ERASED_NAME = "'[erased ' || lower(hex(randomblob(8))) || ']'"
+"""SQL for what an erased thread is called, which frees its name for a new one."""
+_NAMED = f"t.name NOT GLOB '[[]erased {'[0-9a-f]' * 16}]'"
+
 
 @dataclass(frozen=True, slots=True)
 class Thread:
@@ -170,16 +174,20 @@ def protection_state(db: Connection, thread: Thread, record_id: str) -> str | No
     return state
 
 
+def names(db: Connection, namespace: int) -> dict[int, str]:
+    return dict(db.execute(f"SELECT id, name FROM threads t WHERE namespace = ? AND {_NAMED}", (namespace,)))
+
+
 def listing(db: Connection, namespace: str, limit: int, offset: int) -> list[ThreadSummary]:
     """The most recently active first."""
     rows = db.execute(
-        """
+        f"""
         SELECT t.name, t.length, t.shared, parent.name, last.at
         FROM threads t
         JOIN namespaces n ON n.id = t.namespace
         LEFT JOIN threads parent ON parent.id = t.parent
         LEFT JOIN records last ON last.thread = t.id AND last.position = t.length
-        WHERE n.name = ? ORDER BY last.at DESC NULLS LAST, t.id DESC LIMIT ? OFFSET ?
+        WHERE n.name = ? AND {_NAMED} ORDER BY last.at DESC NULLS LAST, t.id DESC LIMIT ? OFFSET ?
         """,
         (namespace, limit, offset),
     )

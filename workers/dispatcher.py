@@ -134,6 +134,9 @@ class Dispatcher:
         if not self._flights or time.monotonic() - self._renewed_at < outbox.RENEW_SECONDS:
             return
         self._renewed_at = time.monotonic()
+        with self._store.reading() as db:
+            void = set(self._flights.leases()) - outbox.leases(db)
+        self._flights.cancel(void)  # An erasure ends leases, and its process may not know of Redis.
         alive, lost = self._flights.survey(self._runners)
         if lost:
             log.info("%d jobs were lost, and will be sent again.", len(lost), extra={"action": "jobs_lost"})

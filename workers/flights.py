@@ -5,8 +5,13 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from redis import Redis
+from redis import Redis, RedisError
 
+from library_of_context.core import redis_names
+from library_of_context.core.errors import Unavailable
+from library_of_context.store import outbox
+from library_of_context.store.connection import Store
+from library_of_context.workers import roster
 from library_of_context.workers.indexing import Job
 from library_of_context.workers.rq_worker import JOB_FUNCTION, EmbeddingJob, open_queue
 
@@ -80,3 +85,20 @@ class Flights:
                 pipeline.lrem(self._queue.key, 0, lease)
                 pipeline.delete(EmbeddingJob.key_for(lease))
             pipeline.execute()
+
+
+def drop_void(redis_url: str, store: Store) -> None:
+    """Cancel the library's jobs that hold no lease, be they waiting, running, failed or orphaned."""
+    queue, prefix = redis_names.queue(store.library_id).encode(), EmbeddingJob.redis_job_namespace_prefix
+    try:
+        with roster.connect(redis_url) as redis:
+            jobs = {
+                key.decode().removeprefix(prefix)
+                for key in redis.scan_iter(f"{prefix}*", count=1_000, _type="hash")
+                if redis.hget(key, "origin") == queue
+            }
+            with store.reading() as db:  # After the scan, since a job is leased before it is sent.
+                void = jobs - outbox.leases(db)
+            Flights(redis, store.library_id).cancel(void)
+    except RedisError as error:
+        raise Unavailable(roster.unreachable(redis_url, error)) from error

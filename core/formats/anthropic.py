@@ -168,8 +168,9 @@ def _make_call_ids_unique(messages: list[Message]) -> None:
             used.add(unique)
             unanswered[block["id"]].append(unique)
             block["id"] = unique
-        elif block["type"] == "tool_result":
-            block["tool_use_id"] = unanswered[block["tool_use_id"]].popleft()
+        # A past request that is only being shown can hold a result whose call was since erased.
+        elif block["type"] == "tool_result" and (calls := unanswered[block["tool_use_id"]]):
+            block["tool_use_id"] = calls.popleft()
 
 
 def _mark_cache(head: list[Message], messages: list[Message], tools: Sequence[Message]) -> None:

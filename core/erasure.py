@@ -1,0 +1,37 @@
+"""What to erase, and what an erasure did."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The checked arguments of a ``forget``. Exactly one selector is set."""
+
+    ids: tuple[str, ...] = ()
+    threads: tuple[str, ...] = ()
+    paths: tuple[Path, ...] = ()
+    before: datetime | None = None
+    everything: bool = False
+    thread_id: str | None = None
+    """No selector: the thread from which ``ids`` are seen, or to which ``before`` is confined."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErasureReport:
+    """What went or, after a dry run, what would go."""
+
+    dry_run: bool
+    records: int
+    """Copies and parts included, and records that were erased earlier left out."""
+    kinds: dict[str, int] = field(hash=False)
+    """How many of the records are of each kind."""
+    threads: list[str] = field(hash=False)
+    """Those that went whole, with their names."""
+    paths: list[str] = field(hash=False)
+    """Of the files and folders."""
+    not_found: list[str] = field(hash=False)
+    """The threads and paths that were named, and that the namespace does not hold."""
+    leftovers: list[str] = field(default_factory=list, hash=False)
+    """Where erased text may still lie, and why. The same call again clears it."""

@@ -1,0 +1,113 @@
+"""Erasure from the command line, over the socket, and with jobs in Redis."""
+
+import json
+import os
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from library_of_context import InvalidInput, LibraryOfContext, connect
+from library_of_context.governor.engine import Engine
+from library_of_context.store import vectors
+from library_of_context.text.embedding import ModelIdentity
+from library_of_context.workers import indexing
+from library_of_context.workers.flights import Flights
+from support.commands import LIBCTX, run_libctx
+from support.dialects import open_library
+from support.folders import write
+from support.indexing import WordEmbedder, insert
+from support.processes import eventually, libctx
+from support.serving import serving
+
+WORD = "zqxjkvw"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "library.sqlite"
+
+
+def answering(answer, *arguments):
+    pty = pytest.importorskip("pty")
+    ours, theirs = pty.openpty()
+    try:
+        os.write(ours, f"{answer}\n".encode())
+        return subprocess.run([*LIBCTX, *map(str, arguments)], stdin=theirs, capture_output=True, text=True)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+def test_the_command_asks_first(path):
+    with open_library(path) as library:
+        command = ("forget", library.add(WORD).id, "--db", path)
+        piped = subprocess.run([*LIBCTX, *map(str, command)], input="y\n", capture_output=True, text=True)
+        assert (piped.returncode, "--yes" in piped.stderr) == (1, True)
+        declined = answering("", *command)
+        assert (declined.returncode, "Would erase 1 record: text 1" in declined.stderr) == (1, True)
+        assert run_libctx("forget", "--yes", "--db", path).returncode == 2
+        assert library.search(WORD)
+
+        agreed = answering("y", *command)
+
+        assert (agreed.returncode, agreed.stdout) == (0, "Erased 1 record: text 1\n")
+        assert not library.search(WORD)
+
+
+def test_a_running_governor_forgets_what_another_process_erased(path):
+    with serving(path) as governor, connect(governor.socket) as remote:
+        context = remote.open_context_governor("thread", shared=True)
+        context.prepare(f"The code is {WORD}.", system_prompt=WORD)
+        assert remote.search(WORD)
+        with pytest.raises(InvalidInput, match="--allow-erase"):
+            remote.forget(everything=True)
+
+        run = run_libctx("forget", "--whole-thread", "thread", "--yes", "--json", "--db", path)
+
+        assert (run.returncode, json.loads(run.stdout)["threads"]) == (0, ["thread"])
+        assert WORD.encode() not in path.read_bytes() + path.with_name(f"{path.name}-wal").read_bytes()
+        assert (remote.search(WORD), context.latest_request()) == ([], None)
+
+
+def test_a_remote_caller_erases_where_the_owner_allows_it(path, tmp_path, monkeypatch):
+    with serving(path, "--allow-erase") as governor, connect(governor.socket) as remote:
+        remote.ingest(write(tmp_path / "docs", {"a.md": WORD}))
+        monkeypatch.chdir(tmp_path)
+        assert remote.forget(paths=["docs"]).kinds == {"file": 1, "folder": 1, "part": 1}
+        assert not remote.search(WORD)
+
+
+def test_the_job_of_a_dead_dispatcher_leaves_redis_and_other_libraries_jobs_stay(tmp_path, redis_server):
+    model, leases = ModelIdentity.of(WordEmbedder()), {}
+    for name in ("erased", "kept"):
+        with closing(Engine(tmp_path / name, redis_server.url)) as engine:
+            with engine.store.writing() as db:
+                vectors.adopt_model(db, model)
+            insert(engine.store, WORD)
+            job = indexing.lease(engine.store, model)
+            Flights(redis_server.client, engine.store.library_id).send(job)
+            leases[name] = f"rq:job:{job.lease}".encode()
+
+    with LibraryOfContext(tmp_path / "erased", redis_url=redis_server.url) as library:
+        assert library.forget(everything=True).leftovers == []
+        assert redis_server.client.keys("rq:job:*") == [leases["kept"]]
+        redis_server.kill()
+        assert "Redis" in library.forget(everything=True).leftovers[0]
+
+
+def test_the_pipeline_embeds_what_is_left_after_its_jobs_were_cancelled(path, redis_server):
+    url = redis_server.url
+    with (
+        LibraryOfContext(path, redis_url=url) as library,
+        libctx("dispatch", "--db", path, "--redis-url", url),
+        libctx("work", "--redis-url", url),
+    ):
+        ids = [library.add(f"Entry {n}: " + "the build ran late " * 20).id for n in range(100)]
+        eventually(lambda: redis_server.client.keys("rq:job:*"))
+
+        library.forget(ids[::2])
+
+        eventually(lambda: library.flush(10))
+        assert library.status()["vectors"] == 50
+        eventually(lambda: not redis_server.client.keys("rq:job:*"))
