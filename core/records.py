@@ -10,6 +10,8 @@ Kind: TypeAlias = Literal["event", "protection", "text", "folder", "file", "part
 KINDS: tuple[Kind, ...] = get_args(Kind)
 CONTAINERS: tuple[Kind, ...] = ("folder", "file")
 """Listings and searches leave these out unless they are asked for."""
+OWN_RELATIONS = ("part_of", "copy_of", "supersedes")
+"""Only the library makes these links: it acts on them, as when it erases a record's copies."""
 State: TypeAlias = Literal["current", "retired", "erased"]
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 FormatName: TypeAlias = Literal["openai", "responses", "anthropic"]
@@ -30,6 +32,8 @@ class Record:
     """Where the text stands in its source. It is searched and embedded along with the text."""
     details: dict[str, Any] = field(default_factory=dict, hash=False)
     """What only this kind of record has."""
+    truncated: bool = False
+    """Whether this is a preview or a range, with less than the record holds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +64,28 @@ class Hit:
     labels: tuple[str, ...] = ()
     author: str | None = None
     heading: str | None = None
+    table_header: str | None = None
+    """The header row, for a part that begins inside a table."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Related:
+    """A record that ``traverse`` reached, and each way in which it is related to the start."""
+
+    record: Record
+    outgoing: tuple[str, ...] = ()
+    """The relations of links from the start to this record."""
+    incoming: tuple[str, ...] = ()
+    """The relations of links from this record to the start."""
+    shared_labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelCount:
+    """A label, and how many of the records that the reader can list have it."""
+
+    label: str
+    count: int
 
 
 @dataclass(frozen=True, slots=True)

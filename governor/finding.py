@@ -1,25 +1,36 @@
 """Finding records outside any request, within the same scopes as recall."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import NotFound
 from library_of_context.core.records import Hit, Record
-from library_of_context.core.times import from_micros, to_micros
+from library_of_context.core.times import from_micros
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall.question import Filters, Question, Ranked
-from library_of_context.store import pages, passages, scope, threads
+from library_of_context.store import contents, pages, passages, scope, threads
 from library_of_context.store.connection import Connection
 
 
 def read(
     engine: Engine, namespace: str, thread: str | None, record_id: str, *, filled: bool = True
 ) -> Record:
+    """Unless ``filled``, as it is stored: a paging tool's answer is hollow, and a file is only its path."""
     with engine.store.reading() as db:
-        record = scope.read(db, _scope(db, namespace, thread), record_id)
-        if record and filled:
-            record = pages.filled(db, record)
+        record = required(db, namespace, thread, record_id)
+        if not filled:
+            return record
+        if record.kind != "file":
+            return pages.filled(db, record)
+        parts = contents.of_file(db, scope_of(db, namespace, thread), record.id)
+    erased_in_part = len(parts) < record.details["parts"]
+    return replace(record, text="".join(parts), heading=record.text, truncated=erased_in_part)
+
+
+def required(db: Connection, namespace: str, thread: str | None, record_id: str) -> Record:
+    """The error is the same for a record that is hidden, erased or was never there."""
+    record = scope.read(db, scope_of(db, namespace, thread), record_id)
     if record is None or record.state == "erased":
         advice = "Check the id" if thread else "Check the id, and pass thread_id for a private thread's event"
         raise NotFound(
@@ -29,20 +40,12 @@ def read(
 
 
 def search(
-    engine: Engine,
-    namespace: str,
-    thread: str | None,
-    query: str,
-    *,
-    limit: int,
-    labels: Sequence[str] = (),
-    since: datetime | None = None,
-    until: datetime | None = None,
+    engine: Engine, namespace: str, thread: str | None, query: str, limit: int, filters: Filters
 ) -> list[Hit]:
-    filters = Filters(labels, to_micros(since) if since else None, to_micros(until) if until else None)
     best = ranked(engine, namespace, thread, query, limit, filters)
+    ids = [found.passage.record_id for found in best]
     with engine.store.reading() as db:
-        known = passages.descriptions(db, [found.passage.record_id for found in best])
+        known, headers = passages.descriptions(db, ids), contents.table_headers(db, ids)
     hits = []
     for found in best:
         passage = found.passage
@@ -58,6 +61,7 @@ def search(
                 labels=record_labels,
                 author=author,
                 heading=heading,
+                table_header=headers.get(passage.record_id),
             )
         )
     return hits
@@ -69,12 +73,12 @@ def ranked(
     from library_of_context.governor.recall import search as recall
 
     with engine.store.reading() as db:
-        seen = _scope(db, namespace, thread)
+        seen = scope_of(db, namespace, thread)
     question = Question.of(query, datetime.now().astimezone(), literal=True)
     return recall.search(engine, seen, question, filters or Filters(), limit) if question else []
 
 
-def _scope(db: Connection, namespace: str, thread: str | None) -> scope.Scope:
+def scope_of(db: Connection, namespace: str, thread: str | None) -> scope.Scope:
     return scope.Scope.of(
         db, namespace, threads.UNBORN if thread is None else threads.find(db, namespace, thread)
     )

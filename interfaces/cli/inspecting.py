@@ -1,4 +1,4 @@
-"""``libctx status`` and ``libctx search``: looking into a library."""
+"""``libctx status``: looking into a library."""
 
 import argparse
 from collections.abc import Iterator, Mapping
@@ -12,19 +12,6 @@ def register(commands: options.Commands) -> None:
     options.add_json_option(parser)
     parser.set_defaults(run=status)
 
-    parser = commands.add_parser("search", help="find passages by meaning and by keyword")
-    parser.add_argument("query", metavar="QUERY")
-    parser.add_argument("--limit", metavar="N", type=int, default=10, help="the most hits (default: 10)")
-    parser.add_argument("--thread", metavar="ID", help="also search this thread's own events")
-    parser.add_argument(
-        "--label", metavar="KEY:VALUE", action="append", default=[], help="only with this label; repeatable"
-    )
-    parser.add_argument("--since", metavar="TIME", help="only from this ISO 8601 time")
-    parser.add_argument("--until", metavar="TIME", help="only before this ISO 8601 time")
-    options.add_library_options(parser)
-    options.add_json_option(parser)
-    parser.set_defaults(run=search)
-
 
 def status(arguments: argparse.Namespace) -> None:
     with options.open_library(arguments) as library:
@@ -33,33 +20,6 @@ def status(arguments: argparse.Namespace) -> None:
         terminal.print_json(report)
     else:
         print(*_outline(report), sep="\n")
-
-
-def search(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
-        hits = library.search(
-            arguments.query,
-            limit=arguments.limit,
-            labels=arguments.label,
-            since=arguments.since,
-            until=arguments.until,
-            thread_id=arguments.thread,
-        )
-    if arguments.json:
-        terminal.print_json(hits)
-        return
-    if not hits:
-        hint = "" if arguments.thread else " A private thread is searched only when --thread names it."
-        terminal.complain(f"Nothing found.{hint}")
-
-    from rich.padding import Padding
-
-    console = terminal.console()
-    for hit in hits:
-        facts = (f"{hit.score:.2f}", f"{hit.at.astimezone():%Y-%m-%d %H:%M}", hit.heading or hit.author)
-        caption = "  ".join(terminal.one_line(fact) for fact in (*facts, *hit.labels) if fact)
-        console.print(terminal.plain(hit.id, "bold cyan"), "", terminal.plain(caption, "dim"))
-        console.print(Padding.indent(terminal.plain(hit.text.strip()), 4), "")
 
 
 def _outline(report: Mapping[str, object], indent: str = "") -> Iterator[str]:

@@ -13,12 +13,15 @@ from typing import Any
 
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.limits import USUAL_PREVIEW_CHARACTERS
 from library_of_context.core.settings import DEFAULT_NAMESPACE
 from library_of_context.interfaces.context import ContextGovernor
 from library_of_context.interfaces.http.client import RemoteGovernor, RemoteLibrary
 from library_of_context.interfaces.library import LibraryOfContext
 
 _NAMESPACE = Parameter("namespace", Parameter.KEYWORD_ONLY, default=DEFAULT_NAMESPACE, annotation=str)
+# In Python a listing has whole records. A body has to ask for that, with null, as ``connect`` does.
+_OWN_DEFAULTS = {"preview_characters": USUAL_PREVIEW_CHARACTERS}
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Route:
 
     def _call_on(self, target: object, body: Mapping[str, Any]) -> object:
         member = getattr(target, self.method)
-        result = member(**_among(body, self.arguments)) if callable(member) else member
+        result = member(**_among({**_OWN_DEFAULTS, **body}, self.arguments)) if callable(member) else member
         # A governor cannot travel, and need not: the caller reaches it by its thread's id.
         return None if isinstance(result, ContextGovernor) else result
 
@@ -72,7 +75,11 @@ def _route(prefix: str, owner: type, method: str, settings: Mapping[str, Paramet
     member = getattr(owner, method)
     function: Callable[..., object] = getattr(member, "fget", member)
     signature = inspect.signature(function, eval_str=True)
-    arguments = {name: parameter for name, parameter in signature.parameters.items() if name != "self"}
+    arguments = {
+        name: parameter.replace(default=_OWN_DEFAULTS.get(name, parameter.default))
+        for name, parameter in signature.parameters.items()
+        if name != "self"
+    }
     if clash := arguments.keys() & {"namespace", *settings}:
         raise TypeError(f"{owner.__name__}.{method} reuses {clash}, which a body already holds.")
     returns = None if signature.return_annotation is ContextGovernor else signature.return_annotation

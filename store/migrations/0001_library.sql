@@ -70,6 +70,7 @@ CREATE INDEX requests ON records (thread, position) WHERE role = 'user';
 CREATE INDEX records_by_key ON records (thread, key) WHERE key IS NOT NULL;
 CREATE INDEX records_by_name ON records (namespace, key) WHERE key IS NOT NULL AND thread IS NULL;
 CREATE INDEX records_by_time ON records (namespace, at);
+CREATE INDEX records_by_kind ON records (namespace, kind) WHERE thread IS NULL AND state = 'current';
 CREATE INDEX records_by_revision ON records (namespace, revision) WHERE revision > 0;
 CREATE INDEX protections ON records (thread) WHERE kind = 'protection' AND state = 'current';
 

@@ -1,0 +1,91 @@
+"""Records by label, time and link. Each answer comes from one snapshot of the library."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from library_of_context.core import ranges
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.records import LabelCount, Record, Related
+from library_of_context.governor.finding import required, scope_of
+from library_of_context.store import links, listings, pages, records
+from library_of_context.store.connection import Connection, Store
+from library_of_context.store.listings import Selection
+from library_of_context.store.scope import Scope
+
+RELATED_PER_LABEL = 1_000
+"""The newest. A label that more records share says little of any two."""
+_PLACE_IN_FILE = "chunk_index:"
+"""The third parts of two files have this label in common, and nothing else."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    limit: int
+    offset: int
+    preview_characters: int | None = None
+
+
+def select(
+    store: Store, namespace: str, thread: str | None, selection: Selection, page: Page, *, newest_first: bool
+) -> list[Record]:
+    with store.reading() as db:
+        scope = scope_of(db, namespace, thread)
+        ids = listings.page(db, scope, selection, page.limit, page.offset, newest_first=newest_first)
+        return [_listed(db, record_id, page) for record_id in ids]
+
+
+def labels(
+    store: Store, namespace: str, thread: str | None, selection: Selection, prefix: str, page: Page
+) -> list[LabelCount]:
+    with store.reading() as db:
+        scope = scope_of(db, namespace, thread)
+        return listings.label_counts(db, scope, selection, prefix, page.limit, page.offset)
+
+
+def link(store: Store, namespace: str, thread: str | None, source: str, relation: str, target: str) -> None:
+    with store.writing() as db:
+        for end in (source, target):
+            required(db, namespace, thread, end)
+        # Every other member of the team would see a link between two of its records.
+        if not links.any_owned(db, namespace, [source, target]):
+            raise InvalidInput(
+                f"Neither record belongs to {shown(namespace)}. Link them from their own namespace."
+            )
+        links.add(db, source, relation, target)
+
+
+def traverse(store: Store, namespace: str, thread: str | None, record_id: str, page: Page) -> list[Related]:
+    with store.reading() as db:
+        start, scope = required(db, namespace, thread, record_id), scope_of(db, namespace, thread)
+        telling = [label for label in start.labels if not label.startswith(_PLACE_IN_FILE)]
+        end = page.offset + page.limit
+        ids = links.neighbours(db, scope, start.id, end)
+        if len(ids) < end:
+            ids = [one for one in dict.fromkeys(ids + _sharing(db, scope, telling)) if one != start.id]
+        return [
+            Related(
+                record=record,
+                outgoing=links.relations(db, start.id, record.id),
+                incoming=links.relations(db, record.id, start.id),
+                shared_labels=tuple(label for label in telling if label in record.labels),
+            )
+            for record in (_listed(db, one, page) for one in ids[page.offset : end])
+        ]
+
+
+def _sharing(db: Connection, scope: Scope, any_of: Sequence[str]) -> list[str]:
+    """The records of the rarest label first. It is rarest among what is seen, so the order leaks nothing."""
+    groups = [
+        listings.page(db, scope, Selection(all_of=[label]), RELATED_PER_LABEL, newest_first=True)
+        for label in any_of
+    ]
+    groups.sort(key=len)
+    return list(chain.from_iterable(groups))
+
+
+def _listed(db: Connection, record_id: str, page: Page) -> Record:
+    """One at a time, so that a page of previews never holds more than one whole text."""
+    record = records.by_id(db, [record_id])[record_id]
+    return ranges.preview(pages.filled(db, record), page.preview_characters)

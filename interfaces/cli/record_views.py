@@ -1,0 +1,42 @@
+"""How hits and listed records look in a terminal: a caption, and the text beneath it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from library_of_context.interfaces.cli import terminal
+
+if TYPE_CHECKING:
+    from library_of_context.core.records import Hit, Record, Related
+
+PREVIEW_LINES = 6
+
+
+def print_hit(hit: Hit) -> None:
+    _print_entry(hit, f"{hit.score:.2f}", hit.table_header, hit.text.strip("\r\n").rstrip())
+
+
+def print_record(record: Record, lead: str = "") -> None:
+    lines = record.text.strip("\r\n").rstrip().split("\n")
+    more = " …" if record.truncated or len(lines) > PREVIEW_LINES else ""
+    text = "\n".join(lines[:PREVIEW_LINES]).rstrip() + more
+    _print_entry(record, lead or record.kind, record.details.get("table_header"), text)
+
+
+def print_related(related: Related) -> None:
+    ways = [f"{relation} ->" for relation in related.outgoing]
+    ways += [f"<- {relation}" for relation in related.incoming]
+    if related.shared_labels:
+        ways.append(f"shares {' '.join(related.shared_labels)}")
+    print_record(related.record, f"[{'; '.join(ways)}]")
+
+
+def _print_entry(found: Hit | Record, lead: str, table_header: str | None, text: str) -> None:
+    from rich.padding import Padding
+
+    facts = (lead, f"{found.at.astimezone():%Y-%m-%d %H:%M}", found.heading or found.author, *found.labels)
+    caption = "  ".join(terminal.one_line(fact) for fact in facts if fact)
+    body = f"{table_header}\n{text}" if table_header else text
+    console = terminal.console()
+    console.print(terminal.plain(found.id, "bold cyan"), "", terminal.plain(caption, "dim"))
+    console.print(Padding.indent(terminal.plain(body), 4), "")
