@@ -24,15 +24,18 @@ __all__ = [
     "DeskItem",
     "DeskView",
     "EmbedderSpec",
+    "ErasureReport",
     "Event",
     "GovernedTextAgent",
     "Hit",
     "IngestReport",
     "InvalidInput",
+    "LabelCount",
     "LibraryError",
     "LibraryOfContext",
     "NotFound",
     "Record",
+    "Related",
     "Request",
     "StorageError",
     "ThreadSummary",
@@ -41,7 +44,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from library_of_context.core.records import Event, Hit, Record, ThreadSummary
+    from library_of_context.core.erasure import ErasureReport
+    from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
     from library_of_context.core.reports import IngestReport
     from library_of_context.core.request import DeskItem, DeskView, Request
     from library_of_context.interfaces.async_context import AsyncContextGovernor
@@ -57,12 +61,15 @@ else:
         "DeskItem": "core.request",
         "DeskView": "core.request",
         "EmbedderSpec": "text.embedding",
+        "ErasureReport": "core.erasure",
         "Event": "core.records",
         "GovernedTextAgent": "interfaces.text_agent",
         "Hit": "core.records",
         "IngestReport": "core.reports",
+        "LabelCount": "core.records",
         "LibraryOfContext": "interfaces.library",
         "Record": "core.records",
+        "Related": "core.records",
         "Request": "core.request",
         "ThreadSummary": "core.records",
         "connect": "interfaces.http.client",
