@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
+import httpx
 import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext, connect
@@ -76,6 +78,21 @@ def test_a_remote_caller_erases_where_the_owner_allows_it(path, tmp_path, monkey
         monkeypatch.chdir(tmp_path)
         assert remote.forget(paths=["docs"]).kinds == {"file": 1, "folder": 1, "part": 1}
         assert not remote.search(WORD)
+
+
+def test_the_port_erases_a_folder_by_its_id_and_not_by_its_path(path, tmp_path):
+    folder = write(tmp_path / "docs", {"a.md": WORD})
+    with serving(path, "--allow-erase", "--port", 0) as governor, connect(governor.socket) as remote:
+        remote.ingest(folder)
+        headers = {"Authorization": f"Bearer {Path(f'{governor.socket}.token').read_text()}"}
+        with httpx.Client(base_url=governor.addresses["Port"], headers=headers, trust_env=False) as port:
+            refused = port.post("/library/forget", json={"paths": [str(folder)]})
+            assert (refused.status_code, "no files" in refused.json()["message"]) == (400, True)
+
+            [listed] = port.post("/library/gather", json={"kinds": ["folder"]}).json()
+            report = port.post("/library/forget", json={"ids": [listed["id"]], "paths": None}).json()
+
+        assert report["kinds"] == {"file": 1, "folder": 1, "part": 1}
 
 
 def test_the_job_of_a_dead_dispatcher_leaves_redis_and_other_libraries_jobs_stay(tmp_path, redis_server):

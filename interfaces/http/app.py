@@ -83,6 +83,11 @@ def _refuse_paths(body: dict[str, Any]) -> None:
         raise InvalidInput(
             f"path is {shown(body['path'])}; the port opens no files. Use the socket, or the command line."
         )
+    # Nothing is opened to forget a path, but following its links would tell where they lead.
+    if body.get("paths") is not None:
+        raise InvalidInput(
+            f"paths is {shown(body['paths'])}; the port looks at no files. Pass the ids of their records."
+        )
     name = body.get("tokenizer")
     if isinstance(name, str) and (
         not _MODEL_NAME.fullmatch(name) or name.endswith(".json") or os.path.lexists(name)
