@@ -70,6 +70,16 @@ def test_listings_agree_with_a_plain_filter(library, size):
     assert list(counts(library, limit=1, offset=1)) == list(counts(library, prefix="b:")) == ["b:many"]
 
 
+def test_search_filters_before_its_limit(library):
+    early = library.add("An aside on the invoice, among many other things.", labels=["topic:aside"])
+    best = [library.add(f"Invoice {n}.") for n in range(250)]
+    late = library.add("A last word on the invoice, among yet other things.")
+
+    assert ids(library.search("invoice", limit=1, labels=["topic:aside"])) == [early.id]
+    assert ids(library.search("invoice", limit=1, until=best[0].at)) == [early.id]
+    assert ids(library.search("invoice", limit=1, since=late.at)) == [late.id]
+
+
 def test_a_file_is_listed_in_order_and_read_whole_through_an_edit(library, tmp_path):
     folder = write(tmp_path / "docs", {"long.md": notes(12), "other.md": "Other."})
     library.ingest(folder)
