@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import bare, corpus, libraries, support
 from benchmarks.support import Row, Timings
 from library_of_context.governor.recall.flat_index import FlatIndex
-from library_of_context.governor.recall.search import WIDTH
+from library_of_context.governor.recall.namespace_index import RESCORED
 
 DEPTHS = (1, 10, 32)
 
@@ -31,9 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for question, _ in corpus.exchanges(given.rounds, given.passages, seed="quantised"):
         query = libraries.embedder().embed_query(question) - centre  # As recall asks it.
         with timings.of("exact"):
-            best = exact.nearest(query, WIDTH, visible)
+            best = exact.nearest(query, RESCORED, visible)
         with timings.of("quantised"):
-            candidates = quantised.nearest(query, WIDTH, visible)
+            candidates = quantised.nearest(query, RESCORED, visible)
         # One routine scores both, so that rounding cannot reorder near ties.
         best, rescored = (
             rows[np.argsort(-(vectors[rows].astype(np.float64) @ query))] for rows in (best, candidates)
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     rows.append(Row("Scan, median", timings.median("quantised"), timings.median("exact")))
     notes = [
         f"{given.passages:,} {'real' if given.real else 'synthetic'} vectors, {given.rounds} real questions, "
-        f"{WIDTH} rows scored again."
+        f"{RESCORED} rows scored again."
     ]
     support.report("quantised", rows, given.folder, notes=notes, against="Exact")
 

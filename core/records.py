@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from library_of_context.core.values import Message
 
@@ -88,8 +88,7 @@ class LabelCount:
     count: int
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(NamedTuple):
     """A span of a record, in bytes of its UTF-8, with what a reader needs to place it."""
 
     record_id: str

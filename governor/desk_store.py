@@ -107,6 +107,7 @@ def _layout(saved: Saved) -> str:
             "focus": saved.focus_digest,
         },
         separators=(",", ":"),
+        check_circular=False,
     )
 
 
@@ -124,9 +125,7 @@ def _fields(entry: Entry) -> tuple[object, ...]:
                 entry.excerpts,
             )
         case Recall():
-            return "recall", [
-                (quote.id, quote.start, quote.end, quote.tokens, quote.why) for quote in entry.quotes
-            ]
+            return "recall", entry.quotes
         case Protection():
             return "protection", entry.id, entry.in_head
         case StandIn():

@@ -20,6 +20,8 @@ from library_of_context.workers.model import EmbedderChoice, LibraryModel, check
 
 FLUSH_POLL_SECONDS = 0.01
 """How often a flush looks at work that another process is doing."""
+FLUSH_OVERSHOOT = 0.01
+"""A long wait looks less often, and so ends this much late, since looking takes time from the workers."""
 CREW_POLL_SECONDS = 0.5
 CREW_GRACE_SECONDS = 5.0
 """How long a flush waits for a missing Redis, dispatcher or worker, which may be just starting."""
@@ -118,9 +120,9 @@ class Engine:
                 return
 
     def _wait_for_crew(self, waiting: Callable[[], bool], deadline: float) -> None:
-        staffed_at = asked_at = time.monotonic()
+        started = staffed_at = asked_at = time.monotonic()
         while waiting() and (now := time.monotonic()) < min(deadline, staffed_at + CREW_GRACE_SECONDS):
-            time.sleep(FLUSH_POLL_SECONDS)
+            time.sleep(min(FLUSH_POLL_SECONDS + (now - started) * FLUSH_OVERSHOOT, CREW_POLL_SECONDS))
             if now - asked_at > CREW_POLL_SECONDS:
                 asked_at = now
                 if (crew := self.crew()).dispatchers and crew.workers:

@@ -15,8 +15,9 @@ TINY = {
     "commit": "--passages 400 --rounds 2",
     "imports": "--rounds 1",
     "indexing": "--passages 8 --rounds 1",
+    "intake": "--files 2 --rounds 1",
     "memory": "--passages 400 --rounds 2",
-    "prepare": "--passages 400 --rounds 2",
+    "prepare": "--passages 1000 --rounds 2",
     "quantised": "--passages 400 --rounds 5",
     "restart": "--passages 400 --rounds 1",
 }
@@ -52,7 +53,7 @@ def test_the_plot_shows_prepare_and_search_beside_lancedb(run, tmp_path):
     pytest.importorskip("lancedb")
     pytest.importorskip("matplotlib")
     run("prepare", *TINY["prepare"].split())
-    run("search", "--passages", "400", "--rounds", "2")
+    run("search", "--passages", "1000", "--rounds", "2")
     run("plot", "--output", str(tmp_path / "plot.svg"))
 
     words = {text.strip() for text in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from library_of_context.core.records import FormatName
 from library_of_context.core.request import CountKind, DeskItem
@@ -38,8 +38,9 @@ class Protection:
     """A protection joins the system prompt at a laying. Until then it is a message of its own."""
 
 
-@dataclass(frozen=True, slots=True)
-class Quote:
+class Quote(NamedTuple):
+    """Stored as it stands, so the order of its fields is part of the format."""
+
     id: str
     start: int
     end: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.records import Event, Passage, Record
@@ -13,8 +14,7 @@ from library_of_context.governor.desk.typesetting import Typesetter
 from library_of_context.governor.desk.units import Unit, units_backwards
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     passage: Passage
     score: float
     why: str

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from library_of_context.core.records import Kind, Passage
 from library_of_context.core.times import to_micros
@@ -79,8 +80,7 @@ class Filters:
     """None named means all but folders and files."""
 
 
-@dataclass(frozen=True, slots=True)
-class Ranked:
+class Ranked(NamedTuple):
     passage: Passage
     score: float
     """Roughly the log of the odds that the passage is wanted. Only differences mean anything."""

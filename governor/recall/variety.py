@@ -7,17 +7,18 @@ is the one that holds if a figure was changed.
 from collections import defaultdict
 from dataclasses import dataclass
 
+from library_of_context.core.values import to_bytes
 from library_of_context.governor.recall.question import Ranked
 
 SAME_WORDS = 0.75
 """The share of two passages' words that they must have in common."""
 
-_BLURRED = str.maketrans("0123456789.,;:!?，。", " " * 18)
+_BLURRED = bytes.maketrans(b"0123456789.,;:!?", b" " * 16)
 
 
 @dataclass(slots=True)
 class _Group:
-    words: set[str]
+    words: set[bytes]
     best: Ranked
     newest_at: int | None = None
     """Where in ``kept`` the newest other member stands."""
@@ -29,10 +30,10 @@ class Variety:
     def __init__(self) -> None:
         self.kept: list[Ranked] = []
         self.repeats: list[Ranked] = []
-        self._groups: defaultdict[str, list[_Group]] = defaultdict(list)
+        self._groups: defaultdict[bytes, list[_Group]] = defaultdict(list)
 
     def add(self, ranked: Ranked) -> None:
-        words = set(ordered := ranked.passage.text.lower().translate(_BLURRED).split())
+        words = set(ordered := _words(ranked.passage.text))
         # Near-duplicates almost surely share one of their longest words, so only those are compared.
         keys = sorted(ordered, key=len)[-2:]
         for key in keys:
@@ -54,6 +55,11 @@ class Variety:
         if _age(ranked) > max(_age(other), _age(group.best)):
             self.kept[group.newest_at], ranked = ranked, other
         self.repeats.append(ranked)
+
+
+def _words(text: str) -> list[bytes]:
+    """As bytes, which translate ten times as fast."""
+    return to_bytes(text.lower().replace("，", " ").replace("。", " ")).translate(_BLURRED).split()
 
 
 def _age(ranked: Ranked) -> tuple[int, int]:
