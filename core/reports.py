@@ -24,3 +24,32 @@ class IngestReport:
     """The missing files that this run retired."""
     refused: dict[str, str] = field(default_factory=dict)
     """The cause for each. An earlier version of the file stays."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportReport:
+    threads: int = 0
+    records: int = 0
+    """Tombstones included."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportReport:
+    format: str
+    """What the file was recognised as."""
+    complete: bool = True
+    """False if the file was cut off or has lost lines. What it holds was imported all the same."""
+    threads: int = 0
+    """Threads of the file that are now in the library, whether or not they were before."""
+    new: int = 0
+    """Records that this run wrote."""
+    unchanged: int = 0
+    """Records that the library already held."""
+    erased: int = 0
+    """Records that were kept out because they, or what they are copies or parts of, were erased here."""
+    skipped: int = 0
+    """Lines and links that could not be taken."""
+    reasons: list[str] = field(default_factory=list)
+    """Where and why, for the first hundred that were skipped."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The name here of each thread whose own name was taken."""

@@ -1,7 +1,35 @@
 """Exporting and importing, on a running governor."""
 
+import os
+from collections.abc import Sequence
+from datetime import datetime
+
+from library_of_context.core.reports import ExportReport, ImportReport
 from library_of_context.interfaces.http.remote import Remote
+from library_of_context.interfaces.http.remote.erasure import _absolute
 
 
 class RemoteTransfer(Remote):
-    pass
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        threads: Sequence[str] | None = None,
+        labels: Sequence[str] = (),
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        all_namespaces: bool = False,
+    ) -> ExportReport:
+        return self._call(
+            "export",
+            ExportReport,
+            path=_absolute(path),
+            threads=threads,
+            labels=labels,
+            since=since,
+            until=until,
+            all_namespaces=all_namespaces,
+        )
+
+    def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
+        return self._call("import_", ImportReport, path=_absolute(path), all_namespaces=all_namespaces)

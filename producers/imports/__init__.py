@@ -1,0 +1,23 @@
+"""Importing a file, which is recognised by its content. Each format is a module in ``IMPORTERS``."""
+
+from typing import BinaryIO
+
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.reports import ImportReport
+from library_of_context.producers.imports import exports
+from library_of_context.producers.imports.job import Job
+
+HEAD_BYTES = 2**16
+
+IMPORTERS = ((exports.recognises, exports.run),)
+
+
+def run(job: Job, stream: BinaryIO) -> ImportReport:
+    """An importer gets the first line, or ``HEAD_BYTES`` of it, and the rest, which may be a pipe."""
+    head = stream.readline(HEAD_BYTES)
+    for recognises, read in IMPORTERS:
+        if recognises(head):
+            return read(job, head, stream)
+    raise InvalidInput(
+        "The file is in no format that import knows. Pass what export wrote, or load documents with ingest."
+    )

@@ -1,0 +1,76 @@
+"""Importing an export. Lines are checked and cut into passages outside the write lock, a batch at a time."""
+
+import json
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.export_lines import FORMAT, LINE_BYTES, VERSION, Content, End, RecordLine
+from library_of_context.core.reports import ImportReport
+from library_of_context.producers.imports.checking import decode
+from library_of_context.producers.imports.job import Job, Tally
+from library_of_context.producers.imports.merging import Merge, draft_of
+from library_of_context.store.records import Draft
+
+BATCH_LINES, BATCH_BYTES = 256, 2**20
+"""Enough to share the cost of a commit, and few enough that other writers hardly wait."""
+
+
+def recognises(head: bytes) -> bool:
+    try:
+        header = json.loads(head)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(header, dict) and (header.get("type"), header.get("format")) == ("header", FORMAT)
+
+
+def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
+    if (version := json.loads(head).get("version")) != VERSION:
+        raise InvalidInput(
+            f"The export's version is {shown(version)}, and this release reads {VERSION}. Upgrade libctx."
+        )
+    tally = Tally()
+    merge = Merge(job, tally)
+    batch: list[tuple[int, Content, Draft | None]] = []
+    size = blanks = 0
+    complete = False
+
+    def commit() -> None:
+        with job.store.writing() as db:
+            queued = [seq for number, line, new in batch if (seq := merge.take(db, number, line, new))]
+        batch.clear()
+        job.notify(queued)
+        job.on_progress(tally.new + tally.unchanged + tally.erased)
+
+    for number, data in enumerate(_lines(stream), 2):
+        if data.isspace() and len(data) <= LINE_BYTES:
+            blanks += 1
+            continue
+        complete = False
+        try:
+            line = decode(data)
+        except InvalidInput as error:
+            tally.skip(f"line {number}", error)
+            continue
+        if isinstance(line, End):
+            complete = line.lines == number - blanks - 2
+            continue
+        batch.append((number, line, draft_of(line) if isinstance(line, RecordLine) else None))
+        size += len(data)
+        if len(batch) >= BATCH_LINES or size >= BATCH_BYTES:
+            commit()
+            size = 0
+    commit()
+    while merge.waiting_links:
+        with job.store.writing() as db:
+            merge.link_waiting(db, BATCH_LINES)
+    return tally.report(FORMAT, complete=complete)
+
+
+def _lines(stream: BinaryIO) -> Iterator[bytes]:
+    """Of a line that is too long, only enough to show that it is."""
+    while data := stream.readline(LINE_BYTES + 1):
+        yield data
+        while data and not data.endswith(b"\n"):
+            data = stream.readline(BATCH_BYTES)

@@ -1,0 +1,40 @@
+"""What every importer is given, and what it counts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+
+from library_of_context.core.reports import ImportReport
+from library_of_context.store.connection import Store
+
+MOST_REASONS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    store: Store
+    namespace: str
+    all_namespaces: bool
+    notify: Callable[[Sequence[int]], None]
+    on_progress: Callable[[int], None]
+    """Called after each commit, with the number of records so far."""
+
+
+@dataclass(slots=True)
+class Tally:
+    """An ``ImportReport`` in the making."""
+
+    threads: int = 0
+    new: int = 0
+    unchanged: int = 0
+    erased: int = 0
+    skipped: int = 0
+    reasons: list[str] = field(default_factory=list)
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def skip(self, place: str, reason: object) -> None:
+        self.skipped += 1
+        if len(self.reasons) < MOST_REASONS:
+            self.reasons.append(f"{place}: {reason}")
+
+    def report(self, format_name: str, *, complete: bool) -> ImportReport:
+        return ImportReport(format=format_name, complete=complete, **asdict(self))

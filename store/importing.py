@@ -1,0 +1,114 @@
+"""What an import has to look up, and the rows that only it writes. Nothing here changes a record."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from library_of_context.core.export_lines import RecordLine
+from library_of_context.core.times import to_micros
+from library_of_context.store.connection import Connection
+from library_of_context.store.folders import PART_OF
+from library_of_context.store.pages import Piece
+
+STAND_IN = b""
+"""The digest of a tombstone that only holds a position. That of an erased record is NULL."""
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    seq: int
+    namespace: int
+    kind: str
+    state: str
+    at_micros: int
+    thread: int | None
+    position: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class HeldThread:
+    name: str
+    shared: bool
+    parent: int | None
+    fork_position: int
+    length: int
+    erased: bool
+
+
+def record(db: Connection, record_id: str) -> Held | None:
+    query = "SELECT seq, namespace, kind, state, at, thread, position FROM records WHERE id = ?"
+    row = db.execute(query, (record_id,)).get
+    return Held(*row) if row else None
+
+
+def has_text(db: Connection, seq: int, data: bytes) -> bool:
+    return bool(db.execute("SELECT CAST(text AS BLOB) = ? FROM bodies WHERE record = ?", (data, seq)).get)
+
+
+def last_seq(db: Connection) -> int:
+    return int(db.execute("SELECT ifnull(max(seq), 0) FROM records").get)
+
+
+def thread(db: Connection, thread_id: int) -> HeldThread:
+    name, shared, parent, fork_position, length, erased = db.execute(
+        "SELECT name, shared, parent, fork_position, length, name GLOB ? FROM threads WHERE id = ?",
+        (f"[[]erased {'[0-9a-f]' * 16}]", thread_id),
+    ).get
+    return HeldThread(name, bool(shared), parent, fork_position, length, bool(erased))
+
+
+def holds_stand_in(db: Connection, thread_id: int, position: int) -> bool:
+    query = "SELECT digest = ? FROM records WHERE thread = ? AND position = ?"
+    return bool(db.execute(query, (STAND_IN, thread_id, position)).get)
+
+
+def drop_stand_in(db: Connection, thread_id: int, position: int) -> None:
+    query = "DELETE FROM records WHERE digest = ? AND thread = ? AND position = ?"
+    db.execute(query, (STAND_IN, thread_id, position))
+
+
+def lacks_parts(db: Connection, file: Held) -> bool:
+    """Whether the latest version has fewer parts than it says, as after an interrupted import."""
+    query = f"""
+        SELECT count(*) < (SELECT details ->> 'parts' FROM bodies WHERE record = :file)
+        FROM links JOIN records ON seq = source WHERE target = :file AND relation = '{PART_OF}' AND at = :at
+    """
+    return bool(db.execute(query, {"file": file.seq, "at": file.at_micros}).get)
+
+
+def insert_tombstone(db: Connection, namespace: int, thread_id: int | None, line: RecordLine) -> None:
+    """Of the line it keeps what an erasure would."""
+    db.execute(
+        """
+        INSERT INTO records (id, namespace, kind, state, at, thread, position, role, format, key, digest)
+        VALUES (?, ?, ?, 'erased', ?, ?, ?, ?, ?, ?, ?)
+        """,
+        (
+            *(line.id, namespace, line.kind, to_micros(line.at), thread_id, line.position, line.role),
+            *(line.format, line.key if line.kind == "event" else None, STAND_IN if line.stand_in else None),
+        ),
+    )
+
+
+def page_namespace(db: Connection, page_id: str) -> int | None:
+    query = "SELECT t.namespace FROM pages p JOIN threads t ON t.id = p.thread WHERE p.id = ?"
+    found: int | None = db.execute(query, (page_id,)).get
+    return found
+
+
+def insert_page(
+    db: Connection, thread_id: int, page_id: str, digest: bytes | None, pieces: Sequence[Piece]
+) -> None:
+    """Events refer to a page by its id, so it goes in even if its digest is unknown or taken."""
+    db.execute(
+        """
+        INSERT INTO pages VALUES (?1, iif(
+            ?2 IS NULL OR EXISTS (SELECT 1 FROM pages WHERE thread = ?1 AND digest = ?2), randomblob(32), ?2
+        ), ?3, ?4)
+        """,
+        (thread_id, digest, page_id, json.dumps(pieces)),
+    )
+
+
+def join(db: Connection, member: int, team: int) -> None:
+    db.execute("INSERT OR IGNORE INTO memberships VALUES (?, ?)", (member, team))
