@@ -131,6 +131,19 @@ def test_what_was_erased_here_does_not_come_back(opened, file):
     assert (library.threads(), library.gather()) == ([], [])
 
 
+def test_a_later_export_does_not_double_a_file_or_a_protection(opened, file, tmp_path):
+    source, target = opened("source"), opened("target")
+    talk(source, "t", "one")
+    for version in ("old", "new"):
+        source.ingest(folder := folder_in(tmp_path, f"{version} figures"))
+        source.open_context_governor("t").protect(f"{version} rule", label="rule")
+        source.export(file)
+        assert target.import_(file).reasons == []
+    assert [part.text for part in target.gather(kinds=["part"])] == ["old figures"]
+    assert [each.text for each in target.gather(kinds=["protection"], thread_id="t")] == ["old rule"]
+    assert target.ingest(folder).edited == ["a.md"]
+
+
 def test_threads_of_one_name_are_never_mixed(opened, file):
     source, twin, other = opened("source"), opened("twin"), opened("other")
     talk(source, "t", "one")

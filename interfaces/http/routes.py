@@ -83,7 +83,8 @@ def _route(prefix: str, owner: type, method: str, settings: Mapping[str, Paramet
     if clash := arguments.keys() & {"namespace", *settings}:
         raise TypeError(f"{owner.__name__}.{method} reuses {clash}, which a body already holds.")
     returns = None if signature.return_annotation is ContextGovernor else signature.return_annotation
-    return Route(f"/{prefix}/{method}", method, inspect.getdoc(function) or "", settings, arguments, returns)
+    path = f"/{prefix}/{method.removesuffix('_')}"  # Only Python reserves the word import.
+    return Route(path, method, inspect.getdoc(function) or "", settings, arguments, returns)
 
 
 def _forwarded(remote: type) -> list[str]:

@@ -130,6 +130,10 @@ class Merge:
             new, line = None, replace(line, key=None)
         if new and line.kind == "part":
             new = self._in_version(db, new, [held for held in sources if held.kind == "file"])
+        if new and placed and line.kind == "protection" and line.labels:
+            current = threads.protections(db, thread_of(db, namespace, placed))
+            if any(each.labels == line.labels for each in current):
+                new = _retired(new)
         if new and line.position:
             for page in new.record.details.get("pages", {}).values():
                 if importing.page_namespace(db, page) not in (None, own):
@@ -154,7 +158,7 @@ class Merge:
             if latest and not importing.lacks_parts(db, file):
                 raise Conflict("Its file is here with all its parts. Ingest the file to change it.")
             if not latest or file.state != "current":
-                part = replace(part, record=replace(part.record, state="retired"))
+                part = _retired(part)
         return part
 
     def _link(
@@ -163,10 +167,11 @@ class Merge:
         near, far = importing.record(db, source), importing.record(db, target)
         if near and far and "erased" in (near.state, far.state):
             return
-        if near and far and relation == PART_OF and far.kind == "file" and near.kind != "part":
-            far = None
+        # A file's text is read from whatever is part of it.
+        fits = near and far and (near.kind == "part" or (relation, far.kind) != (PART_OF, "file"))
         if (
             far
+            and fits
             and source != target
             and self._may_reach(db, namespace, target, far, team=relation not in OWN_RELATIONS)
         ):
@@ -197,3 +202,7 @@ class Merge:
         if self._job.all_namespaces or held.namespace == namespaces.find(db, namespace):
             return True
         return team and scope.read(db, scope.Scope.of(db, namespace), record_id) is not None
+
+
+def _retired(new: Draft) -> Draft:
+    return replace(new, record=replace(new.record, state="retired"))

@@ -32,4 +32,4 @@ class RemoteTransfer(Remote):
         )
 
     def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
-        return self._call("import_", ImportReport, path=_absolute(path), all_namespaces=all_namespaces)
+        return self._call("import", ImportReport, path=_absolute(path), all_namespaces=all_namespaces)
