@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from library_of_context.core.values import Message
 
-Kind: TypeAlias = Literal["event", "protection", "text", "folder", "file", "part", "note"]
+Kind: TypeAlias = Literal["event", "protection", "text", "folder", "file", "part", "note", "mark", "handoff"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 CONTAINERS: tuple[Kind, ...] = ("folder", "file")
 """Listings and searches leave these out unless they are asked for."""

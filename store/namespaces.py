@@ -2,6 +2,9 @@
 
 from library_of_context.store.connection import Connection
 
+LIBRARY_WIDE = "*"
+"""The namespace that every other one reads."""
+
 
 def find(db: Connection, name: str) -> int | None:
     found: int | None = db.execute("SELECT id FROM namespaces WHERE name = ?", (name,)).get
@@ -20,13 +23,13 @@ def names(db: Connection) -> dict[int, str]:
 
 
 def readable_from(db: Connection, name: str) -> tuple[int, ...]:
-    """The namespace itself, and the teams that it has joined."""
+    """The namespace itself, the teams that it has joined, and what is library-wide."""
     rows = db.execute(
         """
-        SELECT id FROM namespaces WHERE name = :name
-        UNION ALL
+        SELECT id FROM namespaces WHERE name IN (:name, :wide)
+        UNION
         SELECT team FROM memberships JOIN namespaces ON id = member WHERE name = :name
         """,
-        {"name": name},
+        {"name": name, "wide": LIBRARY_WIDE},
     )
     return tuple(namespace for (namespace,) in rows)

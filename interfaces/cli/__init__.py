@@ -12,19 +12,37 @@ from collections.abc import Sequence
 
 from library_of_context.core.errors import LibraryError
 from library_of_context.interfaces.cli import (
+    approving,
+    briefing,
     browsing,
     forgetting,
     ingesting,
     inspecting,
+    notes,
     pipeline,
     quickstart,
     records,
     serve,
+    sharing,
     terminal,
     transferring,
 )
 
-GROUPS = (quickstart, ingesting, inspecting, browsing, records, forgetting, transferring, serve, pipeline)
+GROUPS = (
+    quickstart,
+    ingesting,
+    inspecting,
+    browsing,
+    records,
+    forgetting,
+    transferring,
+    notes,
+    briefing,
+    approving,
+    sharing,
+    serve,
+    pipeline,
+)
 
 # A shell reports death by a signal as 128 plus its number.
 INTERRUPTED = 130

@@ -16,9 +16,12 @@ from library_of_context.core.request import Request
 from library_of_context.core.values import Message
 from library_of_context.interfaces.http.addresses import socket_path
 from library_of_context.interfaces.http.remote import Remote, sendable_fields
+from library_of_context.interfaces.http.remote.briefs import RemoteBriefs
 from library_of_context.interfaces.http.remote.erasure import RemoteErasure
 from library_of_context.interfaces.http.remote.folders import RemoteFolders
+from library_of_context.interfaces.http.remote.notes import RemoteNotes
 from library_of_context.interfaces.http.remote.records import RemoteRecords
+from library_of_context.interfaces.http.remote.sharing import RemoteSharing
 from library_of_context.interfaces.http.remote.transfer import RemoteTransfer
 from library_of_context.interfaces.http.transport import Transport
 from library_of_context.text.counting import TokenizerChoice
@@ -36,7 +39,9 @@ def connect(
     return RemoteLibrary(Transport(socket_path(socket)), scope)
 
 
-class RemoteLibrary(RemoteRecords, RemoteFolders, RemoteErasure, RemoteTransfer):
+class RemoteLibrary(
+    RemoteRecords, RemoteFolders, RemoteErasure, RemoteTransfer, RemoteNotes, RemoteBriefs, RemoteSharing
+):
     """It is safe to share between threads."""
 
     _prefix = "library"

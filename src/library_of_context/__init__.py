@@ -19,6 +19,8 @@ from library_of_context.core.errors import (
 __all__ = [
     "AsyncContextGovernor",
     "BudgetTooSmall",
+    "Check",
+    "CheckResult",
     "Conflict",
     "ContextGovernor",
     "DeskItem",
@@ -26,14 +28,18 @@ __all__ = [
     "EmbedderSpec",
     "ErasureReport",
     "Event",
+    "ExportReport",
     "GovernedTextAgent",
     "Hit",
+    "ImportReport",
     "IngestReport",
     "InvalidInput",
     "LabelCount",
     "LibraryError",
     "LibraryOfContext",
+    "Mark",
     "NotFound",
+    "Note",
     "Record",
     "Related",
     "Request",
@@ -45,8 +51,9 @@ __all__ = [
 
 if TYPE_CHECKING:
     from library_of_context.core.erasure import ErasureReport
+    from library_of_context.core.notes import Check, CheckResult, Mark, Note
     from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
-    from library_of_context.core.reports import IngestReport
+    from library_of_context.core.reports import ExportReport, ImportReport, IngestReport
     from library_of_context.core.request import DeskItem, DeskView, Request
     from library_of_context.interfaces.async_context import AsyncContextGovernor
     from library_of_context.interfaces.context import ContextGovernor
@@ -57,17 +64,23 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "AsyncContextGovernor": "interfaces.async_context",
+        "Check": "core.notes",
+        "CheckResult": "core.notes",
         "ContextGovernor": "interfaces.context",
         "DeskItem": "core.request",
         "DeskView": "core.request",
         "EmbedderSpec": "text.embedding",
         "ErasureReport": "core.erasure",
         "Event": "core.records",
+        "ExportReport": "core.reports",
         "GovernedTextAgent": "interfaces.text_agent",
         "Hit": "core.records",
+        "ImportReport": "core.reports",
         "IngestReport": "core.reports",
         "LabelCount": "core.records",
         "LibraryOfContext": "interfaces.library",
+        "Mark": "core.notes",
+        "Note": "core.notes",
         "Record": "core.records",
         "Related": "core.records",
         "Request": "core.request",
