@@ -26,6 +26,20 @@ CREATE TABLE memberships (
     PRIMARY KEY (member, team)
 ) STRICT, WITHOUT ROWID;
 
+-- Where a namespace's checks run. Like approvals, it belongs to this machine and is never exported.
+CREATE TABLE projects (
+    namespace INTEGER PRIMARY KEY REFERENCES namespaces,
+    -- An absolute path with no links in it, as the file system spells it.
+    folder BLOB NOT NULL
+) STRICT;
+
+-- The shell commands that the owner lets checks run. They go when the project's folder changes.
+CREATE TABLE approvals (
+    namespace INTEGER NOT NULL REFERENCES projects ON DELETE CASCADE,
+    command TEXT NOT NULL,
+    PRIMARY KEY (namespace, command)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE threads (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     namespace INTEGER NOT NULL REFERENCES namespaces,
