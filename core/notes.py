@@ -4,10 +4,13 @@ A note's record has ``shelf``, ``category``, ``source``, ``basis``, ``cites`` an
 It never changes: a correction is a record of its own, and retires the note.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
+from library_of_context.core.checks import check_name, check_words, shown
+from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Kind, Record
 
 Shelf: TypeAlias = Literal["operator", "shared", "agent"]
@@ -21,6 +24,9 @@ BASES: tuple[Basis, ...] = get_args(Basis)
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 MARKS: tuple[MarkName, ...] = get_args(MarkName)
 CHECK_KINDS: tuple[CheckKind, ...] = get_args(CheckKind)
+
+NOTE_CHARACTERS = 2_000
+CITES_PER_NOTE = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,3 +72,42 @@ class Note(Record):
     cites: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
     mark: Mark | None = None
+    similar: tuple[str, ...] = field(default=(), compare=False)
+    """The ids of current notes that say nearly the same. Only the call that writes the note fills it."""
+
+    @classmethod
+    def of(cls, *, details: dict[str, Any], **fields: Any) -> Self:
+        """The note whose record has these details and other fields."""
+        return cls(
+            **fields,
+            **{name: details[name] for name in ("shelf", "category", "source", "basis")},
+            details=details,
+            cites=tuple(details.get("cites", ())),
+            checks=tuple(Check(**check) for check in details.get("checks", ())),
+        )
+
+    @property
+    def standing(self) -> str:
+        """Such as ``superseded by ID``. A note that was withdrawn, or whose mark is erased, is ``retired``."""
+        if self.mark is None:
+            return self.state
+        return f"{self.mark.name} by {self.mark.successor}" if self.mark.successor else self.mark.name
+
+
+def check_short(value: object, field: str) -> str:
+    """A note's text, or a mark's reason."""
+    if len(text := check_words(value, field)) > NOTE_CHARACTERS:
+        raise InvalidInput(
+            f"{field} has {len(text):,} characters; the limit is {NOTE_CHARACTERS:,}. "
+            "Store the long text with add, and cite it from a short note."
+        )
+    return text
+
+
+def check_cites(values: object, field: str) -> tuple[str, ...]:
+    if isinstance(values, str | dict) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{field} is {shown(values)}; pass a list of records' ids.")
+    ids = tuple(dict.fromkeys(check_name(value, f"An id in {field}") for value in values))
+    if len(ids) > CITES_PER_NOTE:
+        raise InvalidInput(f"{field} has {len(ids):,} ids; pass at most {CITES_PER_NOTE}.")
+    return ids

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from library_of_context.core.notes import Mark, Note
 from library_of_context.core.records import Event, Record, State
 from library_of_context.core.times import from_micros, to_micros
 from library_of_context.core.values import Message, compact_json, from_bytes, to_bytes
@@ -20,7 +21,13 @@ TURN_PRIORITY, BULK_PRIORITY = 0, 1
 SELECT = """
     SELECT r.id, r.kind, r.state, r.at, r.author, r.heading, r.position, r.role, r.format,
            CAST(b.text AS BLOB), CAST(b.message AS BLOB), b.details,
-           (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq)
+           (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq),
+           CASE WHEN r.kind = 'note' AND r.state = 'retired' THEN (
+               SELECT json_array(mark.at, mark.author, hex(said.text), json(said.details))
+               FROM records mark INDEXED BY records_by_name JOIN bodies said ON said.record = mark.seq
+               WHERE mark.namespace = r.namespace AND mark.key = r.id
+               AND mark.thread IS NULL AND mark.kind = 'mark'
+           ) END
     FROM records r LEFT JOIN bodies b ON b.record = r.seq
 """
 
@@ -146,7 +153,8 @@ def next_revision(db: Connection) -> int:
 
 def from_row(row: Sequence[Any]) -> Record:
     """The record in a row of ``SELECT``."""
-    id_, kind, state, at, author, heading, position, role, format_name, data, message, details, labels = row
+    id_, kind, state, at, author, heading, position, role, format_name = row[:9]
+    data, message, details, labels, mark = row[9:]
     text = from_bytes(data or b"")
     common = {
         "id": id_,
@@ -159,10 +167,17 @@ def from_row(row: Sequence[Any]) -> Record:
         "heading": heading,
         "details": json.loads(details) if details else {},
     }
+    if kind == "note" and state != "erased":
+        return Note.of(**common, mark=_mark(*json.loads(mark)) if mark else None)
     if position is None:
         return Record(**common)
     original = json.loads(from_bytes(message)) if message else _implied_message(role, author, text)
     return Event(**common, position=position, role=role, message=original, format=format_name)
+
+
+def _mark(at: int, author: str | None, why_hex: str, details: dict[str, Any]) -> Mark:
+    why, successor = from_bytes(bytes.fromhex(why_hex)), details.get("successor")
+    return Mark(name=details["mark"], at=from_micros(at), why=why, author=author, successor=successor)
 
 
 def _implied_message(role: str, author: str | None, text: str) -> Message:

@@ -50,14 +50,14 @@ class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Appro
     ) -> None:
         self._namespace = check_name(settings.namespace(namespace), "namespace")
         self._engine = Engine(settings.database_path(path), settings.redis_url(redis_url), embedder)
-        self._owns_engine = self._may_erase = True
+        self._owns_engine = self._may_erase = self._is_owner = True
 
     @classmethod
     def _sharing(cls, engine: Engine, namespace: str, *, may_erase: bool = False) -> Self:
         """A view on an engine that someone else closes."""
         view = cls.__new__(cls)
         view._namespace, view._engine, view._owns_engine = check_name(namespace, "namespace"), engine, False
-        view._may_erase = may_erase
+        view._may_erase, view._is_owner = may_erase, False
         return view
 
     def __enter__(self) -> Self:

@@ -11,6 +11,8 @@ class Wing:
     _engine: Engine
     _namespace: str
     _may_erase: bool
+    _is_owner: bool
+    """False for a caller who comes through a server."""
 
     def _check_may_erase(self, action: str) -> None:
         if not self._may_erase:

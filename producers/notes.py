@@ -1,0 +1,127 @@
+"""Writing notes and marks. A note, its successor and its mark commit together or not at all."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import Conflict, InvalidInput, NotFound
+from library_of_context.core.ids import new_id
+from library_of_context.core.notes import Mark, Note
+from library_of_context.core.records import Record
+from library_of_context.store import links, namespaces, notes, records, scope, threads
+from library_of_context.store.connection import Connection, Store
+from library_of_context.store.scope import Scope
+from library_of_context.text.terms import terms
+
+SIMILAR_SHARE = 0.7
+"""Of the terms in either of two notes, the share that both have if they are near-duplicates."""
+MOST_SIMILAR = 5
+GROUP_TERMS, MOST_GROUPS, PASSAGES_PER_GROUP, MOST_COMPARED = 3, 16, 200, 50
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    namespace: str
+    is_owner: bool
+    thread: str | None = None
+
+
+def write(
+    store: Store, writer: Writer, note: Note, *, library_wide: bool, corrects: tuple[str, Mark] | None = None
+) -> tuple[Note, int]:
+    """The note and its ``seq``. ``corrects`` is the id of an earlier note, and the mark to put on that."""
+    new = records.draft(note)
+    with store.reading() as db:
+        similar = _similar(db, Scope.of(db, writer.namespace), new)
+    with store.writing() as db:
+        thread = threads.find(db, writer.namespace, writer.thread) if writer.thread else threads.UNBORN
+        seen = Scope.of(db, writer.namespace, thread)
+        for cited in note.cites:
+            if (found := scope.read(db, seen, cited)) is None or found.state == "erased":
+                raise NotFound(
+                    f"cites names {shown(cited)}, which cannot be seen from {shown(writer.namespace)}. "
+                    "Check the id, and pass thread_id for a private thread's event."
+                )
+        home = namespaces.ensure(db, namespaces.LIBRARY_WIDE if library_wide else writer.namespace)
+        seq = records.insert(db, home, new)
+        for cited in note.cites:
+            records.link(db, seq, "cites", cited)
+        if corrects:
+            _mark(db, writer, *corrects)
+    others = [id_ for id_ in similar if not corrects or id_ != corrects[0]]
+    return replace(note, similar=tuple(others[:MOST_SIMILAR])), seq
+
+
+def mark(store: Store, writer: Writer, note_id: str, new: Mark) -> Note:
+    with store.writing() as db:
+        return _mark(db, writer, note_id, new)
+
+
+def required(db: Connection, namespace: str, note_id: str) -> Note:
+    found = scope.read(db, Scope.of(db, namespace), note_id)
+    if not isinstance(found, Note):
+        raise NotFound(
+            f"No note with the id {shown(note_id)} can be seen from {shown(namespace)}. "
+            "`libctx notes` lists those that hold."
+        )
+    return found
+
+
+def retire(db: Connection, note_id: str, successor: str | None) -> None:
+    """What a mark does, whether it is made here or imported."""
+    records.set_state(db, [note_id], "retired")
+    if successor:
+        links.add(db, successor, notes.SUPERSEDES, note_id)
+
+
+def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> Note:
+    note, home = required(db, writer.namespace, note_id), notes.home(db, note_id)
+    if home == namespaces.LIBRARY_WIDE and not writer.is_owner:
+        raise InvalidInput(f"{shown(note_id)} is library-wide. The owner can mark it from the command line.")
+    if home not in (writer.namespace, namespaces.LIBRARY_WIDE):
+        raise InvalidInput(f"{shown(note_id)} belongs to a team. The owner can withdraw it.")
+    if note.state != "current":
+        raise Conflict(f"{shown(note_id)} is already {note.standing}. Mark the note that holds now, if any.")
+    if new.successor:
+        _check_successor(db, writer, note_id, home, new.successor)
+    details = {"mark": new.name, "successor": new.successor}
+    record = Record(id=new_id(), kind="mark", text=new.why, at=new.at, author=new.author, details=details)
+    records.insert(db, namespaces.ensure(db, home), records.draft(record, searchable=False, key=note_id))
+    retire(db, note_id, new.successor)
+    return replace(note, state="retired", mark=new)
+
+
+def _check_successor(db: Connection, writer: Writer, note_id: str, home: str, successor_id: str) -> None:
+    successor = required(db, writer.namespace, successor_id)
+    if notes.leads_to(db, successor_id, note_id):
+        raise InvalidInput(
+            f"{shown(successor_id)} as the successor of {shown(note_id)} would make a cycle. "
+            "To go back to what a note said, write it as a new note."
+        )
+    if successor.state != "current":
+        raise Conflict(f"The successor {shown(successor_id)} is {successor.standing}. Name one that holds.")
+    if home == namespaces.LIBRARY_WIDE and notes.home(db, successor_id) != home:
+        raise InvalidInput(
+            f"{shown(note_id)} is library-wide, and other namespaces could not see its successor. "
+            "Make the successor library-wide too."
+        )
+
+
+def _similar(db: Connection, seen: Scope, new: records.Draft) -> list[str]:
+    """The closest first.
+
+    A near-duplicate lacks under a third of the terms, so it has all of some group of three. Looking up
+    groups, each to a fixed depth, finds it without comparing every note.
+    """
+    if not new.passages or not (opening := sorted(new.passages[0].terms)):
+        return []
+    count = max(1, len(opening) // GROUP_TERMS + (len(opening) > GROUP_TERMS))
+    groups = [opening, *(opening[n::count] for n in range(min(count, MOST_GROUPS)))]
+    votes = Counter(id_ for group in groups for id_ in notes.with_terms(db, seen, group, PASSAGES_PER_GROUP))
+    own = terms(new.record.text)
+    shares = {
+        id_: len(own & theirs) / len(own | theirs)
+        for id_, other in notes.by_id(db, (id_ for id_, _ in votes.most_common(MOST_COMPARED))).items()
+        if (theirs := terms(other.text))
+    }
+    return sorted((id_ for id_ in shares if shares[id_] >= SIMILAR_SHARE), key=lambda id_: -shares[id_])
