@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from library_of_context.store import desks, outbox, pages, records, threads
+from library_of_context.store import approvals, desks, outbox, pages, records, threads
 from library_of_context.store.connection import Connection
 
 _GOING = "(SELECT value FROM json_each(:going))"
@@ -36,6 +36,7 @@ def erase_records(db: Connection, seqs: Collection[int]) -> list[int]:
         """,
         {**going, "revision": records.next_revision(db)},
     )
+    approvals.drop_unused(db)
     if indexed:  # A deleted row's terms stay in the index until its segment is rewritten.
         db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
     outbox.void_leases(db)
@@ -48,6 +49,7 @@ def erase_threads(db: Connection, ids: Collection[int]) -> None:
     db.execute(
         f"""
         DELETE FROM desks WHERE thread IN {_GOING};
+        DELETE FROM brief_lines WHERE thread IN {_GOING};
         DELETE FROM pages WHERE thread IN {_GOING};
         UPDATE records SET key = NULL WHERE thread IN {_GOING} AND key IS NOT NULL;
         UPDATE threads SET name = {threads.ERASED_NAME}, shared = 0, size = 0, version = version + 1

@@ -170,6 +170,75 @@ CREATE TABLE desks (
     layout TEXT NOT NULL
 ) STRICT;
 
+-- The brief on a thread's latest desk. Erasing a record blanks the lines that quote it.
+CREATE TABLE brief_lines (
+    thread INTEGER NOT NULL REFERENCES threads,
+    place INTEGER NOT NULL,
+    -- NULL for our own words.
+    record INTEGER REFERENCES records,
+    text TEXT,
+    PRIMARY KEY (thread, place)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX brief_lines_by_record ON brief_lines (record) WHERE record IS NOT NULL;
+
+CREATE INDEX handoffs ON records (namespace, at) WHERE kind = 'handoff' AND state = 'current';
+
+-- The current notes by the section of the brief that they belong to, so that a brief reads only what it shows.
+-- Triggers keep this table and the next, whatever writes, retires or erases a note.
+CREATE TABLE brief_notes (
+    record INTEGER PRIMARY KEY REFERENCES records,
+    namespace INTEGER NOT NULL,
+    -- 'agent' for that shelf, and otherwise the category.
+    section TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    author TEXT,
+    checks INTEGER NOT NULL
+) STRICT;
+CREATE INDEX brief_notes_by_section ON brief_notes (namespace, section, at);
+CREATE INDEX brief_notes_by_author ON brief_notes (namespace, author, at) WHERE section = 'agent';
+CREATE INDEX brief_notes_with_checks ON brief_notes (namespace, at) WHERE checks > 0;
+
+CREATE TABLE brief_counts (
+    namespace INTEGER NOT NULL,
+    section TEXT NOT NULL,
+    notes INTEGER NOT NULL,
+    checks INTEGER NOT NULL,
+    PRIMARY KEY (namespace, section)
+) STRICT, WITHOUT ROWID;
+
+-- What brief_notes should hold. An imported note's details can be anything.
+CREATE VIEW brief_notes_derived AS
+SELECT record, namespace,
+       CASE WHEN details ->> 'shelf' = 'agent' THEN 'agent'
+            WHEN details ->> 'category' IN ('instruction', 'decision', 'open') THEN details ->> 'category'
+            ELSE 'finding' END,
+       at, author, ifnull(json_array_length(details, '$.checks'), 0)
+FROM (
+    SELECT record, namespace, at, author, iif(json_valid(details), details, '{}') AS details
+    FROM records JOIN bodies ON record = seq WHERE kind = 'note' AND state = 'current' AND thread IS NULL
+);
+
+CREATE TRIGGER note_written AFTER INSERT ON bodies
+WHEN (SELECT kind FROM records WHERE seq = new.record) = 'note' BEGIN
+    INSERT INTO brief_notes SELECT * FROM brief_notes_derived WHERE record = new.record;
+END;
+CREATE TRIGGER note_changed AFTER UPDATE OF state, namespace ON records WHEN new.kind = 'note' BEGIN
+    DELETE FROM brief_notes WHERE record = new.seq;
+    INSERT INTO brief_notes SELECT * FROM brief_notes_derived WHERE record = new.seq;
+END;
+CREATE TRIGGER body_erased AFTER DELETE ON bodies BEGIN
+    DELETE FROM brief_notes WHERE record = old.record;
+    UPDATE brief_lines SET text = NULL WHERE record = old.record;
+END;
+CREATE TRIGGER note_counted AFTER INSERT ON brief_notes BEGIN
+    INSERT INTO brief_counts VALUES (new.namespace, new.section, 1, new.checks)
+    ON CONFLICT DO UPDATE SET notes = notes + 1, checks = checks + new.checks;
+END;
+CREATE TRIGGER note_uncounted AFTER DELETE ON brief_notes BEGIN
+    UPDATE brief_counts SET notes = notes - 1, checks = checks - old.checks
+    WHERE namespace = old.namespace AND section = old.section;
+END;
+
 -- System prompts and tool definitions as JSON, each stored once.
 CREATE TABLE prompts (
     digest TEXT PRIMARY KEY,
