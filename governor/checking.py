@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias, assert_never
 
 from library_of_context.core.errors import LibraryError
 from library_of_context.core.notes import Check, CheckResult
-from library_of_context.producers.note_checks import well_formed
+from library_of_context.producers.note_checks import fault_in
 from library_of_context.producers.project_files import NO_FOLDER, Project
 from library_of_context.store import approvals, projects
 from library_of_context.store.connection import Store
@@ -37,23 +37,17 @@ def run(
     with store.reading() as db:
         folder, approved = projects.folder_of(db, namespace), approvals.granted(db, namespace)
     round_ = _Round(Project(folder, store.path) if folder else None, approved, time.monotonic() + seconds)
-    refusals = [_refusal(check) for _, check in checks]
-    verdicts = round_.judge_all([check for (_, check), no in zip(checks, refusals, strict=True) if not no])
+    faults = [fault_in(check) for _, check in checks]
+    verdicts = round_.judge_all(
+        [check for (_, check), fault in zip(checks, faults, strict=True) if not fault]
+    )
     late: _Verdict = ("could_not_run", f"It did not finish within the time limit of {seconds:g} s.")
     results = []
-    for (note_id, check), refusal in zip(checks, refusals, strict=True):
-        outcome, reason = refusal or verdicts.get(check) or late
+    for (note_id, check), fault in zip(checks, faults, strict=True):
+        verdict: _Verdict = ("could_not_run", fault) if fault else verdicts.get(check) or late
+        outcome, reason = verdict
         results.append(CheckResult(note_id=note_id, check=check, outcome=outcome, reason=reason))
     return results
-
-
-def _refusal(check: Check) -> _Verdict | None:
-    """An imported note's checks never passed through ``attach``."""
-    try:
-        well_formed(check)
-    except LibraryError as error:
-        return "could_not_run", str(error)
-    return None
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Running one approved command. It reads no input, little of its output is kept, and its group ends with it."""
+"""Running one approved command. It gets no input, little output is kept, and its group ends with it."""
 
 import os
 import re

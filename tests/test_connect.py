@@ -67,7 +67,10 @@ def parameters_by_method(cls):
 
 @pytest.mark.parametrize(
     ("local", "remote", "owner_only"),
-    [(LibraryOfContext, RemoteLibrary, set()), (ContextGovernor, RemoteGovernor, set())],
+    [
+        (LibraryOfContext, RemoteLibrary, {"project_folder", "set_project_folder"}),
+        (ContextGovernor, RemoteGovernor, set()),
+    ],
 )
 def test_the_client_keeps_step_with_the_library(local, remote, owner_only):
     methods = parameters_by_method(local)

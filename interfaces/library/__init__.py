@@ -16,11 +16,11 @@ from library_of_context.core.records import FormatName, ThreadSummary
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.context import ContextGovernor
-from library_of_context.interfaces.library.approvals import Approvals
 from library_of_context.interfaces.library.briefs import Briefs
 from library_of_context.interfaces.library.erasure import Erasure
 from library_of_context.interfaces.library.folders import Folders
 from library_of_context.interfaces.library.notes import Notes
+from library_of_context.interfaces.library.projects import Projects
 from library_of_context.interfaces.library.records import Records
 from library_of_context.interfaces.library.sharing import Sharing
 from library_of_context.interfaces.library.transfer import Transfer
@@ -32,7 +32,7 @@ from library_of_context.workers.model import EmbedderChoice
 PROTECTED_SHARE = 0.2
 
 
-class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Approvals, Sharing):
+class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Projects, Sharing):
     """One namespace of a library's file. It is safe to share between threads.
 
     An argument that is ``None`` is taken from ``LIBRARY_OF_CONTEXT_DB``, ``_NAMESPACE`` or ``_REDIS_URL``.
