@@ -73,7 +73,7 @@ def revoke(db: Connection, namespace: str, command: str) -> None:
 def drop_unused(db: Connection) -> None:
     """Drop each approval whose command is in no note that its namespace reads, current or not."""
     holders = db.execute("SELECT id, name FROM namespaces WHERE id IN (SELECT namespace FROM approvals)")
-    for holder, name in holders.fetchall():
+    for holder, name in list(holders):
         db.execute(
             f"""
             DELETE FROM approvals WHERE namespace = :holder
