@@ -172,7 +172,7 @@ CREATE TABLE desks (
 
 -- The brief on a thread's latest desk. Erasing a record blanks the lines that quote it.
 CREATE TABLE brief_lines (
-    thread INTEGER NOT NULL REFERENCES threads,
+    thread INTEGER NOT NULL REFERENCES desks ON DELETE CASCADE,
     place INTEGER NOT NULL,
     -- NULL for our own words.
     record INTEGER REFERENCES records,
@@ -253,6 +253,23 @@ CREATE TABLE pages (
     pieces TEXT NOT NULL,
     PRIMARY KEY (thread, digest)
 ) STRICT;
+
+CREATE INDEX notes_in_order ON records (namespace) WHERE kind IN ('note', 'mark');
+
+-- What we last wrote to each shelf's Markdown file.
+CREATE TABLE shelf_files (
+    namespace INTEGER NOT NULL REFERENCES namespaces,
+    shelf TEXT NOT NULL,
+    -- The last note or mark that was dealt with, and the library's revision at the time.
+    through INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    -- The file's bytes and their CRC-32, which can be carried on without reading them.
+    size INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
+    -- Its inode, size and times. While they are the same, nobody has edited it.
+    stamp TEXT NOT NULL,
+    PRIMARY KEY (namespace, shelf)
+) STRICT, WITHOUT ROWID;
 
 -- Running totals and last values, written with the work that they measure, by whichever process did it.
 CREATE TABLE tallies (
