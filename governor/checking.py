@@ -63,23 +63,26 @@ class _Round:
         waiting = deque(sorted(dict.fromkeys(checks), key=lambda check: check.target in self.approved))
         verdicts: dict[Check, _Verdict | None] = {}
 
-        def work() -> None:
-            with suppress(IndexError):
-                while not self._is_late():
-                    check = waiting.popleft()
-                    verdicts[check] = self._judge(check)
+        def work(done: threading.Event) -> None:
+            try:
+                with suppress(IndexError):
+                    while not self._is_late():
+                        check = waiting.popleft()
+                        verdicts[check] = self._judge(check)
+            finally:
+                done.set()
 
-        # Daemons, since a read from a mount that has hung cannot be ended, only left behind.
-        workers: list[threading.Thread] = []
+        # Events, since a ``join`` that is interrupted can take its thread for finished from then on.
+        endings: list[threading.Event] = []
         try:
-            while waiting and len(workers) < AT_ONCE:
-                worker = threading.Thread(target=work, name="libctx-check", daemon=True)
-                worker.start()
-                workers.append(worker)
-            _join(workers, self.deadline)
+            while waiting and len(endings) < AT_ONCE:
+                endings.append(threading.Event())
+                # A daemon, since a read from a mount that has hung cannot be ended, only left behind.
+                threading.Thread(target=work, args=[endings[-1]], name="libctx-check", daemon=True).start()
+            _wait(endings, self.deadline)
         finally:
             self.deadline = time.monotonic()  # An interrupt ends the commands too.
-            _join(workers, self.deadline + GRACE_SECONDS)
+            _wait(endings, self.deadline + GRACE_SECONDS)
         return verdicts
 
     def _is_late(self) -> bool:
@@ -138,6 +141,6 @@ def _built_in(
         return "failed", "The path does not exist."
 
 
-def _join(workers: list[threading.Thread], deadline: float) -> None:
-    for worker in workers:
-        worker.join(max(0, deadline - time.monotonic()))
+def _wait(endings: list[threading.Event], deadline: float) -> None:
+    for ending in endings:
+        ending.wait(max(0, deadline - time.monotonic()))

@@ -14,8 +14,8 @@ from library_of_context import InvalidInput
 from library_of_context.core.notes import Check
 from library_of_context.governor import checking
 from library_of_context.producers.project_files import LARGEST_FILE_BYTES, PIECE_BYTES
-from support.checks import approve, check, noted, outcomes, results
-from support.commands import HEAVY_PACKAGES, packages_loaded_by
+from support.checks import approve, check, flags_of, noted, outcomes, results
+from support.commands import HEAVY_PACKAGES, packages_loaded_by, run_libctx
 from support.processes import eventually
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Shell checks, FIFOs and links need POSIX.")
@@ -169,6 +169,13 @@ def test_no_process_outlasts_its_check(library, folder):
         return subprocess.run(["ps", "-p", pid], capture_output=True).returncode != 0
 
     eventually(lambda: has_ended("slow") and has_ended("quick"), 10)
+
+
+def test_an_interrupted_brief_ends_its_commands(library, folder):
+    commands(library, "echo $$ > pid; kill -INT $PPID; exec sleep 600")
+    assert run_libctx("brief", *flags_of(library)).returncode == 130
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((folder / "pid").read_text()), 0)
 
 
 def test_a_check_cannot_start_further_commands(library, folder):

@@ -8,9 +8,11 @@ from __future__ import annotations
 import argparse
 import re
 import sys
+from contextlib import closing
 from typing import TYPE_CHECKING
 
-from library_of_context.core.checks import shown
+from library_of_context.core import settings
+from library_of_context.core.checks import check_name, shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.interfaces.cli import options, terminal
 
@@ -60,8 +62,11 @@ def project(arguments: argparse.Namespace) -> None:
 
 
 def approve(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
-        store, namespace = library._engine.store, library._namespace
+    from library_of_context.store.connection import Store
+
+    namespace = check_name(settings.namespace(arguments.namespace), "namespace")
+    # The file alone, so that no indexer's warning lands in the middle of a question.
+    with closing(Store(settings.database_path(arguments.db))) as store:
         if arguments.revoke_all or arguments.revoke is not None:
             _revoke(store, namespace, arguments.revoke)
         elif not arguments.list:
