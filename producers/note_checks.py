@@ -41,15 +41,15 @@ def attach(store: Store, namespace: str, checks: object, *, is_owner: bool) -> t
 
 
 def fault_in(check: Check) -> str | None:
-    """Why a stored check cannot run anywhere. An imported one never passed through ``attach``."""
+    """Why a stored check cannot run anywhere. Whatever the file holds is judged again."""
     try:
-        _well_formed(check)
+        well_formed(check)
     except InvalidInput as error:
         return str(error)
     return None
 
 
-def _well_formed(value: object) -> Check:
+def well_formed(value: object) -> Check:
     """A ``Check`` or a dict of its fields, judged without looking at any file."""
     fields = asdict(value) if isinstance(value, Check) else value
     if not isinstance(fields, Mapping) or fields.keys() - {"kind", "target", "expected"}:
@@ -82,7 +82,7 @@ def _listed(checks: object) -> list[Check]:
         raise InvalidInput(
             f"The note has {len(listed):,} checks; the limit is {CHECKS_PER_NOTE}. Split the note."
         )
-    return [_well_formed(check) for check in listed]
+    return [well_formed(check) for check in listed]
 
 
 def _short_text(value: object, field: str) -> str:

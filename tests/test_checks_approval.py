@@ -128,13 +128,12 @@ def test_erasing_the_last_note_with_a_command_erases_its_approval(library, tmp_p
     assert outcomes(library, noted(library, TOUCH)) == ["could_not_run"]
 
 
-def test_an_imported_command_that_could_never_run_is_not_offered(library, folder, tmp_path):
+def test_an_import_cannot_mark_a_command_as_approved(library, folder, tmp_path):
     noted(library, TOUCH)
     export = tmp_path / "export.jsonl"
     library.export(export)
-    export.write_text(export.read_text().replace("touch zanzibar", r"touch a\u0000b"))
+    export.write_text(export.read_text().replace('"touch zanzibar"', '"touch zanzibar", "approved": true'))
     with LibraryOfContext(tmp_path / "copy.sqlite") as copy:
-        copy.import_(export)
         copy.set_project_folder(folder)
-        assert standing(copy)["awaiting"] == []
-        assert "NUL" in results(copy, *copy.notes())[0].reason
+        copy.import_(export)
+        assert (copy.notes(), standing(copy)["approved"]) == ([], [])
