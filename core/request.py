@@ -27,6 +27,8 @@ class DeskView:
     protected: tuple[DeskItem, ...]
     recent: tuple[DeskItem, ...]
     recalled: tuple[DeskItem, ...]
+    brief: tuple[DeskItem, ...] = ()
+    """The brief's lines that show a record, for a governor that was opened with it."""
     fixed_tokens: int
     """The system prompt, tool definitions, and our own few lines."""
     margin_tokens: int

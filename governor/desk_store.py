@@ -6,6 +6,7 @@ from collections import OrderedDict
 from dataclasses import asdict, dataclass
 from typing import Any, assert_never, cast
 
+from library_of_context.core.briefs import Line
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.records import Event, Record
@@ -13,6 +14,7 @@ from library_of_context.core.request import DeskItem
 from library_of_context.core.values import Message
 from library_of_context.governor.desk.calibration import Calibration
 from library_of_context.governor.desk.layout import (
+    Brief,
     Desk,
     Entry,
     Protection,
@@ -65,18 +67,20 @@ class DeskStore:
             or saved.stamp != stamp
             or (checked < revision and erasure.erased_since(db, checked))
         ):
-            saved = _restored(db, desks.layout(db, thread), stamp)
+            saved = _restored(db, thread, stamp)
         self._remember(thread, saved, revision)
         return saved, Calibration(*calibration) if calibration else None
 
     def save(self, db: Connection, thread: int, saved: Saved, calibration: Calibration | None) -> None:
         desk = saved.outcome.desk
-        if desk.laid:
-            desks.save_prompt(db, desk.setup.system_prompt_digest, saved.system_prompt)
-            desks.save_prompt(db, desk.setup.tools_digest, saved.tools)
         desks.save(
             db, thread, saved.stamp, calibration and (calibration.scale, calibration.offset), _layout(saved)
         )
+        if desk.laid:
+            desks.save_prompt(db, desk.setup.system_prompt_digest, saved.system_prompt)
+            desks.save_prompt(db, desk.setup.tools_digest, saved.tools)
+            briefs = (slip.entry for slip in desk.slips if isinstance(slip.entry, Brief))
+            desks.save_brief(db, thread, [line for brief in briefs for line in brief.lines])
         self._remember(thread, saved, saved.revision)
 
     def clear(self) -> None:
@@ -126,6 +130,8 @@ def _fields(entry: Entry) -> tuple[object, ...]:
             )
         case Recall():
             return "recall", entry.quotes
+        case Brief():
+            return "brief", [line.record_id for line in entry.lines], entry.line_tokens
         case Protection():
             return "protection", entry.id, entry.in_head
         case StandIn():
@@ -136,7 +142,9 @@ def _fields(entry: Entry) -> tuple[object, ...]:
             assert_never(entry)
 
 
-def _entry(tag: str, *fields: Any) -> Entry:
+def _entry(db: Connection, thread: int, tag: str, *fields: Any) -> Entry:
+    if tag == "brief":
+        return Brief(tuple(map(Line, desks.brief(db, thread), fields[0])), tuple(fields[1]))
     if tag == "turn":
         *simple, excerpts = fields
         return Turn(*simple, tuple((slot, tuple(map(tuple, spans))) for slot, spans in excerpts))  # type: ignore[call-arg]
@@ -145,10 +153,11 @@ def _entry(tag: str, *fields: Any) -> Entry:
     return cast(Entry, {"protection": Protection, "stand_in": StandIn, "remark": Remark}[tag](*fields))
 
 
-def _restored(db: Connection, layout: dict[str, Any], stamp: str) -> Saved:
+def _restored(db: Connection, thread: int, stamp: str) -> Saved:
+    layout = desks.layout(db, thread)
     setup = Setup(**layout["setup"])
     system_prompt, tools = desks.prompt(db, setup.system_prompt_digest), desks.prompt(db, setup.tools_digest)
-    entries = [(tokens, _entry(*fields)) for tokens, *fields in layout["slips"]]
+    entries = [(tokens, _entry(db, thread, *fields)) for tokens, *fields in layout["slips"]]
     stored = records.by_id(db, (entry.id for _, entry in entries if isinstance(entry, Turn | Protection)))
     # Counts were stored, so that showing or continuing a desk needs no tokenizer.
     typesetter = Typesetter(FORMATS[setup.format], lambda _: 0, READ if offered(READ, tools) else None)
@@ -199,6 +208,8 @@ def _slip(db: Connection, typesetter: Typesetter, entry: Entry, stored: dict[str
             return typesetter.recall(
                 entry, passages.at_spans(db, [(q.id, q.start, q.end) for q in entry.quotes])
             )
+        case Brief():
+            return typesetter.brief(entry)
         case Protection():
             return typesetter.protection(entry, stored[entry.id])
         case StandIn():

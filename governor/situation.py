@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from library_of_context.core import limits
 from library_of_context.core.formats.base import SystemPrompt
+from library_of_context.core.notes import Check, CheckResult
 from library_of_context.core.records import Event
 from library_of_context.core.values import Message, digest
+from library_of_context.governor import briefing
 from library_of_context.governor.desk import cues
 from library_of_context.governor.desk.calibration import Calibration
 from library_of_context.governor.desk.fitting import Fitter
@@ -35,6 +38,8 @@ class Asked:
     system_prompt: SystemPrompt
     tools: list[Message]
     focus: str | None
+    checked: dict[tuple[str, Check], CheckResult] = field(default_factory=dict, compare=False)
+    """The brief's checks that have run, so that a call which has to plan again does not repeat them."""
 
 
 @dataclass
@@ -54,7 +59,14 @@ class Situation:
     def setup(self) -> Setup:
         governed, asked, counter = self.governed, self.asked, self.governed.counter
         digests = digest(asked.system_prompt).hex(), digest(asked.tools).hex()
-        return Setup(governed.format.name, counter.name, counter.kind, governed.budget_tokens, *digests)
+        return Setup(
+            governed.format.name,
+            counter.name,
+            counter.kind,
+            governed.budget_tokens,
+            *digests,
+            brief=governed.brief,
+        )
 
     @cached_property
     def scope(self) -> Scope:
@@ -84,6 +96,7 @@ class Situation:
             request=lambda: self._request,
             cue=lambda: self._cue and self._cue.for_laying_only() if repeated else self._cue,
             candidates=self._candidates,
+            brief=lambda max_bytes: self._brief.lines(max_bytes),
         )
 
     @property
@@ -123,6 +136,14 @@ class Situation:
     def _clues(self) -> Sequence[str]:
         request = self._request.text if self._request else ""
         return clues(self.asked.focus or "", request, cues.last_reply(self._recent))
+
+    @cached_property
+    def _brief(self) -> briefing.Contents:
+        store, namespace, checked = self.governed.engine.store, self.governed.namespace, self.asked.checked
+        due = [pair for pair in briefing.due_checks(self.db, self.scope) if pair not in checked]
+        checked.update(briefing.run_checks(store, namespace, due))
+        reader = briefing.Reader(self.db, self.scope, store.path, namespace)
+        return reader.contents(checked, limits.USUAL_BRIEF_BYTES)
 
     def _candidates(self, tokens: int) -> Sequence[Candidate]:
         """Found once: an append that fails for room is followed by a laying with much the same share."""

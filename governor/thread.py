@@ -21,6 +21,7 @@ class GovernedThread:
     recent_tokens: int | None
     protected_tokens: int
     recall_tokens: int | None
+    brief: bool = False
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -1,9 +1,12 @@
 """Each thread's latest desk, and the system prompts and tool definitions that desks refer to."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
+from library_of_context.core.briefs import Line
 from library_of_context.store.connection import Connection
+from library_of_context.store.pages import ERASED
 
 
 def stamp_and_calibration(db: Connection, thread: int) -> tuple[str | None, Any]:
@@ -17,13 +20,33 @@ def layout(db: Connection, thread: int) -> Any:
 
 def save(db: Connection, thread: int, stamp: str, calibration: object, desk_layout: str) -> None:
     db.execute(
-        "INSERT OR REPLACE INTO desks (thread, stamp, calibration, layout) VALUES (?, ?, ?, ?)",
+        """
+        INSERT INTO desks (thread, stamp, calibration, layout) VALUES (?1, ?2, ?3, ?4)
+        ON CONFLICT DO UPDATE SET stamp = ?2, calibration = ?3, layout = ?4
+        """,
         (thread, stamp, calibration and json.dumps(calibration), desk_layout),
     )
 
 
 def calibrate(db: Connection, thread: int, calibration: object) -> None:
     db.execute("UPDATE desks SET calibration = ? WHERE thread = ?", (json.dumps(calibration), thread))
+
+
+def save_brief(db: Connection, thread: int, lines: Sequence[Line]) -> None:
+    """A record may have been erased since its line was made, and then the line is stored blank."""
+    db.execute("DELETE FROM brief_lines WHERE thread = ?", (thread,))
+    db.executemany(
+        """
+        INSERT INTO brief_lines SELECT ?1, ?2, seq, iif(state IS 'erased', NULL, ?3)
+        FROM (SELECT 1) LEFT JOIN records ON id = ?4
+        """,
+        [(thread, place, line.text, line.record_id) for place, line in enumerate(lines)],
+    )
+
+
+def brief(db: Connection, thread: int) -> list[str]:
+    query = "SELECT ifnull(text, ?) FROM brief_lines WHERE thread = ? ORDER BY place"
+    return [text for (text,) in db.execute(query, (ERASED, thread))]
 
 
 def save_prompt(db: Connection, digest: str, prompt: object) -> None:

@@ -49,7 +49,6 @@ def erase_threads(db: Connection, ids: Collection[int]) -> None:
     db.execute(
         f"""
         DELETE FROM desks WHERE thread IN {_GOING};
-        DELETE FROM brief_lines WHERE thread IN {_GOING};
         DELETE FROM pages WHERE thread IN {_GOING};
         UPDATE records SET key = NULL WHERE thread IN {_GOING} AND key IS NOT NULL;
         UPDATE threads SET name = {threads.ERASED_NAME}, shared = 0, size = 0, version = version + 1

@@ -1,4 +1,4 @@
-"""What no desk goes without: the head, the user's request and the newest input."""
+"""What no desk goes without: the head, the user's request, the newest input and any brief that fits."""
 
 import itertools
 import json
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from library_of_context.core.errors import BudgetTooSmall
 from library_of_context.core.formats import billing
 from library_of_context.core.values import Message
+from library_of_context.governor.desk.briefing import set_brief
 from library_of_context.governor.desk.inputs import GO_ON, set_input, split_newest
 from library_of_context.governor.desk.layout import Protection, Remark, Slip, tokens_of
 from library_of_context.governor.desk.occasion import Occasion
@@ -56,7 +57,9 @@ class Head:
 @dataclass(frozen=True, slots=True)
 class Essentials:
     head: Head
+    brief: list[Slip]
     shares: Shares
+    """Of the room that the head and the brief leave."""
     request: Unit | None
     """The user's request, where the newest input is something else."""
     request_slips: list[Slip]
@@ -76,10 +79,12 @@ class Essentials:
             if (
                 slips := set_input([request, *newest] if request else newest, shares, shares.room)
             ) is not None:
+                brief = set_brief(occasion, min(shares.brief, shares.room - sum(map(tokens_of, slips))))
                 request_slips = slips.pop(0) if request else []
                 return cls(
                     head,
-                    shares,
+                    brief,
+                    Shares(shares.room - tokens_of(brief), occasion),
                     request,
                     request_slips,
                     newest,

@@ -135,7 +135,7 @@ def _desk(essentials: Essentials, wanted: Wanted, reason: Reason, recent: _Recen
     left = essentials.shares.room - tokens_of(turns) + head.notice.tokens
     # A reply whose calls are gone reads as if the model had made its facts up.
     notice = head.gaps_notice if recent.has_gaps and head.gaps_notice.tokens <= left else head.notice
-    recall = wanted.slip(turns, left - notice.tokens)
+    recall = wanted.slip([*essentials.brief, *turns], left - notice.tokens)
     asides = [recall] if recall else []
     if newest and newest[-1].has_reply:  # A tool loop's request should end on the results.
         body = [*asides, *turns]
@@ -148,7 +148,7 @@ def _desk(essentials: Essentials, wanted: Wanted, reason: Reason, recent: _Recen
         body.insert(0, notice)
     elif occasion.typesetter.format.opens_with_user and first["role"] != "user":
         body.insert(0, occasion.typesetter.remark(OPENING))
-    slips = (*head.protections, *body)
+    slips = (*head.protections, *essentials.brief, *body)
     return Desk(
         occasion.setup, head.messages, head.prompt_tokens + head.tool_tokens, slips, occasion.position, reason
     )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
+from library_of_context.core.briefs import Line
 from library_of_context.core.records import FormatName
 from library_of_context.core.request import CountKind, DeskItem
 from library_of_context.core.values import Message
@@ -54,6 +55,14 @@ class Recall:
 
 
 @dataclass(frozen=True, slots=True)
+class Brief:
+    """Its checks may not come out the same again, so its lines are stored, where erasure finds them."""
+
+    lines: tuple[Line, ...]
+    line_tokens: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class StandIn:
     """The result of a call that has none."""
 
@@ -69,7 +78,7 @@ class Remark:
     text: str
 
 
-Entry: TypeAlias = Turn | Protection | Recall | StandIn | Remark
+Entry: TypeAlias = Turn | Protection | Recall | Brief | StandIn | Remark
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,10 +91,9 @@ class Slip:
     items: tuple[DeskItem, ...] = ()
 
     def costing(self, tokens: int) -> "Slip":
-        """The slip with a count that was made earlier. Each quote of a recall has its own."""
-        items = (
-            self.items if isinstance(self.entry, Recall) else [replace(i, tokens=tokens) for i in self.items]
-        )
+        """The slip with a count that was made earlier. The items of a recall or a brief have their own."""
+        counted = isinstance(self.entry, Recall | Brief)
+        items = self.items if counted else [replace(item, tokens=tokens) for item in self.items]
         return replace(self, tokens=tokens, items=tuple(items))
 
 
@@ -99,6 +107,7 @@ class Setup:
     budget_tokens: int
     system_prompt_digest: str
     tools_digest: str
+    brief: bool = False
     typesetting: int = TYPESETTING
 
     def change_from(self, earlier: "Setup") -> Reason | None:

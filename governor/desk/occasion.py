@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from library_of_context.core.briefs import Line
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.records import Event, Passage, Record
 from library_of_context.core.values import Message
@@ -48,6 +49,8 @@ class Occasion:
     cue: Callable[[], Cue | None]
     candidates: Callable[[int], Sequence[Candidate]]
     """Passages for the cue, those worth most for their length first, enough to fill this many tokens."""
+    brief: Callable[[int], Sequence[Line]]
+    """The brief in at most this many bytes. It is asked for only at a laying, and if the setup has one."""
 
     def units(self, after: int = 0, through: int | None = None) -> Iterator[Unit]:
         events = self.events(after, self.position if through is None else through)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.request import CountKind, DeskItem, DeskView, Request
 from library_of_context.core.values import Message, well_formed_copy
-from library_of_context.governor.desk.layout import Desk, Protection, Recall, Turn
+from library_of_context.governor.desk.layout import Brief, Desk, Protection, Recall, Turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +39,14 @@ class Outcome:
         messages, system = FORMATS[desk.setup.format].assemble(
             well_formed_copy(desk.head), well_formed_copy(turns), tools
         )
-        protected, recent, recalled = self._items(Protection), self._items(Turn), self._items(Recall)
+        protected, brief, recent, recalled = map(self._items, (Protection, Brief, Turn, Recall))
         view = DeskView(
             protected=protected,
             recent=recent,
             recalled=recalled,
-            fixed_tokens=desk.tokens - sum([item.tokens for item in (*protected, *recent, *recalled)]),
+            brief=brief,
+            fixed_tokens=desk.tokens
+            - sum([item.tokens for item in (*protected, *brief, *recent, *recalled)]),
             margin_tokens=self.token_count - desk.tokens,
             swapped_in=self.swaps.swapped_in,
             swapped_out=self.swaps.swapped_out,

@@ -8,9 +8,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from library_of_context.core.briefs import flat
 from library_of_context.core.records import Passage
 from library_of_context.governor.desk import fence
-from library_of_context.governor.desk.layout import Quote, Recall, Slip, Turn
+from library_of_context.governor.desk.layout import Brief, Quote, Recall, Slip, Turn
 from library_of_context.governor.desk.occasion import Candidate
 from library_of_context.governor.desk.shares import Shares
 from library_of_context.governor.desk.typesetting import Typesetter
@@ -108,9 +109,13 @@ class _Shown:
         self._whole: set[str] = set()
         self._excerpts: dict[str, str] = {}
         self._quoted: set[tuple[str, int]] = set()
+        self._briefed: dict[str, str] = {}
         for slip in slips:
             if isinstance(entry := slip.entry, Recall):
                 self._quoted.update((quote.id, quote.start) for quote in entry.quotes)
+            elif isinstance(entry, Brief):
+                for item in slip.items:
+                    self._briefed[item.id] = self._briefed.get(item.id, "") + item.text
             elif isinstance(entry, Turn) and entry.excerpts:
                 self._excerpts[entry.id] = slip.items[0].text
             elif slip.items:
@@ -121,4 +126,6 @@ class _Shown:
         return passage.text.strip() in excerpt if excerpt else passage.record_id in self._whole
 
     def as_quote(self, passage: Passage) -> bool:
+        if (lines := self._briefed.get(passage.record_id)) and flat(passage.text) in lines:
+            return True
         return (passage.record_id, passage.start) in self._quoted

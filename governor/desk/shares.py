@@ -19,6 +19,7 @@ RECALL_ENOUGH_TOKENS = 2_800
 RECALL_BEYOND_ENOUGH = 0.02
 """Evidence grows with the logarithm of the tokens recalled, so a large budget gives recall little more."""
 RECALL_WHILE_WORKING = 0.15
+BRIEF = 0.2
 ROUND = 0.4
 EXCERPTED_INPUT = 0.75
 """For input that cannot be shown whole. It leaves room for the reply."""
@@ -43,6 +44,10 @@ class Shares:
             return min(self.occasion.recall_tokens, self.room)
         share = RECALL_LOOKING_UP if looking_up else RECALL_WHILE_WORKING
         return int(min(self.room * share, RECALL_ENOUGH_TOKENS + self.room * RECALL_BEYOND_ENOUGH))
+
+    @property
+    def brief(self) -> int:
+        return int(self.room * BRIEF)
 
     @property
     def unshrunk(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from library_of_context.core.briefs import joined
 from library_of_context.core.formats import FORMATS, billing
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat
 from library_of_context.core.formats.reading import Call, Slot
@@ -10,7 +11,7 @@ from library_of_context.core.records import Event, Passage, Record
 from library_of_context.core.request import DeskItem
 from library_of_context.core.values import Message, replaced
 from library_of_context.governor.desk import fence
-from library_of_context.governor.desk.layout import Protection, Recall, Remark, Slip, StandIn, Turn
+from library_of_context.governor.desk.layout import Brief, Protection, Recall, Remark, Slip, StandIn, Turn
 from library_of_context.governor.desk.units import Leaf
 from library_of_context.text.excerpts import Span
 
@@ -69,6 +70,17 @@ class Typesetter:
         items = tuple(
             DeskItem(quote.id, passage.text, quote.tokens, quote.why, passage.source)
             for quote, passage in zip(entry.quotes, passages, strict=True)
+        )
+        return Slip(entry, message, self.tokens(message), items)
+
+    def brief(self, entry: Brief) -> Slip:
+        text = joined(entry.lines)
+        opening, closing = fence.fence([text], "brief")
+        message = self.format.say("user", f"{opening}\n{text}\n{closing}")
+        items = tuple(
+            DeskItem(line.record_id, line.text, tokens, "in the brief", "brief")
+            for line, tokens in zip(entry.lines, entry.line_tokens, strict=True)
+            if line.record_id
         )
         return Slip(entry, message, self.tokens(message), items)
 

@@ -1,5 +1,63 @@
-from library_of_context.interfaces.cli import options
+"""``libctx brief`` and ``libctx handoff``: starting a piece of work, and closing one."""
+
+import argparse
+
+from library_of_context.core import limits, settings
+from library_of_context.interfaces.cli import options, terminal
+
+_PARTS = {
+    "done": "what was finished",
+    "decided": "what was decided",
+    "open": "what is still open",
+    "next": "what to do next",
+}
 
 
 def register(commands: options.Commands) -> None:
-    pass
+    reading = commands.add_parser("brief", help="run the notes' checks, and show what to know first")
+    reading.add_argument(
+        "--max-bytes",
+        metavar="N",
+        type=int,
+        default=limits.USUAL_BRIEF_BYTES,
+        help="the most to print (default: %(default)s)",
+    )
+    reading.add_argument("--author", metavar="NAME", help="also show this agent's own jottings")
+    reading.set_defaults(run=brief)
+
+    writing = commands.add_parser("handoff", help="close a piece of work with a page for the next brief")
+    for name, meaning in _PARTS.items():
+        writing.add_argument(
+            f"--{name}", metavar="TEXT", action="append", default=[], help=f"{meaning}; repeatable"
+        )
+    writing.add_argument("--author", metavar="NAME", help="who hands over")
+    writing.add_argument("--force", action="store_true", help="store it even if it seems to hold a key")
+    writing.set_defaults(run=handoff)
+
+    for parser in (reading, writing):
+        options.add_library_options(parser)
+        options.add_json_option(parser)
+
+
+def brief(arguments: argparse.Namespace) -> None:
+    with options.open_library(arguments) as library:
+        text = library.brief(max_bytes=arguments.max_bytes, author=arguments.author)
+    if arguments.json:
+        terminal.print_json(text)
+    else:
+        print(terminal.printable(text))
+
+
+def handoff(arguments: argparse.Namespace) -> None:
+    parts = {name: "\n".join(getattr(arguments, name)) for name in _PARTS}
+    with options.open_library(arguments) as library:
+        record = library.handoff(**parts, author=arguments.author, force=arguments.force)
+        if arguments.json:
+            terminal.print_json(record)
+        else:
+            terminal.print_line(record.id)
+        # Without a pipeline, no other process may stay long enough to embed it.
+        if not settings.redis_url(arguments.redis_url) and not library.flush():
+            terminal.complain(
+                "It is stored, and leads the brief. `libctx status` shows what is not embedded."
+            )

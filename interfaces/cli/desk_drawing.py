@@ -55,6 +55,7 @@ def _sections(desk: DeskView) -> list[_Section]:
     return [
         _Section("fixed", "░", "white", desk.fixed_tokens),
         holding("protected", "█", "magenta", desk.protected),
+        holding("brief", "■", "cyan", desk.brief),
         holding("recent", "▒", "blue", desk.recent),
         holding("recalled", "▓", "green", desk.recalled),
         _Section("margin", "-", "yellow", desk.margin_tokens),

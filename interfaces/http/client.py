@@ -60,6 +60,7 @@ class RemoteLibrary(
         tokenizer: TokenizerChoice = None,
         format: FormatName = "openai",
         shared: bool = False,
+        brief: bool = False,
     ) -> "RemoteGovernor":
         if isinstance(tokenizer, str) and os.path.exists(tokenizer):
             tokenizer = os.path.abspath(tokenizer)
@@ -71,6 +72,7 @@ class RemoteLibrary(
             recall_token_budget=recall_token_budget,
             tokenizer=tokenizer,
             format=format,
+            brief=brief,
         )
         # ``shared`` is sent once. Sent with every call, it would undo ``share(False)``.
         self._call("open_context_governor", object, shared=shared, **fields)

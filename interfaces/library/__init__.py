@@ -25,7 +25,8 @@ from library_of_context.interfaces.library.records import Records
 from library_of_context.interfaces.library.sharing import Sharing
 from library_of_context.interfaces.library.transfer import Transfer
 from library_of_context.ops.status import library_status
-from library_of_context.store import threads
+from library_of_context.producers import shelf_files
+from library_of_context.store import namespaces, threads
 from library_of_context.text.counting import TokenizerChoice, counter_for
 from library_of_context.workers.model import EmbedderChoice
 
@@ -51,6 +52,8 @@ class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Proje
         self._namespace = check_name(settings.namespace(namespace), "namespace")
         self._engine = Engine(settings.database_path(path), settings.redis_url(redis_url), embedder)
         self._owns_engine = self._may_erase = self._is_owner = True
+        # A process may have died between committing a note and appending it.
+        shelf_files.update(self._engine.store, [self._namespace, namespaces.LIBRARY_WIDE])
 
     @classmethod
     def _sharing(cls, engine: Engine, namespace: str, *, may_erase: bool = False) -> Self:
@@ -82,13 +85,14 @@ class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Proje
         tokenizer: TokenizerChoice = None,
         format: FormatName = "openai",
         shared: bool = False,
+        brief: bool = False,
     ) -> ContextGovernor:
         """The governor of a thread, new or stored. The budget covers a request's input only.
 
         The other budgets are ceilings that need not add up: on recent turns when a desk is laid, on
         protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
         ``tokenizer.json``, a tiktoken encoding or a callable. A thread that was once ``shared`` stays
-        so until ``share(False)``.
+        so until ``share(False)``. With ``brief``, the desk opens with the namespace's brief.
         """
         check_count(token_budget, "token_budget", limits.SMALLEST_BUDGET_TOKENS, limits.LARGEST_BUDGET_TOKENS)
         protected = _share(protected_token_budget, "protected_token_budget")
@@ -105,6 +109,7 @@ class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Proje
                 if protected is None
                 else min(protected, token_budget),
                 recall_tokens=_share(recall_token_budget, "recall_token_budget"),
+                brief=check_flag(brief, "brief"),
             )
         )
         if check_flag(shared, "shared"):

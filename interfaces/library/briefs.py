@@ -1,7 +1,50 @@
 """The brief and handoffs."""
 
+from library_of_context.core import limits
+from library_of_context.core.checks import check_count, check_flag, check_name, check_text
+from library_of_context.core.records import Record
+from library_of_context.governor import briefing
 from library_of_context.interfaces.library.wing import Wing
+from library_of_context.producers import handoffs
 
 
 class Briefs(Wing):
-    pass
+    def brief(self, *, max_bytes: int = limits.USUAL_BRIEF_BYTES, author: str | None = None) -> str:
+        """What to know before starting work, in at most ``max_bytes`` of UTF-8. It runs the notes' checks.
+
+        Failing checks come first, then instructions, the last handoff, open items, decisions and findings.
+        The agent shelf is only counted, but for the jottings of ``author``.
+        """
+        check_count(max_bytes, "max_bytes", limits.SMALLEST_BRIEF_BYTES, limits.LARGEST_BRIEF_BYTES)
+        return briefing.brief(
+            self._engine.store, self._namespace, max_bytes=max_bytes, author=_author(author)
+        )
+
+    def handoff(
+        self,
+        *,
+        done: str = "",
+        decided: str = "",
+        open: str = "",
+        next: str = "",
+        author: str | None = None,
+        force: bool = False,
+    ) -> Record:
+        """Close a piece of work with one page, which leads the next brief.
+
+        ``force`` stores what looks like a key.
+        """
+        given = {"done": done, "decided": decided, "open": open, "next": next}
+        record, seq = handoffs.write(
+            self._engine.store,
+            self._namespace,
+            {name: check_text(text, name) for name, text in given.items()},
+            author=_author(author),
+            force=check_flag(force, "force"),
+        )
+        self._engine.notify([seq])
+        return record
+
+
+def _author(author: object) -> str | None:
+    return None if author is None else check_name(author, "author")

@@ -1,0 +1,196 @@
+"""The brief: what a reader should know first, in one screen. It needs a store, and no model or index."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias, cast
+
+from library_of_context.core import limits, settings
+from library_of_context.core.briefs import Line, Section, joined, lay_out
+from library_of_context.core.notes import Category, Check, CheckKind, CheckResult
+from library_of_context.governor import brief_items, checking
+from library_of_context.store import briefs
+from library_of_context.store.briefs import Count, Row, SectionName
+from library_of_context.store.connection import Connection, Store
+from library_of_context.store.scope import Scope
+
+MOST_CHECKS = 100
+CHECK_SECONDS = 3.0
+
+_SHORT_LINE_BYTES = 100
+"""What stands until it is marked is read up to a brief's worth of such lines."""
+_RECENT_PART = 4
+"""What is only recent is read up to this fraction of that."""
+
+Results: TypeAlias = Mapping[tuple[str, Check], CheckResult]
+"""By note and check."""
+
+
+def brief(
+    store: Store,
+    namespace: str,
+    *,
+    max_bytes: int = limits.USUAL_BRIEF_BYTES,
+    author: str | None = None,
+    check_seconds: float = CHECK_SECONDS,
+) -> str:
+    """No snapshot is held while the checks run. ``author`` is the reader, whose jottings are shown."""
+    with store.reading() as db:
+        due = due_checks(db, Scope.of(db, namespace))
+    results = run_checks(store, namespace, due, check_seconds)
+    with store.reading() as db:
+        reader = Reader(db, Scope.of(db, namespace), store.path, namespace, author)
+        return joined(reader.contents(results, max_bytes).lines(max_bytes))
+
+
+def due_checks(db: Connection, scope: Scope) -> list[tuple[str, Check]]:
+    return [(note.id, check) for note, check in _checked(db, scope)]
+
+
+def run_checks(
+    store: Store, namespace: str, due: Sequence[tuple[str, Check]], seconds: float = CHECK_SECONDS
+) -> Results:
+    return {(made.note_id, made.check): made for made in checking.run(store, namespace, due, seconds=seconds)}
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """More than will fit, so that it can be laid out at several sizes."""
+
+    sections: Sequence[Section]
+    command: str
+
+    def lines(self, max_bytes: int) -> list[Line]:
+        return lay_out(self.sections, max_bytes, fuller_command=self.command)
+
+
+@dataclass(frozen=True)
+class Reader:
+    db: Connection
+    scope: Scope
+    path: Path
+    namespace: str
+    author: str | None = None
+
+    def contents(self, results: Results, max_bytes: int) -> Contents:
+        """A note that stopped holding since its check ran is left out, and so is the result."""
+        counts = briefs.counts(self.db, self.scope)
+        ran = [
+            (note, made)
+            for note, check in _checked(self.db, self.scope)
+            if (made := results.get((note.id, check)))
+        ]
+        failing = {note.id: note for note, made in ran if made.outcome == "failed"}
+        shelves = _Shelves(self, counts, failing)
+        standing = max(1, max_bytes // _SHORT_LINE_BYTES)
+        recent = max(1, standing // _RECENT_PART)
+        sections = [
+            *self._checks(ran, sum(count.checks for count in counts.values()), max_bytes),
+            *shelves.category("Standing instructions", "instruction", standing, weight=3),
+            *self._handoff(),
+            *shelves.category("Open items", "open", standing, weight=2),
+            *shelves.category("Recent decisions", "decision", recent, weight=2),
+            *shelves.category("Recent findings", "finding", recent, weight=1),
+            *shelves.jottings(recent),
+        ]
+        return Contents(sections, self.command("brief"))
+
+    def command(self, *words: str) -> str:
+        """For a shell with this process's settings or with none. Empty if no printed line can spell it."""
+        flags = []
+        if settings.from_environment("DB") or self.path != settings.database_path():
+            flags.append(f"--db={self.path}")
+        if {self.namespace, settings.namespace()} != {settings.DEFAULT_NAMESPACE}:
+            flags.append(f"--namespace={self.namespace}")
+        command = shlex.join(["libctx", *words, *flags])
+        return command if command.isprintable() else ""
+
+    def _checks(
+        self, ran: Sequence[tuple[Row, CheckResult]], total: int, max_bytes: int
+    ) -> Iterator[Section]:
+        larger = min(max(10 * max_bytes, limits.USUAL_BRIEF_BYTES), limits.LARGEST_BRIEF_BYTES)
+        for title, outcome, weight in (
+            ("Failing checks", "failed", 4),
+            ("Checks that could not run", "could_not_run", 1),
+        ):
+            if items := [
+                brief_items.check(note, made, self.namespace) for note, made in ran if made.outcome == outcome
+            ]:
+                command = self.command("brief", f"--max-bytes={larger}")
+                yield Section(title=title, items=items, command=command, weight=weight, enough_bytes=400)
+        if unrun := total - len(ran):
+            yield Section(
+                title=f"Checks not run: {unrun:,} of {total:,}. A brief runs the newest {MOST_CHECKS}."
+            )
+
+    def _handoff(self) -> Iterator[Section]:
+        handoff = briefs.last_handoff(self.db, self.scope, self.namespace)
+        exchange = briefs.last_exchange(self.db, self.scope, self.namespace)
+        if handoff:
+            yield replace(brief_items.handoff(handoff), command=self.command("read", handoff.id))
+        if exchange and (not handoff or exchange.last_micros > handoff.at_micros):
+            gap = (
+                "A shared thread went on after it. It"
+                if handoff
+                else "No handoff was written. The last shared thread"
+            )
+            yield Section(
+                title=f"{gap} ends:",
+                items=brief_items.exchange(exchange),
+                command=self.command("threads"),
+                enough_bytes=0,
+            )
+        elif not handoff:
+            yield Section(title="No handoff was written.")
+
+
+@dataclass(frozen=True)
+class _Shelves:
+    """The sections of notes. One whose check fails stands with the failures, and not again here as true."""
+
+    reader: Reader
+    counts: Mapping[SectionName, Count]
+    failing: Mapping[str, Row]
+
+    def category(self, title: str, name: Category, limit: int, *, weight: int) -> Iterator[Section]:
+        reader = self.reader
+        notes = briefs.in_section(reader.db, reader.scope, name, limit + len(self.failing))
+        if section := self._section(title, name, notes, reader.command("notes", f"--category={name}")):
+            yield replace(section, weight=weight, skip_flag="--offset")
+
+    def jottings(self, limit: int) -> Iterator[Section]:
+        reader = self.reader
+        notes = briefs.jottings(reader.db, reader.scope, reader.author, limit) if reader.author else []
+        if section := self._section("Agent shelf", "agent", notes, reader.command("notes", "--shelf=agent")):
+            yield replace(section, weight=1)
+
+    def _section(self, title: str, name: SectionName, notes: Sequence[Row], command: str) -> Section | None:
+        total = self.counts.get(name, Count()).notes - sum(
+            note.section == name for note in self.failing.values()
+        )
+        items = [
+            brief_items.note(note, self.reader.namespace) for note in notes if note.id not in self.failing
+        ]
+        return (
+            Section(title=title, items=items, beyond=total - len(items), command=command) if total else None
+        )
+
+
+def _checked(db: Connection, scope: Scope) -> list[tuple[Row, Check]]:
+    """Those of the newest notes. A malformed check is kept, to be reported as one that could not run."""
+    pairs = [
+        (note, _check(stored))
+        for note in briefs.with_checks(db, scope, MOST_CHECKS)
+        for stored in note.details["checks"][:MOST_CHECKS]
+    ]
+    return pairs[:MOST_CHECKS]
+
+
+def _check(stored: object) -> Check:
+    fields = stored if isinstance(stored, dict) else {}
+    kind, target, expected = (
+        value if isinstance(value := fields.get(name), str) else None
+        for name in ("kind", "target", "expected")
+    )
+    return Check(kind=cast(CheckKind, kind or ""), target=target or "", expected=expected)

@@ -1,0 +1,144 @@
+"""What a brief reads. No query here visits more notes than it returns, however many there are."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from library_of_context.core.notes import Category
+from library_of_context.store.connection import Connection
+from library_of_context.store.scope import VISIBLE, Scope
+
+SectionName: TypeAlias = Category | Literal["agent"]
+
+_TEXT_BYTES = 16_000
+"""An imported record or a turn can be any size, and a brief shows only its start."""
+_SELECT = f"""
+    SELECT r.id, r.at, r.seq, (SELECT name FROM namespaces WHERE id = r.namespace), r.author,
+           substr(CAST(b.text AS BLOB), 1, {_TEXT_BYTES}), iif(json_valid(b.details), b.details, NULL),
+           (SELECT section FROM brief_notes WHERE record = r.seq)
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: str
+    at_micros: int
+    seq: int
+    namespace: str
+    author: str | None
+    text: str
+    details: dict[str, Any]
+    """As they were stored: an import may have put anything there."""
+    section: SectionName | None
+    """Of a note."""
+
+
+class Count(NamedTuple):
+    notes: int = 0
+    checks: int = 0
+
+
+class Exchange(NamedTuple):
+    """How a thread ends."""
+
+    thread: str
+    last_micros: int
+    request: Row | None
+    reply: Row | None
+
+
+def counts(db: Connection, scope: Scope) -> dict[SectionName, Count]:
+    query = """
+        SELECT section, sum(notes), sum(checks) FROM brief_counts
+        WHERE namespace IN (SELECT value FROM json_each(?)) GROUP BY section
+    """
+    return {section: Count(*sums) for section, *sums in db.execute(query, (json.dumps(scope.namespaces),))}
+
+
+def in_section(db: Connection, scope: Scope, section: SectionName, limit: int) -> list[Row]:
+    """Here and below, the newest first."""
+    return _notes(db, scope, "brief_notes_by_section", "n.section = :wanted", section, limit)
+
+
+def jottings(db: Connection, scope: Scope, author: str, limit: int) -> list[Row]:
+    return _notes(
+        db, scope, "brief_notes_by_author", "n.section = 'agent' AND n.author = :wanted", author, limit
+    )
+
+
+def with_checks(db: Connection, scope: Scope, limit: int) -> list[Row]:
+    return _notes(db, scope, "brief_notes_with_checks", "n.checks > 0", None, limit)
+
+
+def last_handoff(db: Connection, scope: Scope, namespace: str) -> Row | None:
+    """The namespace's own: a team's says nothing of where this project stands."""
+    row = db.execute(
+        f"""
+        {_SELECT} FROM records r INDEXED BY handoffs JOIN bodies b ON b.record = r.seq
+        WHERE r.namespace = (SELECT id FROM namespaces WHERE name = :name)
+        AND r.kind = 'handoff' AND r.state = 'current' AND r.thread IS NULL AND {VISIBLE}
+        ORDER BY r.at DESC, r.seq DESC LIMIT 1
+        """,
+        {"name": namespace, **scope.bindings},
+    ).get
+    return _row(row) if row else None
+
+
+def last_exchange(db: Connection, scope: Scope, namespace: str) -> Exchange | None:
+    """Of the namespace's shared thread that was last active, other than the reader's own and its ancestors.
+
+    Only that thread's own events are read, since a shared fork may have a private parent.
+    """
+    found = db.execute(
+        """
+        SELECT t.id, t.name, last.at FROM threads t CROSS JOIN records last ON last.seq = (
+            SELECT seq FROM records INDEXED BY records_by_position
+            WHERE thread = t.id AND position IS NOT NULL AND state = 'current' ORDER BY position DESC LIMIT 1
+        )
+        WHERE t.namespace = (SELECT id FROM namespaces WHERE name = :name) AND t.shared
+        AND t.id NOT IN (SELECT CAST(key AS INTEGER) FROM json_each(:lineage))
+        ORDER BY last.at DESC, last.seq DESC LIMIT 1
+        """,
+        {"name": namespace, **scope.bindings},
+    ).get
+    if found is None:
+        return None
+    thread, name, last_micros = found
+    request, reply = (_last_said(db, scope, thread, role) for role in ("user", "assistant"))
+    answered = request is None or (reply is not None and reply.seq > request.seq)
+    return Exchange(name, last_micros, request, reply if answered else None)
+
+
+def _last_said(db: Connection, scope: Scope, thread: int, role: str) -> Row | None:
+    row = db.execute(
+        f"""
+        {_SELECT} FROM records r INDEXED BY records_by_position CROSS JOIN bodies b ON b.record = r.seq
+        WHERE r.thread = :thread AND r.position IS NOT NULL AND r.role = :role AND r.state = 'current'
+        AND b.text != '' AND {VISIBLE} ORDER BY r.position DESC LIMIT 1
+        """,
+        {"thread": thread, "role": role, **scope.bindings},
+    ).get
+    return _row(row) if row else None
+
+
+def _notes(
+    db: Connection, scope: Scope, index: str, condition: str, wanted: str | None, limit: int
+) -> list[Row]:
+    """A namespace at a time, since only then is the index in the order wanted."""
+    query = f"""
+        {_SELECT} FROM brief_notes n INDEXED BY {index}
+        CROSS JOIN records r ON r.seq = n.record CROSS JOIN bodies b ON b.record = n.record
+        WHERE n.namespace = :namespace AND {condition} AND {VISIBLE}
+        ORDER BY n.at DESC, n.record DESC LIMIT :limit
+    """
+    given = {"wanted": wanted, "limit": limit, **scope.bindings}
+    rows = [row for space in scope.namespaces for row in db.execute(query, {"namespace": space, **given})]
+    return sorted(map(_row, rows), key=lambda row: (row.at_micros, row.seq), reverse=True)[:limit]
+
+
+def _row(row: Sequence[Any]) -> Row:
+    id_, at, seq, namespace, author, data, stored, section = row
+    details = json.loads(stored) if stored else None
+    text = (data or b"").decode(errors="replace")
+    return Row(id_, at, seq, namespace, author, text, details if isinstance(details, dict) else {}, section)
