@@ -53,19 +53,20 @@ class Engine:
             self._notices.post(record_seqs)
 
     def flush(self, namespace: str, timeout: float) -> bool:
-        """Whether all that the namespace held at the call is indexed. Gives up early if it cannot be."""
+        """Whether all that the namespace read at the call is indexed. Gives up early if it cannot be."""
         deadline = time.monotonic() + timeout
         with self.store.reading() as db:
-            namespace_id, last = namespaces.find(db, namespace), progress.last_queued(db)
-        if namespace_id is None:
+            readable, last = namespaces.readable_from(db, namespace), progress.last_queued(db)
+        if not readable:
             return True
-        waiting = partial(self._is_queued, namespace_id, last, quarantined=False)
+        waiting = partial(self._is_queued, readable, last, quarantined=False)
         if self._indexer:
             self._wait_here(self._indexer, waiting, deadline)
         else:
             self._wait_for_crew(waiting, deadline)
-        complete = not waiting() and not self._is_queued(namespace_id, last, quarantined=True)
-        self.indexes.refresh(namespace_id)
+        complete = not waiting() and not self._is_queued(readable, last, quarantined=True)
+        for each in readable:
+            self.indexes.refresh(each)
         return complete
 
     def retry_quarantined(self) -> int:
@@ -128,6 +129,6 @@ class Engine:
                 if (crew := self.crew()).dispatchers and crew.workers:
                     staffed_at = now
 
-    def _is_queued(self, namespace: int, last: int, *, quarantined: bool) -> bool:
+    def _is_queued(self, readable: Sequence[int], last: int, *, quarantined: bool) -> bool:
         with self.store.connection() as db:
-            return progress.is_queued(db, namespace, up_to=last, quarantined=quarantined)
+            return any(progress.is_queued(db, n, up_to=last, quarantined=quarantined) for n in readable)

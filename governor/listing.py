@@ -48,10 +48,10 @@ def link(store: Store, namespace: str, thread: str | None, source: str, relation
     with store.writing() as db:
         for end in (source, target):
             required(db, namespace, thread, end)
-        # Every other member of the team would see a link between two of its records.
-        if not links.any_owned(db, namespace, [source, target]):
+        # A link is kept, and exported, with its source.
+        if not links.is_owned(db, namespace, source):
             raise InvalidInput(
-                f"Neither record belongs to {shown(namespace)}. Link them from their own namespace."
+                f"The source {shown(source)} is a team's or library-wide. Link from a record of your own."
             )
         links.add(db, source, relation, target)
 

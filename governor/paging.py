@@ -10,13 +10,14 @@ from library_of_context.core.checks import check_count, check_name, check_text, 
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.formats import billing
 from library_of_context.core.limits import RECORD_CHARACTERS
+from library_of_context.core.notes import Note
 from library_of_context.core.records import Record
 from library_of_context.core.values import Message, to_bytes, to_json_value, well_formed_copy
 from library_of_context.governor import finding
 from library_of_context.governor.desk import fence
 from library_of_context.governor.paging_tools import READ, SEARCH
 from library_of_context.governor.thread import GovernedThread
-from library_of_context.store import pages
+from library_of_context.store import pages, scope
 from library_of_context.store.pages import Piece
 from library_of_context.text.counting import count_up_to
 
@@ -80,7 +81,11 @@ def answer(governed: GovernedThread, given: object, token_limit: int | None) -> 
     text = page.note
     if page.rows:
         with governed.engine.store.writing() as db:
-            text = pages.save(db, governed.ensure(db).id, page.pieces(quoted=True))
+            thread, quoted = governed.ensure(db), (row.span[0] for row in page.rows)
+            if scope.all_hold(db, scope.Scope.of(db, governed.namespace, thread), quoted, or_retired=True):
+                text = pages.save(db, thread.id, page.pieces(quoted=True))
+            else:
+                text = "A record has just gone out of reach. Call again."
     result: Message = well_formed_copy(message_format.answer(call, text))
     return result
 
@@ -140,7 +145,7 @@ def _range(record: Record, start: int, end: int, fits: Fits) -> _Page:
     def page(stop: int) -> _Page:
         part = text[start:stop]
         last = first + part.count("\n", 0, len(part) - 1)
-        lead = f"{record.at.date()} [{record.id}] lines {first}-{last} of {lines}:\n"
+        lead = f"{record.at.date()} [{record.id}] {_caption(record)}lines {first}-{last} of {lines}:\n"
         onward = f"start_line={last + 1}" if part.endswith("\n") else f"offset={stop}"
         row = _Row(lead, part, (record.id, start_byte, start_byte + len(to_bytes(part))))
         return _Page([row], f"To go on, call again with {onward}." if stop < end else "")
@@ -201,7 +206,17 @@ def _matching_lines(
         start = right if (right := text.find("\n", match.end(), latest)) >= 0 else min(latest, len(text))
         line, byte = line + text.count("\n", counted_to, left), byte + len(to_bytes(text[counted_to:left]))
         counted_to, part = left, text[left:start]
-        yield left, _Row(f"line {line}: ", part, (record.id, byte, byte + len(to_bytes(part))))
+        yield (
+            left,
+            _Row(f"{_caption(record)}line {line}: ", part, (record.id, byte, byte + len(to_bytes(part)))),
+        )
+
+
+def _caption(record: Record) -> str:
+    if not isinstance(record, Note):
+        return ""
+    standing = "" if record.state == "current" else f"; no longer holds: {record.standing}"
+    return f"note ({record.basis}; source: {record.source}{standing}) "
 
 
 def _most(available: int, fits: Callable[[int], bool]) -> int:

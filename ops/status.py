@@ -5,7 +5,8 @@ from typing import Any
 
 from library_of_context.core import redis_names
 from library_of_context.governor.engine import Engine
-from library_of_context.store import namespaces, outbox, progress, vectors
+from library_of_context.producers import shelf_files
+from library_of_context.store import namespaces, outbox, progress, teams, vectors
 
 QUARANTINE_SHOWN = 20
 _UNWRITTEN = -1
@@ -37,6 +38,8 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
             watermarks = progress.thread_watermarks(db, namespace_id, thread_name, cursor)
         backlog = progress.backlog(db, namespace_id)
         quarantine = progress.quarantine(db, namespace_id, QUARANTINE_SHOWN)
+        lent = [progress.backlog(db, n) for n in namespaces.readable_from(db, namespace) if n != namespace_id]
+        joined = teams.of_member(db, namespace)
         stalled = progress.stalled(db)
         model = vectors.model(db)
         vector_count = vectors.count(db, namespace_id)
@@ -47,21 +50,24 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
             f"Indexing has stalled for over {progress.STALL_SECONDS:.0f} s. A dead process's work is taken "
             f"up after {outbox.LEASE_SECONDS:.0f} s; if this lasts, see the log of the process that indexes."
         )
-    if backlog.quarantined:
+    if quarantined := sum(each.quarantined for each in (backlog, *lent)):
         problems.append(
-            f"Records in quarantine, found by keywords only: {backlog.quarantined:,}. Run `libctx retry`."
+            f"Records in quarantine, found by keywords only: {quarantined:,}. Run `libctx retry`."
         )
+    problems += shelf_files.report(engine.store, namespace)
     return {
         "healthy": not problems,
         "problems": problems,
         "path": str(engine.store.path),
         "namespace": namespace,
+        "teams": joined,
         "mode": "redis" if engine.redis_url else "embedded",
         "redis": redis_names.server(engine.redis_url) if engine.redis_url else None,
         "embedder": {"name": model.name, "dimensions": model.dimensions} if model else None,
         "watermarks": asdict(watermarks),
         "vectors": vector_count,
         "queue": asdict(backlog),
+        "queued_elsewhere": sum(each.depth for each in lent),
         "quarantine": quarantine,
         "dispatchers": crew.dispatchers,
         "workers": crew.workers,

@@ -108,7 +108,3 @@ def insert_page(
         """,
         (thread_id, digest, page_id, json.dumps(pieces)),
     )
-
-
-def join(db: Connection, member: int, team: int) -> None:
-    db.execute("INSERT OR IGNORE INTO memberships VALUES (?, ?)", (member, team))

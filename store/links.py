@@ -1,8 +1,5 @@
 """Links between records. A link is seen only by a reader who sees both of its ends."""
 
-import json
-from collections.abc import Sequence
-
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import VISIBLE, Scope
 
@@ -18,13 +15,10 @@ def add(db: Connection, source_id: str, relation: str, target_id: str) -> None:
     )
 
 
-def any_owned(db: Connection, namespace: str, ids: Sequence[str]) -> bool:
-    """Whether one of the records is the namespace's own, as opposed to its team's."""
-    query = """
-        SELECT count(*) FROM json_each(?) CROSS JOIN records r ON r.id = json_each.value
-        WHERE r.namespace = (SELECT id FROM namespaces WHERE name = ?)
-    """
-    return bool(db.execute(query, (json.dumps(ids), namespace)).get)
+def is_owned(db: Connection, namespace: str, record_id: str) -> bool:
+    """Whether the record is the namespace's own, as opposed to its team's."""
+    query = "SELECT 1 FROM records r JOIN namespaces n ON n.id = r.namespace WHERE r.id = ? AND n.name = ?"
+    return bool(db.execute(query, (record_id, namespace)).get)
 
 
 def neighbours(db: Connection, scope: Scope, record_id: str, limit: int) -> list[str]:

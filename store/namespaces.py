@@ -1,9 +1,7 @@
 """Namespaces. A row appears with the first write, so reading leaves no trace."""
 
+from library_of_context.core.scopes import LIBRARY_WIDE as LIBRARY_WIDE
 from library_of_context.store.connection import Connection
-
-LIBRARY_WIDE = "*"
-"""The namespace that every other one reads."""
 
 
 def find(db: Connection, name: str) -> int | None:

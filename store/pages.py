@@ -63,12 +63,16 @@ def filled(db: Connection, record: AnyRecord) -> AnyRecord:
     return replace(record, message=message, text=message_format.read(message).text, details={})
 
 
-def drop_quotes(db: Connection, seqs: Collection[int]) -> None:
-    """Take out what pages know of records that are being erased: the words before a quote name its source."""
+def drop_quotes(db: Connection, seqs: Collection[int], *, within: int | None = None) -> None:
+    """Take out what pages know of records that are being erased, or that the namespace ``within`` loses.
+
+    The words before a quote go too, since they name its source.
+    """
     query = "SELECT id FROM records WHERE seq IN (SELECT value FROM json_each(?))"
     going = {record_id for (record_id,) in db.execute(query, (json.dumps(list(seqs)),))}
     changed: dict[str, str] = {}
-    for page, stored in db.execute("SELECT id, pieces FROM pages"):
+    query = "SELECT p.id, pieces FROM pages p JOIN threads t ON t.id = thread WHERE ifnull(namespace = ?, 1)"
+    for page, stored in db.execute(query, (within,)):
         pieces = json.loads(stored)
         for n, piece in enumerate(pieces):
             if not isinstance(piece, str) and piece[0] in going:

@@ -51,14 +51,14 @@ def read(db: Connection, scope: Scope, record_id: str) -> Record | None:
     return records.from_row(row) if row else None
 
 
-def all_hold(db: Connection, scope: Scope, ids: Iterable[str]) -> bool:
+def all_hold(db: Connection, scope: Scope, ids: Iterable[str], *, or_retired: bool = False) -> bool:
     """Whether every one of these records is current and within the scope."""
     wanted = set(ids)
     found: int = db.execute(
         f"""
         SELECT count(*) FROM json_each(:ids) CROSS JOIN records r ON r.id = json_each.value
-        WHERE r.state = 'current' AND {VISIBLE}
+        WHERE (r.state = 'current' OR :or_retired AND r.state = 'retired') AND {VISIBLE}
         """,
-        {"ids": json.dumps(list(wanted)), **scope.bindings},
+        {"ids": json.dumps(list(wanted)), "or_retired": or_retired, **scope.bindings},
     ).get
     return found == len(wanted)

@@ -68,7 +68,19 @@ def parameters_by_method(cls):
 @pytest.mark.parametrize(
     ("local", "remote", "owner_only"),
     [
-        (LibraryOfContext, RemoteLibrary, {"project_folder", "set_project_folder"}),
+        (
+            LibraryOfContext,
+            RemoteLibrary,
+            {
+                "project_folder",
+                "set_project_folder",
+                "join_team",
+                "leave_team",
+                "proposals",
+                "approve_proposal",
+                "withdraw_proposal",
+            },
+        ),
         (ContextGovernor, RemoteGovernor, set()),
     ],
 )

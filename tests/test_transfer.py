@@ -225,7 +225,7 @@ def test_a_file_cannot_reach_into_another_namespace(opened, file):
 def test_the_owner_moves_every_namespace(opened, file, tmp_path):
     source = opened("source")
     source.import_(
-        write(file, {"type": "membership", "team": "staff"}, record("a", namespace="staff")),
+        write(file, {"type": "membership", "team": "staff"}, record("a", namespace="team:staff")),
         all_namespaces=True,
     )
     source.export(file, all_namespaces=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from library_of_context.core.records import CONTAINERS, KINDS, Kind
+from library_of_context.core.records import KINDS, UNLISTED, Kind
 from library_of_context.governor.recall.arrays import NONE, Array, Column
 from library_of_context.text.terms import ordered_terms
 
@@ -99,7 +99,7 @@ class Catalog:
         return visible
 
     def of_kinds(self, kinds: Sequence[Kind]) -> Array:
-        wanted = np.array([kind in kinds if kinds else kind not in CONTAINERS for kind in KINDS])
+        wanted = np.array([kind in kinds if kinds else kind not in UNLISTED for kind in KINDS])
         return wanted.take(self.kind.values)
 
     def _link(self, first: int) -> None:

@@ -1,5 +1,8 @@
 """Evidence about a question from one namespace: all its visible passages, or of many, the promising ones."""
 
+from collections.abc import Sequence
+from functools import cached_property
+
 import numpy as np
 
 from library_of_context.core.records import KINDS
@@ -15,7 +18,6 @@ RANK_ALL_UP_TO = 1_500
 SAMPLE_ROWS = 96
 MOST_TERMS = 32
 """The rarest. A passage's terms are then the bits of one word."""
-FREQUENT_SPEAKER = 0.05
 ABOUT_ASKER = 0.6
 """An "I" says less than a name: "How do I…" is often answered by someone else."""
 PART_SIBLINGS = 2
@@ -40,21 +42,27 @@ class Survey:
         self.frequencies = np.array([len(rows) for rows in self._lists])
         self._named = {term: codes for term in question.terms if (codes := catalog.speakers_called(term))}
 
-    def speakers_names(self) -> set[str]:
-        """Terms that name a regular speaker. In text such a name is mostly a greeting from someone else."""
+    def admits(self, record: int) -> bool:
+        start, end = np.searchsorted(self.index.catalog.record.values, (record, record + 1))
+        return bool(self._visible[start:end].any())
+
+    @cached_property
+    def spoken(self) -> dict[str, int]:
+        """For each term that names a speaker, how many visible passages are theirs."""
         if not self._named:
-            return set()
+            return {}
         spoken = np.bincount(
             self.index.catalog.author.values[self._visible], minlength=len(self.index.catalog.authors)
         )
-        return {
-            term
-            for term, codes in self._named.items()
-            if spoken[codes].sum() >= FREQUENT_SPEAKER * self.count
-        }
+        return {term: int(spoken[codes].sum()) for term, codes in self._named.items()}
 
-    def evidence(self, rarities: Array, query: Array | None, width: int) -> ranking.Evidence:
-        """``rarities`` are those of the question's terms. ``width`` is how many to take from each source."""
+    def evidence(
+        self, rarities: Array, query: Array | None, width: int, among: Sequence["Survey"]
+    ) -> ranking.Evidence:
+        """``rarities`` are those of the question's terms. ``width`` is how many to take from each source.
+
+        ``among`` is every namespace that is searched: what is rare is judged over them all.
+        """
         catalog = self.index.catalog
         has, sitting_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
         terms = best(rarities, MOST_TERMS)
@@ -64,7 +72,7 @@ class Survey:
                 sitting_has[catalog.sitting.values[rows]] |= 1 << bit
         rarity_of = _RarityOfBits(rarities[terms])
 
-        time = self._time()
+        time = self._time(among)
         if self.count <= max(RANK_ALL_UP_TO, 4 * width):
             rows, background = np.flatnonzero(self._visible), np.ones(self.count, np.float32)
         else:
@@ -93,7 +101,7 @@ class Survey:
             sitting_size=catalog.sitting_size.values[sittings],
             place=catalog.place.values[rows],
             is_turn=is_turn,
-            speaker=self._speaker(rows, is_turn),
+            speaker=self._speaker(rows, is_turn, among),
             time=np.zeros(len(rows)) if time is None else time[rows],
             size=catalog.size.values[rows],
             siblings=np.where(
@@ -133,8 +141,17 @@ class Survey:
         background[places(rows, sample)] = self.count / len(sample)
         return rows, background
 
-    def _time(self) -> Array | None:
+    def _time(self, among: Sequence["Survey"]) -> Array | None:
         """For every row, how well its time suits the question, times how few passages it suits."""
+        if self._timeliness is None:
+            return None
+        suited = sum(survey._timeliness.sum() for survey in among if survey._timeliness is not None)
+        count = sum(survey.count for survey in among)
+        weighted: Array = self._timeliness * max(np.log((count + 2) / (suited + 1)), 0.01)
+        return weighted
+
+    @cached_property
+    def _timeliness(self) -> Array | None:
         if not self._question.periods:
             return None
         at, periods = self.index.catalog.at.values, np.array(self._question.periods)
@@ -144,16 +161,16 @@ class Survey:
         time = np.zeros(len(at), np.float32)
         later = np.flatnonzero(self._visible & (at >= periods[:, 0].min()))
         time[later] = ranking.timeliness(at[later], periods)
-        weighted: Array = time * max(np.log((self.count + 2) / (time.sum() + 1)), 0.01)
-        return weighted
+        return time
 
-    def _speaker(self, rows: Array, is_turn: Array) -> Array:
+    def _speaker(self, rows: Array, is_turn: Array, among: Sequence["Survey"]) -> Array:
         """A record that is no turn has no speaker, and stands halfway."""
         catalog = self.index.catalog
-        if self._named:
+        named_elsewhere = any(any(other.spoken.values()) for other in among if other is not self)
+        if self._named or named_elsewhere:
             named = np.zeros(len(catalog.authors), np.float32)
             named[[code for codes in self._named.values() for code in codes]] = 1
-            if (speaker := named[catalog.author.values[rows]]).any():
+            if (speaker := named[catalog.author.values[rows]]).any() or named_elsewhere:
                 return np.where(is_turn, speaker, np.maximum(speaker, 0.5))
         return np.where(is_turn, catalog.by_user.values[rows], 0.5) * (
             ABOUT_ASKER * self._question.about_asker

@@ -1,22 +1,26 @@
 """A question and a scope into ranked passages. Scope and filters apply before anything is cut off."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from library_of_context.core.records import Passage
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall import ranking
 from library_of_context.governor.recall.arrays import Array
 from library_of_context.governor.recall.gathering import Survey
 from library_of_context.governor.recall.question import Filters, Question, Ranked
 from library_of_context.governor.recall.variety import Variety
-from library_of_context.store import passages
+from library_of_context.store import copies, passages
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 
 WIDTH = 96
 """Candidates from each source, in a namespace too large to rank whole."""
 WIDTH_AMONG_REPEATS = 2_000
+FREQUENT_SPEAKER = 0.05
+"""A speaker with this share is a regular, whose name in a text is mostly a greeting from someone else."""
 LABEL_BYTES = 45
 """What a passage's id and speaker cost in a request, in bytes of ordinary text."""
 
@@ -51,7 +55,7 @@ def _find(
         wanted = most // 250 if for_desk else most
         for width in (max(WIDTH, 2 * wanted), WIDTH_AMONG_REPEATS) if surveys else ():
             evidence, scores = _ranked(surveys, question, query, width)
-            variety = _read_best(db, evidence, scores, most, for_desk)
+            variety = _read_best(db, surveys, evidence, scores, most, for_desk)
             if len(variety.repeats) < width // 2 or len(evidence.passage) == sum(s.count for s in surveys):
                 break
     return variety
@@ -63,7 +67,8 @@ def _ranked(
     """Rarity and the mean vector are taken over all the namespaces together, so that their scores compare."""
     count = sum(survey.count for survey in surveys)
     frequencies = sum(survey.frequencies for survey in surveys)
-    names = {name for survey in surveys for name in survey.speakers_names()}
+    spoken = sum((Counter(survey.spoken) for survey in surveys), Counter[str]())
+    names = {name for name, theirs in spoken.items() if theirs >= FREQUENT_SPEAKER * count}
     weights = [
         weight * (term not in names or len(names) == len(question.terms))
         for term, weight in question.terms.items()
@@ -74,12 +79,19 @@ def _ranked(
     if query is not None and (flat := [s.index.vectors for s in surveys if s.index.vectors]):
         centre = ranking.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
         centred = query - centre
-    evidence = ranking.Evidence.merged([survey.evidence(rarities, centred, width) for survey in surveys])
+    evidence = ranking.Evidence.merged(
+        [survey.evidence(rarities, centred, width, surveys) for survey in surveys]
+    )
     return evidence, ranking.rank(evidence, float(rarities.sum()), query, centre)
 
 
 def _read_best(
-    db: Connection, evidence: ranking.Evidence, scores: ranking.Scores, most: int, for_desk: bool
+    db: Connection,
+    surveys: Sequence[Survey],
+    evidence: ranking.Evidence,
+    scores: ranking.Scores,
+    most: int,
+    for_desk: bool,
 ) -> Variety:
     """Text is read a batch at a time, until there is enough that is not a repeat."""
     totals = scores.signals.sum(axis=0)
@@ -88,20 +100,37 @@ def _read_best(
     order = np.argsort(np.log(costs) - totals, kind="stable")
     order = order[(scores.related if for_desk else scores.matches)[order]]
     variety, spent = Variety(), 0
+    taken: set[tuple[int, int]] = set()
     while len(order) and spent < most:
         batch, order = np.split(
             order,
             [np.searchsorted(np.cumsum(costs[order]), (most - spent) * (1 + len(variety.repeats) // 8)) + 1],
         )
         ids = evidence.passage[batch].tolist()
-        found = passages.by_id(db, ids)
+        found = _at_source(db, surveys, passages.by_id(db, ids))
         for passage, score, signals in zip(
             ids, totals[batch].tolist(), scores.signals[:, batch].T.tolist(), strict=True
         ):
-            variety.add(Ranked(found[passage], score, signals))
+            if (place := (found[passage].order, found[passage].start)) not in taken:
+                taken.add(place)
+                variety.add(Ranked(found[passage], score, signals))
         spent = (
             sum(kept.passage.end - kept.passage.start + LABEL_BYTES for kept in variety.kept)
             if for_desk
             else len(variety.kept)
         )
     return variety
+
+
+def _at_source(db: Connection, surveys: Sequence[Survey], found: dict[int, Passage]) -> dict[int, Passage]:
+    """A promoted copy gives way to the earliest record with its text that the reader could have found.
+
+    So the text has one id from search to search, by which a desk knows that it shows it already.
+    """
+    sources: dict[int, str] = {}
+    for copy, twin, twin_id in copies.earlier_twins(db, [passage.order for passage in found.values()]):
+        if copy not in sources and any(survey.admits(twin) for survey in surveys):
+            sources[copy] = twin_id
+    spans = {n: (sources[p.order], p.start, p.end) for n, p in found.items() if p.order in sources}
+    twins = zip(spans, passages.at_spans(db, list(spans.values())) if spans else (), strict=True)
+    return found | {n: twin for n, twin in twins if twin.text == found[n].text}

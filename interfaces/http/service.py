@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from library_of_context.core.errors import LibraryError, Unavailable
+from library_of_context.core.scopes import check_project
 from library_of_context.core.settings import DEFAULT_NAMESPACE
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.http.routes import Route
@@ -45,7 +46,7 @@ class Service:
         self._threads.shutdown(cancel_futures=True)
 
     def _call(self, route: Route, body: dict[str, Any]) -> object:
-        namespace = body.get("namespace", DEFAULT_NAMESPACE)
+        namespace = check_project(body.get("namespace", DEFAULT_NAMESPACE))
         with LibraryOfContext._sharing(self._engine, namespace, may_erase=self._may_erase) as library:
             return route.call(library, body)
 

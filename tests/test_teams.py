@@ -1,0 +1,292 @@
+"""Promotion, proposals and membership, as their users meet them."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from library_of_context import Conflict, InvalidInput, LibraryOfContext, NotFound, connect
+from support.commands import run_libctx
+from support.indexing import WordEmbedder
+from support.serving import serving
+
+FACT = "The staging database listens on port 6543."
+QUESTION = "Which port does the staging database listen on?"
+
+
+@pytest.fixture
+def opened(tmp_path):
+    with ExitStack() as stack:
+        yield lambda namespace, file="library": stack.enter_context(
+            LibraryOfContext(tmp_path / f"{file}.sqlite", namespace=namespace, embedder=WordEmbedder())
+        )
+
+
+@pytest.fixture
+def members(opened):
+    both = opened("api"), opened("web")
+    for member in both:
+        member.join_team("platform")
+    return both
+
+
+def shared(library, record, team="platform"):
+    return library.approve_proposal(library.promote(record.id, team=team).id)
+
+
+def noted(library, text, **more):
+    return library.note(text, source="ops", basis="verified", **more)
+
+
+def paged(context, name, **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = {"id": f"call-{len(context.history())}", "type": "function", "function": function}
+    context.commit({"role": "assistant", "tool_calls": [call]})
+    return context.run_tool(call)
+
+
+def test_a_promoted_event_says_where_it_came_from_and_leads_no_further(opened):
+    library = opened("api")
+    event = library.open_context_governor("hush-thread").record("user", FACT, name="ana")
+    promotion = library.promote(event.id, thread_id="hush-thread", author="bot")
+    assert library.promote(event.id, thread_id="hush-thread", author="another") == promotion
+    copy = library.read(promotion.record_id)
+    assert (copy.kind, copy.text, copy.author, copy.at) == ("text", FACT, "ana", event.at)
+    assert copy.details["promoted"] == {
+        **{"by": "bot", "at": promotion.promoted_at.isoformat(), "namespace": "api"},
+        **{"scope": "thread", "kind": "event", "role": "user"},
+    }
+    assert event.id not in repr(copy)
+    assert library.traverse(copy.id) == []
+    assert library.traverse(copy.id, thread_id="hush-thread")[0].outgoing == ("copy_of",)
+
+
+@pytest.mark.parametrize("forgotten", ["event", "project copy"])
+def test_erasure_follows_every_copy(members, forgotten):
+    api, web = members
+    event = api.open_context_governor("t").record("user", FACT)
+    copy = api.promote(event.id, thread_id="t")
+    approved = shared(api, copy)
+    assert api.promote(event.id, thread_id="t", team="platform") == approved
+    api.forget([event.id if forgotten == "event" else copy.id], thread_id="t")
+    assert web.gather() == api.gather() == api.proposals(status=None) == []
+
+
+def test_calls_and_parts_become_text_and_the_rest_is_refused(members, tmp_path):
+    api, web = members
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "ports.md").write_text(f"# Ports\n\n{FACT}\n")
+    api.ingest(folder)
+    (part,), (file,) = api.gather(kinds=["part"]), api.gather(kinds=["file"])
+    copy = web.read(shared(api, part).record_id)
+    assert (copy.kind, copy.text, copy.heading, copy.labels) == ("text", part.text, part.heading, ())
+
+    context = api.open_context_governor("t")
+    context.prepare(paged(context, "library_read", id=part.id))
+    call, answer = context.history()
+    assert api.promote(call.id, thread_id="t").kind == "text"
+    erased, marked = api.add("gone"), noted(api, "Old news.")
+    api.forget([erased.id])
+    api.mark(marked.id, "resolved", why="Done.")
+    for record, error, words in [
+        (file, InvalidInput, "parts"),
+        (answer, InvalidInput, "quotes"),
+        (copy, InvalidInput, "own records"),
+        (erased, NotFound, "Check the id"),
+        (marked, Conflict, "resolved"),
+    ]:
+        with pytest.raises(error, match=words):
+            api.promote(record.id, thread_id="t", team="platform")
+    with pytest.raises(NotFound):
+        api.promote(call.id, team="platform")
+    with pytest.raises(InvalidInput, match="Name a team"):
+        api.promote(part.id)
+    with pytest.raises(InvalidInput, match="only a member"):
+        api.promote(part.id, team="finance")
+
+
+def test_a_proposal_waits_for_the_owner_who_can_change_their_mind(members):
+    api, web = members
+    record = api.add(FACT)
+    proposal = api.promote(record.id, team="platform")
+    assert web.proposals() == [proposal]
+    assert (proposal.status, proposal.record_id, web.gather()) == ("proposed", None, [])
+    assert api.withdraw_proposal(proposal.id).status == "withdrawn"
+    assert api.promote(record.id, team="platform").status == "withdrawn"
+    approved = api.approve_proposal(proposal.id)
+    assert api.approve_proposal(proposal.id) == approved
+    assert web.read(approved.record_id).text == FACT
+    assert api.withdraw_proposal(approved.record_id) == api.withdraw_proposal(proposal.id)
+    for id_ in (proposal.id, approved.record_id):
+        with pytest.raises(NotFound):
+            web.read(id_)
+    with pytest.raises(NotFound, match="No proposal"):
+        api.approve_proposal(record.id)
+
+
+@pytest.mark.parametrize("ending", ["withdrawn", "left"])
+@pytest.mark.parametrize("route", ["recalled", "paged"])
+def test_what_is_taken_back_leaves_desks_and_stored_answers(members, opened, ending, route):
+    api, web = members
+    approved, context = shared(api, api.add(FACT)), web.open_context_governor("t")
+    context.prepare(
+        QUESTION if route == "recalled" else paged(context, "library_read", id=approved.record_id)
+    )
+    context.commit("Noted.")
+    assert "6543" in repr(context.latest_request())
+    if ending == "left":
+        opened("web").leave_team("platform")
+    else:
+        api.withdraw_proposal(approved.id)
+    assert "6543" not in repr([context.latest_request(), context.history(), context.prepare(QUESTION)])
+
+
+def test_leaving_keeps_the_desks_that_hold_nothing_of_the_team(members):
+    api, web = members
+    context = web.open_context_governor("t")
+    request = context.prepare("Good morning.")
+    shared(api, api.add(FACT))
+    web.leave_team("platform")
+    assert context.latest_request().messages == request.messages
+    with pytest.raises(NotFound, match="not in the team"):
+        web.leave_team("platform")
+
+
+def test_a_mark_reaches_copies_and_names_only_a_successor_that_the_team_has(members):
+    api, web = members
+    api.join_team("data")
+    old = noted(api, FACT, cites=[api.add("Private evidence.").id])
+    copy, waiting = shared(api, old).record_id, api.promote(old.id, team="data")
+    assert web.read(copy).cites == ()
+    new = noted(api, "The port is now 7654.", supersedes=old.id, why="After the break-in.")
+    seen = web.read(copy)
+    assert (seen.state, seen.mark.name, seen.mark.successor) == ("retired", "superseded", None)
+    assert web.notes() == web.search(QUESTION) == []
+    assert "break-in" not in repr([seen, web.gather()])
+    assert "superseded" in paged(web.open_context_governor("t"), "library_read", id=copy)["content"]
+    with pytest.raises(Conflict, match="no longer holds"):
+        api.approve_proposal(waiting.id)
+    successor = shared(api, new).record_id
+    assert web.read(copy).mark.successor == successor
+    assert [note.id for note in web.note_history(successor)] == [copy, successor]
+
+
+def test_a_member_cannot_change_what_the_team_has(members):
+    api, web = members
+    copy, own = shared(api, noted(api, FACT)).record_id, web.add("Mine.")
+    with pytest.raises(InvalidInput, match="team"):
+        web.mark(copy, "resolved", why="I say so.")
+    with pytest.raises(InvalidInput, match="team"):
+        web.link(copy, own.id)
+    with pytest.raises(NotFound):
+        web.forget([copy])
+    web.link(own.id, copy)
+    assert own.id not in [related.record.id for related in api.traverse(copy)]
+    web.forget(everything=True)
+    assert web.read(copy).state == "current"
+
+
+def test_teams_survive_an_export(members, opened, tmp_path):
+    api, web = members
+    kept, marked, taken_back = noted(api, FACT), noted(api, "Old news."), api.add("Taken back.")
+    copies = [shared(api, record) for record in (kept, marked, taken_back)]
+    api.withdraw_proposal(copies[2].id)
+    api.mark(marked.id, "resolved", why="Done.")
+    api.promote(api.add("Waiting.").id, team="platform")
+    api.export(file := tmp_path / "all.jsonl", all_namespaces=True)
+    moved_api, moved_web = opened("api", "moved"), opened("web", "moved")
+    assert moved_api.import_(file, all_namespaces=True).skipped == 0
+    assert moved_api.proposals(status=None) == api.proposals(status=None)
+    assert (moved_web.teams(), moved_web.gather()) == (["platform"], web.gather())
+    assert moved_web.read(copies[1].record_id).standing == "resolved"
+    moved_api.forget([kept.id, marked.id])
+    assert moved_web.gather() == []
+
+
+def test_flush_and_status_cover_the_teams(tmp_path):
+    embedder = WordEmbedder(chokes_on=["6543."])
+    with LibraryOfContext(tmp_path / "library.sqlite", namespace="team:platform", embedder=embedder) as team:
+        team.add(FACT)
+        with LibraryOfContext(tmp_path / "library.sqlite", namespace="web", embedder=embedder) as web:
+            assert web.flush(0)
+            web.join_team("platform")
+            assert not web.flush(0)
+            status = web.status()
+    assert status["teams"] == ["platform"]
+    assert status["queued_elsewhere"] == 1 or not status["healthy"]
+
+
+def test_scores_and_filters_take_no_notice_of_namespaces(opened):
+    # No more than the five that the ranker takes as its leaders, so that order breaks no tie among them.
+    texts = [
+        "Build alpha ran late.",
+        "Build beta ran.",
+        FACT,
+        "The staging host is slow.",
+        "A port was closed.",
+    ]
+    together, member, team = opened("one", "together"), opened("web"), opened("team:platform")
+    member.join_team("platform")
+    for n, text in enumerate(texts):
+        for library in (together, team if n in (0, 3) else member):
+            library.add(text, labels=[f"n:{n}"])
+    assert together.flush()
+    assert member.flush()
+    for query in (QUESTION, "Which build ran late today?"):
+        merged, whole = ({hit.text: hit.score for hit in each.search(query)} for each in (member, together))
+        assert merged == pytest.approx(whole, abs=1e-4)
+    assert [hit.text for hit in member.search(QUESTION, labels=["n:3"], limit=1)] == [texts[3]]
+
+
+def test_a_copy_and_its_original_count_once(members):
+    api, web = members
+    context = api.open_context_governor("t")
+    event = context.record("user", FACT)
+    copy = api.promote(event.id, thread_id="t")
+    for team in ("data", "platform"):
+        api.join_team(team)
+        web.join_team(team)
+        shared(api, copy, team)
+    assert [hit.id for hit in api.search(QUESTION, thread_id="t")] == [event.id]
+    assert [hit.id for hit in api.search(QUESTION, thread_id="t", kinds=["text"])] == [copy.id]
+    assert [hit.id for hit in api.search(QUESTION)] == [copy.id]
+    assert len(web.search(QUESTION)) == 1
+    for each in (context, api.open_context_governor("other"), web.open_context_governor("t")):
+        assert repr(each.prepare(QUESTION).messages).count("6543") == 1
+
+
+def test_a_remote_caller_proposes_and_cannot_write_around_the_owner(tmp_path):
+    database = tmp_path / "library.sqlite"
+    with LibraryOfContext(database, namespace="api") as owner:
+        owner.join_team("platform")
+    with serving(database) as governor, governor.http() as http:
+        with connect(governor.socket, namespace="api") as remote:
+            proposal = remote.promote(remote.add(FACT).id, team="platform", author="bot")
+            assert (remote.teams(), proposal.status, proposal.promoted_by) == (
+                ["platform"],
+                "proposed",
+                "bot",
+            )
+        for name in ("*", "team:platform", "proposals:platform"):
+            with connect(governor.socket, namespace=name) as remote:
+                for call in (remote.gather, lambda: remote.open_context_governor("t").record("user", "Hi.")):
+                    with pytest.raises(InvalidInput, match="reserved"):
+                        call()
+        for method in ("approve_proposal", "withdraw_proposal", "join_team", "leave_team", "proposals"):
+            assert http.post(f"/library/{method}", json={}).status_code == 404
+
+
+def test_the_owner_decides_on_the_command_line(tmp_path):
+    def libctx(*arguments):
+        run = run_libctx(*arguments, "--db", tmp_path / "library.sqlite")
+        assert run.returncode == 0, run.stderr
+        return run.stdout
+
+    with LibraryOfContext(tmp_path / "library.sqlite", embedder=WordEmbedder()) as library:
+        record = library.add("Red\x1b[31m\nforged proposed: text")
+    assert libctx("team", "join", "platform") == "Teams of default: platform\n"
+    proposal = json.loads(libctx("promote", record.id, "--team", "platform", "--json"))["id"]
+    assert libctx("team", "proposals").splitlines()[1:] == ["  | Red\\x1b[31m", "  | forged proposed: text"]
+    assert "platform sees it" in libctx("team", "approve", proposal)
+    assert "withdrawn" in libctx("team", "withdraw", proposal)
+    assert libctx("team", "leave", "platform") == "Teams of default: none\n"
