@@ -1,7 +1,8 @@
-"""Notes, and what is said about them. Each is stored as an ordinary record, so it is found and exported as one.
+"""Notes, and what is said about them. Each is an ordinary record, so it is found and exported as one.
 
 A note's record has ``shelf``, ``category``, ``source``, ``basis``, ``cites`` and ``checks`` in its ``details``.
-It never changes: a correction is a record of its own, and retires the note.
+It never changes: a correction is a record of its own, and retires the note. That record has the
+note's id as its key, the reason as its text, and ``mark`` and ``successor`` in its ``details``.
 """
 
 from collections.abc import Iterable
@@ -27,6 +28,8 @@ CHECK_KINDS: tuple[CheckKind, ...] = get_args(CheckKind)
 
 NOTE_CHARACTERS = 2_000
 CITES_PER_NOTE = 32
+OWN_LABELS = ("shelf", "category", "basis")
+"""The details that a note also has as labels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,10 @@ class Check:
     """A path within the project's folder, or the shell command."""
     expected: str | None = None
     """The text that the file contains, or the SHA-256 that it had when the note was written."""
+
+    @property
+    def summary(self) -> str:
+        return " ".join(filter(None, (self.kind, self.target, self.expected)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,8 +94,12 @@ class Note(Record):
         )
 
     @property
+    def given_labels(self) -> tuple[str, ...]:
+        return tuple(label for label in self.labels if label.partition(":")[0] not in OWN_LABELS)
+
+    @property
     def standing(self) -> str:
-        """Such as ``superseded by ID``. A note that was withdrawn, or whose mark is erased, is ``retired``."""
+        """Such as ``superseded by ID``. One that was withdrawn, or whose mark is erased, is ``retired``."""
         if self.mark is None:
             return self.state
         return f"{self.mark.name} by {self.mark.successor}" if self.mark.successor else self.mark.name

@@ -9,6 +9,7 @@ from library_of_context.core.values import Message
 Kind: TypeAlias = Literal["event", "protection", "text", "folder", "file", "part", "note", "mark", "handoff"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 CONTAINERS: tuple[Kind, ...] = ("folder", "file")
+UNLISTED: tuple[Kind, ...] = (*CONTAINERS, "mark")
 """Listings and searches leave these out unless they are asked for."""
 OWN_RELATIONS = ("part_of", "copy_of", "supersedes")
 """Only the library makes these links: it acts on them, as when it erases a record's copies."""
@@ -97,7 +98,7 @@ class Passage(NamedTuple):
     text: str
     at_micros: int
     source: str
-    """The speaker, or the heading of a document's part."""
+    """The speaker, the heading of a document's part, or a note's basis and source."""
     order: int
     """The record's place in the library. It orders passages that have the same time."""
 

@@ -14,8 +14,9 @@ from library_of_context.core.erasure import ErasureReport, Selection
 from library_of_context.core.errors import LibraryError, NotFound
 from library_of_context.core.times import to_micros
 from library_of_context.governor.engine import Engine
+from library_of_context.producers import shelf_files
 from library_of_context.producers.folders.places import path_of, spelt
-from library_of_context.store import erasure, namespaces, selecting, threads
+from library_of_context.store import erasure, namespaces, notes, selecting, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 
@@ -36,6 +37,7 @@ def forget(engine: Engine, namespace: str, selection: Selection, *, dry_run: boo
         own = namespaces.find(db, namespace) or 0
         found = _find(db, own, namespace, selection)
         going = selecting.with_dependants(db, found.records | selecting.in_threads(db, found.threads))
+        going |= selecting.with_dependants(db, notes.marks_of(db, going))
         keys = selecting.keys(db, going, "folder") | selecting.keys(db, going, "file")
         report = ErasureReport(
             dry_run=dry_run,
@@ -51,7 +53,7 @@ def forget(engine: Engine, namespace: str, selection: Selection, *, dry_run: boo
         erasure.erase_threads(db, found.threads)
         if selection.everything:
             erasure.erase_tallies(db, own)
-    leftovers = _clear_traces(engine)
+    leftovers = _clear_shelves(engine) + _clear_traces(engine)
     engine.notify(requeued)
     return replace(report, leftovers=leftovers)
 
@@ -95,6 +97,21 @@ def _under(db: Connection, own: int, path: Path) -> set[int]:
     """The path need not exist any more, and may have become a link since it was ingested."""
     spellings = {Path(os.path.abspath(path)), Path(os.path.realpath(path))}
     return set().union(*(selecting.at_or_under(db, own, spelling.as_uri()) for spelling in spellings))
+
+
+def _clear_shelves(engine: Engine) -> list[str]:
+    """Copies go from every namespace, so every shelf is seen to. What someone edited is theirs to delete."""
+    leftovers = [
+        f"Erased text may remain in a shelf's file until forget is run again: {problem}"
+        for problem in shelf_files.update(engine.store)
+    ]
+    with engine.store.reading() as db:
+        affected = notes.namespaces_with_erased(db)
+    for name in affected:
+        for path in shelf_files.set_aside(engine.store, name):
+            leftovers.append(f"Erased text may remain in {path}, which someone edited. Delete it.")
+            log.warning("%s", leftovers[-1], extra={"action": "erasure_unfinished"})
+    return leftovers
 
 
 def _clear_traces(engine: Engine) -> list[str]:

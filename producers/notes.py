@@ -8,6 +8,7 @@ from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.ids import new_id
 from library_of_context.core.notes import Mark, Note
 from library_of_context.core.records import Record
+from library_of_context.producers import promoting, shelf_files
 from library_of_context.store import links, namespaces, notes, records, scope, threads
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.scope import Scope
@@ -28,9 +29,9 @@ class Writer:
 
 def write(
     store: Store, writer: Writer, note: Note, *, library_wide: bool, corrects: tuple[str, Mark] | None = None
-) -> tuple[Note, int]:
-    """The note and its ``seq``. ``corrects`` is the id of an earlier note, and the mark to put on that."""
-    new = records.draft(note)
+) -> tuple[Note, list[int]]:
+    """The note, and each new ``seq``. ``corrects`` is the id of an earlier note, and the mark for that."""
+    new, home = records.draft(note), namespaces.LIBRARY_WIDE if library_wide else writer.namespace
     with store.reading() as db:
         similar = _similar(db, Scope.of(db, writer.namespace), new)
     with store.writing() as db:
@@ -42,19 +43,22 @@ def write(
                     f"cites names {shown(cited)}, which cannot be seen from {shown(writer.namespace)}. "
                     "Check the id, and pass thread_id for a private thread's event."
                 )
-        home = namespaces.ensure(db, namespaces.LIBRARY_WIDE if library_wide else writer.namespace)
-        seq = records.insert(db, home, new)
+        seqs = [records.insert(db, namespaces.ensure(db, home), new)]
         for cited in note.cites:
-            records.link(db, seq, "cites", cited)
+            records.link(db, seqs[0], "cites", cited)
         if corrects:
-            _mark(db, writer, *corrects)
+            seqs.append(_mark(db, writer, *corrects)[1])
+    shelf_files.update(store, writer.namespace)
     others = [id_ for id_ in similar if not corrects or id_ != corrects[0]]
-    return replace(note, similar=tuple(others[:MOST_SIMILAR])), seq
+    return replace(note, similar=tuple(others[:MOST_SIMILAR])), seqs
 
 
-def mark(store: Store, writer: Writer, note_id: str, new: Mark) -> Note:
+def mark(store: Store, writer: Writer, note_id: str, new: Mark) -> tuple[Note, int]:
+    """The marked note, and the mark's ``seq``."""
     with store.writing() as db:
-        return _mark(db, writer, note_id, new)
+        marked = _mark(db, writer, note_id, new)
+    shelf_files.update(store, writer.namespace)
+    return marked
 
 
 def required(db: Connection, namespace: str, note_id: str) -> Note:
@@ -68,13 +72,14 @@ def required(db: Connection, namespace: str, note_id: str) -> Note:
 
 
 def retire(db: Connection, note_id: str, successor: str | None) -> None:
-    """What a mark does, whether it is made here or imported."""
+    """What a stored mark does, whether it is made here or imported."""
     records.set_state(db, [note_id], "retired")
     if successor:
         links.add(db, successor, notes.SUPERSEDES, note_id)
+    promoting.mark_copies(db, note_id)
 
 
-def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> Note:
+def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> tuple[Note, int]:
     note, home = required(db, writer.namespace, note_id), notes.home(db, note_id)
     if home == namespaces.LIBRARY_WIDE and not writer.is_owner:
         raise InvalidInput(f"{shown(note_id)} is library-wide. The owner can mark it from the command line.")
@@ -86,9 +91,9 @@ def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> Note:
         _check_successor(db, writer, note_id, home, new.successor)
     details = {"mark": new.name, "successor": new.successor}
     record = Record(id=new_id(), kind="mark", text=new.why, at=new.at, author=new.author, details=details)
-    records.insert(db, namespaces.ensure(db, home), records.draft(record, searchable=False, key=note_id))
+    seq = records.insert(db, namespaces.ensure(db, home), records.draft(record, key=note_id))
     retire(db, note_id, new.successor)
-    return replace(note, state="retired", mark=new)
+    return replace(note, state="retired", mark=new), seq
 
 
 def _check_successor(db: Connection, writer: Writer, note_id: str, home: str, successor_id: str) -> None:

@@ -32,6 +32,7 @@ _RECORDS = """
     FROM records r LEFT JOIN bodies b ON b.record = r.seq LEFT JOIN threads t ON t.id = r.thread
 """
 # Half a file would pass for the whole at the next ingest, so a file goes with its folder and all its parts.
+# A note and its mark go together.
 _CHOSEN = f"""
     WITH RECURSIVE chosen (seq) AS (
         SELECT seq FROM records r WHERE position IS NULL AND {_MATCHES}
@@ -43,6 +44,15 @@ _CHOSEN = f"""
         UNION
         SELECT source FROM chosen CROSS JOIN records USING (seq)
         CROSS JOIN links ON target = seq AND relation = '{PART_OF}' WHERE kind = 'file'
+        UNION
+        SELECT mark.seq FROM chosen CROSS JOIN records note USING (seq)
+        CROSS JOIN records mark INDEXED BY records_by_name
+            ON mark.namespace = note.namespace AND mark.key = note.id AND mark.thread IS NULL
+        WHERE note.kind = 'note' AND mark.kind = 'mark'
+        UNION
+        SELECT note.seq FROM chosen CROSS JOIN records mark USING (seq)
+        CROSS JOIN records note ON note.id = mark.key AND note.namespace = mark.namespace
+        WHERE mark.kind = 'mark'
     )
 """
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from library_of_context.core.records import CONTAINERS, KINDS, Kind, LabelCount
+from library_of_context.core.records import KINDS, UNLISTED, Kind, LabelCount
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import VISIBLE, Scope
 
@@ -50,7 +50,7 @@ class Selection:
     since_micros: int | None = None
     until_micros: int | None = None
     kinds: Sequence[Kind] = ()
-    """None named means all but folders and files."""
+    """None named means all but folders, files and marks."""
 
     @property
     def bindings(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Selection:
             "any_of": json.dumps(self.any_of),
             "since": -_END_OF_TIME if self.since_micros is None else self.since_micros,
             "until": _END_OF_TIME if self.until_micros is None else self.until_micros,
-            "kinds": json.dumps(self.kinds or [kind for kind in KINDS if kind not in CONTAINERS]),
+            "kinds": json.dumps(self.kinds or [kind for kind in KINDS if kind not in UNLISTED]),
         }
 
 

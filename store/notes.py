@@ -74,6 +74,19 @@ def with_terms(db: Connection, scope: Scope, terms: Sequence[str], most_passages
     return [id_ for match in matches for (id_,) in db.execute(query, {"match": match, **bindings})]
 
 
+def namespaces_with_erased(db: Connection) -> list[str]:
+    """The names of those in which a note or a mark was ever erased."""
+    rows = db.execute(
+        """
+        SELECT name FROM namespaces n WHERE EXISTS (
+            SELECT 1 FROM records INDEXED BY records_by_revision
+            WHERE namespace = n.id AND revision > 0 AND state = 'erased' AND kind IN ('note', 'mark')
+        )
+        """
+    )
+    return [name for (name,) in rows]
+
+
 def marks_of(db: Connection, seqs: Iterable[int]) -> set[int]:
     """The marks on those of these records that are notes."""
     rows = db.execute(

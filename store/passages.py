@@ -9,7 +9,13 @@ from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
 from library_of_context.store.spans import read_spans
 
-_SOURCE = "coalesce(r.author, r.heading, r.role, r.kind)"
+_NOTE = """
+    CASE r.kind WHEN 'note' THEN (
+        SELECT format('note (%s; source: %s)', details ->> 'basis', details ->> 'source')
+        FROM bodies WHERE record = r.seq
+    ) END
+"""
+_SOURCE = f"coalesce({_NOTE}, r.author, r.heading, r.role, r.kind)"
 
 
 def news(db: Connection, namespace: int) -> tuple[int, int, int, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from library_of_context.core.notes import Note
 from library_of_context.interfaces.cli import terminal
 
 if TYPE_CHECKING:
@@ -23,6 +24,25 @@ def print_record(record: Record, lead: str = "") -> None:
     _print_entry(record, lead or record.kind, record.details.get("table_header"), text)
 
 
+def print_note(note: Note) -> None:
+    """Whole, with where it comes from and any mark."""
+    facts = [f"source: {note.source}", *(f"check: {check.summary}" for check in note.checks)]
+    if note.cites:
+        facts.append(f"cites: {', '.join(note.cites)}")
+    lines = [note.text.strip("\r\n").rstrip(), *(f"({terminal.one_line(fact)})" for fact in facts)]
+    _print_entry(note, "note", warning_for(note), "\n".join(lines))
+
+
+def warning_for(record: Record) -> str | None:
+    """What has to be shown with a note that no longer holds."""
+    if not isinstance(record, Note) or record.state == "current":
+        return None
+    if not (mark := record.mark):
+        return "[No longer holds: it was withdrawn, or its mark was erased.]"
+    when = f"{mark.at.astimezone():%Y-%m-%d %H:%M}" + (f", {mark.author}" if mark.author else "")
+    return terminal.one_line(f"[No longer holds: {record.standing} ({when}): {mark.why}]")
+
+
 def print_related(related: Related) -> None:
     ways = [f"{relation} ->" for relation in related.outgoing]
     ways += [f"<- {relation}" for relation in related.incoming]
@@ -31,12 +51,12 @@ def print_related(related: Related) -> None:
     print_record(related.record, f"[{'; '.join(ways)}]")
 
 
-def _print_entry(found: Hit | Record, lead: str, table_header: str | None, text: str) -> None:
+def _print_entry(found: Hit | Record, lead: str, first_line: str | None, text: str) -> None:
     from rich.padding import Padding
 
     facts = (lead, f"{found.at.astimezone():%Y-%m-%d %H:%M}", found.heading or found.author, *found.labels)
     caption = "  ".join(terminal.one_line(fact) for fact in facts if fact)
-    body = f"{table_header}\n{text}" if table_header else text
+    body = f"{first_line}\n{text}" if first_line else text
     console = terminal.console()
     console.print(terminal.plain(found.id, "bold cyan"), "", terminal.plain(caption, "dim"))
     console.print(Padding.indent(terminal.plain(body), 4), "")

@@ -74,7 +74,7 @@ def _add_labels(parser: argparse.ArgumentParser, flag: str, effect: str) -> None
 
 
 def _add_kinds(parser: argparse.ArgumentParser) -> None:
-    effect = "only this kind, such as event, text or file; repeatable (default: all but folder and file)"
+    effect = "only this kind, such as event, text or file; repeatable (default: not folder, file or mark)"
     parser.add_argument("--kind", metavar="KIND", action="append", default=[], help=effect)
 
 
@@ -165,11 +165,13 @@ def read(arguments: argparse.Namespace) -> None:
     if arguments.json:
         terminal.print_json(record)
         return
+    if warning := record_views.warning_for(record):
+        print(warning)
     if record.text:
         print(terminal.printable(record.text).removesuffix("\n"))
     elif record.truncated:
         terminal.complain("Nothing is in that range.")
-    if record.state == "retired":
+    if record.state == "retired" and not warning:
         terminal.complain("This record is retired: it was replaced or withdrawn.")
 
 

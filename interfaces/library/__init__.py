@@ -26,7 +26,7 @@ from library_of_context.interfaces.library.sharing import Sharing
 from library_of_context.interfaces.library.transfer import Transfer
 from library_of_context.ops.status import library_status
 from library_of_context.producers import shelf_files
-from library_of_context.store import namespaces, threads
+from library_of_context.store import threads
 from library_of_context.text.counting import TokenizerChoice, counter_for
 from library_of_context.workers.model import EmbedderChoice
 
@@ -53,7 +53,7 @@ class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Proje
         self._engine = Engine(settings.database_path(path), settings.redis_url(redis_url), embedder)
         self._owns_engine = self._may_erase = self._is_owner = True
         # A process may have died between committing a note and appending it.
-        shelf_files.update(self._engine.store, [self._namespace, namespaces.LIBRARY_WIDE])
+        shelf_files.update(self._engine.store, self._namespace)
 
     @classmethod
     def _sharing(cls, engine: Engine, namespace: str, *, may_erase: bool = False) -> Self:

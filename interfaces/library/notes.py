@@ -20,6 +20,7 @@ from library_of_context.core.notes import (
     BASES,
     CATEGORIES,
     MARKS,
+    OWN_LABELS,
     SHELVES,
     Basis,
     Category,
@@ -37,10 +38,9 @@ from library_of_context.producers import note_checks
 from library_of_context.producers import notes as writing
 from library_of_context.store import notes as stored
 from library_of_context.store.listings import Selection
+from library_of_context.store.namespaces import LIBRARY_WIDE
 from library_of_context.store.scope import Scope
 from library_of_context.text import secrets
-
-_OWN_LABELS = ("shelf", "category", "basis")
 
 
 class Notes(Wing):
@@ -94,10 +94,10 @@ class Notes(Wing):
             tested = [part for check in attached for part in (check.target, check.expected)]
             _refuse_secrets("The note", [text, source, author, why, *note.labels, *tested])
         writer = writing.Writer(self._namespace, self._is_owner, check_thread(thread_id))
-        note, seq = writing.write(
+        note, seqs = writing.write(
             self._engine.store, writer, note, library_wide=library_wide, corrects=corrects
         )
-        self._engine.notify([seq])
+        self._engine.notify(seqs)
         return note
 
     def mark(
@@ -129,7 +129,8 @@ class Notes(Wing):
         if not check_flag(force, "force"):
             _refuse_secrets("The mark", [why, author])
         writer = writing.Writer(self._namespace, self._is_owner)
-        note = writing.mark(self._engine.store, writer, check_name(id, "id"), new)
+        note, seq = writing.mark(self._engine.store, writer, check_name(id, "id"), new)
+        self._engine.notify([seq])
         return note
 
     def notes(
@@ -165,7 +166,7 @@ class Notes(Wing):
             return stored.versions(db, Scope.of(db, self._namespace), note.id)
 
     def _check_reach(self, shelf: Shelf, library_wide: object) -> None:
-        if not check_flag(library_wide, "library_wide"):
+        if not check_flag(library_wide, "library_wide") and self._namespace != LIBRARY_WIDE:
             return
         if not self._is_owner:
             raise InvalidInput("library_wide is not for remote callers. The owner can use the command line.")
@@ -178,9 +179,9 @@ def _author(author: object) -> str | None:
 
 
 def _labels(given: object, details: dict[str, Any]) -> tuple[str, ...]:
-    own, labels = {f"{key}:{details[key]}" for key in _OWN_LABELS}, check_labels(given)
+    own, labels = {f"{key}:{details[key]}" for key in OWN_LABELS}, check_labels(given)
     for label in labels:
-        if (key := label.partition(":")[0]) in _OWN_LABELS and label not in own:
+        if (key := label.partition(":")[0]) in OWN_LABELS and label not in own:
             raise InvalidInput(f"The label {shown(label)} contradicts the note's {key}. Leave it out.")
     return check_labels(sorted(own.union(labels)))
 

@@ -48,7 +48,7 @@ class Records(Wing):
         """The best passages of the namespace's shared records and of the named thread, best first.
 
         A hit has all the ``labels``, and a time from ``since`` up to but not including ``until``.
-        Folders and files are found only if ``kinds`` names them.
+        Folders, files and marks are found only if ``kinds`` names them.
         """
         return finding.search(
             self._engine,

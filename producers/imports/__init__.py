@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.reports import ImportReport
+from library_of_context.producers import shelf_files
 from library_of_context.producers.imports import exports
 from library_of_context.producers.imports.job import Job
 
@@ -17,7 +18,9 @@ def run(job: Job, stream: BinaryIO) -> ImportReport:
     head = stream.readline(HEAD_BYTES)
     for recognises, read in IMPORTERS:
         if recognises(head):
-            return read(job, head, stream)
+            report = read(job, head, stream)
+            shelf_files.update(job.store, None if job.all_namespaces else job.namespace)
+            return report
     raise InvalidInput(
         "The file is in no format that import knows. Pass what export wrote, or load documents with ingest."
     )

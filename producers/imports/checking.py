@@ -32,6 +32,7 @@ from library_of_context.core.formats import FORMATS
 from library_of_context.core.records import CONTAINERS, KINDS, Role, State
 from library_of_context.core.times import check_time
 from library_of_context.core.values import from_bytes, to_json_value, well_formed
+from library_of_context.producers.imports import notes
 
 KEY_CHARACTERS = 2**16
 
@@ -63,6 +64,8 @@ def decode(data: bytes) -> Content | End:
     line = line_type(**checked)
     if isinstance(line, RecordLine):
         _check_record(line)
+        if line.kind in ("note", "mark") and line.state != "erased":
+            return notes.checked(line)
     return line
 
 

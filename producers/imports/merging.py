@@ -1,5 +1,6 @@
 """Merging checked lines into a library. It only adds: what is here stays as it is, erased or not.
 
+The one thing that reaches a record here is a mark, which retires its note.
 Each line is decided under the write lock, and is refused before any of it is written.
 """
 
@@ -11,11 +12,13 @@ from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.export_lines import Content, MembershipLine, PageLine, RecordLine, ThreadLine
 from library_of_context.core.records import OWN_RELATIONS, Event, Record
+from library_of_context.core.scopes import check_project, check_team
 from library_of_context.core.times import to_micros
+from library_of_context.producers.imports import notes
 from library_of_context.producers.imports.job import Job, Tally
 from library_of_context.producers.imports.placing import Placed, Places, taken, thread_of
 from library_of_context.producers.turns import VECTORS_PER_RESULT, VECTORS_PER_TURN
-from library_of_context.store import importing, links, namespaces, records, scope, threads
+from library_of_context.store import importing, links, namespaces, records, scope, teams, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.importing import Held
@@ -66,8 +69,7 @@ class Merge:
                 )
             match line:
                 case MembershipLine():
-                    if line.team != namespace:
-                        importing.join(db, namespaces.ensure(db, namespace), namespaces.ensure(db, line.team))
+                    teams.join(db, check_project(namespace), check_team(line.team))
                 case ThreadLine():
                     self._places.add(db, namespace, line)
                 case PageLine():
@@ -126,6 +128,8 @@ class Merge:
             if relation in _SAME_TEXT and (held := importing.record(db, target))
         ]
         erased = new and ((placed and placed.erased) or any(held.state == "erased" for held in sources))
+        if new and line.kind == "mark" and not erased:
+            erased = not notes.admits_mark(db, own, line)
         if erased:
             new, line = None, replace(line, key=None)
         if new and line.kind == "part":
@@ -145,7 +149,10 @@ class Merge:
         self._tally.erased += bool(erased)
         self._tally.new += not erased
         if new:
-            return records.insert(db, own, new, thread=thread, priority=records.BULK_PRIORITY)
+            seq = records.insert(db, own, new, thread=thread, priority=records.BULK_PRIORITY)
+            if line.kind == "mark":
+                notes.apply_mark(db, namespace, line)
+            return seq
         importing.insert_tombstone(db, own, thread, line)
         return None
 
@@ -166,6 +173,8 @@ class Merge:
     ) -> None:
         near, far = importing.record(db, source), importing.record(db, target)
         if near and far and "erased" in (near.state, far.state):
+            return
+        if notes.is_left_to_a_mark(db, relation, target):
             return
         # A file's text is read from whatever is part of it.
         fits = near and far and (near.kind == "part" or (relation, far.kind) != (PART_OF, "file"))

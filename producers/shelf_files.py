@@ -1,0 +1,175 @@
+"""Each shelf as a Markdown file beside the database. A file follows the library, and is never read into it.
+
+Files are written after the notes have committed, under the write lock, and the library records how far each
+has come. So any process can finish what another began, and a file that cannot be written costs no note.
+"""
+
+import hashlib
+import logging
+import os
+import re
+import stat
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from library_of_context.core.errors import StorageError
+from library_of_context.core.notes import SHELVES, Shelf
+from library_of_context.producers import shelf_markdown
+from library_of_context.store import namespaces, records, shelves
+from library_of_context.store.connection import Connection, Store
+from library_of_context.store.shelves import Written
+
+BATCH_ENTRIES = 1_000
+"""Few enough that other writers hardly wait while a long shelf is written."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    path: Path
+    namespace: int
+    namespace_name: str
+    shelf: Shelf
+
+
+def folder(store: Store, namespace: str) -> Path:
+    """A name that some file system would refuse, or confuse with another, gets a hash."""
+    name = re.sub("[^a-z0-9_-]+", "-", namespace.lower())[:48].strip("-")
+    if namespace == namespaces.LIBRARY_WIDE:
+        name = "library.wide"
+    elif name != namespace:
+        name += "~" + hashlib.sha256(namespace.encode()).hexdigest()[:16]
+    return Path(f"{store.path.resolve()}-shelves", name)
+
+
+def update(store: Store, namespace: str | None = None) -> list[str]:
+    """Write what is due for all that a namespace reads, or for every one. Failures are returned, not raised."""
+    problems: list[str] = []
+    try:
+        with store.reading() as db:
+            files = [file for file in _files(store, db, namespace) if _needs_work(db, file)]
+        while files:
+            with store.writing() as db:
+                files = [file for file in files if _advance_or_report(db, file, problems)]
+    except StorageError as error:
+        problems.append(f"The shelf files are not up to date: {error}")
+    for problem in problems:
+        log.warning("%s", problem, extra={"action": "shelf_file_unwritten"})
+    return problems
+
+
+def set_aside(store: Store, namespace: str) -> list[Path]:
+    """The edited files that are still there."""
+    try:
+        return sorted(folder(store, namespace).glob("*.edited-*.md"))
+    except OSError:
+        return []  # ``update`` reports a folder that cannot be used.
+
+
+def report(store: Store, namespace: str) -> list[str]:
+    """Update the files of all that the namespace reads, and say what the owner has to see to."""
+    failures = update(store, namespace)
+    with store.reading() as db:
+        readable = _reach(db, namespace).values()
+    return failures + [_edited(path) for name in readable for path in set_aside(store, name)]
+
+
+def _reach(db: Connection, reader: str | None) -> dict[int, str]:
+    return namespaces.names(db) if reader is None else shelves.named(db, namespaces.readable_from(db, reader))
+
+
+def _files(store: Store, db: Connection, reader: str | None) -> Iterator[_File]:
+    for namespace, name in _reach(db, reader).items():
+        if shelves.last_entry(db, namespace):
+            place = folder(store, name)
+            yield from (_File(place / f"{shelf}.md", namespace, name, shelf) for shelf in SHELVES)
+
+
+def _needs_work(db: Connection, file: _File) -> bool:
+    known = shelves.written(db, file.namespace, file.shelf)
+    return (
+        known.through < shelves.last_entry(db, file.namespace)
+        or known.stamp != _stamp(file.path)
+        or shelves.is_outdated(db, file.namespace, known)
+    )
+
+
+def _advance_or_report(db: Connection, file: _File, problems: list[str]) -> bool:
+    """Whether there is more to do."""
+    try:
+        now = _advance(db, file, shelves.written(db, file.namespace, file.shelf))
+    except OSError as error:
+        problems.append(
+            f"{file.path} cannot be written: {error.strerror}. The notes are safe in the library, "
+            "and the file catches up once that is mended."
+        )
+        return False
+    shelves.save(db, file.namespace, file.shelf, replace(now, revision=records.revision(db)))
+    return now.through < shelves.last_entry(db, file.namespace)
+
+
+def _advance(db: Connection, file: _File, known: Written) -> Written:
+    """Append a batch, or clear the way for a new file. Never both, so a crash leaves a state that we know."""
+    entries, through = shelves.entries_after(db, file.namespace, file.shelf, known.through, BATCH_ENTRIES)
+    opening = shelf_markdown.opening(file.namespace_name, file.shelf) if entries and not known.size else ""
+    due = (opening + "".join(map(shelf_markdown.entry, entries))).encode()
+    outdated, stamp = shelves.is_outdated(db, file.namespace, known), _stamp(file.path)
+    done: int | None = 0
+    if not stamp and known.size:
+        return Written()
+    if stamp and (outdated or stamp != known.stamp):
+        done = _appended(file.path, known, due)
+    if done is None:
+        aside = file.path.with_suffix(f".edited-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.md")
+        file.path.rename(aside)
+        log.warning("%s", _edited(aside), extra={"action": "shelf_file_set_aside"})
+        return Written()
+    if outdated:
+        if stamp:
+            file.path.unlink()
+        return Written()
+    if due[done:]:
+        _append(file.path, due[done:])
+        stamp = _stamp(file.path)
+    return Written(through, size=known.size + len(due), checksum=zlib.crc32(due, known.checksum), stamp=stamp)
+
+
+def _appended(path: Path, known: Written, due: bytes) -> int | None:
+    """How much of what is due a process wrote before it died, or ``None`` if the file was edited."""
+    found = path.lstat()
+    if not stat.S_ISREG(found.st_mode) or not known.size <= found.st_size <= known.size + len(due):
+        return None
+    with path.open("rb") as file:
+        checksum, rest = zlib.crc32(file.read(known.size)), file.read()
+    return len(rest) if checksum == known.checksum and due.startswith(rest) else None
+
+
+def _append(path: Path, data: bytes) -> None:
+    for place in (path.parent.parent, path.parent):
+        place.mkdir(mode=0o700, exist_ok=True)
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())  # Or after a power cut it would be shorter than recorded, as if edited.
+
+
+def _stamp(path: Path) -> str:
+    """It changes with any edit, so a file that keeps it need not be read. Empty if there is no file."""
+    try:
+        found = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError:
+        return "unreadable"
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def _edited(path: Path) -> str:
+    return (
+        f"A shelf's file was edited, and is set aside as {path}. "
+        "Enter what should be kept with `libctx note`, then delete it."
+    )
