@@ -14,7 +14,7 @@ from library_of_context.core.records import Record
 from library_of_context.core.scopes import PROPOSALS_PREFIX, TEAM_PREFIX, Promotion
 from library_of_context.governor import finding
 from library_of_context.governor.engine import Engine
-from library_of_context.producers import promoting
+from library_of_context.producers import promoting, shelf_files
 from library_of_context.store import copies, erasure, notes, records, teams
 from library_of_context.store.connection import Connection
 from library_of_context.store.copies import Standing
@@ -62,6 +62,7 @@ def approve(engine: Engine, proposal_id: str) -> Promotion:
         promoting.name_successor(db, original.id)
         approved = _described(db, _required(db, standing.id))
     engine.notify([seq])
+    shelf_files.update(engine.store, f"{TEAM_PREFIX}{standing.team}")
     return approved
 
 
@@ -75,6 +76,7 @@ def withdraw(engine: Engine, proposal_id: str) -> Promotion:
             records.set_state(db, [standing.id], "retired")
         withdrawn = _described(db, _required(db, standing.id))
     engine.notify([])  # An erasure ends every lease.
+    shelf_files.update(engine.store, f"{TEAM_PREFIX}{standing.team}")
     return withdrawn
 
 

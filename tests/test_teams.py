@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from library_of_context import Conflict, InvalidInput, LibraryOfContext, NotFound, connect
-from support.commands import run_libctx
+from library_of_context.interfaces.cli import main
 from support.indexing import WordEmbedder
 from support.serving import serving
 
@@ -53,8 +53,12 @@ def test_a_promoted_event_says_where_it_came_from_and_leads_no_further(opened):
     copy = library.read(promotion.record_id)
     assert (copy.kind, copy.text, copy.author, copy.at) == ("text", FACT, "ana", event.at)
     assert copy.details["promoted"] == {
-        **{"by": "bot", "at": promotion.promoted_at.isoformat(), "namespace": "api"},
-        **{"scope": "thread", "kind": "event", "role": "user"},
+        "by": "bot",
+        "at": promotion.promoted_at.isoformat(),
+        "namespace": "api",
+        "scope": "thread",
+        "kind": "event",
+        "role": "user",
     }
     assert event.id not in repr(copy)
     assert library.traverse(copy.id) == []
@@ -171,6 +175,19 @@ def test_a_mark_reaches_copies_and_names_only_a_successor_that_the_team_has(memb
     assert [note.id for note in web.note_history(successor)] == [copy, successor]
 
 
+def test_a_withdrawn_note_leaves_the_brief_and_the_teams_shelf(members, tmp_path):
+    api, web = members
+
+    def shelf():
+        return "".join(file.read_text() for file in tmp_path.glob("*-shelves/team-platform*/*.md"))
+
+    approved = shared(api, noted(api, FACT, category="decision"))
+    assert FACT in shelf()
+    assert FACT in web.brief()
+    api.withdraw_proposal(approved.id)
+    assert FACT not in shelf() + web.brief()
+
+
 def test_a_member_cannot_change_what_the_team_has(members):
     api, web = members
     copy, own = shared(api, noted(api, FACT)).record_id, web.add("Mine.")
@@ -276,11 +293,10 @@ def test_a_remote_caller_proposes_and_cannot_write_around_the_owner(tmp_path):
             assert http.post(f"/library/{method}", json={}).status_code == 404
 
 
-def test_the_owner_decides_on_the_command_line(tmp_path):
+def test_the_owner_decides_on_the_command_line(tmp_path, capsys):
     def libctx(*arguments):
-        run = run_libctx(*arguments, "--db", tmp_path / "library.sqlite")
-        assert run.returncode == 0, run.stderr
-        return run.stdout
+        assert main([*arguments, "--db", str(tmp_path / "library.sqlite")]) == 0
+        return capsys.readouterr().out
 
     with LibraryOfContext(tmp_path / "library.sqlite", embedder=WordEmbedder()) as library:
         record = library.add("Red\x1b[31m\nforged proposed: text")
