@@ -1,6 +1,6 @@
 """Notes, and what is said about them. Each is an ordinary record, so it is found and exported as one.
 
-A note's record has ``shelf``, ``category``, ``source``, ``basis``, ``cites`` and ``checks`` in its ``details``.
+A note's ``details`` are its ``shelf``, ``category``, ``source``, ``basis``, ``cites`` and ``checks``.
 It never changes: a correction is a record of its own, and retires the note. That record has the
 note's id as its key, the reason as its text, and ``mark`` and ``successor`` in its ``details``.
 """

@@ -12,6 +12,7 @@ from pathlib import Path
 from library_of_context.core.checks import shown
 from library_of_context.core.erasure import ErasureReport, Selection
 from library_of_context.core.errors import LibraryError, NotFound
+from library_of_context.core.scopes import TEAM_PREFIX
 from library_of_context.core.times import to_micros
 from library_of_context.governor.engine import Engine
 from library_of_context.producers import shelf_files
@@ -53,7 +54,7 @@ def forget(engine: Engine, namespace: str, selection: Selection, *, dry_run: boo
         erasure.erase_threads(db, found.threads)
         if selection.everything:
             erasure.erase_tallies(db, own)
-    leftovers = _clear_shelves(engine) + _clear_traces(engine)
+    leftovers = _clear_shelves(engine, namespace) + _clear_traces(engine)
     engine.notify(requeued)
     return replace(report, leftovers=leftovers)
 
@@ -99,15 +100,15 @@ def _under(db: Connection, own: int, path: Path) -> set[int]:
     return set().union(*(selecting.at_or_under(db, own, spelling.as_uri()) for spelling in spellings))
 
 
-def _clear_shelves(engine: Engine) -> list[str]:
+def _clear_shelves(engine: Engine, namespace: str) -> list[str]:
     """Copies go from every namespace, so every shelf is seen to. What someone edited is theirs to delete."""
     leftovers = [
         f"Erased text may remain in a shelf's file until forget is run again: {problem}"
         for problem in shelf_files.update(engine.store)
     ]
     with engine.store.reading() as db:
-        affected = notes.namespaces_with_erased(db)
-    for name in affected:
+        erased_in = notes.namespaces_with_erased(db)
+    for name in (name for name in erased_in if name == namespace or name.startswith(TEAM_PREFIX)):
         for path in shelf_files.set_aside(engine.store, name):
             leftovers.append(f"Erased text may remain in {path}, which someone edited. Delete it.")
             log.warning("%s", leftovers[-1], extra={"action": "erasure_unfinished"})

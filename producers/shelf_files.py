@@ -17,6 +17,7 @@ from pathlib import Path
 
 from library_of_context.core.errors import StorageError
 from library_of_context.core.notes import SHELVES, Shelf
+from library_of_context.core.scopes import PROPOSALS_PREFIX
 from library_of_context.producers import shelf_markdown
 from library_of_context.store import namespaces, records, shelves
 from library_of_context.store.connection import Connection, Store
@@ -47,7 +48,7 @@ def folder(store: Store, namespace: str) -> Path:
 
 
 def update(store: Store, namespace: str | None = None) -> list[str]:
-    """Write what is due for all that a namespace reads, or for every one. Failures are returned, not raised."""
+    """Write what is due for all that a namespace reads, or for every one. It returns its failures."""
     problems: list[str] = []
     try:
         with store.reading() as db:
@@ -84,7 +85,7 @@ def _reach(db: Connection, reader: str | None) -> dict[int, str]:
 
 def _files(store: Store, db: Connection, reader: str | None) -> Iterator[_File]:
     for namespace, name in _reach(db, reader).items():
-        if shelves.last_entry(db, namespace):
+        if not name.startswith(PROPOSALS_PREFIX) and shelves.last_entry(db, namespace):
             place = folder(store, name)
             yield from (_File(place / f"{shelf}.md", namespace, name, shelf) for shelf in SHELVES)
 

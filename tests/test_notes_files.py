@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from library_of_context import LibraryOfContext
+from support import dialects
 
 KNOWN = {"source": "ops", "basis": "reported"}
 
@@ -139,6 +140,26 @@ def test_a_forgotten_note_leaves_its_file_and_takes_its_mark(library, shelf):
     assert library.note_history(new.id) == [new]
     library.forget(everything=True)
     assert os.listdir(shelf.parent) == []
+
+
+def test_a_forgotten_note_leaves_no_byte_behind(library, tmp_path):
+    old = library.note("Port heron.", source="egret", basis="reported")
+    library.mark(old.id, "resolved", why="Reason crane.")
+    context = library.open_context_governor("t")
+    context.run_tool(dialects.call("openai", "a", "library_read", {"id": old.id}))
+    library.forget([old.id])
+    library.close()
+
+    kept = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert re.findall(b"heron|egret|crane", kept) == []
+
+
+def test_a_teams_file_follows_approval_and_withdrawal(library, tmp_path):
+    library.join_team("ops")
+    proposal = library.promote(library.note("Port heron.", **KNOWN).id, team="ops")
+    for decide, copies in ((library.approve_proposal, 2), (library.withdraw_proposal, 1)):
+        decide(proposal.id)
+        assert sum("heron" in path.read_text() for path in tmp_path.rglob("*.md")) == copies
 
 
 def test_a_note_stays_retired_without_its_successor_or_mark(library, shelf):

@@ -36,7 +36,7 @@ class Transfer(Wing):
         return self._export(threads, labels, since, until, all_namespaces).to_file(check_path(path))
 
     def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
-        """Add what an export holds. Nothing here is changed or brought back, and a rerun adds nothing.
+        """Add what an export holds. Nothing here is rewritten or brought back, and a rerun adds nothing.
 
         A bad line is skipped and reported. With ``all_namespaces``, which is not for remote callers, the
         file may write to any namespace and join teams.
