@@ -110,7 +110,7 @@ def lay_out(sections: Sequence[Section], max_bytes: int, *, fuller_command: str)
 
 
 def _shared_out(sections: Sequence[Section], left: int) -> list[list[Line]]:
-    """Each gets the least that it needs, in order, and then its share. What the modest leave goes to the rest."""
+    """Each gets its least, in order, and then its share. What the modest leave goes to the rest."""
     reserved = []
     for section in sections:
         choices = [section.items[:1]] if section.enough_bytes else [section.items, section.items[:1]]

@@ -8,6 +8,7 @@ from typing import TypeAlias, cast
 
 from library_of_context.core import limits, settings
 from library_of_context.core.briefs import Line, Section, joined, lay_out
+from library_of_context.core.checks import check_count, check_name
 from library_of_context.core.notes import Category, Check, CheckKind, CheckResult
 from library_of_context.governor import brief_items, checking
 from library_of_context.store import briefs
@@ -36,6 +37,9 @@ def brief(
     check_seconds: float = CHECK_SECONDS,
 ) -> str:
     """No snapshot is held while the checks run. ``author`` is the reader, whose jottings are shown."""
+    check_name(namespace, "namespace")
+    check_count(max_bytes, "max_bytes", limits.SMALLEST_BRIEF_BYTES, limits.LARGEST_BRIEF_BYTES)
+    author = None if author is None else check_name(author, "author")
     with store.reading() as db:
         due = due_checks(db, Scope.of(db, namespace))
     results = run_checks(store, namespace, due, check_seconds)

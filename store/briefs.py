@@ -106,6 +106,8 @@ def last_exchange(db: Connection, scope: Scope, namespace: str) -> Exchange | No
         return None
     thread, name, last_micros = found
     request, reply = (_last_said(db, scope, thread, role) for role in ("user", "assistant"))
+    if not (request or reply):
+        return None
     answered = request is None or (reply is not None and reply.seq > request.seq)
     return Exchange(name, last_micros, request, reply if answered else None)
 

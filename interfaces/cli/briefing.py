@@ -1,6 +1,7 @@
 """``libctx brief`` and ``libctx handoff``: starting a piece of work, and closing one."""
 
 import argparse
+from contextlib import closing
 
 from library_of_context.core import limits, settings
 from library_of_context.interfaces.cli import options, terminal
@@ -40,8 +41,13 @@ def register(commands: options.Commands) -> None:
 
 
 def brief(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
-        text = library.brief(max_bytes=arguments.max_bytes, author=arguments.author)
+    """It opens only the file, since a whole library would start on any indexing that was left over."""
+    from library_of_context.governor import briefing
+    from library_of_context.store.connection import Store
+
+    with closing(Store(settings.database_path(arguments.db))) as store:
+        namespace = settings.namespace(arguments.namespace)
+        text = briefing.brief(store, namespace, max_bytes=arguments.max_bytes, author=arguments.author)
     if arguments.json:
         terminal.print_json(text)
     else:

@@ -1,7 +1,7 @@
 """The brief and handoffs."""
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_count, check_flag, check_name, check_text
+from library_of_context.core.checks import check_flag, check_name, check_text
 from library_of_context.core.records import Record
 from library_of_context.governor import briefing
 from library_of_context.interfaces.library.wing import Wing
@@ -15,10 +15,7 @@ class Briefs(Wing):
         Failing checks come first, then instructions, the last handoff, open items, decisions and findings.
         The agent shelf is only counted, but for the jottings of ``author``.
         """
-        check_count(max_bytes, "max_bytes", limits.SMALLEST_BRIEF_BYTES, limits.LARGEST_BRIEF_BYTES)
-        return briefing.brief(
-            self._engine.store, self._namespace, max_bytes=max_bytes, author=_author(author)
-        )
+        return briefing.brief(self._engine.store, self._namespace, max_bytes=max_bytes, author=author)
 
     def handoff(
         self,
@@ -39,12 +36,8 @@ class Briefs(Wing):
             self._engine.store,
             self._namespace,
             {name: check_text(text, name) for name, text in given.items()},
-            author=_author(author),
+            author=None if author is None else check_name(author, "author"),
             force=check_flag(force, "force"),
         )
         self._engine.notify([seq])
         return record
-
-
-def _author(author: object) -> str | None:
-    return None if author is None else check_name(author, "author")
