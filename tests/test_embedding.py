@@ -87,3 +87,32 @@ Engine(pathlib.Path({str(tmp_path / "library.sqlite")!r}), "").close()
 print(*{{"faiss", "numpy", "onnxruntime", "redis", "rq"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
+
+
+def test_a_program_can_end_while_a_daemon_thread_uses_the_model():
+    program = """
+import contextlib, sys, threading, time, types
+from library_of_context import Unavailable
+from library_of_context.text.embedding import OnnxEmbedder
+
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.5)  # The model returns while Python is shutting down.
+
+def embed_for_ever():
+    with contextlib.suppress(Unavailable):
+        embedder = OnnxEmbedder()
+        started.set()
+        while True:
+            embedder.embed(["word " * 250])
+
+sys.modules["slow"] = types.ModuleType("slow")
+sys.modules["slow"].last = SlowToGo()
+started = threading.Event()
+threading.Thread(target=embed_for_ever, daemon=True).start()
+started.wait()
+time.sleep(0.1)
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -15,6 +15,7 @@ from library_of_context.core.checks import check_choice, check_count, check_name
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.values import digest
 from library_of_context.text.hub import model_file
+from library_of_context.text.native import native_call
 from library_of_context.text.tokenizing import Tokenizer
 
 if TYPE_CHECKING:
@@ -103,8 +104,27 @@ class OnnxEmbedder:
     def __init__(self, spec: EmbedderSpec = DEFAULT_EMBEDDER) -> None:
         self.spec = spec = _completed(spec)
         self.name = spec.name
-        self._tokenizer = Tokenizer(model_file(spec.name, "tokenizer.json"))
-        weights = model_file(spec.name, str(spec.onnx_file))
+        vocabulary, weights = (model_file(spec.name, str(n)) for n in ("tokenizer.json", spec.onnx_file))
+        with native_call():
+            self._tokenizer = Tokenizer(vocabulary)
+            self._load(weights)
+        with weights.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        # Without the name, so that a copy of the model in another folder or on another host still counts.
+        self.fingerprint = digest(
+            [content, spec.pooling, spec.query_prefix, spec.passage_prefix, spec.max_tokens]
+        ).hex()
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        with native_call():
+            vectors = [self._vector(f"{self.spec.passage_prefix}{text}") for text in texts]
+            return unit_rows(vectors, len(texts), self.dimensions)
+
+    def embed_query(self, text: str) -> Vectors:
+        with native_call():
+            return unit_rows([self._vector(f"{self.spec.query_prefix}{text}")], 1, self.dimensions).ravel()
+
+    def _load(self, weights: Path) -> None:
         try:
             self._session = _open_session(weights)
             self._inputs = [tensor.name for tensor in self._session.get_inputs()]
@@ -114,19 +134,6 @@ class OnnxEmbedder:
             raise InvalidInput(
                 f"{weights} does not run as a text embedding model ({type(error).__name__}). Name another."
             ) from error
-        with weights.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-        # Without the name, so that a copy of the model in another folder or on another host still counts.
-        self.fingerprint = digest(
-            [content, spec.pooling, spec.query_prefix, spec.passage_prefix, spec.max_tokens]
-        ).hex()
-
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        vectors = [self._vector(f"{self.spec.passage_prefix}{text}") for text in texts]
-        return unit_rows(vectors, len(texts), self.dimensions)
-
-    def embed_query(self, text: str) -> Vectors:
-        return unit_rows([self._vector(f"{self.spec.query_prefix}{text}")], 1, self.dimensions).ravel()
 
     def _vector(self, text: str) -> Any:
         import numpy as np

@@ -40,7 +40,7 @@ class EmbeddedIndexer:
         self._round_ended = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="libctx-indexer", daemon=True)
         self._thread.start()
-        atexit.register(self.close)  # Exiting with a thread inside onnxruntime aborts the process.
+        atexit.register(self.close)  # Or the next process would wait for the lease to run out.
 
     def wake(self) -> None:
         self._woken.set()
