@@ -165,6 +165,13 @@ def test_the_port_does_not_even_say_whether_a_file_exists(port, tmp_path):
     assert absent.json() == present.json()
 
 
+def test_the_port_takes_no_check_which_would_read_a_file(port):
+    check = {"kind": "file_contains", "target": ".env", "expected": "a"}
+    body = {"text": "A guess.", "source": "me", "basis": "inferred", "checks": [check]}
+
+    assert "the port opens none" in port.post("/library/note", json=body).json()["message"]
+
+
 def test_metrics_are_served_on_their_own_port(governor, client):
     client.post("/library/add", json={"text": "Something to count."})
 

@@ -88,6 +88,8 @@ def _refuse_paths(body: dict[str, Any]) -> None:
         raise InvalidInput(
             f"paths is {shown(body['paths'])}; the port looks at no files. Pass the ids of their records."
         )
+    if body.get("checks"):
+        raise InvalidInput("checks read files, and the port opens none. Use the socket, or the command line.")
     name = body.get("tokenizer")
     if isinstance(name, str) and (
         not _MODEL_NAME.fullmatch(name) or name.endswith(".json") or os.path.lexists(name)
