@@ -11,6 +11,7 @@ from support.processes import require_redis
 
 TINY = {
     "append": "--short 100 --long 400 --rounds 2",
+    "brief": "--notes 200 --few 20 --rounds 2",
     "clients": "--passages 400 --clients 2 --rounds 1",
     "commit": "--passages 400 --rounds 2",
     "imports": "--rounds 1",

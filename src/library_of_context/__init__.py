@@ -40,6 +40,7 @@ __all__ = [
     "Mark",
     "NotFound",
     "Note",
+    "Promotion",
     "Record",
     "Related",
     "Request",
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
     from library_of_context.core.reports import ExportReport, ImportReport, IngestReport
     from library_of_context.core.request import DeskItem, DeskView, Request
+    from library_of_context.core.scopes import Promotion
     from library_of_context.interfaces.async_context import AsyncContextGovernor
     from library_of_context.interfaces.context import ContextGovernor
     from library_of_context.interfaces.http.client import connect
@@ -81,6 +83,7 @@ else:
         "LibraryOfContext": "interfaces.library",
         "Mark": "core.notes",
         "Note": "core.notes",
+        "Promotion": "core.scopes",
         "Record": "core.records",
         "Related": "core.records",
         "Request": "core.request",
