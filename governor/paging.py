@@ -38,7 +38,7 @@ class _Row:
 
 
 @dataclass(frozen=True, slots=True)
-class _Page:
+class Page:
     rows: Sequence[_Row]
     note: str = ""
 
@@ -50,8 +50,12 @@ class _Page:
         body = [piece for row in self.rows for piece in (f"\n{row.lead}", row.span if quoted else row.text)]
         return [opening, *body, f"\n{closing}\n{self.note}".rstrip()]
 
+    @property
+    def text(self) -> str:
+        return "".join(map(str, self.pieces(quoted=False)))
 
-Fits = Callable[[_Page], bool]
+
+Fits = Callable[[Page], bool]
 
 
 def answer(governed: GovernedThread, given: object, token_limit: int | None) -> Message:
@@ -62,8 +66,8 @@ def answer(governed: GovernedThread, given: object, token_limit: int | None) -> 
         raise InvalidInput(f"call names {name}; run_tool answers only {SEARCH} and {READ}.")
     call, limit = calls[0], token_limit or max(governed.budget_tokens // 8, SMALLEST_PAGE_TOKENS)
 
-    def fits(page: _Page) -> bool:
-        message = message_format.answer(call, "".join(map(str, page.pieces(quoted=False))))
+    def fits(page: Page) -> bool:
+        message = message_format.answer(call, page.text)
         assert message
         return (
             billing.message_tokens(message, message_format, lambda t: count_up_to(count, t, limit)) <= limit
@@ -75,9 +79,9 @@ def answer(governed: GovernedThread, given: object, token_limit: int | None) -> 
         arguments = {name: value for name, value in call.arguments.items() if value is not None}
         page = (_search if call.name == SEARCH else _read)(governed, arguments, fits)
     except (InvalidInput, NotFound) as error:
-        page = _Page([], str(error))
+        page = Page([], str(error))
     if not fits(page):
-        page = _Page([], "The answer does not fit the limit on this tool's results.")
+        page = Page([], "The answer does not fit the limit on this tool's results.")
     text = page.note
     if page.rows:
         with governed.engine.store.writing() as db:
@@ -90,7 +94,7 @@ def answer(governed: GovernedThread, given: object, token_limit: int | None) -> 
     return result
 
 
-def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> _Page:
+def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> Page:
     query = check_words(arguments.get("query"), "query")
     found = [
         hit.passage
@@ -99,9 +103,9 @@ def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> 
     # The call itself is stored by now, and would be its own best match.
     found = [passage for passage in found if not _PAGING_CALL.search(passage.text)]
     if not found:
-        return _Page([], "Nothing matches. Try other words.")
+        return Page([], "Nothing matches. Try other words.")
 
-    def page(hits: int, characters: int = RECORD_CHARACTERS) -> _Page:
+    def page(hits: int, characters: int = RECORD_CHARACTERS) -> Page:
         rows = [
             _Row(
                 f"{fence.day(p)} {fence.label(p)}",
@@ -111,18 +115,23 @@ def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> 
             for p in fence.in_time_order(found[:hits])
             for text in (p.text[:characters],)
         ]
-        return _Page(rows, f"{READ} gives more of any id.")
+        return Page(rows, f"{READ} gives more of any id.")
 
-    if hits := _most(len(found), lambda n: fits(page(n))):
+    if hits := most(len(found), lambda n: fits(page(n))):
         return page(hits)
-    return page(1, _most(len(found[0].text), lambda n: fits(page(1, n))))
+    return page(1, most(len(found[0].text), lambda n: fits(page(1, n))))
 
 
-def _read(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> _Page:
+def _read(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> Page:
     record_id = check_name(arguments.get("id"), "id").strip("[] ")
     record = finding.read(governed.engine, governed.namespace, governed.name, record_id, filled=False)
     if "pages" in record.details and len(record.text) <= 2 * len(record.details["pages"]):
-        return _Page([], "That id is an earlier answer of this tool. Repeat the call that it answered.")
+        return Page([], "That id is an earlier answer of this tool. Repeat the call that it answered.")
+    return page_of(record, arguments, fits)
+
+
+def page_of(record: Record, arguments: dict[str, Any], fits: Fits) -> Page:
+    """What fits of a record, given any of ``start_line``, ``end_line``, ``offset`` and ``pattern``."""
     first, last, offset = (
         check_count(arguments.get(name, default), name, 0, RECORD_CHARACTERS)
         for name, default in (("start_line", 1), ("end_line", 0), ("offset", 0))
@@ -131,28 +140,28 @@ def _read(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> _P
     start = max(_line_start(text, first), min(offset, len(text)))
     end = _line_start(text, last + 1) if last else len(text)
     if start >= end:
-        return _Page([], f"Nothing is there. The record ends at line {_line_at(text, len(text) - 1)}.")
+        return Page([], f"Nothing is there. The record ends at line {_line_at(text, len(text) - 1)}.")
     if pattern := check_text(arguments.get("pattern", ""), "pattern"):
         return _matches(record, pattern, start, end, fits)
     return _range(record, start, end, fits)
 
 
-def _range(record: Record, start: int, end: int, fits: Fits) -> _Page:
+def _range(record: Record, start: int, end: int, fits: Fits) -> Page:
     text = record.text
     first, lines = _line_at(text, start), _line_at(text, len(text) - 1)
     start_byte = len(to_bytes(text[:start]))
 
-    def page(stop: int) -> _Page:
+    def page(stop: int) -> Page:
         part = text[start:stop]
         last = first + part.count("\n", 0, len(part) - 1)
-        lead = f"{record.at.date()} [{record.id}] {_caption(record)}lines {first}-{last} of {lines}:\n"
+        lead = f"{record.at.date()} [{record.id}] {caption(record)}lines {first}-{last} of {lines}:\n"
         onward = f"start_line={last + 1}" if part.endswith("\n") else f"offset={stop}"
         row = _Row(lead, part, (record.id, start_byte, start_byte + len(to_bytes(part))))
-        return _Page([row], f"To go on, call again with {onward}." if stop < end else "")
+        return Page([row], f"To go on, call again with {onward}." if stop < end else "")
 
     if fits(whole := page(end)):
         return whole
-    stop = start + max(1, _most(min(end - start, pages.LONGEST_PAGE // 2), lambda n: fits(page(start + n))))
+    stop = start + max(1, most(min(end - start, pages.LONGEST_PAGE // 2), lambda n: fits(page(start + n))))
     # A page that ends with a line has a longer note, so the nearest line's end may not fit.
     line_end = stop
     while (line_end := text.rfind("\n", (start + stop) // 2, line_end)) >= 0:
@@ -161,7 +170,7 @@ def _range(record: Record, start: int, end: int, fits: Fits) -> _Page:
     return page(stop)
 
 
-def _matches(record: Record, pattern: str, start: int, end: int, fits: Fits) -> _Page:
+def _matches(record: Record, pattern: str, start: int, end: int, fits: Fits) -> Page:
     """With as much of a long line around each match as the limit allows."""
     for context in MATCH_CONTEXT_CHARACTERS:
         if fits(
@@ -171,24 +180,24 @@ def _matches(record: Record, pattern: str, start: int, end: int, fits: Fits) -> 
     return page
 
 
-def _matches_within(lines: Iterator[tuple[int, _Row]], pattern: str, fits: Fits) -> _Page:
+def _matches_within(lines: Iterator[tuple[int, _Row]], pattern: str, fits: Fits) -> Page:
     rows, offsets = [], []
     for offset, row in lines:
         offsets.append(offset)
         rows.append(row)
-        if len(rows) % 64 == 0 and not fits(_Page(rows)):
+        if len(rows) % 64 == 0 and not fits(Page(rows)):
             break
     if not rows:
-        return _Page(
+        return Page(
             [], f"No line contains {shown(pattern)}. The pattern is plain text, not a regular expression."
         )
 
-    def page(count: int) -> _Page:
-        return _Page(
+    def page(count: int) -> Page:
+        return Page(
             rows[:count], f"For more, call again with offset={offsets[count]}." if count < len(rows) else ""
         )
 
-    return page(max(1, _most(len(rows), lambda n: fits(page(n)))))
+    return page(max(1, most(len(rows), lambda n: fits(page(n)))))
 
 
 def _matching_lines(
@@ -208,18 +217,19 @@ def _matching_lines(
         counted_to, part = left, text[left:start]
         yield (
             left,
-            _Row(f"{_caption(record)}line {line}: ", part, (record.id, byte, byte + len(to_bytes(part)))),
+            _Row(f"{caption(record)}line {line}: ", part, (record.id, byte, byte + len(to_bytes(part)))),
         )
 
 
-def _caption(record: Record) -> str:
+def caption(record: Record) -> str:
     if not isinstance(record, Note):
         return ""
     standing = "" if record.state == "current" else f"; no longer holds: {record.standing}"
     return f"note ({record.basis}; source: {record.source}{standing}) "
 
 
-def _most(available: int, fits: Callable[[int], bool]) -> int:
+def most(available: int, fits: Callable[[int], bool]) -> int:
+    """The largest number up to ``available`` that fits, or 0."""
     return bisect.bisect_left(range(1, available + 1), True, key=lambda n: not fits(n))
 
 
