@@ -9,6 +9,7 @@ import itertools
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
@@ -64,15 +65,19 @@ def copy(folder: Path, passages: int) -> Iterator[Path]:
 def watching(path: Path) -> Iterator[Callable[[], None]]:
     """Gives a function that waits until everything is embedded.
 
-    Unlike ``flush`` it leaves the index in memory behind, so the next timed call pays for catching up.
+    Unlike ``flush`` it does no work itself: what the library leaves undone, the next timed call pays for.
     """
 
     def idle() -> bool:
         with store.reading() as db:
             return not progress.last_queued(db)
 
+    def settle() -> None:
+        support.wait_until(idle, "indexing")
+        time.sleep(0.005)  # Or the indexing thread's last steps could slow the floor.
+
     with closing(Store(path)) as store:
-        yield lambda: support.wait_until(idle, "indexing")
+        yield settle
 
 
 def append(db: Connection, said: Sequence[corpus.Turn]) -> list[int]:

@@ -2,7 +2,7 @@
 
 The floor is one durable commit, one embedding of the same input, and one float32 FAISS flat scan on one
 thread. Both median and p95 are held against its median. Each round adds an input and a reply to the
-library. They are embedded between timed calls, as by separate workers; taking them into the index is timed.
+library. The library's own thread indexes them between timed calls, as it would during a model's.
 """
 
 from collections.abc import Callable, Sequence

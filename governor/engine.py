@@ -38,7 +38,9 @@ class Engine:
         self.indexes = Indexes(self.store)
         self.desks = DeskStore()
         self._notices = Notices(redis_url, self.store.library_id) if redis_url else None
-        self._indexer = None if redis_url else EmbeddedIndexer(self.store, self.model)
+        self._indexer = (
+            None if redis_url else EmbeddedIndexer(self.store, self.model, self.indexes.refresh_loaded)
+        )
         if redis_url and embedder is not None:
             with self.store.reading() as db:
                 undecided = vectors.model(db) is None

@@ -43,11 +43,19 @@ class Indexes:
         if loads:
             self._drop_idle(keep=len(shelves))
 
+    def have_vectors(self, namespaces: Sequence[int]) -> bool:
+        """Whether a query is worth embedding. Only a no needs a look at the file."""
+        if any(map(self.cursor, namespaces)):
+            return True
+        with self.using(namespaces) as (_, indexes):
+            return any(index.vectors for index in indexes)
+
     def refresh(self, namespace: int) -> None:
         with self.using([namespace]):
             pass
 
     def refresh_loaded(self) -> None:
+        """Between requests, so that the next one has less to catch up on."""
         with self._lock:
             shelves = list(self._shelves.items())
         for namespace, shelf in shelves:

@@ -4,7 +4,7 @@ import atexit
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from library_of_context.core.errors import LibraryError, StorageError
@@ -27,11 +27,13 @@ log = logging.getLogger(__name__)
 
 
 class EmbeddedIndexer:
-    def __init__(self, store: Store, model: LibraryModel) -> None:
+    def __init__(self, store: Store, model: LibraryModel, caught_up: Callable[[], None]) -> None:
+        """``caught_up`` is called, in the thread, after the job that empties the queue."""
         self.problem: str | None = None
         """Why the last job could not be done, if it was no record's fault."""
         self._store = store
         self._model = model
+        self._caught_up = caught_up
         self._lease: str | None = None
         self._closing = False
         self._woken = threading.Event()
@@ -87,6 +89,8 @@ class EmbeddedIndexer:
             if model and job:
                 with self._holding(job.lease):
                     self._do(job, model)
+                if not self._closing and not indexing.has_work(self._store):
+                    self._caught_up()
         except Exception as error:  # The thread outlives a full disk, an embedder's outage, and our bugs.
             ours = isinstance(error, LibraryError)
             problem = str(error) if ours else f"Indexing failed ({type(error).__name__}). See the log."

@@ -41,8 +41,7 @@ def _find(
     engine: Engine, scope: Scope, question: Question, filters: Filters, *, most: int, for_desk: bool
 ) -> Variety:
     variety = Variety()
-    with engine.indexes.using(scope.namespaces) as (_, indexes):
-        has_vectors = any(index.vectors for index in indexes)
+    has_vectors = engine.indexes.have_vectors(scope.namespaces)
     # No lock is held while the model runs, or loads.
     model = engine.model.load() if has_vectors else None
     query = engine.model.embed_query(question.text) if model else None
@@ -131,6 +130,8 @@ def _at_source(db: Connection, surveys: Sequence[Survey], found: dict[int, Passa
     for copy, twin, twin_id in copies.earlier_twins(db, [passage.order for passage in found.values()]):
         if copy not in sources and any(survey.admits(twin) for survey in surveys):
             sources[copy] = twin_id
+    if not sources:
+        return found
     spans = {n: (sources[p.order], p.start, p.end) for n, p in found.items() if p.order in sources}
-    twins = zip(spans, passages.at_spans(db, list(spans.values())) if spans else (), strict=True)
+    twins = zip(spans, passages.at_spans(db, list(spans.values())), strict=True)
     return found | {n: twin for n, twin in twins if twin.text == found[n].text}
