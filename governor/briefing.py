@@ -16,8 +16,10 @@ from library_of_context.store.briefs import Count, Row, SectionName
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.scope import Scope
 
-MOST_CHECKS = 100
+MOST_CHECKS = limits.CHECKS_AT_A_TIME
 CHECK_SECONDS = 3.0
+PATIENT_SECONDS = 30.0
+"""For checks that are run for their own sake, with no brief waiting."""
 
 _SHORT_LINE_BYTES = 100
 """What stands until it is marked is read up to a brief's worth of such lines."""
@@ -58,6 +60,13 @@ def run_checks(
     return {(made.note_id, made.check): made for made in checking.run(store, namespace, due, seconds=seconds)}
 
 
+def page_of_checks(store: Store, namespace: str, limit: int, offset: int) -> list[CheckResult]:
+    """Runs them, those of the newest notes first."""
+    with store.reading() as db:
+        due = [(note.id, check) for note, check in _checked(db, Scope.of(db, namespace), offset + limit)]
+    return checking.run(store, namespace, due[offset:], seconds=PATIENT_SECONDS)
+
+
 @dataclass(frozen=True, slots=True)
 class Contents:
     """More than will fit, so that it can be laid out at several sizes."""
@@ -90,7 +99,7 @@ class Reader:
         standing = max(1, max_bytes // _SHORT_LINE_BYTES)
         recent = max(1, standing // _RECENT_PART)
         sections = [
-            *self._checks(ran, sum(count.checks for count in counts.values()), max_bytes),
+            *self._checks(ran, sum(count.checks for count in counts.values())),
             *shelves.category("Standing instructions", "instruction", standing, weight=3),
             *self._handoff(),
             *shelves.category("Open items", "open", standing, weight=2),
@@ -110,10 +119,8 @@ class Reader:
         command = shlex.join(["libctx", *words, *flags])
         return command if command.isprintable() else ""
 
-    def _checks(
-        self, ran: Sequence[tuple[Row, CheckResult]], total: int, max_bytes: int
-    ) -> Iterator[Section]:
-        larger = min(max(10 * max_bytes, limits.USUAL_BRIEF_BYTES), limits.LARGEST_BRIEF_BYTES)
+    def _checks(self, ran: Sequence[tuple[Row, CheckResult]], total: int) -> Iterator[Section]:
+        command = self.command("checks")
         for title, outcome, weight in (
             ("Failing checks", "failed", 4),
             ("Checks that could not run", "could_not_run", 1),
@@ -121,12 +128,10 @@ class Reader:
             if items := [
                 brief_items.check(note, made, self.namespace) for note, made in ran if made.outcome == outcome
             ]:
-                command = self.command("brief", f"--max-bytes={larger}")
                 yield Section(title=title, items=items, command=command, weight=weight, enough_bytes=400)
         if unrun := total - len(ran):
-            yield Section(
-                title=f"Checks not run: {unrun:,} of {total:,}. A brief runs the newest {MOST_CHECKS}."
-            )
+            title = f"Checks not run: a brief runs the newest {MOST_CHECKS} of {total:,}"
+            yield Section(title=title, beyond=unrun, command=command)
 
     def _handoff(self) -> Iterator[Section]:
         handoff = briefs.last_handoff(self.db, self.scope, self.namespace)
@@ -181,14 +186,14 @@ class _Shelves:
         )
 
 
-def _checked(db: Connection, scope: Scope) -> list[tuple[Row, Check]]:
+def _checked(db: Connection, scope: Scope, most: int = MOST_CHECKS) -> list[tuple[Row, Check]]:
     """Those of the newest notes. A malformed check is kept, to be reported as one that could not run."""
     pairs = [
         (note, _check(stored))
-        for note in briefs.with_checks(db, scope, MOST_CHECKS)
+        for note in briefs.with_checks(db, scope, most)
         for stored in note.details["checks"][:MOST_CHECKS]
     ]
-    return pairs[:MOST_CHECKS]
+    return pairs[:most]
 
 
 def _check(stored: object) -> Check:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from library_of_context.core.checks import shown
 from library_of_context.core.erasure import ErasureReport, Selection
-from library_of_context.core.errors import LibraryError, NotFound
-from library_of_context.core.scopes import TEAM_PREFIX
+from library_of_context.core.errors import InvalidInput, LibraryError, NotFound
+from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
 from library_of_context.core.times import to_micros
 from library_of_context.governor.engine import Engine
 from library_of_context.producers import shelf_files
 from library_of_context.producers.folders.places import path_of, spelt
-from library_of_context.store import erasure, namespaces, notes, selecting, threads
+from library_of_context.store import erasure, namespaces, notes, scope, selecting, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 
@@ -85,6 +85,7 @@ def _by_id(
 ) -> set[int]:
     seqs = selecting.by_id(db, own, Scope((own,), thread.lineage), ids)
     if unknown := [record_id for record_id in ids if record_id not in seqs]:
+        _refuse_if_lent(db, namespace, unknown[0])
         raise NotFound(
             f"No record with the id {shown(unknown[0])} can be seen from {shown(namespace)}, so nothing was "
             "erased. Check the id, and name the thread of a private event."
@@ -92,6 +93,21 @@ def _by_id(
     # A folder's files may be linked to a folder further out.
     folders = selecting.keys(db, seqs.values(), "folder")
     return set(seqs.values()).union(*(selecting.at_or_under(db, own, key) for key in folders))
+
+
+def _refuse_if_lent(db: Connection, namespace: str, record_id: str) -> None:
+    found = scope.read(db, Scope.of(db, namespace), record_id)
+    if found is None or found.state == "erased":
+        return
+    if notes.home(db, record_id) == LIBRARY_WIDE:
+        raise InvalidInput(
+            f"{shown(record_id)} is library-wide, so nothing was erased. The owner can forget it in the "
+            f"namespace '{LIBRARY_WIDE}', which on the command line is --namespace '{LIBRARY_WIDE}'."
+        )
+    raise InvalidInput(
+        f"{shown(record_id)} belongs to a team, so nothing was erased. The owner can take it back with "
+        "`libctx team withdraw`, or forget its original."
+    )
 
 
 def _under(db: Connection, own: int, path: Path) -> set[int]:

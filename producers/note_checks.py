@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from library_of_context.core.checks import check_choice, check_name, check_words, shown
 from library_of_context.core.errors import InvalidInput
@@ -21,23 +22,23 @@ _UNUSABLE = re.compile("[\x00\ud800-\udfff]")
 _SHA256 = re.compile("[0-9a-f]{64}")
 
 
-def attach(store: Store, namespace: str, checks: object, *, is_owner: bool) -> tuple[Check, ...]:
-    """The distinct checks as a note keeps them, each ``file_unchanged`` with its hash.
+class Attached(NamedTuple):
+    checks: tuple[Check, ...] = ()
+    new_folder: Path | None = None
+    """The owner's working directory, which a namespace without a project folder takes with the note."""
 
-    A namespace without a project folder takes the owner's working directory, so call this outside a write.
-    """
+
+def attach(store: Store, namespace: str, checks: object, *, is_owner: bool) -> Attached:
+    """The distinct checks as a note keeps them, each ``file_unchanged`` with its hash. It writes nothing."""
     wanted = _listed(checks)
     if not wanted:
-        return ()
+        return Attached()
     with store.reading() as db:
         folder = projects.folder_of(db, namespace)
     if folder or not is_owner:
-        return _completed(wanted, Project(folder, store.path) if folder else None)
+        return Attached(_completed(wanted, Project(folder, store.path) if folder else None))
     here = _working_directory()
-    completed = _completed(wanted, Project(here, store.path))
-    with store.writing() as db:
-        folder = projects.adopt(db, namespace, here)
-    return completed if folder == here else _completed(wanted, Project(folder, store.path))
+    return Attached(_completed(wanted, Project(here, store.path)), here)
 
 
 def fault_in(check: Check) -> str | None:

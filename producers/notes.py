@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
@@ -9,7 +10,7 @@ from library_of_context.core.ids import new_id
 from library_of_context.core.notes import Mark, Note
 from library_of_context.core.records import Record
 from library_of_context.producers import promoting, shelf_files
-from library_of_context.store import links, namespaces, notes, records, scope, threads
+from library_of_context.store import copies, links, namespaces, notes, projects, records, scope, threads
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.scope import Scope
 from library_of_context.text.terms import terms
@@ -28,13 +29,23 @@ class Writer:
 
 
 def write(
-    store: Store, writer: Writer, note: Note, *, library_wide: bool, corrects: tuple[str, Mark] | None = None
+    store: Store,
+    writer: Writer,
+    note: Note,
+    *,
+    library_wide: bool,
+    corrects: tuple[str, Mark] | None = None,
+    new_folder: Path | None = None,
 ) -> tuple[Note, list[int]]:
     """The note, and each new ``seq``. ``corrects`` is the id of an earlier note, and the mark for that."""
     new, home = records.draft(note), namespaces.LIBRARY_WIDE if library_wide else writer.namespace
     with store.reading() as db:
         similar = _similar(db, Scope.of(db, writer.namespace), new)
     with store.writing() as db:
+        if new_folder and projects.adopt(db, writer.namespace, new_folder) != new_folder:
+            raise Conflict(
+                "The project's folder was set meanwhile. See `libctx project`, and write it again."
+            )
         thread = threads.find(db, writer.namespace, writer.thread) if writer.thread else threads.UNBORN
         seen = Scope.of(db, writer.namespace, thread)
         for cited in note.cites:
@@ -49,6 +60,8 @@ def write(
         if corrects:
             seqs.append(_mark(db, writer, *corrects)[1])
     shelf_files.update(store, writer.namespace)
+    if corrects:
+        _update_copies_shelves(store, corrects[0])
     others = [id_ for id_ in similar if not corrects or id_ != corrects[0]]
     return replace(note, similar=tuple(others[:MOST_SIMILAR])), seqs
 
@@ -58,6 +71,7 @@ def mark(store: Store, writer: Writer, note_id: str, new: Mark) -> tuple[Note, i
     with store.writing() as db:
         marked = _mark(db, writer, note_id, new)
     shelf_files.update(store, writer.namespace)
+    _update_copies_shelves(store, note_id)
     return marked
 
 
@@ -94,6 +108,14 @@ def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> tuple[Note
     seq = records.insert(db, namespaces.ensure(db, home), records.draft(record, key=note_id))
     retire(db, note_id, new.successor)
     return replace(note, state="retired", mark=new), seq
+
+
+def _update_copies_shelves(store: Store, note_id: str) -> None:
+    """A mark also reaches the teams that its writer has left."""
+    with store.reading() as db:
+        homes = copies.made_of(db, note_id)
+    for home in homes:
+        shelf_files.update(store, home)
 
 
 def _check_successor(db: Connection, writer: Writer, note_id: str, home: str, successor_id: str) -> None:

@@ -21,7 +21,11 @@ def opening(namespace: str, shelf: Shelf) -> str:
 
 def entry(written: Entry) -> str:
     note = written.note
-    return _mark(note, note.mark) if written.is_mark and note.mark else _note(note)
+    if written.occasion == "note" or not note.mark:
+        return _note(note)
+    if written.occasion == "mark":
+        return _mark(note, note.mark)
+    return f"\n## {_name(note.id)}: successor named\n\n{_block([('successor', note.mark.successor)])}"
 
 
 def _note(note: Note) -> str:
@@ -42,9 +46,12 @@ def _mark(note: Note, mark: Mark) -> str:
 
 
 def _section(id_: str, title: str, at: datetime, text: str, facts: Iterable[tuple[str, str | None]]) -> str:
-    name = re.sub("[^A-Za-z0-9-]", "?", id_)  # An import may bring any id.
     quoted = "".join(f"    > {_spelt(line)}\n" for line in re.split("\r?\n", text.strip("\r\n")))
-    return f"\n## {name}: {title} ({at.astimezone(UTC):%Y-%m-%d %H:%M} UTC)\n\n{quoted}{_block(facts)}"
+    return f"\n## {_name(id_)}: {title} ({at.astimezone(UTC):%Y-%m-%d %H:%M} UTC)\n\n{quoted}{_block(facts)}"
+
+
+def _name(id_: str) -> str:
+    return re.sub("[^A-Za-z0-9-]", "?", id_)  # An import may bring any id.
 
 
 def _block(facts: Iterable[tuple[str, str | None]]) -> str:

@@ -1,4 +1,4 @@
-"""What a brief reads. No query here visits more notes than it returns, however many there are."""
+"""What a brief reads. Of a project's notes, no query here visits more than it returns."""
 
 import json
 from collections.abc import Sequence
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from library_of_context.core.notes import Category
+from library_of_context.core.scopes import TEAM_PREFIX
 from library_of_context.store.connection import Connection
+from library_of_context.store.copies import REPEATED
 from library_of_context.store.scope import VISIBLE, Scope
 
 SectionName: TypeAlias = Category | Literal["agent"]
@@ -49,11 +51,19 @@ class Exchange(NamedTuple):
 
 
 def counts(db: Connection, scope: Scope) -> dict[SectionName, Count]:
-    query = """
-        SELECT section, sum(notes), sum(checks) FROM brief_counts
-        WHERE namespace IN (SELECT value FROM json_each(?)) GROUP BY section
+    """Which of the teams' notes are repeats depends on the reader, so those are counted here."""
+    query = f"""
+        SELECT section, sum(notes), sum(checks) FROM (
+            SELECT section, notes, checks FROM brief_counts
+            WHERE namespace IN (SELECT value FROM json_each(:namespaces))
+            UNION ALL
+            SELECT n.section, -1, -n.checks FROM json_each(:namespaces)
+            CROSS JOIN namespaces team ON team.id = value AND team.name GLOB '{TEAM_PREFIX}*'
+            CROSS JOIN brief_notes n ON n.namespace = team.id CROSS JOIN records r ON r.seq = n.record
+            WHERE {REPEATED}
+        ) GROUP BY section
     """
-    return {section: Count(*sums) for section, *sums in db.execute(query, (json.dumps(scope.namespaces),))}
+    return {section: Count(*sums) for section, *sums in db.execute(query, scope.bindings)}
 
 
 def in_section(db: Connection, scope: Scope, section: SectionName, limit: int) -> list[Row]:
@@ -131,7 +141,7 @@ def _notes(
     query = f"""
         {_SELECT} FROM brief_notes n INDEXED BY {index}
         CROSS JOIN records r ON r.seq = n.record CROSS JOIN bodies b ON b.record = n.record
-        WHERE n.namespace = :namespace AND {condition} AND {VISIBLE}
+        WHERE n.namespace = :namespace AND {condition} AND {VISIBLE} AND NOT {REPEATED}
         ORDER BY n.at DESC, n.record DESC LIMIT :limit
     """
     given = {"wanted": wanted, "limit": limit, **scope.bindings}

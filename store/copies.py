@@ -10,6 +10,15 @@ from library_of_context.store.notes import SUPERSEDES
 
 COPY_OF = "copy_of"
 
+REPEATED = f"""EXISTS (
+    SELECT 1 FROM links up CROSS JOIN links down ON down.target = up.target AND down.relation = '{COPY_OF}'
+    CROSS JOIN records twin ON twin.seq IN (down.source, down.target)
+    WHERE up.source = r.seq AND up.relation = '{COPY_OF}'
+    AND twin.seq < r.seq AND twin.kind = r.kind AND twin.state = 'current' AND twin.thread IS NULL
+    AND twin.namespace IN (SELECT value FROM json_each(:namespaces))
+)"""
+"""Whether ``r`` is a copy whose reader has it already. Within a kind, no filter tells the two apart."""
+
 _APPROVED_COPY = f"""(
     SELECT copy.id FROM links JOIN records copy ON copy.seq = source
     WHERE target = r.seq AND relation = '{COPY_OF}'

@@ -13,6 +13,7 @@ from typing import Any
 
 from library_of_context.core.records import KINDS, UNLISTED, Kind, LabelCount
 from library_of_context.store.connection import Connection
+from library_of_context.store.copies import REPEATED
 from library_of_context.store.scope import VISIBLE, Scope
 
 FEW_RECORDS = 10_000
@@ -21,7 +22,7 @@ _END_OF_TIME = 2**63 - 1
 _WANTED = f"""
     r.state = 'current' AND r.at >= :since AND r.at < :until
     AND r.kind IN (SELECT value FROM json_each(:kinds))
-    AND {VISIBLE}
+    AND {VISIBLE} AND NOT {REPEATED}
 """
 _WITH_ANY = "SELECT DISTINCT record FROM labels WHERE label IN (SELECT value FROM json_each(:any_of))"
 # No fewer than VISIBLE admits, found without passing over other threads' private events.

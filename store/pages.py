@@ -63,16 +63,18 @@ def filled(db: Connection, record: AnyRecord) -> AnyRecord:
     return replace(record, message=message, text=message_format.read(message).text, details={})
 
 
-def drop_quotes(db: Connection, seqs: Collection[int], *, within: int | None = None) -> None:
-    """Take out what pages know of records that are being erased, or that the namespace ``within`` loses.
+def drop_quotes(
+    db: Connection, seqs: Collection[int], *, readers: Collection[int] | None = None
+) -> list[str]:
+    """Take out what pages know of records that are being erased, or that the threads ``readers`` lose.
 
-    The words before a quote go too, since they name its source.
+    The words before a quote go too, since they name its source. Returns the ids of the pages that changed.
     """
     query = "SELECT id FROM records WHERE seq IN (SELECT value FROM json_each(?))"
     going = {record_id for (record_id,) in db.execute(query, (json.dumps(list(seqs)),))}
     changed: dict[str, str] = {}
-    query = "SELECT p.id, pieces FROM pages p JOIN threads t ON t.id = thread WHERE ifnull(namespace = ?, 1)"
-    for page, stored in db.execute(query, (within,)):
+    query = "SELECT id, pieces FROM pages WHERE ?1 IS NULL OR thread IN (SELECT value FROM json_each(?1))"
+    for page, stored in db.execute(query, (None if readers is None else json.dumps(list(readers)),)):
         pieces = json.loads(stored)
         for n, piece in enumerate(pieces):
             if not isinstance(piece, str) and piece[0] in going:
@@ -81,6 +83,7 @@ def drop_quotes(db: Connection, seqs: Collection[int], *, within: int | None = N
     if changed:
         db.executemany("UPDATE pages SET pieces = ?2 WHERE id = ?1", changed.items())
         _drop_digests(db, changed)
+    return list(changed)
 
 
 def erased_quotes(db: Connection, record: Record, revision: int) -> list[str]:

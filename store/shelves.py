@@ -3,11 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import cast
+from typing import Literal, TypeAlias, cast
 
 from library_of_context.core.notes import Note, Shelf
 from library_of_context.store import records
 from library_of_context.store.connection import Connection
+from library_of_context.store.notes import SUPERSEDES
+
+Occasion: TypeAlias = Literal["note", "mark", "successor"]
 
 _ENTRIES = "records e INDEXED BY notes_in_order WHERE e.namespace = :namespace AND e.kind IN ('note', 'mark')"
 
@@ -25,10 +28,10 @@ class Written:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """The writing of a note, or with ``is_mark`` its marking."""
+    """The writing of a note, its marking, or the arrival of a successor that its mark could not yet name."""
 
     note: Note
-    is_mark: bool
+    occasion: Occasion
 
 
 def named(db: Connection, namespaces: Sequence[int]) -> dict[int, str]:
@@ -60,17 +63,28 @@ def entries_after(
     """The shelf's share of the next ``most`` notes and marks, and the ``seq`` of the last of those."""
     rows = db.execute(
         f"""
-        SELECT seq, kind = 'mark', (
-            SELECT note.id FROM records note JOIN bodies ON record = note.seq
-            WHERE note.id = iif(e.kind = 'mark', e.key, e.id) AND details ->> 'shelf' = :shelf
+        WITH batch AS (SELECT seq, id, kind, key FROM {_ENTRIES} AND seq > :seq ORDER BY seq LIMIT :most),
+        due (seq, occasion, note_id) AS (
+            SELECT seq, kind, iif(kind = 'mark', key, id) FROM batch
+            UNION ALL
+            SELECT batch.seq, 'successor', earlier.id FROM batch
+            CROSS JOIN links ON source = batch.seq AND relation = '{SUPERSEDES}'
+            CROSS JOIN records earlier ON earlier.seq = target
+            CROSS JOIN records mark INDEXED BY records_by_name
+                ON mark.namespace = :namespace AND mark.key = earlier.id AND mark.thread IS NULL
+            WHERE mark.kind = 'mark' AND mark.seq < batch.seq
         )
-        FROM {_ENTRIES} AND seq > :seq ORDER BY seq LIMIT :most
+        SELECT seq, occasion, (
+            SELECT note.id FROM records note JOIN bodies ON record = note.seq
+            WHERE note.id = note_id AND details ->> 'shelf' = :shelf
+        )
+        FROM due ORDER BY seq, occasion, note_id
         """,
         {"namespace": namespace, "shelf": shelf, "seq": seq, "most": most},
     )
-    found = cast("list[tuple[int, int, str | None]]", rows.fetchall())
+    found = cast("list[tuple[int, Occasion, str | None]]", rows.fetchall())
     notes = records.by_id(db, (id_ for _, _, id_ in found if id_))
-    entries = [Entry(cast(Note, notes[id_]), bool(is_mark)) for _, is_mark, id_ in found if id_]
+    entries = [Entry(cast(Note, notes[id_]), occasion) for _, occasion, id_ in found if id_]
     return entries, found[-1][0] if found else seq
 
 

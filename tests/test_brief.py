@@ -212,11 +212,20 @@ def test_more_notes_make_no_more_work_for_the_database(library, path):
     assert 0 < steps_after_adding(4_000) < few * 1.05
 
 
-def test_only_so_many_checks_run(library, tmp_path):
+def test_a_brief_runs_only_so_many_checks_and_its_command_runs_them_all(library, tmp_path):
     (tmp_path / "there").touch()
+    oldest = note(library, "Long untrue.", checks=[exists("gone")])
     for n in range(MOST_CHECKS // 2 + 2):
         note(library, f"Fact {n}.", checks=[exists("there"), exists(".")])
-    assert library.brief().startswith(f"## Checks not run: 4 of {MOST_CHECKS + 4}.")
+    (count,) = sections(library.brief())["Checks not run"]
+    assert count.startswith("5 left out: ")
+    run = run_libctx(*shlex.split(count.partition(": libctx")[2]))
+    assert (run.returncode, *run.stdout.splitlines()) == (
+        1,
+        f"{oldest.id} failed [path_exists gone] The path does not exist.",
+        f"1 failed, 0 could not run, {MOST_CHECKS + 4} passed.",
+    )
+    assert [result.outcome for result in library.run_checks(offset=MOST_CHECKS + 3)] == ["passed", "failed"]
 
 
 def test_without_a_handoff_the_last_shared_thread_is_quoted_and_never_a_private_one(library):
@@ -279,6 +288,10 @@ def test_the_command_line_and_the_socket_share_handoffs(path, tmp_path):
         brief = remote.brief()
         assert written.stdout.strip() in brief
         assert "- done: One. / Two\ufffd[2J." in brief
+        fact = note(remote, "A fact.", checks=[exists(".")])
+        (result,) = remote.run_checks()
+        assert (result.note_id, result.check, result.outcome) == (fact.id, fact.checks[0], "could_not_run")
+        remote.mark(fact.id, "resolved", why="Done.")
         remote.handoff(next="Three.", author="remote")
         context = remote.open_context_governor("thread", brief=True)
         assert context.prepare("Hello.").desk.brief[-1].text == "- next: Three."

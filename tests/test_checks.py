@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from library_of_context import InvalidInput
+from library_of_context import InvalidInput, LibraryError
 from library_of_context.core.notes import Check
 from library_of_context.governor import checking
 from library_of_context.producers.project_files import LARGEST_FILE_BYTES, PIECE_BYTES
@@ -188,3 +188,14 @@ def test_a_check_cannot_start_further_commands(library, folder):
 
 def test_checking_loads_nothing_heavy():
     assert not HEAVY_PACKAGES & packages_loaded_by("import library_of_context.governor.checking")
+
+
+@pytest.mark.parametrize("fault", [{"cites": ["nothing"]}, {"why": "Alone."}, {"labels": ["shelf:agent"]}])
+def test_a_refused_note_sets_no_folder(library, tmp_path, monkeypatch, fault):
+    monkeypatch.chdir(tmp_path)
+    library.set_project_folder(None)
+    with pytest.raises(LibraryError):
+        noted(library, check("path_exists", "."), **fault)
+    assert library.project_folder() is None
+    noted(library, check("path_exists", "."))
+    assert library.project_folder() == tmp_path.resolve()

@@ -135,7 +135,7 @@ class World:
         for listing in (library.gather, library.timeline):
             listed = listing(limit=200, **within)
             assert words(listed) == allowed
-            assert {record.id for record in listed if words(record)} == seen.keys()
+            assert {record.id for record in listed if words(record)} == once_each(seen)
         assert words(library.labels(**within)) <= allowed
         readable = set()
         for id_ in self.ids:
@@ -162,15 +162,14 @@ class World:
             each.word for each in self.entries.values() if each.home == project
         }
 
-        # A thread that lives on, with whatever it recalled and looked up before. An answer that quoted a
-        # shared thread stays in the thread that asked, so it looks up only what belongs to no thread.
+        # A thread that lives on, with whatever it recalled and looked up before.
         context = self.context(project, "asker")
         assert words(context.prepare(QUESTION)) <= allowed
         for id_ in [*self.ids[-4:], *self.approved.values()]:
             entry = self.visible(project).get(id_)
             call, answer = ask(context, "library_read", id=id_)
             assert words(answer) == ({entry.word} if entry else set())
-            if entry and entry.home in TEAMS:
+            if entry and (entry.home in TEAMS or entry.thread):
                 context.commit({"role": "assistant", "tool_calls": [call]})
                 context.prepare(answer)
         context.commit("Noted.")
@@ -182,6 +181,12 @@ class World:
             self.check_reader(project, None)
         for thread in threads:
             self.check_reader(thread.project, thread)
+
+
+def once_each(seen):
+    """A listing has every turn, and of any other text the first copy."""
+    first = {id_ if entry.thread else entry.word: id_ for id_, entry in reversed(seen.items())}
+    return set(first.values())
 
 
 def pick(choices, number):

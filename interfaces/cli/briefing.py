@@ -1,9 +1,12 @@
-"""``libctx brief`` and ``libctx handoff``: starting a piece of work, and closing one."""
+"""``libctx brief``, ``checks`` and ``handoff``: starting a piece of work, and closing one."""
 
 import argparse
+from collections import Counter
 from contextlib import closing
 
 from library_of_context.core import limits, settings
+from library_of_context.core.checks import check_name
+from library_of_context.core.notes import CheckResult
 from library_of_context.interfaces.cli import options, terminal
 
 _PARTS = {
@@ -26,6 +29,9 @@ def register(commands: options.Commands) -> None:
     reading.add_argument("--author", metavar="NAME", help="also show this agent's own jottings")
     reading.set_defaults(run=brief)
 
+    checking = commands.add_parser("checks", help="run every note's checks, and list those that do not pass")
+    checking.set_defaults(run=checks)
+
     writing = commands.add_parser("handoff", help="close a piece of work with a page for the next brief")
     for name, meaning in _PARTS.items():
         writing.add_argument(
@@ -35,7 +41,7 @@ def register(commands: options.Commands) -> None:
     writing.add_argument("--force", action="store_true", help="store it even if it seems to hold a key")
     writing.set_defaults(run=handoff)
 
-    for parser in (reading, writing):
+    for parser in (reading, checking, writing):
         options.add_library_options(parser)
         options.add_json_option(parser)
 
@@ -52,6 +58,27 @@ def brief(arguments: argparse.Namespace) -> None:
         terminal.print_json(text)
     else:
         print(terminal.printable(text))
+
+
+def checks(arguments: argparse.Namespace) -> int:
+    """The status is 1 if a check fails."""
+    from library_of_context.governor import briefing
+    from library_of_context.store.connection import Store
+
+    namespace = check_name(settings.namespace(arguments.namespace), "namespace")
+    results: list[CheckResult] = []
+    with closing(Store(settings.database_path(arguments.db))) as store:
+        while page := briefing.page_of_checks(store, namespace, limits.CHECKS_AT_A_TIME, len(results)):
+            results += page
+    counts: Counter[str] = Counter(result.outcome for result in results)
+    if arguments.json:
+        terminal.print_json(results)
+    else:
+        for outcome in ("failed", "could_not_run"):
+            for each in (result for result in results if result.outcome == outcome):
+                terminal.print_line(f"{each.note_id} {outcome} [{each.check.summary}] {each.reason}")
+        print("{failed:,} failed, {could_not_run:,} could not run, {passed:,} passed.".format_map(counts))
+    return 1 if counts["failed"] else 0
 
 
 def handoff(arguments: argparse.Namespace) -> None:

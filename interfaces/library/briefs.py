@@ -1,7 +1,8 @@
 """The brief and handoffs."""
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_flag, check_name, check_text
+from library_of_context.core.checks import check_count, check_flag, check_name, check_text
+from library_of_context.core.notes import CheckResult
 from library_of_context.core.records import Record
 from library_of_context.governor import briefing
 from library_of_context.interfaces.library.wing import Wing
@@ -16,6 +17,15 @@ class Briefs(Wing):
         The agent shelf is only counted, but for the jottings of ``author``.
         """
         return briefing.brief(self._engine.store, self._namespace, max_bytes=max_bytes, author=author)
+
+    def run_checks(self, *, limit: int = limits.CHECKS_AT_A_TIME, offset: int = 0) -> list[CheckResult]:
+        """Run a page of the checks of the notes that hold, newest first. A brief runs only the first page."""
+        return briefing.page_of_checks(
+            self._engine.store,
+            self._namespace,
+            check_count(limit, "limit", 1, limits.CHECKS_AT_A_TIME),
+            check_count(offset, "offset", 0, limits.LAST_POSITION),
+        )
 
     def handoff(
         self,

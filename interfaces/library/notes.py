@@ -87,15 +87,20 @@ class Notes(Wing):
             at=datetime.now(UTC),
             author=_author(author),
             labels=_labels(labels, details),
-            details=details | {"checks": [asdict(check) for check in attached]},
+            details=details | {"checks": [asdict(check) for check in attached.checks]},
         )
         corrects = _correction(note, supersedes, amends, why)
         if not check_flag(force, "force"):
-            tested = [part for check in attached for part in (check.target, check.expected)]
+            tested = [part for check in note.checks for part in (check.target, check.expected)]
             _refuse_secrets("The note", [text, source, author, why, *note.labels, *tested])
         writer = writing.Writer(self._namespace, self._is_owner, check_thread(thread_id))
         note, seqs = writing.write(
-            self._engine.store, writer, note, library_wide=library_wide, corrects=corrects
+            self._engine.store,
+            writer,
+            note,
+            library_wide=library_wide,
+            corrects=corrects,
+            new_folder=attached.new_folder,
         )
         self._engine.notify(seqs)
         return note
