@@ -53,7 +53,7 @@ async def _run(service: Service, apps: Mapping[socket.socket, ASGIApp], ready: C
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(signal_number, service.stopping.set)
     ready()
-    servers = {listener: _Server(app) for listener, app in apps.items()}
+    servers = {listener: Server(app) for listener, app in apps.items()}
     async with asyncio.TaskGroup() as tasks:
         refreshing = tasks.create_task(service.keep_indexes_fresh())
         for listener, server in servers.items():
@@ -64,7 +64,7 @@ async def _run(service: Service, apps: Mapping[socket.socket, ASGIApp], ready: C
             server.should_exit = True
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
         super().__init__(
             uvicorn.Config(
