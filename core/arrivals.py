@@ -34,6 +34,10 @@ def from_input(value: object, message_format: MessageFormat) -> list[Arrival]:
     return [] if value is None else _arrivals(to_json_value(value, "input"), "user", "input", message_format)
 
 
+def from_message(value: object, field: str, message_format: MessageFormat) -> Arrival:
+    return _arrival(to_json_value(value, field), field, message_format)
+
+
 def from_reply(value: object, message_format: MessageFormat) -> tuple[list[Arrival], object]:
     """The messages of a reply, and its usage if it is a whole API response."""
     reply, usage = to_json_value(value, "reply"), None

@@ -37,7 +37,7 @@ class _Decision:
 
 
 def prepare(governed: GovernedThread, asked: Asked) -> Request:
-    write = partial(_write, governed, time.perf_counter())
+    write = partial(_write, governed, asked.batch, time.perf_counter())
     try:
         decision: _Decision = recording.plan_then_write(
             governed,
@@ -89,9 +89,14 @@ def _decide(
 
 
 def _write(
-    governed: GovernedThread, started: float, db: Connection, thread: Thread, decision: _Decision
+    governed: GovernedThread,
+    batch: turns.Batch,
+    started: float,
+    db: Connection,
+    thread: Thread,
+    decision: _Decision,
 ) -> list[int]:
-    written = turns.apply(db, thread, decision.drafts)
+    written = turns.apply(db, thread, decision.drafts, batch.steps)
     governed.engine.desks.save(db, thread.id, decision.saved, decision.calibration)
     _tally(db, thread, decision, time.perf_counter() - started)
     return written

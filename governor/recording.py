@@ -61,7 +61,7 @@ def record(governed: GovernedThread, batch: turns.Batch, prompt_tokens: int | No
     def write(db: Connection, thread: Thread, work: tuple[list[Event], list[turns.Draft]]) -> list[int]:
         if prompt_tokens:
             _calibrate(governed, db, thread, prompt_tokens)
-        return turns.apply(db, thread, work[1])
+        return turns.apply(db, thread, work[1], batch.steps)
 
     events, _ = plan_then_write(governed, plan, write, needed=lambda work: bool(work[1]))
     return events

@@ -11,7 +11,7 @@ from library_of_context.core.errors import Conflict
 from library_of_context.core.ids import derived_id
 from library_of_context.core.records import Event
 from library_of_context.core.values import digest
-from library_of_context.store import pages, records, tallies, threads
+from library_of_context.store import pages, records, tallies, threads, trails
 from library_of_context.store.connection import Connection
 from library_of_context.store.records import Draft as Draft
 from library_of_context.store.threads import Thread
@@ -35,6 +35,14 @@ class Batch:
     event_id: str | None = None
     may_repeat: bool = False
     """Whether it may be a second try at input that is stored and still unanswered."""
+    after: int | None = None
+    """The position that it has to follow, or ``Overtaken`` is raised."""
+    steps: Sequence[trails.Step | None] = ()
+    """For messages out of a transcript, what finds each of them again."""
+
+
+class Overtaken(Conflict):
+    """Someone else wrote to the thread first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +55,8 @@ class Plan:
 
 def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> Plan:
     count = len(batch.arrivals)
+    if batch.after not in (None, thread.length):
+        raise Overtaken(f"The thread has {thread.length:,} events and not {batch.after:,}. Find it again.")
     if batch.event_id is not None and (stored := threads.keyed(db, thread, batch.event_id)):
         _check_same(batch, [stored_digest for _, stored_digest in stored])
         return Plan(stored[0][0], stored[-1][0], [])
@@ -82,9 +92,13 @@ def drafts(db: Connection, thread: Thread, batch: Batch, planned: Plan) -> list[
     ]
 
 
-def apply(db: Connection, thread: Thread, new: Sequence[records.Draft]) -> list[int]:
+def apply(
+    db: Connection, thread: Thread, new: Sequence[records.Draft], steps: Sequence[trails.Step | None] = ()
+) -> list[int]:
     """Returns the new records' ``seq``."""
     seqs = [records.insert(db, thread.namespace, draft, thread=thread.id) for draft in new]
+    if steps:
+        trails.insert(db, seqs, steps)
     threads.advance(db, thread, events=len(new), size=sum(len(draft.data) for draft in new))
     tallies.add(db, thread.namespace, {"events": len(new)})
     return seqs

@@ -1,5 +1,6 @@
 """Threads, their events and their protections. A fork reads its ancestors' events and copies none."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
@@ -13,7 +14,7 @@ _PAGE_EVENTS = 16
 
 ERASED_NAME = "'[erased ' || lower(hex(randomblob(8))) || ']'"
 """SQL for what an erased thread is called, which frees its name for a new one."""
-_NAMED = f"t.name NOT GLOB '[[]erased {'[0-9a-f]' * 16}]'"
+NAMED = f"t.name NOT GLOB '[[]erased {'[0-9a-f]' * 16}]'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +88,31 @@ def advance(db: Connection, thread: Thread, *, events: int = 0, size: int = 0) -
 
 def set_shared(db: Connection, thread: Thread, shared: bool) -> None:
     db.execute("UPDATE threads SET shared = ? WHERE id = ?", (shared, thread.id))
+    records.next_revision(db)
+
+
+def shared_offshoots(db: Connection, thread: Thread) -> list[int]:
+    """The shared forks that leave the thread's line, and theirs."""
+    rows = db.execute(
+        """
+        WITH RECURSIVE family (id) AS (
+            SELECT value FROM json_each(:line)
+            UNION
+            SELECT t.id FROM family CROSS JOIN threads t ON t.parent = family.id AND t.shared
+        )
+        SELECT id FROM family EXCEPT SELECT value FROM json_each(:line)
+        """,
+        {"line": json.dumps([id_ for id_, _ in thread.lineage])},
+    )
+    return [id_ for (id_,) in rows]
+
+
+def share_line(db: Connection, thread: Thread) -> None:
+    """Share the thread and its ancestors, and no other fork of theirs."""
+    db.executemany(
+        f"UPDATE threads AS t SET shared = ? WHERE id = ? AND {NAMED}",
+        [(False, id_) for id_ in shared_offshoots(db, thread)] + [(True, id_) for id_, _ in thread.lineage],
+    )
     records.next_revision(db)
 
 
@@ -175,7 +201,7 @@ def protection_state(db: Connection, thread: Thread, record_id: str) -> str | No
 
 
 def names(db: Connection, namespace: int) -> dict[int, str]:
-    return dict(db.execute(f"SELECT id, name FROM threads t WHERE namespace = ? AND {_NAMED}", (namespace,)))
+    return dict(db.execute(f"SELECT id, name FROM threads t WHERE namespace = ? AND {NAMED}", (namespace,)))
 
 
 def listing(db: Connection, namespace: str, limit: int, offset: int) -> list[ThreadSummary]:
@@ -187,7 +213,7 @@ def listing(db: Connection, namespace: str, limit: int, offset: int) -> list[Thr
         JOIN namespaces n ON n.id = t.namespace
         LEFT JOIN threads parent ON parent.id = t.parent
         LEFT JOIN records last ON last.thread = t.id AND last.position = t.length
-        WHERE n.name = ? AND {_NAMED} ORDER BY last.at DESC NULLS LAST, t.id DESC LIMIT ? OFFSET ?
+        WHERE n.name = ? AND {NAMED} ORDER BY last.at DESC NULLS LAST, t.id DESC LIMIT ? OFFSET ?
         """,
         (namespace, limit, offset),
     )

@@ -98,6 +98,19 @@ CREATE TABLE bodies (
     message TEXT
 ) STRICT;
 
+-- How a client that sends its whole transcript is matched to its thread. Never exported.
+CREATE TABLE trails (
+    record INTEGER PRIMARY KEY REFERENCES records,
+    -- SHA-256 of the namespace, the format, the thread's given name and the transcript up to this event.
+    digest BLOB NOT NULL,
+    -- What that much of the transcript counts.
+    tokens INTEGER NOT NULL,
+    -- The thread that last forked here.
+    fork INTEGER REFERENCES threads
+) STRICT;
+CREATE INDEX trails_by_digest ON trails (digest);
+CREATE INDEX shared_forks ON threads (parent) WHERE shared;
+
 CREATE TABLE labels (
     label TEXT NOT NULL,
     record INTEGER NOT NULL REFERENCES records,

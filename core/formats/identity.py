@@ -1,0 +1,92 @@
+"""What makes a message the same message, however a client has reshaped it on its way back to us.
+
+Words, media, calls and results count. Thinking, cache markers, nulls, annotations, item ids and the
+spelling of JSON do not. This runs on every message of every transcript, so it checks nothing:
+a malformed message raises one of ``MALFORMED``, and its format can say what is wrong with it.
+"""
+
+import json
+import re
+from typing import Any
+
+from library_of_context.core.values import Message
+
+MALFORMED = (AttributeError, KeyError, TypeError, RecursionError)
+
+_WORDS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_THINKING = frozenset(("thinking", "redacted_thinking", "reasoning"))
+_INCIDENTAL = frozenset(("cache_control", "id", "status", "annotations", "citations", "caller"))
+_WHOLE_FLOAT = re.compile(r"\.0(?=[,}\]])")
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+def identity(message: Message) -> str:
+    """The same for a message in any shape. Empty for a reply that says nothing, which clients may drop."""
+    role = message.get("role")
+    if role is None:
+        return _part(message)
+    content = message.get("content")
+    if role == "tool":
+        return _result(message.get("tool_call_id"), content)
+    if role != "assistant":
+        return f"{role}:{message.get('name') or ''}:{_content(content)}"
+    said = _content(content or message.get("refusal"), trim=True)
+    for call in message.get("tool_calls") or ():
+        made = call.get("function") or call["custom"]
+        said += _call(call["id"], made["name"], made.get("arguments", made.get("input")))
+    if sound := message.get("audio"):
+        said += f"<audio {sound.get('id')}>"
+    return said and f"assistant:{said}"
+
+
+def _content(content: Any, *, trim: bool = False) -> str:
+    words, parts = "", ""
+    if isinstance(content, str):
+        words = content
+    else:
+        for block in content or ():
+            if key := _WORDS.get(block["type"]):
+                words += block[key]
+            else:
+                parts += _part(block)
+    if trim:
+        words = words.strip()
+    return f"{len(words)}:{words}{parts}" if words else parts
+
+
+def _part(part: Message) -> str:
+    """A block that is not text, or an item that is not a message."""
+    kind = part["type"]
+    if kind == "tool_use":
+        return _call(part["id"], part["name"], part["input"])
+    if kind == "tool_result":
+        return _result(part["tool_use_id"], part.get("content")) + "!" * bool(part.get("is_error"))
+    if kind == "function_call":
+        return _call(part["call_id"], part["name"], part["arguments"])
+    if kind == "function_call_output":
+        return _result(part["call_id"], part["output"])
+    if kind in _THINKING:
+        return ""
+    return _encode(_without_nulls({key: value for key, value in part.items() if key not in _INCIDENTAL}))
+
+
+def _call(call_id: str, name: str, arguments: object) -> str:
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments or "{}")
+        except (ValueError, RecursionError):
+            return f"<call {call_id} {name} {arguments!r}>"
+    spelt = _encode(arguments)
+    # JavaScript writes 1.0 back as 1.
+    return f"<call {call_id} {name} {_WHOLE_FLOAT.sub('', spelt) if '.0' in spelt else spelt}>"
+
+
+def _result(call_id: object, content: object) -> str:
+    return f"<result {call_id} {_content(content)}>"
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {k: _without_nulls(v) for k, v in value.items() if v is not None and k != "cache_control"}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
