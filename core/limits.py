@@ -17,6 +17,9 @@ LAST_POSITION = 2**31 - 1
 SMALLEST_BUDGET_TOKENS = 64
 LARGEST_BUDGET_TOKENS = 100_000_000
 
+VECTORS_PER_RESULT = 8
+VECTORS_PER_TURN = 256
+"""Not refusals: embedding costs far more than keywords, and a log's middle is rarely asked for by meaning."""
 USUAL_BRIEF_BYTES = 6_000
 """Not a refusal: about one screen."""
 USUAL_PREVIEW_CHARACTERS = 400

@@ -15,7 +15,7 @@ from library_of_context.core.errors import InvalidInput, LibraryError, NotFound
 from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
 from library_of_context.core.times import to_micros
 from library_of_context.governor.engine import Engine
-from library_of_context.producers import shelf_files
+from library_of_context.producers import captures, shelf_files
 from library_of_context.producers.folders.places import path_of, spelt
 from library_of_context.store import erasure, namespaces, notes, scope, selecting, threads
 from library_of_context.store.connection import Connection
@@ -34,6 +34,8 @@ class _Found:
 
 
 def forget(engine: Engine, namespace: str, selection: Selection, *, dry_run: bool) -> ErasureReport:
+    if not dry_run:
+        captures.store_waiting(engine.store)  # Or what a hook spooled would arrive after its erasure.
     with engine.store.reading() if dry_run else engine.store.writing() as db:
         own = namespaces.find(db, namespace) or 0
         found = _find(db, own, namespace, selection)

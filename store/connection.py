@@ -26,17 +26,21 @@ _REMEDIES: dict[type[apsw.Error], str] = {
     apsw.CorruptError: "is damaged. Restore it from a backup.",
     apsw.FullError: "cannot grow, and the write was undone. Free some disk space.",
     apsw.IOError: "could not be read or written. Check the disk and its free space.",
-    apsw.BusyError: f"was locked by another program for {BUSY_SECONDS} s. Close that program and try again.",
+    apsw.BusyError: "was locked by another program for {seconds:g} s. Close that program and try again.",
     apsw.ReadOnlyError: "is read-only. Check its permissions and its folder's.",
     apsw.CantOpenError: "cannot be opened. Check that it is a file, and its permissions.",
 }
 
 
 class Store:
-    """A library's file. Work on it happens inside ``reading()`` or ``writing()``."""
+    """A library's file. Work on it happens inside ``reading()`` or ``writing()``.
 
-    def __init__(self, path: Path) -> None:
+    With ``patience_seconds``, no wait for another process is longer, even for one of our own writers.
+    """
+
+    def __init__(self, path: Path, *, patience_seconds: float | None = None) -> None:
         self.path = path
+        self._busy_seconds = BUSY_SECONDS if patience_seconds is None else patience_seconds
         self._idle: list[Connection] = []
         self._closed = False
         self._process = os.getpid()
@@ -44,15 +48,17 @@ class Store:
             _create_private(path)
             with self.reading() as db:
                 outdated = bool(migrations.pending(db))
-            self._lock = WriteLock(Path(f"{path.resolve()}-lock"))
+                logs_ahead = db.pragma("journal_mode") == "wal"
+            self._lock = WriteLock(Path(f"{path.resolve()}-lock"), patience_seconds)
         except OSError as error:
             self._close_idle()
             raise StorageError(f"{path} cannot be opened: {error.strerror}. Choose another path.") from error
         except StorageError:
             self._close_idle()
             raise
-        with self._lock, self.connection() as db:
-            db.pragma("journal_mode", "wal")
+        if not logs_ahead:
+            with self._lock, self.connection() as db:
+                db.pragma("journal_mode", "wal")
         if outdated:
             with self.writing() as db:
                 migrations.migrate(db)
@@ -90,7 +96,7 @@ class Store:
             yield db
         except apsw.Error as error:
             if remedy := _REMEDIES.get(type(error)):
-                raise StorageError(f"{self.path} {remedy}") from error
+                raise StorageError(f"{self.path} {remedy.format(seconds=self._busy_seconds)}") from error
             raise
         finally:
             if db is not None:
@@ -109,6 +115,11 @@ class Store:
                 )
             time.sleep(SCRUB_TRY_SECONDS)
 
+    def is_sound(self) -> bool:
+        """Reads the whole file."""
+        with self.reading() as db:
+            return bool(db.pragma("quick_check", 1) == "ok")
+
     def close(self) -> None:
         """Connections that are in use close as they come back."""
         self._closed = True
@@ -122,7 +133,7 @@ class Store:
             try:
                 db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
             finally:
-                db.set_busy_timeout(BUSY_SECONDS * 1000)
+                db.set_busy_timeout(int(self._busy_seconds * 1000))
             return True
         return False
 
@@ -131,7 +142,7 @@ class Store:
             return self._idle.pop()  # The one used last has the warmest cache.
         except IndexError:
             db = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
-        db.set_busy_timeout(BUSY_SECONDS * 1000)
+        db.set_busy_timeout(int(self._busy_seconds * 1000))
         db.pragma("synchronous", "full")
         db.pragma("fullfsync", True)  # On macOS a plain fsync does not reach the disk.
         db.pragma("foreign_keys", True)

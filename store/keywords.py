@@ -4,6 +4,8 @@ Each term is stored with its namespace's id, so a search reads no other namespac
 bound as quoted strings, so no text is ever read as FTS5 syntax.
 """
 
+import json
+
 from library_of_context.store.connection import Connection
 from library_of_context.text.roots import WILDCARD
 from library_of_context.text.terms import terms
@@ -27,3 +29,16 @@ def postings(db: Connection, namespace: int, term: str) -> str:
         "SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ?", (query,)
     ).get
     return found or ""
+
+
+def newest(db: Connection, namespace: int, term: str, limit: int) -> list[int]:
+    """The ids of the last passages with this term."""
+    found: str | None = db.execute(
+        """
+        SELECT json_group_array(rowid)
+        FROM (SELECT rowid FROM keywords WHERE keywords MATCH ? ORDER BY rowid DESC LIMIT ?)
+        """,
+        (f'"{namespace}_{term}"', limit),
+    ).get
+    passages: list[int] = json.loads(found or "[]")
+    return passages

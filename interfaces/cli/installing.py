@@ -1,5 +1,89 @@
-from library_of_context.interfaces.cli import options
+"""``libctx install``, ``uninstall`` and ``hook``: the library in a coding agent."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from library_of_context.core import settings
+from library_of_context.interfaces.cli import options, terminal
+
+if TYPE_CHECKING:
+    from library_of_context.interfaces.hooks.hosts import Change, Host
+
+_NEXT_STEPS = {
+    "claude-code": "Start Claude Code again. `/hooks` and `/mcp` list what was added.",
+    "codex": "Start Codex again, and trust the new hooks in `/hooks`: until then it skips them.",
+}
 
 
 def register(commands: options.Commands) -> None:
-    pass
+    adding = commands.add_parser("install", help="add the hooks and the MCP server to a coding agent")
+    adding.set_defaults(run=install)
+    removing = commands.add_parser("uninstall", help="take them out again, and keep the library")
+    removing.set_defaults(run=uninstall)
+    for parser in (adding, removing):
+        parser.add_argument("host", choices=_NEXT_STEPS, help="the coding agent")
+        parser.add_argument("--project", action="store_true", help="for this project, not for all of yours")
+        parser.add_argument("--dry-run", action="store_true", help="show the change, and write nothing")
+    options.add_file_options(adding)
+
+    # This parser only gives the help: ``main`` runs a hook without it.
+    hook = commands.add_parser("hook", help="handle a coding agent's event, given as JSON on stdin")
+    hook.add_argument("--host", choices=_NEXT_STEPS, help="the coding agent (default: claude-code)")
+    options.add_file_options(hook)
+
+
+def install(arguments: argparse.Namespace) -> None:
+    from library_of_context.interfaces.http.addresses import socket_path
+
+    named = arguments.socket or settings.from_environment("SOCKET")
+    changes = _host(arguments).installing(
+        settings.database_path(arguments.db), socket_path(named) if named else None
+    )
+    _apply(changes, dry_run=arguments.dry_run, farewell=_NEXT_STEPS[arguments.host])
+
+
+def uninstall(arguments: argparse.Namespace) -> None:
+    _apply(_host(arguments).uninstalling(), dry_run=arguments.dry_run, farewell="The library itself is kept.")
+
+
+def _host(arguments: argparse.Namespace) -> Host:
+    from library_of_context.core import projects
+    from library_of_context.interfaces.hooks.hosts import Host
+
+    return Host.named(arguments.host, projects.root_of(Path.cwd()) if arguments.project else None)
+
+
+def _apply(changes: Sequence[Change], *, dry_run: bool, farewell: str) -> None:
+    if not (due := [change for change in changes if change.before != change.after]):
+        return terminal.print_line("Nothing to change.")
+    for change in due:
+        print(terminal.printable(_diff(change)))
+    if dry_run:
+        return terminal.print_line("Nothing was written.")
+    for change in due:
+        change.file.check_writable()
+    for change in due:
+        change.file.save()
+    terminal.print_line(f"Done. {farewell}")
+
+
+def _diff(change: Change) -> str:
+    """Of our entries alone, since the lines around them may hold other servers' secrets."""
+    import difflib
+    import json
+
+    before, after = (
+        [
+            f"{key}.{name}: {json.dumps(entry, ensure_ascii=False)}"
+            for key, table in side.items()
+            for name, entry in sorted(table.items())
+        ]
+        for side in (change.before, change.after)
+    )
+    path = str(change.file.path)
+    lines = difflib.unified_diff(before, after, path, path, n=0, lineterm="")
+    return "\n".join(line for line in lines if not line.startswith("@@"))

@@ -30,6 +30,16 @@ def add_library_options(parser: argparse.ArgumentParser, *, namespace: bool = Tr
     )
 
 
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    """For a command that needs the library's file and the governor's socket, and no namespace or Redis."""
+    parser.add_argument(
+        "--db", metavar="PATH", help=setting_help("the library's file", "DB", "in your data folder")
+    )
+    parser.add_argument(
+        "--socket", metavar="PATH", help=setting_help("the governor's socket", "SOCKET", "beside the library")
+    )
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 

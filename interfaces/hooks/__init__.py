@@ -1,0 +1,1 @@
+"""Coding agents: the hooks that Claude Code and Codex run, and putting them in the hosts' configuration."""

@@ -1,0 +1,147 @@
+"""Our entries in a host's configuration. Nothing else there is changed, and nothing else is shown."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from library_of_context.core.errors import Conflict, InvalidInput
+from library_of_context.interfaces.hooks.config_files import ConfigFile
+from library_of_context.interfaces.hooks.payloads import SERVER_NAME
+from library_of_context.interfaces.hooks.process import DEADLINE_SECONDS
+
+Table: TypeAlias = MutableMapping[str, Any]
+
+_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
+_PACKAGE = "library_of_context"
+# Without -P, a project's own json.py or secrets.py would be run in place of Python's.
+_MODULE = ("-P", "-m", _PACKAGE)
+
+
+@dataclass(frozen=True)
+class Change:
+    file: ConfigFile
+    before: dict[str, Any]
+    after: dict[str, Any]
+    """Our own entries only."""
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    hooks_path: Path
+    servers_path: Path
+    servers_key: str
+    events: tuple[str, ...]
+
+    @classmethod
+    def named(cls, name: str, project: Path | None) -> "Host":
+        if name == "codex":
+            folder = project / ".codex" if project else _moved("CODEX_HOME") or Path.home() / ".codex"
+            return cls(name, folder / "hooks.json", folder / "config.toml", "mcp_servers", _EVENTS)
+        if project:
+            hooks, servers = project / ".claude" / "settings.local.json", project / ".mcp.json"
+        else:
+            moved = _moved("CLAUDE_CONFIG_DIR")
+            hooks = (moved or Path.home() / ".claude") / "settings.json"
+            servers = (moved or Path.home()) / ".claude.json"
+        return cls(name, hooks, servers, "mcpServers", (*_EVENTS, "PostToolUseFailure"))
+
+    def installing(self, database: Path, socket: Path | None) -> list[Change]:
+        """Every path is absolute, since a host has neither our ``PATH`` nor our environment."""
+        words = [sys.executable, *_MODULE, "hook", "--host", self.name, "--db", str(database)]
+        command = shlex.join([*words, *(("--socket", str(socket)) if socket else ())])
+        handler = {"type": "command", "command": command, "timeout": 2 * DEADLINE_SECONDS}
+        server = {"command": sys.executable, "args": [*_MODULE, "mcp", "--project", "--db", str(database)]}
+        return self._changes(dict.fromkeys(self.events, handler), server)
+
+    def uninstalling(self) -> list[Change]:
+        return self._changes({}, None)
+
+    def _changes(self, handlers: dict[str, Any], server: dict[str, Any] | None) -> list[Change]:
+        """Both files are read and checked before either is written."""
+        return [
+            _change(self.hooks_path, "hooks", _our_hooks, lambda hooks: _set_hooks(hooks, handlers)),
+            _change(
+                self.servers_path, self.servers_key, _our_server, lambda table: _set_server(table, server)
+            ),
+        ]
+
+
+def _moved(variable: str) -> Path | None:
+    return Path(folder).expanduser().absolute() if (folder := os.environ.get(variable)) else None
+
+
+def _change(
+    path: Path, key: str, ours: Callable[[Table], dict[str, Any]], edit: Callable[[Table], None]
+) -> Change:
+    file = ConfigFile(path)
+    table = file.document.get(key, {})
+    try:
+        before = ours(table)
+        edit(table)
+    except (AttributeError, TypeError):
+        raise InvalidInput(f"{key} in {path} is not laid out as the host documents. Mend it first.") from None
+    after = ours(table)
+    if before and not table:
+        del file.document[key]
+    elif table and key not in file.document:
+        file.document[key] = table
+    return Change(file, {key: before} if before else {}, {key: after} if after else {})
+
+
+def _is_our_handler(handler: Table) -> bool:
+    try:
+        return shlex.split(str(handler.get("command")))[1:5] == [*_MODULE, "hook"]
+    except ValueError:
+        return False
+
+
+def _our_hooks(hooks: Table) -> dict[str, Any]:
+    found = {
+        event: [each for group in groups for each in group.get("hooks", ()) if _is_our_handler(each)]
+        for event, groups in hooks.items()
+    }
+    return {event: handlers for event, handlers in found.items() if handlers}
+
+
+def _set_hooks(hooks: Table, handlers: dict[str, Any]) -> None:
+    """A hook that is right already stays where it is, with any matcher that its owner gave it."""
+    present = _our_hooks(hooks)
+    for event in present | handlers:
+        wanted = [handlers[event]] if event in handlers else []
+        if present.get(event) == wanted:
+            continue
+        groups = []
+        for group in hooks.get(event, []):
+            others = [each for each in group.get("hooks", ()) if not _is_our_handler(each)]
+            if len(others) == len(group.get("hooks", ())):
+                groups.append(group)
+            elif others:
+                groups.append(group | {"hooks": others})
+        hooks[event] = [*groups, {"hooks": wanted}] if wanted else groups
+        if not hooks[event]:
+            del hooks[event]
+
+
+def _our_server(servers: Table) -> dict[str, Any]:
+    """Without whatever its owner added, such as an environment, which may hold a secret."""
+    server = servers.get(SERVER_NAME, {})
+    if _PACKAGE not in server.get("args", ()):
+        return {}
+    return {SERVER_NAME: {"command": server.get("command"), "args": list(server["args"])}}
+
+
+def _set_server(servers: Table, server: dict[str, Any] | None) -> None:
+    if _our_server(servers):
+        if server:
+            servers[SERVER_NAME].update(server)
+        else:
+            del servers[SERVER_NAME]
+    elif server:
+        if SERVER_NAME in servers:
+            raise Conflict(f"The host has another MCP server named {SERVER_NAME}. Rename or remove it first.")
+        servers[SERVER_NAME] = server

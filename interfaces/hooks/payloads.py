@@ -1,0 +1,175 @@
+"""What a host sends to a hook, made fit to keep: no keys, nothing of our own, and a bounded size."""
+
+import json
+import os
+import re
+import select
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from library_of_context.core import limits, projects
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.values import Message, compact_json
+from library_of_context.interfaces.hooks import wording
+from library_of_context.producers.spool import Capture
+from library_of_context.text import secrets
+
+HOSTS = ("claude-code", "codex")
+SERVER_NAME = "library-of-context"
+INPUT_SECONDS = 1.5
+INPUT_BYTES = 64 * 2**20
+KEPT_CHARACTERS = 1_000_000
+"""Of one text. More could not be indexed by the deadline."""
+
+_OWN_TOOLS = f"mcp__{SERVER_NAME}__".replace("-", "_")
+_CUT = "\n[the middle was too long to keep]\n"
+
+
+class BadPayload(InvalidInput):
+    """Its message never quotes the input."""
+
+
+class Happening(NamedTuple):
+    event: str
+    namespace: str
+    thread: str
+    capture: Capture | None = None
+    source: str = ""
+    """Why a session starts."""
+    from_library: str = ""
+    """What one of our own tools answered."""
+
+
+def receive() -> dict[str, Any]:
+    """The object on standard input, as soon as it is whole: a host need not close the pipe."""
+    data, deadline = bytearray(), time.monotonic() + INPUT_SECONDS
+    while _ready(deadline - time.monotonic()) and len(data) <= INPUT_BYTES and (piece := os.read(0, 2**20)):
+        data += piece
+        if piece.rstrip().endswith(b"}") and not _ready(0) and (payload := _parsed(data)):
+            return payload
+    if payload := _parsed(data):
+        return payload
+    raise BadPayload(
+        f"A hook's input ({len(data):,} bytes) was not a JSON object, "
+        f"whole within {INPUT_SECONDS} s and {INPUT_BYTES:,} bytes."
+    )
+
+
+def understand(payload: dict[str, Any], host: str) -> Happening | None:
+    """``None`` for an event that is no concern of ours."""
+    event = _name(payload, "hook_event_name")
+    if event not in ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop"):
+        return None
+    root = _root(payload, host)
+    happening = Happening(event, projects.namespace_of(root), f"{host}:{_name(payload, 'session_id')}")
+    if event == "SessionStart":
+        return happening._replace(source=str(payload.get("source")))
+    turn = _optional_name(payload, "turn_id") or _optional_name(payload, "prompt_id")
+    blank = Capture(
+        happening.namespace, str(root), happening.thread, "prompt", turn, time.time_ns() // 1000, []
+    )
+    if event == "UserPromptSubmit":
+        capture = blank._replace(messages=_said("user", payload, "prompt"))
+    elif event == "Stop":
+        capture = blank._replace(kind="reply", messages=_said("assistant", payload, "last_assistant_message"))
+    else:
+        result = "\n".join(_lines(payload.get("tool_response", payload.get("error"))))
+        if (tool := _name(payload, "tool_name")).replace("-", "_").startswith(_OWN_TOOLS):
+            return happening._replace(from_library=result[:KEPT_CHARACTERS])
+        call_id = _optional_name(payload, "tool_use_id")
+        messages = _used(tool, call_id or "call", payload.get("tool_input"), result)
+        capture = blank._replace(kind="tool", host_id=call_id, messages=messages)
+    return happening._replace(capture=capture if capture.messages else None)
+
+
+def _ready(seconds: float) -> bool:
+    """Windows cannot wait on a pipe, and leaves that to the deadline."""
+    if sys.platform == "win32":
+        return seconds > 0
+    try:
+        return seconds >= 0 and bool(select.select([0], [], [], seconds)[0])
+    except OSError:
+        return False
+
+
+def _parsed(data: bytearray) -> dict[str, Any] | None:
+    try:
+        payload = json.loads(data.decode("utf-8-sig" if data[:1] == b"\xef" else "utf-8", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    return payload if isinstance(payload, dict) else None
+
+
+def _optional_name(payload: dict[str, Any], field: str) -> str | None:
+    name = payload.get(field)
+    fits = isinstance(name, str) and name.strip() and len(name) <= limits.NAME_CHARACTERS // 2
+    return name if fits and isinstance(name, str) and name.isprintable() else None
+
+
+def _name(payload: dict[str, Any], field: str) -> str:
+    if name := _optional_name(payload, field):
+        return name
+    raise BadPayload(f"A hook's input had no usable {field}.")
+
+
+def _root(payload: dict[str, Any], host: str) -> Path:
+    """Claude Code's ``cwd`` follows the agent into subfolders, while its MCP servers stay where it began."""
+    folder = payload.get("cwd") or os.getcwd()
+    began = os.environ.get("CLAUDE_PROJECT_DIR") if host == "claude-code" else None
+    try:
+        return projects.root_of(began if began and Path(folder).is_relative_to(began) else folder)
+    except (TypeError, ValueError):
+        raise BadPayload("A hook's input had no usable cwd.") from None
+
+
+def _said(role: str, payload: dict[str, Any], field: str) -> list[Message]:
+    if not isinstance(given := payload.get(field) or "", str):
+        raise BadPayload(f"A hook's input had a {field} that was not text.")
+    text = _fit(given)
+    return [{"role": role, "content": text}] if text.strip() else []
+
+
+def _used(tool: str, call_id: str, given: object, result: str) -> list[Message]:
+    arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
+    function = {"name": tool, "arguments": compact_json(_fit_value(arguments))}
+    call = {"id": call_id, "type": "function", "function": function}
+    return [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call_id, "content": _fit(result)},
+    ]
+
+
+def _lines(value: object, name: str = "", depth: int = 0) -> list[str]:
+    """A result as text with real line breaks. Empty fields and encoded media are left out."""
+    if isinstance(value, dict | list):
+        if depth > limits.JSON_DEPTH:
+            return [_CUT]
+        fields = value.items() if isinstance(value, dict) else ((name, item) for item in value)
+        return [line for key, item in fields for line in _lines(item, key, depth + 1)]
+    if value is None or value is False or value == "":
+        return []
+    text = value if isinstance(value, str) else compact_json(value)
+    if name in ("base64", "data", "blob") and re.fullmatch(r"[\w+/=]{1000,}+", text):
+        text = "[media]"
+    return [f"{name}: {text}" if name else text]
+
+
+def _fit_value(value: object, name: str = "", depth: int = 0) -> object:
+    if isinstance(value, str):
+        return _fit(f"{name}: {value}").removeprefix(f"{name}: ")  # Some keys are known only by their name.
+    if depth > limits.JSON_DEPTH // 2:
+        return _CUT
+    if isinstance(value, dict):
+        return {(kept := _fit(key)): _fit_value(item, kept, depth + 1) for key, item in value.items()}
+    return [_fit_value(item, name, depth + 1) for item in value] if isinstance(value, list) else value
+
+
+def _fit(text: str) -> str:
+    """The last cut follows redaction, so that it cannot make a key unrecognisable."""
+    return _ends(secrets.redact(_ends(wording.without_ours(text), 2 * KEPT_CHARACTERS)), KEPT_CHARACTERS)
+
+
+def _ends(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}{_CUT}{text[-most // 2 :]}"

@@ -1,0 +1,84 @@
+"""``libctx hook`` as a process. Whatever happens it exits with 0, by its deadline, and records the fault."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from library_of_context.core import settings
+from library_of_context.interfaces.hooks import payloads
+from library_of_context.ops import hook_faults
+
+DEADLINE_SECONDS = 5
+_FLAGS = ("--host", "--db", "--socket")
+
+
+def run(words: Sequence[str]) -> int:
+    gc.disable()  # The process is about to end, so collecting would only slow it.
+    flags, understood = _flags(words)
+    try:
+        database = settings.database_path(flags.get("--db"))
+    except RuntimeError:  # There is no such home folder, and so nowhere to record that.
+        return 0
+    _at_deadline(lambda: _give_up(database))
+    try:
+        if understood:
+            _serve(database, flags)
+        else:
+            hook_faults.record(database, "flags", f"A hook was given flags other than {', '.join(_FLAGS)}.")
+    except payloads.BadPayload as error:
+        hook_faults.record(database, "input", str(error))
+    except (Exception, KeyboardInterrupt) as error:
+        hook_faults.record(database, "bug", f"A hook failed with {type(error).__name__} at {_place(error)}.")
+    gc.freeze()
+    return 0
+
+
+def _serve(database: Path, flags: dict[str, str]) -> None:
+    happening = payloads.understand(payloads.receive(), flags.get("--host", payloads.HOSTS[0]))
+    if happening:
+        from library_of_context.interfaces.hooks import responding
+
+        responding.respond(happening, database, flags.get("--socket"))
+
+
+def _flags(words: Sequence[str]) -> tuple[dict[str, str], bool]:
+    """Reads on past a mistake, since the fault is recorded beside the library that ``--db`` names."""
+    flags: dict[str, str] = {}
+    understood, rest = True, iter(words)
+    for word in rest:
+        name, joined, value = word.partition("=")
+        if name in _FLAGS and (value := value if joined else next(rest, "")):
+            flags[name] = value
+        else:
+            understood = False
+    return flags, understood and flags.get("--host") in (None, *payloads.HOSTS)
+
+
+def _at_deadline(end: Callable[[], None]) -> None:
+    if sys.platform == "win32":
+        import threading
+
+        timer = threading.Timer(DEADLINE_SECONDS, end)
+        timer.daemon = True
+        timer.start()
+    else:
+        import signal
+
+        signal.signal(signal.SIGALRM, lambda *_: end())
+        signal.alarm(DEADLINE_SECONDS)
+
+
+def _give_up(database: Path) -> None:
+    """An open transaction is undone, and its captures are still in the spool."""
+    hook_faults.record(database, "deadline", f"A hook was stopped after {DEADLINE_SECONDS} s.")
+    os._exit(0)
+
+
+def _place(error: BaseException) -> str:
+    """In place of the error's own message, which may quote the conversation."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{Path(frame.filename).name}:{frame.lineno}"

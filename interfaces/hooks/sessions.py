@@ -1,0 +1,75 @@
+"""What a host's context holds since its last compaction. It is a file, so a locked library does not matter.
+
+The first line is the time of that compaction. Each other is the checksum of something that was shown.
+"""
+
+import hashlib
+import re
+import time
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from library_of_context.core.ids import ID_LETTERS
+from library_of_context.core.records import Passage
+from library_of_context.core.values import to_bytes
+from library_of_context.producers import spool
+
+KEPT_DAYS = 30
+_COMPACTED = "@"
+
+
+class Session:
+    def __init__(self, database: Path, thread: str) -> None:
+        self._path = spool.private_file(
+            database, "sessions", hashlib.sha256(thread.encode()).hexdigest()[:24]
+        )
+        self._marks: set[str] = set()
+        self._unsaved: list[str] = []
+        self.since_micros = 0
+        with suppress(FileNotFoundError, ValueError):
+            lines = self._path.read_text(encoding="ascii").split()
+            self._marks = set(lines)
+            self.since_micros = int(lines[0][1:]) if lines and lines[0].startswith(_COMPACTED) else 0
+
+    def empty(self) -> None:
+        """The host has dropped its context."""
+        self.since_micros, self._marks = time.time_ns() // 1000, set()
+        with open(self._path, "w", encoding="ascii", opener=spool.owner_only) as file:
+            file.write(f"{_COMPACTED}{self.since_micros}\n")
+
+    def holds(self, passage: Passage) -> bool:
+        return not self._marks.isdisjoint(_marks_of(passage))
+
+    def show(self, passage: Passage) -> None:
+        self._add(_marks_of(passage))
+
+    def show_records_in(self, text: str) -> None:
+        """A brief, or the answer of one of our tools, quotes the start of each record that it names."""
+        self._add(_mark(f"{word}:0") for word in set(re.findall(rf"\b[a-z]{{{ID_LETTERS}}}\b", text)))
+
+    def save(self) -> None:
+        if self._unsaved:
+            with open(self._path, "a", encoding="ascii", opener=spool.owner_only) as file:
+                file.write("".join(f"{mark}\n" for mark in self._unsaved))
+
+    def drop_idle_others(self) -> None:
+        for path in self._path.parent.iterdir():
+            with suppress(FileNotFoundError):
+                if path != self._path and path.stat().st_mtime < time.time() - KEPT_DAYS * 86_400:
+                    path.unlink()
+
+    def _add(self, marks: Iterable[str]) -> None:
+        new = set(marks) - self._marks
+        self._marks |= new
+        self._unsaved += new
+
+
+def _marks_of(passage: Passage) -> tuple[str, str]:
+    """Its place, and its words, which another record may repeat."""
+    return _mark(f"{passage.record_id}:{passage.start}"), _mark(passage.text.strip())
+
+
+def _mark(text: str) -> str:
+    return f"{zlib.crc32(to_bytes(text)):x}"

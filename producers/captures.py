@@ -1,0 +1,88 @@
+"""Moving what hooks captured from the spool into threads: in order, and once each."""
+
+import math
+import time
+from pathlib import Path
+
+from library_of_context.core import limits
+from library_of_context.core.ids import new_id
+from library_of_context.core.records import Event
+from library_of_context.core.times import from_micros
+from library_of_context.core.values import Message, digest
+from library_of_context.producers import spool
+from library_of_context.producers.spool import Capture
+from library_of_context.store import captured, projects, records, tallies, threads
+from library_of_context.store.connection import Connection, Store
+from library_of_context.store.threads import Thread
+
+TRANSACTION_SECONDS = 0.1
+
+
+def store_waiting(store: Store, seconds: float = math.inf) -> None:
+    """Whatever is not reached in the time stays in the spool."""
+    deadline = time.monotonic() + seconds
+    spool.drop_abandoned(store.path)
+    paths = spool.waiting(store.path)
+    while paths and time.monotonic() < deadline:
+        done = []
+        # Files are read under the lock, so that nobody still holds the text of one that was then forgotten.
+        with store.writing() as db:
+            pause = time.monotonic() + TRANSACTION_SECONDS
+            while paths and time.monotonic() < pause:
+                done.append(paths.pop(0))
+                if capture := spool.read(done[-1]):
+                    _store(db, capture)
+        for path in done:
+            path.unlink(missing_ok=True)
+
+
+def _store(db: Connection, capture: Capture) -> None:
+    thread = threads.find(db, capture.namespace, capture.thread)
+    if thread is threads.UNBORN:  # Only now is it shared, so that the owner can make it private for good.
+        thread = threads.ensure(db, capture.namespace, capture.thread)
+        threads.set_shared(db, thread, True)
+    projects.adopt(db, capture.namespace, Path(capture.folder))
+    if (key := _key_if_new(db, thread, capture)) is None:
+        return
+    size = 0
+    for position, message in enumerate(capture.messages, thread.length + 1):
+        event = _event(capture, message, position)
+        most_vectors = limits.VECTORS_PER_RESULT if capture.kind == "tool" else limits.VECTORS_PER_TURN
+        draft = records.draft(event, most_vectors=most_vectors, key=key, digest=digest(message))
+        records.insert(db, thread.namespace, draft, thread=thread.id)
+        size += len(draft.data)
+    threads.advance(db, thread, events=len(capture.messages), size=size)
+    tallies.add(db, thread.namespace, {"events": len(capture.messages)})
+
+
+def _key_if_new(db: Connection, thread: Thread, capture: Capture) -> str | None:
+    """Keys outlive erasure, so they owe nothing to the text.
+
+    Where the host names no turn, a prompt is known by the reply before it and a reply by the prompt. So
+    "go on" is stored each time that it is said, and not each time that it is delivered.
+    """
+    cause = "reply" if capture.kind == "prompt" else "prompt"
+    key = f"{capture.kind}:{capture.host_id or captured.last_position(db, thread, f'{cause}:')}"
+    stored = {stored_digest for _, stored_digest in threads.keyed(db, thread, key)}
+    erased = None in stored and capture.kind == "tool" and capture.host_id is not None
+    if erased or stored.issuperset(map(digest, capture.messages)):
+        return None
+    # A capture that another hook has stored, and not yet taken out of the spool, may be from a past turn.
+    return None if captured.has_event_at(db, thread, capture.at_micros, f"{capture.kind}:") else key
+
+
+def _event(capture: Capture, message: Message, position: int) -> Event:
+    text = message["content"]
+    if "tool_calls" in message:
+        from library_of_context.core.formats import FORMATS  # Slow to load, and only a call needs it.
+
+        text = FORMATS["openai"].read(message).text
+    return Event(
+        id=new_id(),
+        text=text,
+        at=from_micros(capture.at_micros),
+        position=position,
+        role=message["role"],
+        message=message,
+        format="openai" if capture.kind == "tool" else None,
+    )

@@ -1,0 +1,102 @@
+"""Where a hook puts what it captured before it opens the library, so that a locked file loses nothing.
+
+A capture is one file, readable by its owner alone, which goes once the library has it.
+"""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from library_of_context.core.values import Message
+
+MOST_FILES = 2_000
+MOST_BYTES = 64 * 2**20
+ABANDONED_SECONDS = 60
+
+
+class Capture(NamedTuple):
+    """A prompt, a reply, or a tool's call and result, as Chat Completions messages."""
+
+    namespace: str
+    folder: str
+    thread: str
+    kind: Literal["prompt", "reply", "tool"]
+    host_id: str | None
+    """The host's name for the call or the turn, if it gave one."""
+    at_micros: int
+    messages: list[Message]
+
+
+def hooks_folder(database: Path) -> Path:
+    """All that hooks keep outside the library's file."""
+    return Path(f"{os.path.realpath(database)}.hooks")
+
+
+def private_file(database: Path, *parts: str) -> Path:
+    """A path in that folder. The folders on the way are made, for the owner alone."""
+    path = hooks_folder(database)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for part in parts:
+        path.mkdir(mode=0o700, exist_ok=True)
+        path /= part
+    return path
+
+
+def owner_only(path: str, flags: int) -> int:
+    """An opener for ``open``."""
+    return os.open(path, flags, 0o600)
+
+
+def put(database: Path, capture: Capture) -> bool:
+    """Says whether there was room."""
+    data = json.dumps(capture._asdict()).encode()
+    held = waiting(database)
+    if len(held) >= MOST_FILES or len(data) + sum(map(_size, held)) > MOST_BYTES:
+        return False
+    draft = private_file(database, "spool", f"{capture.at_micros:020}-{os.getpid()}.draft")
+    try:
+        with open(draft, "wb", opener=owner_only) as file:
+            file.write(data)
+        draft.replace(draft.with_suffix(".json"))
+    finally:
+        draft.unlink(missing_ok=True)
+    return True
+
+
+def waiting(database: Path) -> list[Path]:
+    """The oldest first."""
+    return _listed(database, ".json")
+
+
+def read(path: Path) -> Capture | None:
+    """``None`` if it is gone, or a power cut left only part of it."""
+    try:
+        return Capture(**json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
+
+
+def drop_abandoned(database: Path) -> None:
+    """What hooks were writing when they were killed."""
+    for draft in _listed(database, ".draft"):
+        with suppress(FileNotFoundError):
+            if draft.stat().st_mtime < time.time() - ABANDONED_SECONDS:
+                draft.unlink()
+
+
+def _listed(database: Path, suffix: str) -> list[Path]:
+    folder = hooks_folder(database) / "spool"
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(suffix)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
