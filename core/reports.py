@@ -36,7 +36,7 @@ class ExportReport:
 @dataclass(frozen=True, kw_only=True)
 class ImportReport:
     format: str
-    """What the file was recognised as."""
+    """What the file was recognised as. For a folder or an archive, each format in it, with commas between."""
     complete: bool = True
     """False if the file was cut off or has lost lines. What it holds was imported all the same."""
     threads: int = 0
@@ -51,5 +51,9 @@ class ImportReport:
     """Lines and links that could not be taken."""
     reasons: list[str] = field(default_factory=list)
     """Where and why, for the first hundred that were skipped."""
+    ignored: dict[str, int] = field(default_factory=dict)
+    """How many of a transcript's entries were left out on purpose, by reason."""
+    redacted: int = 0
+    """Keys and tokens that were taken out of the new records."""
     renamed: dict[str, str] = field(default_factory=dict)
-    """The name here of each thread whose own name was taken."""
+    """The name here of each thread whose own name was taken, as by an earlier branch of it."""

@@ -10,19 +10,15 @@ from typing import TYPE_CHECKING
 
 from library_of_context.core.errors import LibraryError
 from library_of_context.interfaces.cli import options, terminal
+from library_of_context.interfaces.cli.progress import Meter, wait_for_vectors
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from library_of_context.core.reports import IngestReport
-    from library_of_context.interfaces.library import LibraryOfContext
     from library_of_context.producers.folders.intake import Intake
 
 REST_SECONDS, LONGEST_REST_SECONDS = 1.0, 30.0
 IDLE_RATIO = 9
 """After a look that found nothing, a watch rests this many times as long as the look took."""
-REDRAW_SECONDS = 0.5
-LOG_SECONDS = 5.0
 NAMES_SHOWN = 20
 
 
@@ -52,25 +48,12 @@ def ingest(arguments: argparse.Namespace) -> None:
             terminal.print_json(report)
         else:
             _print(report, pruning=intake.prune)
-        _embed(library)
+        wait_for_vectors(library)
 
 
 def _read(intake: Intake) -> IngestReport:
-    with _Meter("Reading", "files") as meter:
+    with Meter("Reading", "files") as meter:
         return intake.run(lambda name: meter.show(meter.done + 1, name))
-
-
-def _embed(library: LibraryOfContext) -> None:
-    """Without Redis, nobody else would. With it, the workers carry on after this command."""
-    status = library.status()
-    if status["mode"] == "embedded" and (total := status["queue"]["depth"]):
-        with _Meter("Embedding", "records", total) as meter:
-            while status["queue"]["depth"] and status["workers"]:
-                library.flush(REDRAW_SECONDS)
-                status = library.status()
-                meter.show(max(0, total - status["queue"]["depth"]), "Ctrl-C loses nothing")
-    for problem in status["problems"]:
-        terminal.complain(problem)
 
 
 def _watch(intake: Intake, *, as_json: bool) -> None:
@@ -128,39 +111,3 @@ def _print(report: IngestReport, *, pruning: bool) -> None:
     if len(pruned) < len(report.missing):
         why = "their folder is empty or not mounted" if pruning else "--prune retires them"
         terminal.complain(f"Missing files are kept: {why}.")
-
-
-class _Meter:
-    """Progress on stderr: a bar on a terminal, and elsewhere a line now and then."""
-
-    def __init__(self, action: str, unit: str, total: int | None = None) -> None:
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn
-        from rich.table import Column
-
-        self.done = 0
-        self._action, self._unit = action, unit if total is None else f"of {total:,} {unit}"
-        self._log_at = time.monotonic() + LOG_SECONDS
-        self._bar: Progress | None = None
-        if (console := Console(stderr=True)).is_terminal:
-            words = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
-            self._bar = Progress(BarColumn(20), words, console=console, transient=True, expand=True)
-            self._task = self._bar.add_task(action, total=total)
-
-    def __enter__(self) -> _Meter:
-        if self._bar:
-            self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._bar:
-            self._bar.stop()
-
-    def show(self, done: int, note: str) -> None:
-        self.done = done
-        line = f"{self._action}: {done:,} {self._unit} ({note})"
-        if self._bar:
-            self._bar.update(self._task, completed=done, description=terminal.one_line(line))
-        elif time.monotonic() > self._log_at:
-            self._log_at = time.monotonic() + LOG_SECONDS
-            terminal.complain(line)

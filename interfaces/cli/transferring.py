@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from typing import TYPE_CHECKING
 
-from library_of_context.core import settings
-from library_of_context.core.checks import check_path
+from library_of_context.core import projects, settings
+from library_of_context.core.checks import check_path, shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.interfaces.cli import options, terminal
-from library_of_context.interfaces.cli.ingesting import _embed, _Meter
+from library_of_context.interfaces.cli.progress import Meter, wait_for_vectors
 
 if TYPE_CHECKING:
     from library_of_context.core.reports import ImportReport
@@ -30,8 +31,15 @@ def register(commands: options.Commands) -> None:
     out.add_argument("--all-namespaces", action="store_true", help="export every namespace")
     out.set_defaults(run=export)
 
-    into = commands.add_parser("import", help="add what an export holds")
-    into.add_argument("path", metavar="PATH", help="the file, or - for stdin")
+    into = commands.add_parser("import", help="add transcripts, chat exports, or what export wrote")
+    into.add_argument("path", metavar="PATH", help="a file, a zip archive, a folder, or - for stdin")
+    into.add_argument(
+        "--project",
+        metavar="FOLDER",
+        nargs="?",
+        const=".",
+        help="use the namespace that the hooks use for this folder (default: the current one)",
+    )
     into.add_argument(
         "--all-namespaces", action="store_true", help="let the file write to any namespace and join teams"
     )
@@ -61,8 +69,12 @@ def export(arguments: argparse.Namespace) -> None:
 
 
 def import_(arguments: argparse.Namespace) -> int:
+    if arguments.project is not None:
+        if arguments.namespace is not None:
+            raise InvalidInput("--project chooses the namespace. Leave out it or --namespace.")
+        arguments.namespace = _project_namespace(arguments.project)
     with options.open_library(arguments) as library:
-        with _Meter("Importing", "records") as meter:
+        with Meter("Importing", "records") as meter:
 
             def show(records: int) -> None:
                 meter.show(records, "a rerun carries on")
@@ -75,13 +87,26 @@ def import_(arguments: argparse.Namespace) -> int:
             terminal.print_json(report)
         else:
             _print(report)
-        _embed(library)
+            if arguments.project is not None:
+                terminal.print_line(f"namespace {arguments.namespace}")
+        wait_for_vectors(library)
     return 0 if report.complete and not report.skipped else 1
+
+
+def _project_namespace(given: str) -> str:
+    if not os.path.isdir(folder := check_path(given, "--project")):
+        raise InvalidInput(f"--project is {shown(given)}, which is no folder. Name the project's folder.")
+    return projects.namespace_of(projects.root_of(folder))
 
 
 def _print(report: ImportReport) -> None:
     counts = ("threads", "new", "unchanged", "erased", "skipped")
     terminal.print_line(", ".join(f"{name} {getattr(report, name):,}" for name in counts))
+    if report.ignored:
+        counted = (f"{reason} {count:,}" for reason, count in sorted(report.ignored.items()))
+        terminal.print_line(f"ignored: {', '.join(counted)}")
+    if report.redacted:
+        terminal.print_line(f"keys and tokens redacted: {report.redacted:,}")
     for name, here in report.renamed.items():
         terminal.print_line(f"renamed {name} to {here}")
     for reason in report.reasons:
@@ -89,4 +114,4 @@ def _print(report: ImportReport) -> None:
     if (more := report.skipped - len(report.reasons)) > 0:
         terminal.print_line(f"and {more:,} more")
     if not report.complete:
-        terminal.complain("The file is cut off or has lost lines. Import a whole copy to add the rest.")
+        terminal.complain("The file is cut off or has lost lines. Import it again when it is whole.")

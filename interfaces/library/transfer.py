@@ -13,6 +13,7 @@ from library_of_context.interfaces.library.wing import Wing
 
 if TYPE_CHECKING:
     from library_of_context.governor.exporting import Export
+    from library_of_context.producers.import_job import Job
 
 
 class Transfer(Wing):
@@ -36,10 +37,11 @@ class Transfer(Wing):
         return self._export(threads, labels, since, until, all_namespaces).to_file(check_path(path))
 
     def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
-        """Add what an export holds. Nothing here is rewritten or brought back, and a rerun adds nothing.
+        """Add what an export, a transcript, or a folder or zip archive of transcripts holds.
 
-        A bad line is skipped and reported. With ``all_namespaces``, which is not for remote callers, the
-        file may write to any namespace and join teams.
+        Nothing here is rewritten or brought back, and a rerun adds only what is new. A bad line is skipped
+        and reported. With ``all_namespaces``, which is not for remote callers, an export of ours
+        may write to any namespace and join teams.
         """
         return self._import_file(path, all_namespaces, lambda records: None)
 
@@ -64,9 +66,12 @@ class Transfer(Wing):
         self, path: object, all_namespaces: object, on_progress: Callable[[int], None]
     ) -> ImportReport:
         from library_of_context.governor.exporting import check_not_own
+        from library_of_context.producers import imports
 
         check_not_own(self._engine.store, source := check_path(path))
         try:
+            if source.is_dir():
+                return imports.run_folder(self._import_job(all_namespaces, on_progress), source)
             with open(source, "rb") as file:
                 return self._import_stream(file, all_namespaces, on_progress)
         except FileNotFoundError:
@@ -80,10 +85,14 @@ class Transfer(Wing):
         self, stream: BinaryIO, all_namespaces: object, on_progress: Callable[[int], None]
     ) -> ImportReport:
         from library_of_context.producers import imports
-        from library_of_context.producers.imports.job import Job
+
+        return imports.run(self._import_job(all_namespaces, on_progress), stream)
+
+    def _import_job(self, all_namespaces: object, on_progress: Callable[[int], None]) -> "Job":
+        from library_of_context.producers.import_job import Job
 
         engine, everywhere = self._engine, self._check_all_namespaces(all_namespaces)
-        return imports.run(Job(engine.store, self._namespace, everywhere, engine.notify, on_progress), stream)
+        return Job(engine.store, self._namespace, everywhere, engine.notify, on_progress)
 
     def _check_all_namespaces(self, value: object) -> bool:
         if (wanted := check_flag(value, "all_namespaces")) and not self._owns_engine:

@@ -1,16 +1,18 @@
 """Importing a file, which is recognised by its content. Each format is a module in ``IMPORTERS``."""
 
+from pathlib import Path
 from typing import BinaryIO
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.reports import ImportReport
 from library_of_context.producers import shelf_files
+from library_of_context.producers.import_job import UNKNOWN_FORMAT, Job
 from library_of_context.producers.imports import exports
-from library_of_context.producers.imports.job import Job
+from library_of_context.producers.transcripts import files as transcripts
 
 HEAD_BYTES = 2**16
 
-IMPORTERS = ((exports.recognises, exports.run),)
+IMPORTERS = ((exports.recognises, exports.run), (transcripts.recognises, transcripts.run))
 
 
 def run(job: Job, stream: BinaryIO) -> ImportReport:
@@ -21,6 +23,8 @@ def run(job: Job, stream: BinaryIO) -> ImportReport:
             report = read(job, head, stream)
             shelf_files.update(job.store, None if job.all_namespaces else job.namespace)
             return report
-    raise InvalidInput(
-        "The file is in no format that import knows. Pass what export wrote, or load documents with ingest."
-    )
+    raise InvalidInput(UNKNOWN_FORMAT)
+
+
+def run_folder(job: Job, folder: Path) -> ImportReport:
+    return transcripts.run_folder(job, folder)

@@ -8,8 +8,8 @@ from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.export_lines import FORMAT, LINE_BYTES, VERSION, Content, End, RecordLine
 from library_of_context.core.reports import ImportReport
+from library_of_context.producers.import_job import Job, Tally
 from library_of_context.producers.imports.checking import decode
-from library_of_context.producers.imports.job import Job, Tally
 from library_of_context.producers.imports.merging import Merge, draft_of
 from library_of_context.store.records import Draft
 

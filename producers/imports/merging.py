@@ -14,8 +14,8 @@ from library_of_context.core.export_lines import Content, MembershipLine, PageLi
 from library_of_context.core.records import OWN_RELATIONS, Event, Record
 from library_of_context.core.scopes import check_project, check_team
 from library_of_context.core.times import to_micros
+from library_of_context.producers.import_job import Job, Tally
 from library_of_context.producers.imports import notes
-from library_of_context.producers.imports.job import Job, Tally
 from library_of_context.producers.imports.placing import Placed, Places, taken, thread_of
 from library_of_context.producers.turns import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.store import importing, links, namespaces, records, scope, teams, threads

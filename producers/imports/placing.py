@@ -7,7 +7,7 @@ from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, NotFound
 from library_of_context.core.export_lines import RecordLine, ThreadLine
 from library_of_context.core.ids import ID_LETTERS, derived_id, new_id
-from library_of_context.producers.imports.job import Tally
+from library_of_context.producers.import_job import Tally
 from library_of_context.store import importing, namespaces, records, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.threads import UNBORN, Thread

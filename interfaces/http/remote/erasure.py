@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from pathlib import Path
 
 from library_of_context.core.erasure import ErasureReport
+from library_of_context.interfaces.http.paths import absolute
 from library_of_context.interfaces.http.remote import Remote
 
 
@@ -22,7 +22,7 @@ class RemoteErasure(Remote):
         dry_run: bool = False,
     ) -> ErasureReport:
         if isinstance(paths, Iterable) and not isinstance(paths, str | bytes | dict):
-            paths = [_absolute(path) for path in paths]
+            paths = [absolute(path) for path in paths]
         return self._call(
             "forget",
             ErasureReport,
@@ -34,10 +34,3 @@ class RemoteErasure(Remote):
             thread_id=thread_id,
             dry_run=dry_run,
         )
-
-
-def _absolute(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
-    """The governor works elsewhere. What is no path is sent as it is, for the governor to refuse."""
-    if path and isinstance(path, str | os.PathLike):
-        return str(Path(os.path.expanduser(path)).absolute())
-    return path

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from library_of_context.core.reports import ExportReport, ImportReport
+from library_of_context.interfaces.http.paths import absolute
 from library_of_context.interfaces.http.remote import Remote
-from library_of_context.interfaces.http.remote.erasure import _absolute
 
 
 class RemoteTransfer(Remote):
@@ -23,7 +23,7 @@ class RemoteTransfer(Remote):
         return self._call(
             "export",
             ExportReport,
-            path=_absolute(path),
+            path=absolute(path),
             threads=threads,
             labels=labels,
             since=since,
@@ -32,4 +32,4 @@ class RemoteTransfer(Remote):
         )
 
     def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
-        return self._call("import", ImportReport, path=_absolute(path), all_namespaces=all_namespaces)
+        return self._call("import", ImportReport, path=absolute(path), all_namespaces=all_namespaces)

@@ -1,0 +1,105 @@
+"""ChatGPT's export. A conversation is a tree, of which the branch that was last on screen is read."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from library_of_context.core.checks import check_name, shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.values import Message, compact_json, digest
+from library_of_context.producers.transcripts.reader import (
+    EMPTY,
+    OTHER_BRANCH,
+    REASONING,
+    Ignored,
+    Item,
+    Opening,
+    Reader,
+    Skipped,
+    Turn,
+    branch,
+    fields,
+    items,
+    paragraphs,
+    unknown,
+)
+
+_TEXT_FIELDS = {
+    "code": ("text",),
+    "execution_output": ("text",),
+    "system_error": ("name", "text"),
+    "tether_quote": ("title", "url", "text"),
+    "sonic_webpage": ("title", "url", "text"),
+    "tether_browsing_display": ("summary", "result"),
+    "user_editable_context": ("user_profile", "user_instructions"),
+    "model_editable_context": ("model_set_context",),
+}
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+class ChatGPT(Reader):
+    name = "chatgpt"
+
+    @staticmethod
+    def recognises(value: object) -> bool:
+        return any("message" in fields(node) for node in fields(fields(value).get("mapping")).values())
+
+    def read(self, value: Any, line: int) -> Iterator[Item]:
+        if not isinstance(mapping := fields(value).get("mapping"), dict):
+            raise InvalidInput(f"It is {shown(value)}, not a conversation with a mapping.")
+        parents = {key: fields(node).get("parent") for key, node in mapping.items()}
+        messages = {key: found for key, node in mapping.items() if (found := fields(node).get("message"))}
+        if not (path := branch(parents, value.get("current_node")) or branch(parents, _last_leaf(parents))):
+            yield Ignored(EMPTY)
+            return
+        thread = f"{self.name}:{check_name(value.get('conversation_id') or value.get('id') or path[0], 'id')}"
+        yield Opening()
+        yield Ignored(OTHER_BRANCH, len(messages.keys() - set(path)))
+        time, call_id = value.get("create_time"), None
+        for key in filter(messages.__contains__, path):
+            given = fields(messages[key])
+            time = given.get("create_time") or time
+            if fields(given.get("content")).get("content_type") in ("thoughts", "reasoning_recap"):
+                yield Ignored(REASONING)
+                continue
+            try:
+                message = _message(given, key, call_id)
+            except InvalidInput as error:
+                yield Skipped(f"{thread}, message {shown(key)}: {error}")
+                continue
+            call_id = message["tool_calls"][0]["id"] if "tool_calls" in message else None
+            is_paired = call_id or "tool_call_id" in message
+            yield Turn(thread, key, message, "openai" if is_paired else None, time, value.get("title"))
+
+
+def _last_leaf(parents: dict[str, object]) -> str | None:
+    inner = set(map(str, parents.values()))
+    return next((key for key in reversed(parents) if key not in inner), next(reversed(parents), None))
+
+
+def _message(given: Message, key: str, call_id: str | None) -> Message:
+    """A message to a tool is a call, and a tool's message straight after it is the result."""
+    role, recipient, text = fields(given.get("author")).get("role"), given.get("recipient"), _text(given)
+    if role == "assistant" and recipient and recipient != "all":
+        name = _NOT_IN_A_NAME.sub("_", str(recipient))[:64]
+        function = {"name": name, "arguments": compact_json({"input": text})}
+        call = {"id": f"call_{digest(key).hex()[:24]}", "type": "function", "function": function}
+        return {"role": role, "content": None, "tool_calls": [call]}
+    return {"role": role, "content": text} | ({"tool_call_id": call_id} if role == "tool" and call_id else {})
+
+
+def _text(given: Message) -> str:
+    content, metadata = fields(given.get("content")), fields(given.get("metadata"))
+    if (kind := str(content.get("content_type"))) in _TEXT_FIELDS:
+        return paragraphs(content.get(name) for name in _TEXT_FIELDS[kind])
+    if not isinstance(parts := content.get("parts"), list):
+        raise unknown("Its content_type", content.get("content_type"))
+    files = [f"[file: {fields(file).get('name')}]" for file in items(metadata.get("attachments"))]
+    instructions = fields(metadata.get("user_context_message_data")).values()
+    return paragraphs([*map(_part, parts), *files, *instructions])
+
+
+def _part(part: object) -> object:
+    if not isinstance(part, dict):
+        return part
+    return part.get("text") or f"[{str(part.get('content_type', 'file')).removesuffix('_asset_pointer')}]"

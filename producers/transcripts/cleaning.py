@@ -1,0 +1,86 @@
+"""What is taken out of a message before it is stored: reasoning, our own injections, and secrets."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from library_of_context.core import arrivals
+from library_of_context.core.arrivals import Arrival
+from library_of_context.core.formats import FORMATS
+from library_of_context.core.values import Message, to_json_value
+from library_of_context.producers.transcripts.reader import EMPTY, REASONING, Turn, fields
+from library_of_context.text import secrets
+
+INJECTED = "injected by the library"
+
+_MARK = re.compile(r"^<(/?)library-of-context>\r?$\n?", re.MULTILINE)
+
+
+@dataclass(slots=True)
+class Cleaner:
+    """Cleans one turn, and counts what it took out."""
+
+    redacts: bool
+    redacted: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def arrival(self, turn: Turn) -> Arrival | None:
+        """``None`` if nothing is left. Raises ``InvalidInput`` if the message is malformed."""
+        # Reasoning is signed or encrypted for one account and one history, and refused in any other.
+        if turn.message.get("type") == "reasoning":
+            self.left_out[REASONING] += 1
+            return None
+        message = self._value(to_json_value(self._without_thinking(turn.message), "message"))
+        if turn.format:
+            (arrival,) = arrivals.from_input(message, FORMATS[turn.format])
+        else:
+            role, text, name = map(message.get, ("role", "content", "name"))
+            arrival = arrivals.from_parts(role, text, name, FORMATS["openai"])
+        reading = arrival.reading
+        if reading.text.strip() or reading.results or reading.media or "role" not in message:
+            return arrival
+        if not self.left_out:
+            self.left_out[EMPTY] += 1
+        return None
+
+    def _without_thinking(self, message: Message) -> Message:
+        if not isinstance(blocks := message.get("content"), list):
+            return message
+        kept = [
+            block for block in blocks if fields(block).get("type") not in ("thinking", "redacted_thinking")
+        ]
+        self.left_out += {REASONING: len(blocks) - len(kept)}
+        return message | {"content": kept}
+
+    def _value(self, value: Any) -> Any:
+        """Encoded media is passed over, since it can look like a key by chance."""
+        match value:
+            case str():
+                return self._text(value)
+            case list():
+                return [self._value(item) for item in value]
+            case {"type": "base64" | "input_image"}:
+                return value
+            case dict():
+                return {key: self._value(item) for key, item in value.items()}
+        return value
+
+    def _text(self, text: str) -> str:
+        text = self._without_injected(text)
+        if self.redacts and (found := secrets.find(text)):
+            self.redacted += len(found)
+            return secrets.redact(text)
+        return text
+
+    def _without_injected(self, text: str) -> str:
+        """An opening line that is never closed is the user's own."""
+        kept, start, opened = [], 0, None
+        for mark in _MARK.finditer(text):
+            if not mark[1] and opened is None:
+                opened = mark.start()
+            elif mark[1] and opened is not None:
+                kept.append(text[start:opened])
+                start, opened = mark.end(), None
+                self.left_out[INJECTED] += 1
+        return "".join(kept) + text[start:]
