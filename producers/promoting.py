@@ -10,10 +10,10 @@ from typing import Any
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, InvalidInput
 from library_of_context.core.ids import derived_id, new_id
+from library_of_context.core.limits import VECTORS_PER_RESULT
 from library_of_context.core.notes import Note
 from library_of_context.core.records import CONTAINERS, Event, Record
 from library_of_context.core.scopes import TEAM_PREFIX
-from library_of_context.producers.turns import VECTORS_PER_RESULT
 from library_of_context.store import copies, links, namespaces, notes, records
 from library_of_context.store.connection import Connection
 
