@@ -11,13 +11,13 @@ from typing import Any, assert_never
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.export_lines import Content, MembershipLine, PageLine, RecordLine, ThreadLine
+from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.core.records import OWN_RELATIONS, Event, Record
 from library_of_context.core.scopes import check_project, check_team
 from library_of_context.core.times import to_micros
 from library_of_context.producers.import_job import Job, Tally
 from library_of_context.producers.imports import notes
 from library_of_context.producers.imports.placing import Placed, Places, taken, thread_of
-from library_of_context.producers.turns import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.store import importing, links, namespaces, records, scope, teams, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
