@@ -12,12 +12,12 @@ from library_of_context.core import limits
 from library_of_context.core.checks import check_name
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.ids import derived_id
+from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.core.records import Event
 from library_of_context.core.values import digest, well_formed
 from library_of_context.producers.import_job import Job, Tally
 from library_of_context.producers.transcripts.cleaning import Cleaner
 from library_of_context.producers.transcripts.reader import Opening, Reader, Turn, moment
-from library_of_context.producers.turns import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.store import importing, records, tallies, threads, transcripts
 from library_of_context.store.connection import Connection
 from library_of_context.store.records import Draft
