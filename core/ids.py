@@ -1,14 +1,13 @@
 """Public ids: ten random lower-case letters, which cost a model about five tokens to read."""
 
 import hashlib
-import secrets
-import string
+import os
 
 ID_LETTERS = 10
 
 
 def new_id() -> str:
-    return _spell(secrets.randbits(64))
+    return _spell(int.from_bytes(os.urandom(8)))
 
 
 def derived_id(secret: bytes, *parts: object) -> str:
@@ -20,5 +19,5 @@ def _spell(number: int) -> str:
     letters = []
     for _ in range(ID_LETTERS):
         number, index = divmod(number, 26)
-        letters.append(string.ascii_lowercase[index])
+        letters.append(chr(ord("a") + index))
     return "".join(letters)

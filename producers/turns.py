@@ -9,16 +9,13 @@ from library_of_context.core.arrivals import Arrival
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict
 from library_of_context.core.ids import derived_id
+from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.core.records import Event
 from library_of_context.core.values import digest
 from library_of_context.store import pages, records, tallies, threads, trails
 from library_of_context.store.connection import Connection
 from library_of_context.store.records import Draft as Draft
 from library_of_context.store.threads import Thread
-
-# Embedding costs far more than keywords, and the middle of a log is rarely asked for by its meaning.
-VECTORS_PER_RESULT = 8
-VECTORS_PER_TURN = 256
 
 # An excerpt names its event's id, so a preview has to know the id that the event would get.
 _ID_SECRET = secrets.token_bytes(16)

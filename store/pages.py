@@ -10,7 +10,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
-from library_of_context.core.formats import FORMATS
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Event, Record
 from library_of_context.core.values import replaced, to_bytes, well_formed
@@ -39,6 +38,8 @@ def hollowed(db: Connection, thread: int, event: Event) -> Event:
     """The event with a mark for each result that is one of this thread's pages."""
     if event.format is None or event.role not in ("tool", "user"):
         return event
+    from library_of_context.core.formats import FORMATS  # Late, since a hook has no time to load them.
+
     message_format, message, found = FORMATS[event.format], event.message, {}
     for n, slot in enumerate(message_format.read(message).slots):
         if slot.kind == "result" and slot.end - slot.start <= LONGEST_PAGE:
@@ -55,6 +56,8 @@ def hollowed(db: Connection, thread: int, event: Event) -> Event:
 def filled(db: Connection, record: AnyRecord) -> AnyRecord:
     if not (isinstance(record, Event) and record.format and "pages" in record.details):
         return record
+    from library_of_context.core.formats import FORMATS
+
     message_format, message = FORMATS[record.format], record.message
     slots = message_format.read(message).slots
     for n, page in record.details["pages"].items():

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from library_of_context.core.notes import Mark, Note
 from library_of_context.core.records import Event, Record, State
 from library_of_context.core.times import from_micros, to_micros
 from library_of_context.core.values import Message, compact_json, from_bytes, to_bytes
@@ -168,16 +167,22 @@ def from_row(row: Sequence[Any]) -> Record:
         "details": json.loads(details) if details else {},
     }
     if kind == "note" and state != "erased":
-        return Note.of(**common, mark=_mark(*json.loads(mark)) if mark else None)
+        return _note(common, mark)
     if position is None:
         return Record(**common)
     original = json.loads(from_bytes(message)) if message else _implied_message(role, author, text)
     return Event(**common, position=position, role=role, message=original, format=format_name)
 
 
-def _mark(at: int, author: str | None, why_hex: str, details: dict[str, Any]) -> Mark:
+def _note(common: dict[str, Any], stored_mark: str | None) -> Record:
+    from library_of_context.core.notes import Mark, Note  # Late, since a hook has no time to load them.
+
+    if not stored_mark:
+        return Note.of(**common, mark=None)
+    at, author, why_hex, details = json.loads(stored_mark)
     why, successor = from_bytes(bytes.fromhex(why_hex)), details.get("successor")
-    return Mark(name=details["mark"], at=from_micros(at), why=why, author=author, successor=successor)
+    mark = Mark(name=details["mark"], at=from_micros(at), why=why, author=author, successor=successor)
+    return Note.of(**common, mark=mark)
 
 
 def _implied_message(role: str, author: str | None, text: str) -> Message:

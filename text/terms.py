@@ -23,9 +23,10 @@ _UNSPACED = (
 )
 # Python's \w leaves out the vowel signs of Indic scripts, and would cut their words to pieces.
 _LETTER = "[\\w\u0900-\u0963\u0966-\u0dff]"
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670]")
-_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
-_IS_HAN = re.compile(f"[{_HAN}]")
+_ACCENTS = "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670]"
+# These take milliseconds to compile, which a hook cannot spare for text that has none of those scripts.
+_UNSPACED_RUN = f"([{_UNSPACED}]+)"
+_IS_HAN = f"[{_HAN}]"
 _WORD = re.compile(f"{_LETTER}+(?:(?:[-./\\\\@'’]|::?){_LETTER}+)*")
 _JOINT = re.compile(r"[-./\\@:_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
@@ -54,12 +55,12 @@ def ordered_terms(text: str) -> list[str]:
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
     """The terms of a run of characters with no white space in it."""
     if not chunk.isascii():
-        chunk = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", chunk)))
+        chunk = unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", chunk)))
     found: list[str] = []
-    for n, run in enumerate(_UNSPACED_RUN.split(chunk)):
+    for n, run in enumerate([chunk] if chunk.isascii() else re.split(_UNSPACED_RUN, chunk)):
         if n % 2:
             found += [run[i : i + 2] for i in range(max(1, len(run) - 1))]
-            found += _IS_HAN.findall(run)  # One such character is often a word.
+            found += re.findall(_IS_HAN, run)  # One such character is often a word.
         else:
             found += [term for word in _WORD.findall(run) for term in _word_terms(word)]
     return tuple(found)

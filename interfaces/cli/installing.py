@@ -59,11 +59,13 @@ def _host(arguments: argparse.Namespace) -> Host:
 
 def _apply(changes: Sequence[Change], *, dry_run: bool, farewell: str) -> None:
     if not (due := [change for change in changes if change.before != change.after]):
-        return terminal.print_line("Nothing to change.")
+        terminal.print_line("Nothing to change.")
+        return
     for change in due:
         print(terminal.printable(_diff(change)))
     if dry_run:
-        return terminal.print_line("Nothing was written.")
+        terminal.print_line("Nothing was written.")
+        return
     for change in due:
         change.file.check_writable()
     for change in due:

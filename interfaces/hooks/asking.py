@@ -1,4 +1,4 @@
-"""Asking a running governor what is close in meaning. The usual client takes longer to load than a hook runs."""
+"""Asking a running governor what is close in meaning. The usual client is too slow to load."""
 
 import json
 from pathlib import Path

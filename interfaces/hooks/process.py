@@ -3,7 +3,8 @@
 import gc
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from library_of_context.core import settings
@@ -21,10 +22,10 @@ def run(words: Sequence[str]) -> int:
         database = settings.database_path(flags.get("--db"))
     except RuntimeError:  # There is no such home folder, and so nowhere to record that.
         return 0
-    _at_deadline(lambda: _give_up(database))
     try:
         if understood:
-            _serve(database, flags)
+            with _deadline(database):
+                _serve(database, flags)
         else:
             hook_faults.record(database, "flags", f"A hook was given flags other than {', '.join(_FLAGS)}.")
     except payloads.BadPayload as error:
@@ -56,18 +57,26 @@ def _flags(words: Sequence[str]) -> tuple[dict[str, str], bool]:
     return flags, understood and flags.get("--host") in (None, *payloads.HOSTS)
 
 
-def _at_deadline(end: Callable[[], None]) -> None:
+@contextmanager
+def _deadline(database: Path) -> Iterator[None]:
     if sys.platform == "win32":
         import threading
 
-        timer = threading.Timer(DEADLINE_SECONDS, end)
-        timer.daemon = True
+        timer = threading.Timer(DEADLINE_SECONDS, _give_up, [database])
         timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
     else:
         import signal
 
-        signal.signal(signal.SIGALRM, lambda *_: end())
+        signal.signal(signal.SIGALRM, lambda *_: _give_up(database))
         signal.alarm(DEADLINE_SECONDS)
+        try:
+            yield
+        finally:
+            signal.alarm(0)
 
 
 def _give_up(database: Path) -> None:
