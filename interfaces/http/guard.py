@@ -27,12 +27,7 @@ class Guard:
         await respond(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> Response | None:
-        if "origin" in headers:
-            problem = f"The request has the Origin {shown(headers['origin'])}; web pages are not served."
-            return error_response(LibraryError(problem), HTTPStatus.FORBIDDEN)
-        # A page whose own name resolves to this machine sends no Origin with a GET, but does send that name.
-        if not _LOCAL_HOST.fullmatch(host := headers.get("host", "")):
-            problem = f"The Host is {shown(host)}; use 127.0.0.1 or localhost."
+        if problem := why_foreign(headers):
             return error_response(LibraryError(problem), HTTPStatus.FORBIDDEN)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not hmac.compare_digest(token.encode(), self._token):
@@ -40,3 +35,13 @@ class Guard:
             challenge = {"WWW-Authenticate": "Bearer"}
             return error_response(LibraryError(problem), HTTPStatus.UNAUTHORIZED, challenge)
         return None
+
+
+def why_foreign(headers: Headers) -> str | None:
+    """The reason to think that a request comes from a web page, if there is one."""
+    if "origin" in headers:
+        return f"The request has the Origin {shown(headers['origin'])}; web pages are not served."
+    # A page whose own name resolves to this machine sends no Origin with a GET, but does send that name.
+    if not _LOCAL_HOST.fullmatch(host := headers.get("host", "")):
+        return f"The Host is {shown(host)}; use 127.0.0.1 or localhost."
+    return None

@@ -46,10 +46,12 @@ def serve(
         if metrics_port is not None:
             metrics = stack.enter_context(serve_metrics(engine, metrics_port))
             announce(f"Metrics: http://{listeners.LOOPBACK}:{metrics}/metrics")
-        asyncio.run(_run(service, apps, ready=lambda: announce(f"Socket: {socket_path}")))
+        asyncio.run(run_until_stopped(service, apps, ready=lambda: announce(f"Socket: {socket_path}")))
 
 
-async def _run(service: Service, apps: Mapping[socket.socket, ASGIApp], ready: Callable[[], None]) -> None:
+async def run_until_stopped(
+    service: Service, apps: Mapping[socket.socket, ASGIApp], ready: Callable[[], None]
+) -> None:
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(signal_number, service.stopping.set)
     ready()
