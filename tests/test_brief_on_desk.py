@@ -124,12 +124,11 @@ def test_words_erased_while_a_desk_is_being_laid_are_not_stored(library, path):
         other.join_team("ops")
         library.join_team("ops")
         original = note(other, "The quokka rule.")
-        other.approve_proposal(other.promote(original.id, team="ops").id)
-        waiting = [original.id]
+        waiting = [other.approve_proposal(other.promote(original.id, team="ops").id).id]
 
         def count_and_erase(text):
             if "quokka" in text and waiting:
-                other.forget([waiting.pop()])
+                other.withdraw_proposal(waiting.pop())  # Forgetting would wait for this very reader.
             return quarters(text)
 
         context = governor(library, brief=True, tokenizer=count_and_erase)

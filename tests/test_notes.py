@@ -6,9 +6,9 @@ import uuid
 import pytest
 
 from library_of_context import Conflict, InvalidInput, LibraryOfContext, NotFound, connect
+from library_of_context.interfaces.cli import main
 from library_of_context.text import secrets
 from support import dialects
-from support.commands import run_libctx
 from support.serving import serving
 
 KNOWN = {"source": "config.toml", "basis": "verified"}
@@ -166,23 +166,23 @@ def test_the_paging_tool_reads_a_marked_note_with_its_mark(library, arguments):
     assert f"superseded by {new.id}" in library.open_context_governor("t").run_tool(call)["content"]
 
 
-def test_the_commands_write_correct_and_show_notes(tmp_path):
+def test_the_commands_write_correct_and_show_notes(tmp_path, capsys):
     def libctx(*arguments):
-        run = run_libctx(*arguments, "--db", tmp_path / "library.sqlite")
-        assert run.returncode == 0, run.stderr
-        assert "\x1b" not in run.stdout
+        assert main([*arguments, "--db", str(tmp_path / "library.sqlite")]) == 0
+        run = capsys.readouterr()
+        assert "\x1b" not in run.out
         return run
 
     known = ("--source", "ops", "--basis", "reported")
-    old = libctx("note", "The billing service listens on port 8000.", *known).stdout.strip()
+    old = libctx("note", "The billing service listens on port 8000.", *known).out.strip()
     second = libctx("note", "The billing service listens on port 9000.", *known)
-    new = second.stdout.strip()
-    assert f"libctx mark {old} superseded --successor {new}" in second.stderr
+    new = second.out.strip()
+    assert f"libctx mark {old} superseded --successor {new}" in second.err
     libctx("mark", old, "superseded", "--successor", new, "--why", "Moved.\x1b[2J")
 
-    assert [note["id"] for note in json.loads(libctx("notes", "--json").stdout)] == [new]
+    assert [note["id"] for note in json.loads(libctx("notes", "--json").out)] == [new]
     for command in (("read", old), ("notes", "--history", new)):
-        assert f"superseded by {new}" in libctx(*command).stdout
+        assert f"superseded by {new}" in libctx(*command).out
 
 
 @pytest.mark.parametrize("kind", KEYS)

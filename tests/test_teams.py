@@ -1,6 +1,8 @@
 """Promotion, proposals and membership, as their users meet them."""
 
 import json
+import re
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -188,6 +190,95 @@ def test_a_withdrawn_note_leaves_the_brief_and_the_teams_shelf(members, tmp_path
     assert FACT not in shelf() + web.brief()
 
 
+def test_a_reader_gets_a_note_once_however_many_teams_have_it(members, opened, tmp_path):
+    api, web = members
+    api.set_project_folder(tmp_path)
+    (ports := tmp_path / "ports").touch()
+    own = noted(api, FACT, checks=[{"kind": "path_exists", "target": "ports"}])
+    for member in members:
+        member.join_team("data")
+    first, second = (shared(api, own, team) for team in ("platform", "data"))
+    api.export(file := tmp_path / "all.jsonl", all_namespaces=True)
+    (moved := opened("api", "moved")).import_(file, all_namespaces=True)
+    for reader, id_ in ((api, own.id), (moved, own.id), (web, first.record_id)):
+        assert [each.id for each in reader.notes() + reader.gather()] == [id_, id_]
+        assert {each.count for each in reader.labels()} == {1}
+    for reader in members:
+        assert (reader.brief().count(FACT), "left out" in reader.brief()) == (1, False)
+    ports.unlink()
+    assert "Recent findings" not in api.brief()
+    api.withdraw_proposal(first.id)
+    assert [each.id for each in web.notes()] == [second.record_id]
+
+
+def test_the_teams_shelf_is_told_of_a_late_successor_and_of_a_former_members_mark(members, tmp_path):
+    api, _ = members
+    copy = shared(api, old := noted(api, FACT)).record_id
+    new = noted(api, "Use port 7654.", shelf="operator", supersedes=old.id, why="It moved.")
+    (file,) = tmp_path.glob("*-shelves/team-platform*/shared.md")
+    before, inode = file.read_text(), file.stat().st_ino
+    successor = shared(api, new).record_id
+    assert file.read_text() == f"{before}\n## {copy}: successor named\n\n    successor: {successor}\n"
+    assert file.stat().st_ino == inode
+    api.leave_team("platform")
+    api.mark(new.id, "resolved", why="Gone.")
+    assert f"## {successor}: marked resolved" in file.with_name("operator.md").read_text()
+
+
+def test_unsharing_takes_a_thread_out_of_others_stored_answers_and_not_its_forks(opened):
+    library = opened("api")
+    lender = library.open_context_governor("lender", shared=True)
+    event = lender.record("user", FACT)
+    asker, fork = library.open_context_governor("asker"), lender.fork("fork")
+    fork.share(False)
+    for context in (asker, fork):
+        context.prepare(paged(context, "library_read", id=event.id))
+        context.commit("Noted.")
+    askers_fork = asker.fork("second")
+    askers_fork.prepare("Go on.")
+    assert "6543" in repr(askers_fork.latest_request())
+    lender.share(False)
+    for context in (asker, askers_fork):
+        assert "6543" not in repr([context.latest_request(), context.history(), context.prepare(QUESTION)])
+    assert FACT in fork.history()[-2].text
+
+
+@pytest.mark.parametrize("file", ["library", "moved"])
+def test_forgetting_leaves_no_byte_of_notes_marks_checks_or_handoffs(members, opened, tmp_path, file):
+    api, web = members
+    api.set_project_folder(tmp_path)
+    old = noted(api, "zqold", labels=["a:zqlabel"], checks=[{"kind": "shell", "target": "echo zqcheck"}])
+    shared(api, old)
+    new = noted(api, "zqnew", supersedes=old.id, why="zqwhy", author="zqauthor")
+    api.approve_proposal(api.promote(new.id, team="platform", author="zqpromoter").id)
+    wide = noted(api, "zqwide", shelf="operator", library_wide=True)
+    wider = noted(api, "zqwider", shelf="operator", library_wide=True, amends=wide.id, why="zqreason")
+    handoff = api.handoff(done="zqdone")
+    api.export(exported := tmp_path / "all.jsonl", all_namespaces=True)
+    if file == "moved":
+        api, web = opened("api", file), opened("web", file)
+        assert api.import_(exported, all_namespaces=True).skipped == 0
+    assert [each.text for each in web.notes()] == ["zqwider", "zqnew"]
+    for member in (api, web):
+        assert "zqwider" in repr(member.open_context_governor("t", brief=True).prepare("Hello."))
+
+    def remains():
+        places = [*tmp_path.glob(f"{file}.sqlite*"), *tmp_path.glob(f"{file}.sqlite-shelves/*/*")]
+        words = r"zq(?:old|label|check|new|why|author|promoter|wide|reason|done)"
+        return {word for place in places if place.is_file() for word in re.findall(words, read(place))}
+
+    def read(place):
+        # In another process: closing a database file here would drop this one's locks on it.
+        return subprocess.run(["cat", place], capture_output=True, check=True).stdout.decode("latin-1")
+
+    assert len(remains()) == 10
+    with pytest.raises(InvalidInput, match=r"--namespace '\*'"):
+        api.forget([old.id, wide.id])
+    assert api.forget([old.id, new.id, handoff.id]).leftovers == []
+    assert opened("*", file).forget([wide.id, wider.id]).leftovers == []
+    assert remains() == set()
+
+
 def test_a_member_cannot_change_what_the_team_has(members):
     api, web = members
     copy, own = shared(api, noted(api, FACT)).record_id, web.add("Mine.")
@@ -195,7 +286,7 @@ def test_a_member_cannot_change_what_the_team_has(members):
         web.mark(copy, "resolved", why="I say so.")
     with pytest.raises(InvalidInput, match="team"):
         web.link(copy, own.id)
-    with pytest.raises(NotFound):
+    with pytest.raises(InvalidInput, match="libctx team withdraw"):
         web.forget([copy])
     web.link(own.id, copy)
     assert own.id not in [related.record.id for related in api.traverse(copy)]
