@@ -1,0 +1,47 @@
+"""A desk without a conversation: what the library holds on one subject, within a budget."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from library_of_context.core.records import Passage
+from library_of_context.governor import finding
+from library_of_context.governor.desk import fence
+from library_of_context.governor.engine import Engine
+from library_of_context.governor.paging import most
+from library_of_context.governor.recall.question import Question
+
+_BYTES_PER_TOKEN = 8
+"""More than text has, so that the budget runs out before the candidates do."""
+
+
+def related(
+    engine: Engine, namespace: str, thread: str | None, subject: str, budget_tokens: int
+) -> list[Passage]:
+    """More than will fit, if there is that much. Those that are worth most for their length come first."""
+    from library_of_context.governor.recall import search
+
+    with engine.store.reading() as db:
+        scope = finding.scope_of(db, namespace, thread)
+    if (question := Question.of(subject, datetime.now().astimezone(), literal=True)) is None:
+        return []
+    return [
+        found.passage for found in search.recall(engine, scope, question, budget_tokens * _BYTES_PER_TOKEN)
+    ]
+
+
+def lay(passages: Sequence[Passage], fits: Callable[[str], bool], *, if_all: str, if_more: str) -> str:
+    """The leading passages that fit, in order of time. The last line depends on whether that is all."""
+    if fits(whole := f"{fence.recalled_text(passages)}\n{if_all}"):
+        return whole
+
+    def desk(chosen: Sequence[Passage]) -> str:
+        return f"{fence.recalled_text(chosen)}\n{if_more}"
+
+    if count := most(len(passages), lambda n: fits(desk(passages[:n]))):
+        return desk(passages[:count])
+    best = passages[0]
+
+    def start_of_best(characters: int) -> str:
+        return desk([best._replace(text=f"{best.text[:characters]}…", source=best.source[:characters])])
+
+    return start_of_best(most(len(best.text), lambda n: fits(start_of_best(n))))

@@ -1,0 +1,69 @@
+"""What a tool is, and who calls it.
+
+Schemas are in each of the host's requests, so they are written by hand, tersely. Here only the names of
+arguments are checked: their values go to the library, whose errors say how to mend them.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.governor.engine import Engine
+from library_of_context.interfaces.library import LibraryOfContext
+
+Schema: TypeAlias = dict[str, Any]
+
+TEXT: Schema = {"type": "string"}
+NUMBER: Schema = {"type": "integer"}
+TEXTS: Schema = {"type": "array", "items": TEXT}
+
+
+def one_of(choices: Collection[str]) -> Schema:
+    return TEXT | {"enum": list(choices)}
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """A client, which has one namespace and is not the owner."""
+
+    engine: Engine
+    namespace: str
+    name: str
+    """What it calls itself, which is kept as the author of what it writes."""
+
+    @property
+    def library(self) -> LibraryOfContext:
+        return LibraryOfContext._sharing(self.engine, self.namespace)
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    run: Callable[..., str]
+    """Takes the caller, then the arguments by name. The tool is named after it."""
+    description: str
+    parameters: Mapping[str, Schema]
+    required: Sequence[str] = ()
+    reads_only: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+    @property
+    def schema(self) -> Schema:
+        required = {"required": list(self.required)} if self.required else {}
+        return {"type": "object", "properties": dict(self.parameters), **required}
+
+    def call(self, caller: Caller, arguments: Mapping[str, Any]) -> str:
+        """A null is an argument left out, as models in a strict mode write it."""
+        for name in arguments:
+            if name not in self.parameters:
+                raise InvalidInput(
+                    f"{self.name} has no argument {shown(name)}. It takes {', '.join(self.parameters)}."
+                )
+        given = {name: value for name, value in arguments.items() if value is not None}
+        if missing := [name for name in self.required if name not in given]:
+            raise InvalidInput(f"{self.name} needs {' and '.join(missing)}. Call again with that.")
+        return self.run(caller, **given)
