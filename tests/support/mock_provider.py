@@ -1,7 +1,7 @@
 """A provider on a loopback port, for the real SDKs. It judges each request, and a script plays its model.
 
 A reply is made in two steps: the script gives a ``Reply``, and ``_RESPONSES`` puts it in the API's shape.
-A stream would be a third, from that finished response to its events.
+A stream is a third, from that finished response to its events.
 """
 
 import json
@@ -10,10 +10,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 from uuid import uuid4
 
+from support.mock_streams import PING, events
 from support.providers import recount, refusals
 
 _FORMATS = {"/v1/chat/completions": "openai", "/v1/responses": "responses", "/v1/messages": "anthropic"}
@@ -51,17 +52,24 @@ class Call:
 class Reply:
     text: str = ""
     calls: Sequence[Call] = ()
+    status: int = 200
+    fault: str | None = None
+    """Halfway through, ``cut`` drops the connection, ``stop`` ends the body, and ``stall`` waits for ever."""
 
 
 Model = Callable[[Prompt], Reply]
 
 
-class MockProvider(HTTPServer):
+class MockProvider(ThreadingHTTPServer):
     def __init__(self, model: Model, window_tokens: int) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.prompts: list[Prompt] = []
         """Those that it accepted."""
+        self.requests: list[tuple[str, str, dict[str, str]]] = []
+        """The method, target and headers of all that came."""
+        self.sent: list[bytes] = []
+        self.hung_up_on = threading.Event()
         self._model, self._window_tokens = model, window_tokens
 
     @property
@@ -75,15 +83,17 @@ class MockProvider(HTTPServer):
             "no_proxy": "127.0.0.1",
         }
 
-    def answer(self, prompt: Prompt) -> tuple[int, dict]:
+    def answer(self, prompt: Prompt) -> tuple[Reply, dict]:
         reasons = refusals(prompt.format, prompt.messages, prompt.body.get("system"))
         if not reasons and prompt.tokens > self._window_tokens:
             reasons = [f"prompt is too long: {prompt.tokens} tokens > {self._window_tokens} maximum"]
         if reasons:
-            return 400, _error("; ".join(reasons))
+            return Reply(status=400), _error("; ".join(reasons))
         self.prompts.append(prompt)
-        response = _RESPONSES[prompt.format](self._model(prompt), prompt.tokens)
-        return 200, {"id": uuid4().hex, "model": prompt.body["model"], **response}
+        if (reply := self._model(prompt)).status != 200:
+            return reply, _error(reply.text)
+        response = _RESPONSES[prompt.format](reply, prompt.tokens)
+        return reply, {"id": uuid4().hex, "model": prompt.body["model"], **response}
 
 
 @contextmanager
@@ -103,18 +113,47 @@ def scripted(script: Iterator[Reply]) -> Model:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
     def do_POST(self) -> None:
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append(
+            (self.command, self.path, {k.lower(): v for k, v in self.headers.items()})
+        )
+        if not (format := _FORMATS.get(urlsplit(self.path).path)):
+            self._send(Reply(), "application/json", [json.dumps({"echo": data.decode()}).encode()])
+            return
         try:
-            status, answer = self.server.answer(Prompt(_FORMATS[urlsplit(self.path).path], body))
+            reply, answer = self.server.answer(prompt := Prompt(format, json.loads(data)))
         except Exception as error:  # As a 400, it reaches the test in the SDK's exception, with no retry.
-            status, answer = 400, _error(f"the mock failed: {error!r}")
+            reply, answer = Reply(status=400), _error(f"the mock failed: {error!r}")
+        if reply.status == 200 and prompt.body.get("stream"):
+            self._send(reply, "text/event-stream", [PING, *events(format, answer)])
+            return
         data = json.dumps(answer).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
+        self._send(reply, "application/json", [data[:20], data[20:]])
+
+    do_GET = do_POST
+
+    def _send(self, reply: Reply, content_type: str, chunks: list[bytes]) -> None:
+        self.server.sent.append(b"".join(chunks))
+        self.send_response(reply.status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Request-Id", "mock")
+        if reply.status // 100 == 3:
+            self.send_header("Location", f"{self.server.url}/elsewhere")
         self.end_headers()
-        self.wfile.write(data)
+        chunks = chunks[: len(chunks) // 2] if reply.fault else chunks
+        self.wfile.write(b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks))
+        if reply.fault == "stall":
+            self.rfile.read(1)
+            self.server.hung_up_on.set()
+        if reply.fault in ("cut", "stall"):
+            self.close_connection = True
+        else:
+            self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *_: object) -> None:
         pass

@@ -1,0 +1,181 @@
+"""The three governed routes: where each keeps its transcript, and how a governed one is put back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any, ClassVar
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.records import FormatName
+from library_of_context.core.request import Request
+from library_of_context.core.values import Message
+from library_of_context.interfaces.proxy.streams import ChatStream, MessagesStream, ResponsesStream, Stream
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What the model would read of a client's request."""
+
+    messages: list[Message]
+    system_prompt: object
+    definitions: list[Any]
+    """Tools, and any schema for the reply. They are counted, and passed on as they came."""
+
+
+class Api(ABC):
+    format: ClassVar[FormatName]
+    stream: ClassVar[type[Stream]]
+
+    @abstractmethod
+    def read(self, body: Message) -> Contents:
+        """Raises ``InvalidInput`` if the request cannot be governed."""
+
+    @abstractmethod
+    def write(self, body: Message, request: Request) -> Message:
+        """The body for the provider. Fields that we do not know stay as they are."""
+
+    def reply(self, body: Message, response: Message) -> Message | None:
+        """What to store of a response to this body. ``None`` leaves it to the client's next transcript."""
+        return response
+
+
+class Chat(Api):
+    format = "openai"
+    stream = ChatStream
+
+    def read(self, body: Message) -> Contents:
+        return Contents(_list(body, "messages"), "", _definitions(body, body.get("response_format")))
+
+    def write(self, body: Message, request: Request) -> Message:
+        return body | {"messages": request.messages}
+
+    def reply(self, body: Message, response: Message) -> Message | None:
+        # Of several choices, only the client knows which one counts.
+        return response if body.get("n") in (None, 1) and response.get("choices") else None
+
+
+class Responses(Api):
+    format = "responses"
+    stream = ResponsesStream
+
+    def read(self, body: Message) -> Contents:
+        for field in ("previous_response_id", "conversation"):
+            if body.get(field):
+                raise InvalidInput(
+                    f"{field} is {shown(body[field])}, so the provider holds the history, and it cannot be "
+                    f"bounded. Leave out {field}, and send the whole transcript in input."
+                )
+        said = body.get("input")
+        items = [{"role": "user", "content": said}] if isinstance(said, str) else _list(body, "input")
+        for n, item in enumerate(items):
+            if _is_reference(item):
+                raise InvalidInput(
+                    f"input[{n}] is an item_reference, whose text only the provider has, so it cannot be "
+                    "counted. Send the item itself."
+                )
+        instructions = body.get("instructions")
+        head = [{"role": "system", "content": instructions}] if instructions else ""
+        return Contents(items, head, _definitions(body, _format_in(body.get("text"))))
+
+    def write(self, body: Message, request: Request) -> Message:
+        # The instructions were counted as the first message, and go on in their own field.
+        return body | {"input": request.messages[bool(body.get("instructions")) :]}
+
+    def reply(self, body: Message, response: Message) -> Message | None:
+        output = response.get("output")
+        if response.get("status") not in (None, "completed", "incomplete") or not isinstance(output, list):
+            return None
+        if body.get("store") is False:
+            output = [item for item in output if not _is_unsealed_reasoning(item)]
+        return {"output": output, "usage": response.get("usage")}
+
+
+class Messages(Api):
+    format = "anthropic"
+    stream = MessagesStream
+
+    def read(self, body: Message) -> Contents:
+        match messages := _list(body, "messages"):
+            case [*_, {"role": "assistant", "content": str() | [*_, {"type": "text"}]}]:
+                raise InvalidInput(
+                    "The last message is the start of the assistant's reply, and a governed request ends on "
+                    "the user's turn. Ask for that opening in the user's message."
+                )
+        schema = _format_in(body.get("output_config"))
+        return Contents(messages, body.get("system") or "", _definitions(body, schema))
+
+    def write(self, body: Message, request: Request) -> Message:
+        """Our cache markers take the place of the client's in its messages, and their lifetime."""
+        governed = {key: value for key, value in body.items() if key not in ("system", "cache_control")}
+        messages, system = request.messages, request.system
+        if marker := body.get("cache_control") or _marker(
+            [m["content"] for m in body["messages"][-2:] if "content" in m]
+        ):
+            messages = [message | {"content": _remarked(message["content"], marker)} for message in messages]
+            if system and not _marker([body.get("system")]):
+                system = _remarked(system, marker)
+        return governed | {"messages": messages} | ({"system": system} if system else {})
+
+    def reply(self, body: Message, response: Message) -> Message | None:
+        return response if response.get("type") == "message" else None
+
+
+_ROUTES: dict[tuple[str, ...], Api] = {
+    ("chat", "completions"): Chat(),
+    ("responses",): Responses(),
+    ("messages",): Messages(),
+}
+_ERROR_TYPES = {
+    HTTPStatus.UNAUTHORIZED: "authentication_error",
+    HTTPStatus.FORBIDDEN: "permission_error",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "request_too_large",
+}
+
+
+def api_at(path: str) -> Api | None:
+    """Under any spelling that a lenient server would accept, so that none gets past ungoverned."""
+    return _ROUTES.get(tuple(part for part in path.lower().split("/") if part not in ("", "v1")))
+
+
+def error_body(status: HTTPStatus, problem: str) -> Message:
+    """It has the fields of both providers' errors, so either's SDK shows it."""
+    kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+    error = {"type": kind, "message": f"libctx proxy: {problem}", "param": None, "code": None}
+    return {"type": "error", "error": error}
+
+
+def _list(body: Message, field: str) -> list[Any]:
+    if not isinstance(value := body.get(field), list):
+        raise InvalidInput(f"{field} is {'missing' if value is None else shown(value)}; pass a list.")
+    return value
+
+
+def _definitions(body: Message, reply_format: object) -> list[Any]:
+    tools = [] if body.get("tools") is None else _list(body, "tools")
+    has_schema = isinstance(reply_format, dict) and reply_format.get("type") == "json_schema"
+    return [*tools, reply_format] if has_schema else tools
+
+
+def _format_in(options: object) -> object:
+    return options.get("format") if isinstance(options, dict) else None
+
+
+def _is_reference(item: object) -> bool:
+    if not isinstance(item, dict) or "role" in item:
+        return False
+    return "id" in item and item.get("type") in ("item_reference", None)
+
+
+def _is_unsealed_reasoning(item: object) -> bool:
+    """A provider that kept no copy refuses to take such an item back."""
+    return isinstance(item, dict) and item.get("type") == "reasoning" and not item.get("encrypted_content")
+
+
+def _marker(contents: list[Any]) -> object:
+    blocks = [block for content in contents if isinstance(content, list) for block in content]
+    return next((block["cache_control"] for block in reversed(blocks) if block.get("cache_control")), None)
+
+
+def _remarked(blocks: list[Message], marker: object) -> list[Message]:
+    return [block | {"cache_control": marker} if "cache_control" in block else block for block in blocks]

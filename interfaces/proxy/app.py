@@ -1,0 +1,179 @@
+"""Each request's way through the proxy. A reply is stored before the client has its last byte."""
+
+import asyncio
+import hmac
+import logging
+from contextlib import aclosing, suppress
+from http import HTTPStatus
+from urllib.parse import unquote
+
+import httpx2
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import BudgetTooSmall, InvalidInput, LibraryError
+from library_of_context.core.values import well_formed
+from library_of_context.interfaces.http.guard import why_foreign
+from library_of_context.interfaces.proxy.apis import api_at, error_body
+from library_of_context.interfaces.proxy.governing import LARGEST_BODY_BYTES, Governed, Governor
+from library_of_context.interfaces.proxy.upstream import RawHeaders, Upstream, end_to_end
+
+_ABOUT_THE_BYTES = (b"content-encoding", b"content-length", b"content-digest", b"content-md5")
+
+log = logging.getLogger(__name__)
+
+
+class _Refusal(Exception):
+    """An answer of our own, given before any of the upstream's."""
+
+    def __init__(self, status: HTTPStatus, problem: str) -> None:
+        self.response = JSONResponse(error_body(status, well_formed(problem)), status)
+
+
+class Proxy:
+    """An ASGI app."""
+
+    def __init__(self, governor: Governor, upstream: Upstream, secret: str) -> None:
+        self._governor, self._upstream, self._secret = governor, upstream, secret.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        with suppress(ClientDisconnect):
+            try:
+                path = self._admit(request)
+                work = asyncio.create_task(self._serve(request, path, await _body(request), send))
+                await _until_hung_up(work, receive)
+            except _Refusal as refusal:
+                await refusal.response(scope, receive, send)
+
+    def _admit(self, request: Request) -> bytes:
+        """The path that follows the secret."""
+        if problem := why_foreign(request.headers):
+            raise _Refusal(HTTPStatus.FORBIDDEN, problem)
+        secret, _, path = bytes(request.scope["raw_path"]).removeprefix(b"/").partition(b"/")
+        if not hmac.compare_digest(secret, self._secret):
+            raise _Refusal(HTTPStatus.UNAUTHORIZED, "Use the whole base URL that the proxy printed.")
+        if b"#" in path or {".", ".."} & set(unquote(path).replace("\\", "/").split("/")):
+            raise _Refusal(HTTPStatus.BAD_REQUEST, f"The path is {shown(unquote(path))}; spell it plainly.")
+        return b"/" + path
+
+    async def _serve(self, request: Request, path: bytes, data: bytes, send: Send) -> None:
+        query, headers = request.scope["query_string"], request.headers.raw
+        target = path + b"?" + query if query else path
+        if request.method != "POST" or not (api := api_at(unquote(path))):
+            async with aclosing(await self._ask(request.method, target, headers, data)) as response:
+                await _relay(response, [], send)
+                return
+        try:
+            governed = await asyncio.to_thread(self._governor.govern, api, request.headers, data)
+        except (InvalidInput, BudgetTooSmall) as error:
+            raise _Refusal(HTTPStatus.BAD_REQUEST, str(error)) from error
+        except LibraryError as error:
+            raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
+        headers = end_to_end(headers, (*_ABOUT_THE_BYTES, b"accept-encoding"))
+        headers.append((b"accept-encoding", b"identity"))
+        async with aclosing(await self._ask("POST", target, headers, governed.data)) as response:
+            await _answer(response, governed, send)
+
+    async def _ask(self, method: str, target: bytes, headers: RawHeaders, data: bytes) -> httpx2.Response:
+        try:
+            return await self._upstream.send(method, target, headers, data)
+        except httpx2.HTTPError as error:
+            raise _bad_gateway("The upstream did not answer", error) from None
+
+
+async def _body(request: Request) -> bytes:
+    data = bytearray()
+    async for chunk in request.stream():
+        data += chunk
+        if len(data) > LARGEST_BODY_BYTES:
+            problem = f"The body is over {LARGEST_BODY_BYTES:,} bytes; send less."
+            raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, problem)
+    return bytes(data)
+
+
+async def _until_hung_up(work: asyncio.Task[None], receive: Receive) -> None:
+    """Once the body is read, all that can be received is the end of the connection or of the response."""
+    hung_up = asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait((work, hung_up), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        hung_up.cancel()
+        work.cancel()
+    await asyncio.wait((work,))
+    if not work.cancelled():
+        work.result()
+
+
+async def _answer(response: httpx2.Response, governed: Governed, send: Send) -> None:
+    if response.is_redirect:
+        # The client would follow it, and take its whole transcript there.
+        problem = f"The upstream redirects ({response.status_code}). Give --upstream the final address."
+        raise _Refusal(HTTPStatus.BAD_GATEWAY, problem)
+    if not response.is_success:
+        await _relay(response, governed.report, send)
+        return
+    headers = [*end_to_end(response.headers.raw, _ABOUT_THE_BYTES), *governed.report]
+    if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+        await _start(response, headers, send)
+        await _relay_reply(response, governed, send)
+        return
+    try:
+        data = await response.aread()
+    except httpx2.HTTPError as error:
+        raise _bad_gateway("The upstream's reply was cut short", error) from None
+    await asyncio.to_thread(governed.commit, data)
+    await _start(response, [*headers, (b"content-length", b"%d" % len(data))], send)
+    await send({"type": "http.response.body", "body": data})
+
+
+async def _relay_reply(response: httpx2.Response, governed: Governed, send: Send) -> None:
+    stream = governed.api.stream()
+
+    async def commit() -> None:
+        if whole := stream.response():
+            await asyncio.to_thread(governed.commit, whole)
+
+    with suppress(httpx2.HTTPError):
+        async for chunk in response.aiter_bytes():
+            if not stream.ended:
+                stream.feed(chunk)
+                await commit()
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        if not stream.ended:
+            stream.close()
+            await commit()
+    await _finish(send, whole=stream.ended)
+
+
+async def _relay(response: httpx2.Response, report: RawHeaders, send: Send) -> None:
+    await _start(response, [*end_to_end(response.headers.raw), *report], send)
+    try:
+        async for chunk in response.aiter_raw():
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    except httpx2.HTTPError:
+        await _finish(send, whole=False)
+    else:
+        await _finish(send, whole=True)
+
+
+async def _start(response: httpx2.Response, headers: RawHeaders, send: Send) -> None:
+    undated = [pair for pair in headers if pair[0] != b"date"]  # The server adds its own.
+    await send({"type": "http.response.start", "status": response.status_code, "headers": undated})
+
+
+async def _finish(send: Send, *, whole: bool) -> None:
+    """The server drops the connection of a response that is left unfinished, so the client sees a failure."""
+    if whole:
+        await send({"type": "http.response.body"})
+    else:
+        log.warning("The upstream cut a response short.", extra={"action": "proxy_cut"})
+
+
+def _bad_gateway(what: str, error: httpx2.HTTPError) -> _Refusal:
+    """Only the error's kind is told, since its text can quote a header."""
+    return _Refusal(
+        HTTPStatus.BAD_GATEWAY, f"{what} ({type(error).__name__}). Try again, or check --upstream."
+    )

@@ -1,0 +1,108 @@
+"""From a client's bytes to the provider's, and the reply into the library. All of this blocks."""
+
+import json
+import logging
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from library_of_context.core.checks import shown
+from library_of_context.core.errors import InvalidInput, LibraryError
+from library_of_context.core.formats import FORMATS
+from library_of_context.core.values import Message
+from library_of_context.governor.following import Exchange, follow
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.interfaces.proxy.apis import Api
+
+LARGEST_BODY_BYTES = 256 * 2**20
+THREAD_HEADER = "x-library-thread"
+
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Governed:
+    """A request that is ready for the provider."""
+
+    data: bytes
+    api: Api
+    _body: Message
+    _exchange: Exchange
+
+    @property
+    def report(self) -> list[tuple[bytes, bytes]]:
+        """Headers for the client."""
+        exchange = self._exchange
+        return [
+            (b"x-library-tokens-received", b"%d" % exchange.transcript_tokens),
+            (b"x-library-tokens-sent", b"%d" % exchange.request.token_count),
+            (b"x-library-stored-in", exchange.governed.name.strip().encode()),
+        ]
+
+    def commit(self, response: Message | bytes) -> None:
+        """Never fails: the client is owed its reply, and will bring it back in its next transcript."""
+        try:
+            whole = _object(response) if isinstance(response, bytes) else response
+            if reply := self.api.reply(self._body, whole):
+                self._exchange.commit(reply)
+        except LibraryError as error:
+            # Its message could quote the reply.
+            log.warning(
+                "A reply was not stored (%s).", type(error).__name__, extra={"action": "proxy_commit"}
+            )
+
+
+@dataclass(frozen=True)
+class Governor:
+    settings: GovernedThread
+    shared: bool
+
+    def govern(self, api: Api, headers: Mapping[str, str], data: bytes) -> Governed:
+        body = _object(_decompressed(data, headers.get("content-encoding", "identity")))
+        contents = api.read(body)
+        exchange = follow(
+            replace(self.settings, format=FORMATS[api.format]),
+            contents.messages,
+            name=_thread_name(headers),
+            system_prompt=contents.system_prompt,
+            tools=contents.definitions,
+            shared=self.shared,
+        )
+        governed = json.dumps(api.write(body, exchange.request), separators=(",", ":"))
+        return Governed(governed.encode(), api, body, exchange)
+
+
+def _thread_name(headers: Mapping[str, str]) -> str | None:
+    if name := headers.get(THREAD_HEADER):
+        return name.encode("latin-1").decode(errors="backslashreplace")
+    if session := headers.get("x-claude-code-session-id"):
+        agent = headers.get("x-claude-code-agent-id")
+        return f"claude-code-proxy:{session}" + (f"/{agent}" if agent else "")
+    return None
+
+
+def _object(data: bytes) -> Message:
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"The body is not JSON ({error}); send a JSON object.") from error
+    if not isinstance(value, dict):
+        raise InvalidInput(f"The body is {shown(value)}; send a JSON object.")
+    return value
+
+
+def _decompressed(data: bytes, encoding: str) -> bytes:
+    if encoding.lower() == "identity":
+        return data
+    if encoding.lower() not in ("gzip", "deflate"):
+        raise InvalidInput(f"Content-Encoding is {shown(encoding)}; use gzip, deflate or none.")
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        plain = inflater.decompress(data, LARGEST_BODY_BYTES)
+    except zlib.error as error:
+        raise InvalidInput(f"The body is not valid {encoding}; check Content-Encoding.") from error
+    if not inflater.eof:
+        raise InvalidInput(f"The body is cut short, or holds over {LARGEST_BODY_BYTES:,} bytes; send less.")
+    return plain

@@ -1,0 +1,33 @@
+"""The proxy's process. Its address stays the same from one start to the next."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from library_of_context.interfaces.context import ContextGovernor
+from library_of_context.interfaces.http import listeners
+from library_of_context.interfaces.http.server import run_until_stopped
+from library_of_context.interfaces.http.service import Service
+from library_of_context.interfaces.proxy.app import Proxy
+from library_of_context.interfaces.proxy.governing import Governor
+from library_of_context.interfaces.proxy.upstream import Upstream
+
+
+def serve(
+    template: ContextGovernor, upstream: Upstream, *, port: int, shared: bool, announce: Callable[[str], None]
+) -> None:
+    """Serve until told to stop. Every thread is governed like ``template``. ``announce`` gets the URL."""
+    settings = template._governed
+    secret = listeners.bearer_token(Path(f"{settings.engine.store.path}-proxy-secret"))
+    app = Proxy(Governor(settings, shared), upstream, secret)
+
+    async def run() -> None:
+        with listeners.loopback_port(port) as listener, closing(Service(settings.engine)) as service:
+            url = f"http://{listeners.LOOPBACK}:{listener.getsockname()[1]}/{secret}"
+            try:
+                await run_until_stopped(service, {listener: app}, ready=lambda: announce(url))
+            finally:
+                await upstream.close()
+
+    asyncio.run(run())

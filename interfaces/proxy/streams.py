@@ -1,0 +1,156 @@
+"""Putting a streamed reply together beside the stream, into the response that it would have been whole."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from typing import Any
+
+from library_of_context.core.values import Message
+
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+_SURPRISES = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
+
+class Stream(ABC):
+    """Reads server-sent events, however they are cut into chunks. What it cannot follow gives no reply."""
+
+    def __init__(self) -> None:
+        self.ended = False
+        """Whether the provider has said its last, be that a reply's end or an error."""
+        self._sound = True
+        self._partial, self._after_return = bytearray(), False
+        self._data: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> None:
+        fresh = chunk.removeprefix(b"\n") if self._after_return else chunk
+        self._after_return = chunk.endswith(b"\r")
+        *lines, rest = _LINE_END.split(fresh)
+        for ending in lines:
+            line, self._partial = bytes(self._partial) + ending, bytearray()
+            if line.startswith(b"data:"):
+                self._data.append(line[5:].strip())
+            elif not line:
+                self._dispatch()
+        self._partial += rest
+
+    def close(self) -> None:
+        """For a body that ended in good order, perhaps without its last blank line."""
+        self.feed(b"\n\n\n")
+
+    def response(self) -> Message | None:
+        """``None`` unless the reply is complete."""
+        try:
+            return self._response() if self.ended and self._sound else None
+        except _SURPRISES:
+            return None
+
+    def _dispatch(self) -> None:
+        data, self._data = b"\n".join(self._data), []
+        if not data or self.ended:
+            return
+        try:
+            if data == b"[DONE]":
+                self.ended = True
+            elif (event := json.loads(data)).get("error") or event.get("type") == "error":
+                self.ended, self._sound = True, False
+            else:
+                self._take(event)
+        except _SURPRISES:
+            self._sound = False
+
+    @abstractmethod
+    def _take(self, event: Message) -> None: ...
+
+    @abstractmethod
+    def _response(self) -> Message | None: ...
+
+
+class ChatStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._message: Message = {"role": "assistant", "content": None}
+        self._calls: defaultdict[object, Message] = defaultdict(lambda: {"type": "function"})
+        self._usage: object = None
+        self._finished = False
+
+    def close(self) -> None:
+        super().close()
+        self.ended |= self._finished  # Some servers send no [DONE].
+
+    def _take(self, event: Message) -> None:
+        self._usage = event.get("usage") or self._usage
+        for choice in event.get("choices") or ():
+            self._finished |= bool(choice.get("finish_reason"))
+            delta = dict(choice.get("delta") or {})
+            for call in delta.pop("tool_calls", None) or ():
+                _extend(self._calls[call.pop("index", call.get("id"))], call)
+            _extend(self._message, delta)
+
+    def _response(self) -> Message | None:
+        message = self._message | ({"tool_calls": list(self._calls.values())} if self._calls else {})
+        return {"choices": [{"message": message}], "usage": self._usage} if self._finished else None
+
+
+class ResponsesStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: dict[int, Message] = {}
+        self._final: Message | None = None
+
+    def _take(self, event: Message) -> None:
+        match event.get("type"):
+            case "response.output_item.done":
+                self._items[event.get("output_index", len(self._items))] = event["item"]
+            case "response.completed" | "response.incomplete":
+                self.ended, self._final = True, event["response"]
+            case "response.failed":
+                self.ended = True
+
+    def _response(self) -> Message | None:
+        items = [item for _, item in sorted(self._items.items())]
+        return self._final and self._final | {"output": items or self._final["output"]}
+
+
+class MessagesStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._message: Message = {}
+        self._blocks: dict[int, Message] = {}
+
+    def _take(self, event: Message) -> None:
+        match event.get("type"):
+            case "message_start":
+                self._message = event["message"]
+            case "content_block_start":
+                self._blocks[event["index"]] = event["content_block"]
+            case "content_block_delta":
+                block, delta = self._blocks[event["index"]], event["delta"]
+                if delta.pop("type") == "citations_delta":
+                    delta = {"citations": [delta["citation"]]}
+                _extend(block, delta)
+            case "message_delta":
+                usage = {key: count for key, count in (event.get("usage") or {}).items() if count}
+                self._message["usage"] = (self._message.get("usage") or {}) | usage
+            case "message_stop":
+                self.ended = True
+
+    def _response(self) -> Message | None:
+        content = []
+        for _, given in sorted(self._blocks.items()):
+            content.append(block := dict(given))
+            if arguments := block.pop("partial_json", None):
+                block["input"] = json.loads(arguments)
+        return self._message | {"type": "message", "role": "assistant", "content": content}
+
+
+def _extend(whole: Message, delta: dict[str, Any]) -> None:
+    """Text and lists grow. Names are said once, or by some servers again in every chunk."""
+    for key, piece in delta.items():
+        if isinstance(piece, dict):
+            whole[key] = whole.get(key) or {}
+            _extend(whole[key], piece)
+        elif key not in ("role", "id", "type", "name") and isinstance(piece, str | list) and whole.get(key):
+            whole[key] += piece
+        elif piece is not None and (piece or not whole.get(key)):
+            whole[key] = piece
