@@ -311,6 +311,17 @@ def test_teams_survive_an_export(members, opened, tmp_path):
     assert moved_web.gather() == []
 
 
+def test_an_export_keeps_a_teams_successor_that_was_approved_after_the_mark(members, opened, tmp_path):
+    api, web = members
+    copy = shared(api, old := noted(api, FACT)).record_id
+    shared(api, noted(api, "Use port 7654.", supersedes=old.id, why="It moved."))
+    api.export(file := tmp_path / "all.jsonl", all_namespaces=True)
+    opened("api", "moved").import_(file, all_namespaces=True)
+    history = opened("web", "moved").note_history(copy)
+    assert [note.text for note in history] == [FACT, "Use port 7654."]
+    assert history == web.note_history(copy)
+
+
 def test_flush_and_status_cover_the_teams(tmp_path):
     embedder = WordEmbedder(chokes_on=["6543."])
     with LibraryOfContext(tmp_path / "library.sqlite", namespace="team:platform", embedder=embedder) as team:

@@ -15,16 +15,18 @@ from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.core.records import OWN_RELATIONS, Event, Record
 from library_of_context.core.scopes import check_project, check_team
 from library_of_context.core.times import to_micros
+from library_of_context.producers import promoting
 from library_of_context.producers.import_job import Job, Tally
 from library_of_context.producers.imports import notes
 from library_of_context.producers.imports.placing import Placed, Places, taken, thread_of
 from library_of_context.store import importing, links, namespaces, records, scope, teams, threads
 from library_of_context.store.connection import Connection
+from library_of_context.store.copies import COPY_OF
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.importing import Held
 from library_of_context.store.records import Draft
 
-_SAME_TEXT = (PART_OF, "copy_of")
+_SAME_TEXT = (PART_OF, COPY_OF)
 
 
 def draft_of(line: RecordLine) -> Draft | None:
@@ -185,6 +187,8 @@ class Merge:
             and self._may_reach(db, namespace, target, far, team=relation not in OWN_RELATIONS)
         ):
             links.add(db, source, relation, target)
+            if relation == COPY_OF:  # A team may have got a note's successor after the mark.
+                promoting.name_successor(db, target)
         else:
             reason = f"Its link {shown(relation)} to {shown(target)} is left out: no such target is in reach."
             self._tally.skip(f"line {number}", reason)
