@@ -52,7 +52,7 @@ class Service:
 
     async def _wait(self, call: Callable[[], object]) -> object:
         """A call that only waits gets its own thread, so that it holds up neither other calls nor a stop."""
-        answer = asyncio.wrap_future(_in_background(call))
+        answer = asyncio.wrap_future(in_background(call))
         stop = asyncio.ensure_future(self.stopping.wait())
         await asyncio.wait((answer, stop), return_when=asyncio.FIRST_COMPLETED)
         stop.cancel()
@@ -61,7 +61,7 @@ class Service:
         return answer.result()
 
 
-def _in_background(call: Callable[[], object]) -> Future[object]:
+def in_background(call: Callable[[], object]) -> Future[object]:
     """Unlike an executor's threads, this one is not waited for at exit."""
     future: Future[object] = Future()
     future.set_running_or_notify_cancel()
