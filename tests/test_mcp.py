@@ -109,7 +109,7 @@ def test_a_desk_holds_its_subject_within_the_budget(library, tools):
     assert count(small) <= 200
     assert count(small) < count(larger) <= 400
     assert 0 < small.count("Invoice") < larger.count("Invoice")
-    assert "cat" not in larger
+    assert "windowsill" not in larger
     assert tools("desk", subject="quantum chromodynamics").startswith("Nothing is related")
 
 

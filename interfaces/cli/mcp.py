@@ -95,9 +95,7 @@ def _project(arguments: argparse.Namespace) -> tuple[str, Path | None]:
 
 def _token_path(database: Path) -> Path:
     """Not the governor's token, which opens every namespace."""
-    from library_of_context.interfaces.http.addresses import socket_path
-
-    path = socket_path(database=database).with_name("mcp.token")
+    path = Path(f"{database}.run", "mcp.token")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

@@ -1,7 +1,9 @@
 """The tools as a server of the official SDK. Nothing here waits for a model until a tool needs one."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -14,6 +16,7 @@ from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.scopes import check_project
 from library_of_context.core.values import well_formed
 from library_of_context.governor.engine import Engine
+from library_of_context.interfaces.http.service import in_background
 from library_of_context.interfaces.mcp import governing, reading, writing
 from library_of_context.interfaces.mcp.tool import TEXT, Caller, Tool
 
@@ -49,9 +52,10 @@ def create_server(engine: Engine, namespace: str, tools: Sequence[Tool]) -> Serv
         try:
             if (tool := by_name.get(call.name)) is None:
                 raise InvalidInput(f"There is no tool {shown(call.name)}. Use one of {', '.join(by_name)}.")
+            run = partial(tool.call, caller, call.arguments or {})
             # A read may be stuck in a download, and must not keep the process. A write is seen through.
-            text = await anyio.to_thread.run_sync(
-                tool.call, caller, call.arguments or {}, abandon_on_cancel=tool.reads_only
+            text = await (
+                asyncio.wrap_future(in_background(run)) if tool.reads_only else anyio.to_thread.run_sync(run)
             )
         except LibraryError as error:
             return _result(str(error), is_error=True)
