@@ -1,0 +1,136 @@
+"""A model for the OpenAI Agents SDK that holds each request to a budget.
+
+The SDK's input filter sees neither the tools nor the reply, and a model sees both.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack
+from typing import Any, cast
+
+from agents import (
+    AgentOutputSchemaBase,
+    Handoff,
+    ItemHelpers,
+    Model,
+    ModelResponse,
+    ModelSettings,
+    Tool,
+    Usage,
+)
+from agents.items import TResponseInputItem, TResponseStreamEvent
+from agents.models.multi_provider import MultiProvider
+from agents.models.openai_responses import Converter
+from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
+
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.values import Message
+from library_of_context.interfaces.frameworks.conversation import Conversation, Library
+
+_KEPT_BY_THE_PROVIDER = ("previous_response_id", "conversation_id", "prompt")
+
+
+class GovernedModel(Model):
+    """``model``, or the one of that name, with its input made by the governor of a thread.
+
+    The ``settings`` are those of ``open_context_governor``, but for ``format``.
+    """
+
+    def __init__(self, model: Model | str, library: Library, thread_id: str, **settings: Any) -> None:
+        self._model = MultiProvider().get_model(model) if isinstance(model, str) else model
+        self._conversation = Conversation(library, thread_id, "responses", **settings)
+
+    async def get_response(
+        self,
+        system_instructions: str | None,
+        input: str | list[TResponseInputItem],
+        model_settings: ModelSettings,
+        tools: list[Tool],
+        output_schema: AgentOutputSchemaBase | None,
+        handoffs: list[Handoff],
+        *more: Any,
+        **options: Any,
+    ) -> ModelResponse:
+        sent = await self._prepare(
+            system_instructions, input, _definitions(tools, handoffs, output_schema), options
+        )
+        response = await self._model.get_response(
+            system_instructions, sent, model_settings, tools, output_schema, handoffs, *more, **options
+        )
+        await self._commit(response, response.usage.input_tokens)
+        return response
+
+    async def stream_response(
+        self,
+        system_instructions: str | None,
+        input: str | list[TResponseInputItem],
+        model_settings: ModelSettings,
+        tools: list[Tool],
+        output_schema: AgentOutputSchemaBase | None,
+        handoffs: list[Handoff],
+        *more: Any,
+        **options: Any,
+    ) -> AsyncIterator[TResponseStreamEvent]:
+        sent = await self._prepare(
+            system_instructions, input, _definitions(tools, handoffs, output_schema), options
+        )
+        events = self._model.stream_response(
+            system_instructions, sent, model_settings, tools, output_schema, handoffs, *more, **options
+        )
+        async with AsyncExitStack() as stack:
+            if isinstance(events, AsyncGenerator):
+                stack.push_async_callback(events.aclose)
+            async for event in events:
+                if event.type == "response.completed":
+                    output, usage = event.response.output, event.response.usage
+                    await self._commit(
+                        ModelResponse(output, Usage(), None), usage.input_tokens if usage else None
+                    )
+                yield event
+
+    def get_default_model_settings(self) -> ModelSettings | None:
+        return self._model.get_default_model_settings()
+
+    def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
+        return self._model.get_retry_advice(request)
+
+    async def close(self) -> None:
+        await self._model.close()
+
+    # The runner calls these two on whichever model it is given.
+    def _get_request_settings(self, settings: ModelSettings, **request: Any) -> ModelSettings:
+        return self._model._get_request_settings(settings, **request)
+
+    async def _cleanup_on_run_end(self, owner: object) -> None:
+        await self._model._cleanup_on_run_end(owner)
+
+    async def _prepare(
+        self,
+        instructions: str | None,
+        given: str | list[TResponseInputItem],
+        definitions: list[Any],
+        options: dict[str, Any],
+    ) -> list[TResponseInputItem]:
+        for name in _KEPT_BY_THE_PROVIDER:
+            if options.get(name):
+                raise InvalidInput(
+                    f"With {name}, the provider adds input that cannot be counted or paged. Leave it out."
+                )
+        items = cast(list[Message], ItemHelpers.input_to_new_input_list(given))
+        system = {"role": "system", "content": instructions} if instructions else None
+        sent = await asyncio.to_thread(self._conversation.prepare, items, system, definitions)
+        return cast(list[TResponseInputItem], sent)
+
+    async def _commit(self, response: ModelResponse, input_tokens: int | None) -> None:
+        reply = cast(list[Message], response.to_input_items())
+        await asyncio.to_thread(self._conversation.commit, reply, input_tokens)
+
+
+def _definitions(
+    tools: list[Tool], handoffs: list[Handoff], answer: AgentOutputSchemaBase | None
+) -> list[Any]:
+    """The tools and handoffs as the Responses API gets them, and the schema of a structured answer."""
+    definitions: list[Any] = list(Converter.convert_tools(tools, handoffs).tools)
+    if answer_format := Converter.get_response_format(answer):
+        definitions.append(answer_format)
+    return definitions
