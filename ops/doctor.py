@@ -12,7 +12,7 @@ from library_of_context.ops import hook_faults
 from library_of_context.producers import spool
 from library_of_context.store.connection import Store
 
-PATIENCE_SECONDS = 2.0
+PATIENCE_SECONDS = 1.0
 RECENT_HOURS = 24
 
 _HOOK_REMEDIES: dict[hook_faults.Kind, str] = {

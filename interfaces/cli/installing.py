@@ -67,7 +67,7 @@ def _apply(changes: Sequence[Change], *, dry_run: bool, farewell: str) -> None:
         terminal.print_line("Nothing was written.")
         return
     for change in due:
-        change.file.check_writable()
+        change.file.check_savable()
     for change in due:
         change.file.save()
     terminal.print_line(f"Done. {farewell}")

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import tempfile
+import tomllib
 from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
@@ -34,9 +35,14 @@ class ConfigFile:
                 f"{f' (line {line})' if line else ''}. Nothing was changed; mend it first."
             ) from None
 
-    def check_writable(self) -> None:
+    def check_savable(self) -> None:
         if self._original is not None and not os.access(self._target, os.W_OK):
             raise StorageError(f"{self.path} is read-only. Nothing was changed; make it writable first.")
+        if self._is_toml and not self._reads_back():
+            raise InvalidInput(
+                f"{self.path} cannot be edited without changing other settings, so nothing was changed. "
+                "Give each of its MCP servers a [mcp_servers.NAME] heading."
+            )
 
     def save(self) -> None:
         # A lone surrogate can only be inside a JSON string, where this spells it as JSON does.
@@ -75,6 +81,13 @@ class ConfigFile:
         if not isinstance(document, dict):
             raise ValueError
         return document
+
+    def _reads_back(self) -> bool:
+        """A heading that is added among dotted keys would take in the settings that follow it."""
+        try:
+            return tomllib.loads(self._render()) == self.document
+        except tomllib.TOMLDecodeError:
+            return False
 
     def _render(self) -> str:
         if self._is_toml:

@@ -101,6 +101,8 @@ def _is_our_handler(handler: Table) -> bool:
 
 
 def _our_hooks(hooks: Table) -> dict[str, Any]:
+    if not all(isinstance(groups, list) for groups in hooks.values()):
+        raise TypeError
     found = {
         event: [each for group in groups for each in group.get("hooks", ()) if _is_our_handler(each)]
         for event, groups in hooks.items()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from library_of_context.core import limits, projects
+from library_of_context.core.checks import check_name
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.values import Message, compact_json
 from library_of_context.interfaces.hooks import wording
@@ -20,7 +21,7 @@ HOSTS = ("claude-code", "codex")
 SERVER_NAME = "library-of-context"
 INPUT_SECONDS = 1.5
 INPUT_BYTES = 64 * 2**20
-KEPT_CHARACTERS = 1_000_000
+KEPT_CHARACTERS = 500_000
 """Of one text. More could not be indexed by the deadline."""
 
 _OWN_TOOLS = f"mcp__{SERVER_NAME}__".replace("-", "_")
@@ -103,9 +104,10 @@ def _parsed(data: bytearray) -> dict[str, Any] | None:
 
 
 def _optional_name(payload: dict[str, Any], field: str) -> str | None:
-    name = payload.get(field)
-    fits = isinstance(name, str) and name.strip() and len(name) <= limits.NAME_CHARACTERS // 2
-    return name if fits and isinstance(name, str) and name.isprintable() else None
+    try:
+        return check_name(payload.get(field), field, limits.NAME_CHARACTERS // 2)
+    except InvalidInput:
+        return None
 
 
 def _name(payload: dict[str, Any], field: str) -> str:
@@ -133,7 +135,9 @@ def _said(role: str, payload: dict[str, Any], field: str) -> list[Message]:
 
 def _used(tool: str, call_id: str, given: object, result: str) -> list[Message]:
     arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
-    function = {"name": tool, "arguments": compact_json(_fit_value(arguments))}
+    if len(spelt := compact_json(_fit_value(arguments))) > KEPT_CHARACTERS:
+        spelt = compact_json({"input": _ends(spelt, KEPT_CHARACTERS)})
+    function = {"name": tool, "arguments": spelt}
     call = {"id": call_id, "type": "function", "function": function}
     return [
         {"role": "assistant", "content": None, "tool_calls": [call]},

@@ -94,11 +94,13 @@ class Reminder:
             )
 
     def _alike(self, text: str) -> list[tuple[str, str]]:
+        if not self._socket.exists():
+            return []
+        with self._store.reading() as db:
+            count = captured.count_passages(db, Scope.of(db, self._namespace), by_keywords.MOST_COUNTED)
         try:
-            return (
-                asking.alike(self._socket, self._namespace, self._thread, text)
-                if self._socket.exists()
-                else []
+            return asking.alike(
+                self._socket, self._namespace, self._thread, text, asking.beyond_chance(count)
             )
         except Unavailable as error:
             hook_faults.record(self._store.path, "governor", str(error))

@@ -31,7 +31,8 @@ def respond(happening: Happening, database: Path, socket: str | None) -> None:
                 spooled = spool.put(database, happening.capture)
             # A prompt is stored after its recall, or it would be its own best match.
             if happening.event in ("SessionStart", "UserPromptSubmit") or happening.from_library:
-                _remind(happening, store, socket)
+                with _noting_faults(database):
+                    _remind(happening, store, socket)
             if happening.event != "SessionStart":
                 _store_waiting(store)
         if not spooled:
