@@ -138,6 +138,17 @@ def test_neither_the_handshake_nor_the_exit_waits_for_a_model(database, tmp_path
         assert process.wait() == 0
 
 
+def test_a_call_is_answered_though_the_input_has_ended(database):
+    add = {"name": "add", "arguments": {"text": "Piped in."}}
+    with started("--db", database) as process:
+        shake_hands(process)
+        output, _ = process.communicate(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": add})
+        )
+
+    assert json.loads(output)["result"]["content"][0]["text"].startswith("Stored as")
+
+
 def test_twenty_connections_that_end_by_closing_stdin_leave_no_process(database):
     for _ in range(5):
         with ExitStack() as stack:

@@ -17,7 +17,8 @@ from library_of_context.store.scope import Scope
 MOST_RESULTS = 100
 _BRIEF_BYTES_PER_TOKEN = 6
 _SHOWN_LABELS_CHARACTERS = 120
-_PLACE_IN_FILE = "chunk_index:"
+_PLACE_IN_FILE = ("chunk_index:", "file_format:", "file_name:", "file_path:", "folder:")
+"""Labels that a part's heading makes needless."""
 
 
 def search(

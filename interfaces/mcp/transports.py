@@ -8,22 +8,60 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import anyio
+from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from library_of_context.interfaces.http import listeners
 
 PATH = "/mcp"
+LAST_ANSWERS_SECONDS = 5
 
 
 def serve_stdio(server: Server[Any], replies: TextIO) -> None:
     async def run() -> None:
         async with stdio_server(stdout=anyio.wrap_file(replies)) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+            await _answer_all(server, incoming, outgoing)
 
     # A read of standard input cannot be interrupted, so Ctrl-C would otherwise wait for the next line.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     anyio.run(run)
+
+
+async def _answer_all(server: Server[Any], incoming: Any, outgoing: Any) -> None:
+    """The SDK drops the calls under way when the input ends, as it does at once for a piped script."""
+    to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
+    unanswered: dict[types.RequestId | None, anyio.Event] = {}
+
+    def settle(request_id: Any) -> None:
+        if isinstance(request_id, int | str) and request_id in unanswered:
+            unanswered.pop(request_id).set()
+
+    async def relay_requests() -> None:
+        async with to_server, incoming:
+            async for item in incoming:
+                match getattr(item, "message", None):
+                    case types.JSONRPCRequest(id=request_id):
+                        unanswered[request_id] = anyio.Event()
+                    case types.JSONRPCNotification(method="notifications/cancelled", params=dict(params)):
+                        settle(params.get("requestId"))
+                await to_server.send(item)
+            with anyio.move_on_after(LAST_ANSWERS_SECONDS):
+                for answered in list(unanswered.values()):
+                    await answered.wait()
+
+    async def relay_replies() -> None:
+        async with from_server, outgoing:
+            async for item in from_server:
+                await outgoing.send(item)
+                settle(getattr(item.message, "id", None))
+
+    async with anyio.create_task_group() as tasks, replies:
+        tasks.start_soon(relay_requests)
+        tasks.start_soon(relay_replies)
+        await server.run(requests, replies, server.create_initialization_options())
 
 
 def serve_http(server: Server[Any], port: int, token_path: Path, announce: Callable[[str], None]) -> None:
