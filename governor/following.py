@@ -125,7 +125,8 @@ class Exchange:
         asked = self._transcript.messages[: self._place.known]
         whole = replace(self._transcript, messages=[*asked, *(arrival.message for arrival in given)])
         place: _Place | None = self._place
-        while not _is_stored(whole):
+        # A transcript that was erased while the model worked must not come back with the reply.
+        while _is_stored(self._transcript) and not _is_stored(whole):
             with suppress(turns.Overtaken):
                 place = place or _locate(self._transcript)
                 recording.record(place.governed, _batch(whole, place, len(whole.digests)), counted)

@@ -87,6 +87,25 @@ def test_an_sdk_holds_a_200_turn_tool_conversation(rig, format, stream):
     assert events[-1].text == "Shelf 199 is fine é."
 
 
+def test_the_sdks_own_objects_come_back_as_the_same_messages(rig):
+    chat, items, messages = ([user("Objects.")] for _ in range(3))
+    with (
+        Agent(rig.url, "openai", thread="objects-a") as a,
+        Agent(rig.url, "responses", thread="objects-b") as b,
+        Agent(rig.url, "anthropic", thread="objects-c") as c,
+    ):
+        for _ in range(3):
+            chat += [
+                a.client.chat.completions.parse(model="mock", messages=chat).choices[0].message,
+                user("On."),
+            ]
+            items += [*b.client.responses.create(model="mock", input=items).output, user("On.")]
+            content = c.client.messages.create(model="mock", max_tokens=9, messages=messages).content
+            messages += [{"role": "assistant", "content": content}, user("On.")]
+    for name, transcript in (("objects-a", chat), ("objects-b", items), ("objects-c", messages)):
+        assert (family(rig, name), len(history(rig, name))) == ([name], len(transcript) - 1)
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_conversations_with_one_opening_never_see_each_other(rig, format):
     def converse(animal):

@@ -143,7 +143,8 @@ def test_an_erased_message_stays_erased_and_an_erased_thread_starts_afresh(libra
     assert trail_count(library) == 2
     assert "okapi" not in sent(ask(library, turns(*said, "Yes.", "More."), name="named"))
     library.forget(threads=[exchange.governed.name])
-    assert trail_count(library) == 0
+    exchange.commit("Too late.")
+    assert (trail_count(library), library.threads()) == (0, [])
     assert len(ask(library, turns(*said), name="named").new) == 3
 
 
@@ -151,6 +152,16 @@ def test_a_thread_that_came_another_way_is_stored_afresh(library):
     library.open_context_governor("named").record("user", "Hi.")
     exchange = ask(library, turns("Hi.", "Hello.", "More."), name="named")
     assert exchange.request.messages == turns("Hi.", "Hello.", "More.")
+
+
+def test_an_exported_thread_goes_on_in_another_library(library, tmp_path):
+    ask(library, turns("Hi."), name="named").commit("Hello.")
+    ask(library, turns("Hi."), name="named").commit("Welcome.")
+    library.export(tmp_path / "export.jsonl")
+    with LibraryOfContext(tmp_path / "other.sqlite") as other:
+        other.import_(tmp_path / "export.jsonl")
+        said = turns("Hi.", "Welcome.", "More.")
+        assert ask(other, said, name="named").request.messages == said
 
 
 def test_namespaces_share_no_thread(library, tmp_path):
