@@ -15,6 +15,7 @@ from library_of_context.ops import hook_faults
 from library_of_context.store import captured, passages, threads
 from library_of_context.store.connection import Store
 from library_of_context.store.scope import Scope
+from library_of_context.text.traits import asks
 
 CHECK_SECONDS = 1.5
 PROMPT_BYTES = 2_500
@@ -80,7 +81,7 @@ class Reminder:
         """Those that keywords find take turns with those that the governor finds by meaning."""
         if not (words := by_keywords.telling_terms(text)):
             return []
-        alike = self._alike(by_keywords.ends_of(text)) if len(words) > 1 else []
+        alike = self._alike(by_keywords.ends_of(text)) if len(words) > 1 or asks(text) else []
         with self._store.reading() as db:
             thread = threads.find(db, self._namespace, self._thread)
             scope = Scope.of(db, self._namespace, thread)
