@@ -29,8 +29,7 @@ from library_of_context.text.counting import counter_for
 from support.providers import recount, refusals
 from support.serving import serving
 
-BUDGET, BUILDS = 1_500, 10
-# Each is a fifth of the budget or more, so a request overflows if either goes uncounted.
+BUDGET, BUILDS = 2_000, 14
 INSTRUCTIONS = "You look into failed builds, and say only what the logs show. " * 25
 ABOUT_THE_TOOL = "Fetch the log of one build, given its number, from the build server. " * 22
 DETAIL = "The vendored zlib stays at 1.2.13."
@@ -53,23 +52,24 @@ def build_log(build: int) -> str:
 class Script:
     """Reads each log and says so, and then answers. A number stands for a call."""
 
-    def __init__(self, format):
-        self.format, self.requests = format, []
+    def __init__(self, library, format):
+        self.context, self.format, self.requests = library.open_context_governor("builds"), format, []
         self.replies = [*range(1, BUILDS + 1), "All passed.", "1.2.13"]
 
     def reply_to(self, messages, tools):
         assert refusals(self.format, messages) == []
-        assert recount(messages, None, tools, counter_for(None).count) <= BUDGET
+        counted = self.context.latest_request().token_count
+        assert recount(messages, None, tools, counter_for(None).count) <= counted <= BUDGET
         assert [message.get("content") for message in messages].count(INSTRUCTIONS) == 1
         self.requests.append(json.dumps(messages))
         return self.replies[len(self.requests) - 1]
 
-    def check(self, library):
+    def check(self):
         *_, end_of_first_run, second_run = self.requests
-        assert "step 19 of build 2 " not in end_of_first_run
+        assert DETAIL not in end_of_first_run
         assert re.search(f"<recalled>[^<]*{DETAIL}", second_run)
         assert "All passed." in second_run
-        events = library.open_context_governor("builds").history()
+        events = self.context.history()
         roles = ["user", *["assistant", "tool"] * BUILDS, "assistant", "user", "assistant"]
         assert [event.role for event in events] == roles
         assert [event.text for event in events[2:-3:2]] == [build_log(n + 1) for n in range(BUILDS)]
@@ -117,23 +117,23 @@ def langchain_run(library, script, *, way, checkpointer):
 @pytest.mark.parametrize("resends", [False, True])
 @pytest.mark.parametrize("way", ["sync", "async"])
 def test_a_langchain_agent_outgrows_its_budget(library, way, resends):
-    script = Script("openai")
+    script = Script(library, "openai")
     run = langchain_run(library, script, way=way, checkpointer=InMemorySaver() if resends else None)
 
     run(TASK)
     state = run(QUESTION)
 
-    script.check(library)
+    script.check()
     assert len(state["messages"]) == (2 * BUILDS + 4 if resends else 2)
 
 
 def test_a_langchain_agent_on_a_connected_library(tmp_path):
-    script = Script("openai")
     with serving(tmp_path / "library.sqlite") as governor, connect(governor.socket) as library:
+        script = Script(library, "openai")
         run = langchain_run(library, script, way="sync", checkpointer=InMemorySaver())
         run(TASK)
         run(QUESTION)
-        script.check(library)
+        script.check()
 
 
 def test_a_structured_answer_is_counted_and_stored_with_its_result(library):
@@ -201,12 +201,12 @@ def test_an_openai_agent_outgrows_its_budget(library, way, resends):
         result = runner(agent, text, session=session if resends else None, max_turns=BUILDS + 1)
         return (result if way == "sync" else asyncio.run(result)).final_output
 
-    script = Script("responses")
+    script = Script(library, "responses")
     model = ScriptedModel([ModelStep.respond(answer)] * len(script.replies))
     with closing(agents.SQLiteSession("builds")) as session:
         assert [run(TASK), run(QUESTION)] == ["All passed.", "1.2.13"]
 
-    script.check(library)
+    script.check()
 
 
 def test_history_that_the_provider_keeps_is_refused(library):

@@ -59,7 +59,7 @@ def create_server(engine: Engine, namespace: str, tools: Sequence[Tool]) -> Serv
             )
         except LibraryError as error:
             return _result(str(error), is_error=True)
-        return _result(text, is_error=False)
+        return _result(str(text), is_error=False)
 
     return Server(NAME, version=metadata.version(NAME), on_list_tools=list_tools, on_call_tool=call_tool)
 
