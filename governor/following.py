@@ -20,7 +20,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
 from library_of_context.core import arrivals
@@ -48,29 +47,32 @@ _STEM_CHARACTERS = 400
 class _Transcript:
     settings: GovernedThread
     name: str | None
-    messages: Sequence[Message]
     first_index: int
-    """Of the first of these in the caller's list, for errors."""
+    """Of the first message in the caller's list, for errors."""
+    running: "hashlib._Hash"
+    messages: Sequence[Message] = ()
+    digests: Sequence[bytes | None] = ()
+    """Of the transcript up to each message. ``None`` for one that a client may drop."""
 
-    @cached_property
-    def digests(self) -> list[bytes | None]:
-        """Of the transcript up to each message. ``None`` for one that a client may drop, and at the end
-        such messages are left off: they are stored with whatever follows them."""
-        running = hashlib.sha256(
-            to_bytes(compact_json([self.settings.namespace, self.settings.format.name, self.name]))
-        )
-        digests: list[bytes | None] = []
+    @classmethod
+    def empty(cls, settings: GovernedThread, name: str | None, first_index: int) -> "_Transcript":
+        seed = compact_json([settings.namespace, settings.format.name, name])
+        return cls(settings, name, first_index, hashlib.sha256(to_bytes(seed)))
+
+    def extended(self, more: Sequence[Message]) -> "_Transcript":
+        """Last messages that a client may drop are left off. They are stored with whatever follows them."""
+        running, messages, digests = self.running.copy(), [*self.messages, *more], list(self.digests)
         try:
-            for message in self.messages:
+            for message in more:
                 if said := identity(message):
                     running.update(to_bytes(f"{len(said)}:{said}"))
                 digests.append(running.digest() if said else None)
         except MALFORMED as error:
-            self.arrival(len(digests))
+            replace(self, messages=messages).arrival(len(digests))
             raise InvalidInput(f"{self._field(len(digests))} is malformed; check its fields.") from error
         while digests and digests[-1] is None:
             digests.pop()
-        return digests
+        return replace(self, running=running, messages=messages[: len(digests)], digests=digests)
 
     def arrival(self, index: int) -> arrivals.Arrival:
         return arrivals.from_message(self.messages[index], self._field(index), self.settings.format)
@@ -122,14 +124,13 @@ class Exchange:
         """
         given, own_usage = arrivals.from_reply(reply, self.governed.format)
         counted = prompt_tokens(own_usage if usage is None else usage, required=False)
-        asked = self._transcript.messages[: self._place.known]
-        whole = replace(self._transcript, messages=[*asked, *(arrival.message for arrival in given)])
+        whole = self._transcript.extended([arrival.message for arrival in given])
         place: _Place | None = self._place
         # A transcript that was erased while the model worked must not come back with the reply.
         while _is_stored(self._transcript) and not _is_stored(whole):
             with suppress(turns.Overtaken):
                 place = place or _locate(self._transcript)
-                recording.record(place.governed, _batch(whole, place, len(whole.digests)), counted)
+                recording.record(place.governed, _batch(whole, place), counted)
                 return
             place = None
 
@@ -152,21 +153,21 @@ def follow(
     message_format = settings.format
     leading = [] if message_format.name == "anthropic" else list(itertools.takewhile(_is_system, messages))
     name = None if name is None else check_name(name, "The thread's name")
-    transcript = _Transcript(settings, name, messages[len(leading) :], len(leading))
+    transcript = _Transcript.empty(settings, name, len(leading)).extended(messages[len(leading) :])
     head = arrivals.check_system_prompt(_head(system_prompt, leading, message_format), message_format)
     definitions = arrivals.check_tools(tools)
-    if not (end := len(transcript.digests)):
+    if not transcript.messages:
         raise InvalidInput(f"The transcript {shown(messages)} has no turn to answer; add a user's message.")
     while True:
         with suppress(turns.Overtaken):
             place = _locate(transcript)
-            new, batch = list(transcript.messages[place.known : end]), _batch(transcript, place, end)
+            new, batch = list(transcript.messages[place.known :]), _batch(transcript, place)
             # Recall reads only what is stored, so history that we missed goes in before the input does.
             if missed := _through_last_reply(batch):
                 history = replace(batch, arrivals=batch.arrivals[:missed], steps=batch.steps[:missed])
                 recording.record(place.governed, history)
                 place = place.after(history)
-                batch = _batch(transcript, place, end)
+                batch = _batch(transcript, place)
             if shared:
                 branching.share_line(place.governed)
             request = preparing.prepare(place.governed, Asked(batch, head, definitions, None))
@@ -189,11 +190,11 @@ def _through_last_reply(batch: turns.Batch) -> int:
     return max((n for n, (arrival, step) in pairs if step and arrival.reading.role == "assistant"), default=0)
 
 
-def _batch(transcript: _Transcript, place: _Place, end: int) -> turns.Batch:
+def _batch(transcript: _Transcript, place: _Place) -> turns.Batch:
     governed, tokens = place.governed, place.tokens
-    new = [transcript.arrival(index) for index in range(place.known, end)]
+    new = [transcript.arrival(index) for index in range(place.known, len(transcript.messages))]
     steps = []
-    for arrival, digest in zip(new, transcript.digests[place.known : end], strict=True):
+    for arrival, digest in zip(new, transcript.digests[place.known :], strict=True):
         tokens += billing.message_tokens(arrival.message, governed.format, governed.counter.count)
         steps.append(trails.Step(digest, tokens) if digest else None)
     return turns.Batch(governed.key, new, datetime.now(UTC), after=place.length, steps=steps)
@@ -232,7 +233,7 @@ def _locate(transcript: _Transcript) -> _Place:
         known, found = _longest(db, transcript.digests)
         if existing := unforked(db, known, found):
             return existing
-    for index in range(known, len(transcript.digests)):
+    for index in range(known, len(transcript.messages)):
         transcript.arrival(index)  # What will be refused should leave no fork behind.
     with store.writing() as db:
         known, found = _longest(db, transcript.digests)
