@@ -10,7 +10,7 @@ from benchmarks.support import Row, Timings
 from library_of_context import LibraryOfContext
 from library_of_context.core import limits
 from library_of_context.core.ids import new_id
-from library_of_context.core.notes import CATEGORIES
+from library_of_context.core.note_words import CATEGORIES
 from library_of_context.core.records import Record
 from library_of_context.governor.briefing import brief
 from library_of_context.store import namespaces, records

@@ -8,23 +8,18 @@ note's id as its key, the reason as its text, and ``mark`` and ``successor`` in 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self
 
 from library_of_context.core.checks import check_name, check_words, shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.note_words import (
+    Basis,
+    Category,
+    CheckKind,
+    MarkName,
+    Shelf,
+)
 from library_of_context.core.records import Kind, Record
-
-Shelf: TypeAlias = Literal["operator", "shared", "agent"]
-Basis: TypeAlias = Literal["verified", "reported", "inferred"]
-Category: TypeAlias = Literal["instruction", "decision", "finding", "open"]
-MarkName: TypeAlias = Literal["amended", "superseded", "resolved"]
-CheckKind: TypeAlias = Literal["path_exists", "file_contains", "file_unchanged", "shell"]
-
-SHELVES: tuple[Shelf, ...] = get_args(Shelf)
-BASES: tuple[Basis, ...] = get_args(Basis)
-CATEGORIES: tuple[Category, ...] = get_args(Category)
-MARKS: tuple[MarkName, ...] = get_args(MarkName)
-CHECK_KINDS: tuple[CheckKind, ...] = get_args(CheckKind)
 
 NOTE_CHARACTERS = 2_000
 CITES_PER_NOTE = 32

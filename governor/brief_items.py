@@ -3,7 +3,8 @@
 import json
 
 from library_of_context.core.briefs import HANDOFF_PARTS, Item, Section, clipped, flat
-from library_of_context.core.notes import BASES, CheckResult
+from library_of_context.core.note_words import BASES
+from library_of_context.core.notes import CheckResult
 from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
 from library_of_context.core.times import from_micros
 from library_of_context.store.briefs import Exchange, Row

@@ -9,7 +9,8 @@ from typing import TypeAlias, cast
 from library_of_context.core import limits, settings
 from library_of_context.core.briefs import Line, Section, joined, lay_out
 from library_of_context.core.checks import check_count, check_name
-from library_of_context.core.notes import Category, Check, CheckKind, CheckResult
+from library_of_context.core.note_words import Category, CheckKind
+from library_of_context.core.notes import Check, CheckResult
 from library_of_context.governor import brief_items, checking
 from library_of_context.store import briefs
 from library_of_context.store.briefs import Count, Row, SectionName

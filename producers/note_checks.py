@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from library_of_context.core.checks import check_choice, check_name, check_words, shown
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.notes import CHECK_KINDS, Check
+from library_of_context.core.note_words import CHECK_KINDS
+from library_of_context.core.notes import Check
 from library_of_context.producers.project_files import NO_FOLDER, Project
 from library_of_context.store import projects
 from library_of_context.store.connection import Store

@@ -16,7 +16,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from library_of_context.core.errors import StorageError
-from library_of_context.core.notes import SHELVES, Shelf
+from library_of_context.core.note_words import SHELVES, Shelf
 from library_of_context.core.scopes import PROPOSALS_PREFIX
 from library_of_context.producers import shelf_markdown
 from library_of_context.store import namespaces, records, shelves

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from library_of_context.core.notes import Mark, Note, Shelf
+from library_of_context.core.note_words import Shelf
+from library_of_context.core.notes import Mark, Note
 from library_of_context.store.shelves import Entry
 
 # What a terminal would obey, what some readers take for a line's end, and what UTF-8 cannot hold.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from library_of_context.core.notes import Category
+from library_of_context.core.note_words import Category
 from library_of_context.core.scopes import TEAM_PREFIX
 from library_of_context.store.connection import Connection
 from library_of_context.store.copies import REPEATED

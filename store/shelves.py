@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Literal, TypeAlias, cast
 
-from library_of_context.core.notes import Note, Shelf
+from library_of_context.core.note_words import Shelf
+from library_of_context.core.notes import Note
 from library_of_context.store import records
 from library_of_context.store.connection import Connection
 from library_of_context.store.notes import SUPERSEDES

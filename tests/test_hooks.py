@@ -56,7 +56,7 @@ def test_keys_and_our_own_words_are_not_stored(agent):
     agent.tool("t3", {"query": "port"}, FACT, name="mcp__library_of_context__search")
 
     stored = agent.stored()
-    assert stored[1] == "\nUse [redacted Anthropic key] for <library-of-context>\nnow"
+    assert stored[1] == "Use [redacted Anthropic key] for <library-of-context>\nnow"
     assert len(stored) == 4
     assert "6543" in injected
     assert "6543" not in "".join(stored)

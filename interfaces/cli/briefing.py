@@ -3,11 +3,14 @@
 import argparse
 from collections import Counter
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from library_of_context.core import limits, settings
 from library_of_context.core.checks import check_name
-from library_of_context.core.notes import CheckResult
 from library_of_context.interfaces.cli import options, terminal
+
+if TYPE_CHECKING:
+    from library_of_context.core.notes import CheckResult
 
 _PARTS = {
     "done": "what was finished",

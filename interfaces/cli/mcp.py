@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from library_of_context.core import settings
 from library_of_context.core.errors import StorageError
-from library_of_context.core.scopes import check_project
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:
@@ -82,6 +81,7 @@ def _server(arguments: argparse.Namespace, database: Path) -> Iterator[Server[An
 def _project(arguments: argparse.Namespace) -> tuple[str, Path | None]:
     """The namespace, and with ``--project`` the folder that it belongs to."""
     from library_of_context.core import projects
+    from library_of_context.core.scopes import check_project
     from library_of_context.producers.project_files import check_folder
 
     if arguments.project is None:

@@ -1,10 +1,16 @@
 """``libctx note``, ``mark`` and ``notes``."""
 
+from __future__ import annotations
+
 import argparse
+from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
-from library_of_context.core.notes import BASES, CATEGORIES, MARKS, SHELVES, Check
+from library_of_context.core.note_words import BASES, CATEGORIES, MARKS, SHELVES
 from library_of_context.interfaces.cli import options, record_views, terminal
+
+if TYPE_CHECKING:
+    from library_of_context.core.notes import Check
 
 
 def register(commands: options.Commands) -> None:
@@ -141,6 +147,8 @@ def notes(arguments: argparse.Namespace) -> None:
 
 
 def _checks(arguments: argparse.Namespace) -> list[Check]:
+    from library_of_context.core.notes import Check
+
     return [
         *(Check(kind="path_exists", target=path) for path in arguments.path_exists),
         *(Check(kind="file_contains", target=path, expected=text) for path, text in arguments.file_contains),

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from library_of_context.core.errors import LibraryError
 from library_of_context.interfaces.cli import (
     approving,
+    backups,
     briefing,
     browsing,
     doctoring,
@@ -48,6 +49,7 @@ GROUPS = (
     mcp,
     installing,
     doctoring,
+    backups,
     serve,
     pipeline,
 )

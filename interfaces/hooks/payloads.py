@@ -13,9 +13,9 @@ from library_of_context.core import limits, projects
 from library_of_context.core.checks import check_name
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.values import Message, compact_json
-from library_of_context.interfaces.hooks import wording
 from library_of_context.producers.spool import Capture
 from library_of_context.text import secrets
+from library_of_context.text.injections import without_injections
 
 HOSTS = ("claude-code", "codex")
 SERVER_NAME = "library-of-context"
@@ -172,7 +172,8 @@ def _fit_value(value: object, name: str = "", depth: int = 0) -> object:
 
 def _fit(text: str) -> str:
     """The last cut follows redaction, so that it cannot make a key unrecognisable."""
-    return _ends(secrets.redact(_ends(wording.without_ours(text), 2 * KEPT_CHARACTERS)), KEPT_CHARACTERS)
+    own, _ = without_injections(text)
+    return _ends(secrets.redact(_ends(own, 2 * KEPT_CHARACTERS)), KEPT_CHARACTERS)
 
 
 def _ends(text: str, most: int) -> str:

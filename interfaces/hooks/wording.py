@@ -3,8 +3,8 @@
 import re
 
 from library_of_context.core.values import well_formed
+from library_of_context.text.injections import CLOSING, OPENING
 
-OPENING, CLOSING = "<library-of-context>", "</library-of-context>"
 MOST_BYTES = 8_000
 ROOM_BYTES = 7_500
 """What is left for the parts, with the fence and some line breaks."""
@@ -16,17 +16,6 @@ def fenced(parts: list[str]) -> str:
     head, tail = f"{OPENING}\n{_PREAMBLE}\n\n", f"\n{CLOSING}"
     inside = re.sub(r"(?i)<(?=[\s/]{0,20}library-of-context)", "[", "\n\n".join(parts))
     return head + clipped(inside, MOST_BYTES - len(head) - len(tail)) + tail
-
-
-def without_ours(text: str) -> str:
-    """A fence that is opened and never closed is somebody's own words, and stays."""
-    kept, start = [], 0
-    while (opening := text.find(f"{OPENING}\n", start)) >= 0 and (
-        closing := text.find(CLOSING, opening)
-    ) >= 0:
-        kept.append(text[start : text.rfind(f"{OPENING}\n", opening, closing)])
-        start = closing + len(CLOSING)
-    return "".join([*kept, text[start:]])
 
 
 def size(text: str) -> int:

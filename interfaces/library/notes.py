@@ -16,22 +16,17 @@ from library_of_context.core.checks import (
 )
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.ids import new_id
-from library_of_context.core.notes import (
+from library_of_context.core.note_words import (
     BASES,
     CATEGORIES,
     MARKS,
-    OWN_LABELS,
     SHELVES,
     Basis,
     Category,
-    Check,
-    Mark,
     MarkName,
-    Note,
     Shelf,
-    check_cites,
-    check_short,
 )
+from library_of_context.core.notes import OWN_LABELS, Check, Mark, Note, check_cites, check_short
 from library_of_context.governor import listing
 from library_of_context.interfaces.library.wing import Wing, check_thread
 from library_of_context.producers import note_checks

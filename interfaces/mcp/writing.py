@@ -8,7 +8,8 @@ from typing import Any
 
 from library_of_context.core.checks import check_choice, check_name, shown
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.notes import BASES, CHECK_KINDS, MARKS, Category, Note, Shelf
+from library_of_context.core.note_words import BASES, CHECK_KINDS, MARKS, Category, Shelf
+from library_of_context.core.notes import Note
 from library_of_context.interfaces.mcp.tool import TEXT, TEXTS, Caller, Tool, one_of
 
 _SHELVES: tuple[Shelf, ...] = ("shared", "agent")

@@ -5,16 +5,8 @@ from dataclasses import asdict, replace
 from library_of_context.core.checks import check_choice, check_name, shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.export_lines import RecordLine
-from library_of_context.core.notes import (
-    BASES,
-    CATEGORIES,
-    MARKS,
-    OWN_LABELS,
-    SHELVES,
-    Note,
-    check_cites,
-    check_short,
-)
+from library_of_context.core.note_words import BASES, CATEGORIES, MARKS, SHELVES
+from library_of_context.core.notes import OWN_LABELS, Note, check_cites, check_short
 from library_of_context.producers import note_checks
 from library_of_context.producers import notes as writing
 from library_of_context.store import importing, notes, scope

@@ -1,6 +1,5 @@
 """What is taken out of a message before it is stored: reasoning, our own injections, and secrets."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,10 +10,9 @@ from library_of_context.core.formats import FORMATS
 from library_of_context.core.values import Message, to_json_value
 from library_of_context.producers.transcripts.reader import EMPTY, REASONING, Turn, fields
 from library_of_context.text import secrets
+from library_of_context.text.injections import without_injections
 
 INJECTED = "injected by the library"
-
-_MARK = re.compile(r"^<(/?)library-of-context>\r?$\n?", re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -67,20 +65,9 @@ class Cleaner:
         return value
 
     def _text(self, text: str) -> str:
-        text = self._without_injected(text)
+        text, injected = without_injections(text)
+        self.left_out += {INJECTED: injected}
         if self.redacts and (found := secrets.find(text)):
             self.redacted += len(found)
             return secrets.redact(text)
         return text
-
-    def _without_injected(self, text: str) -> str:
-        """An opening line that is never closed is the user's own."""
-        kept, start, opened = [], 0, None
-        for mark in _MARK.finditer(text):
-            if not mark[1] and opened is None:
-                opened = mark.start()
-            elif mark[1] and opened is not None:
-                kept.append(text[start:opened])
-                start, opened = mark.end(), None
-                self.left_out[INJECTED] += 1
-        return "".join(kept) + text[start:]
