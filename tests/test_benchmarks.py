@@ -14,11 +14,13 @@ TINY = {
     "brief": "--notes 200 --few 20 --rounds 2",
     "clients": "--passages 400 --clients 2 --rounds 1",
     "commit": "--passages 400 --rounds 2",
+    "hook": "--passages 300 --rounds 2",
     "imports": "--rounds 1",
     "indexing": "--passages 8 --rounds 1",
     "intake": "--files 2 --rounds 1",
     "memory": "--passages 400 --rounds 2",
     "prepare": "--passages 1000 --rounds 2",
+    "proxy": "--messages 20 --rounds 2",
     "quantised": "--passages 400 --rounds 5",
     "restart": "--passages 400 --rounds 1",
 }
