@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from library_of_context.core.notes import Note
 from library_of_context.interfaces.cli import terminal
 
 if TYPE_CHECKING:
+    from library_of_context.core.notes import Note
     from library_of_context.core.records import Hit, Record, Related
 
 PREVIEW_LINES = 6
@@ -35,6 +35,8 @@ def print_note(note: Note) -> None:
 
 def warning_for(record: Record) -> str | None:
     """What has to be shown with a note that no longer holds."""
+    from library_of_context.core.notes import Note
+
     if not isinstance(record, Note) or record.state == "current":
         return None
     if not (mark := record.mark):
