@@ -218,3 +218,16 @@ def test_a_library_too_large_to_rank_whole_finds_by_meaning_within_filters(tmp_p
 
         assert library.search("number 12345")[0].text == "n12345"
         assert [hit.text for hit in library.search("number 12345", labels=["rare:yes"])] == ["n17"]
+
+
+def test_a_system_prompt_that_always_changes_does_not_crowd_recall_out(library):
+    context = library.open_context_governor("clock", token_budget=700)
+    context.record("user", "The harbour office is being gutted on 14 March.")
+    for minute in range(30):
+        context.prepare(f"Thanks. Remark {minute} is on the rain.", system_prompt=f"It is 12:{minute:02}.")
+        context.commit("Umbrellas are by the door, next to the boots.")
+
+    request = context.prepare("When is the harbour office being gutted?", system_prompt="It is 13:00.")
+
+    assert request.desk.laid == "system_prompt"
+    assert any("14 March" in item.text for item in request.desk.recalled)

@@ -6,12 +6,9 @@ from dataclasses import replace
 from library_of_context.governor.desk.inputs import GO_ON, ending, set_input, split_newest, with_asides
 from library_of_context.governor.desk.layout import Desk, Protection, Slip, tokens_of
 from library_of_context.governor.desk.occasion import Occasion
-from library_of_context.governor.desk.recalling import NoRoom, Wanted
+from library_of_context.governor.desk.recalling import LEAST_OF_RECALL, NoRoom, Wanted
 from library_of_context.governor.desk.shares import Shares
 from library_of_context.governor.desk.units import Unit
-
-LEAST_OF_RECALL = 0.5
-"""With room for less than this part of what was recalled, the desk counts as full."""
 
 
 def append(occasion: Occasion, desk: Desk, *, squeeze: bool = False) -> Desk | None:

@@ -8,7 +8,7 @@ from library_of_context.governor.desk.essentials import Essentials
 from library_of_context.governor.desk.inputs import ending, with_asides
 from library_of_context.governor.desk.layout import Desk, Reason, Remark, Slip, Turn, tokens_of
 from library_of_context.governor.desk.occasion import Occasion
-from library_of_context.governor.desk.recalling import Wanted
+from library_of_context.governor.desk.recalling import LEAST_OF_RECALL, NoRoom, Wanted
 from library_of_context.governor.desk.shares import Shares
 from library_of_context.governor.desk.shrinking import Shrinker
 from library_of_context.governor.desk.units import Unit
@@ -69,7 +69,10 @@ def lay_whole(occasion: Occasion, reason: Reason) -> Desk | None:
 
 
 def lay_again(occasion: Occasion, reason: Reason, previous: Desk) -> Desk:
-    """For a desk that no longer holds but was not full: its turns stay as they were, as far as they fit."""
+    """For a desk that no longer holds but was not full: its turns stay as they were, as far as they fit.
+
+    If they would crowd out what is recalled, the desk was full after all.
+    """
     essentials = Essentials.of(occasion)
     shares, wanted = essentials.shares, Wanted.of(essentials.shares, laying=True)
     taken, shrinker = tokens_of(essentials.slips), Shrinker(occasion.fitter)
@@ -96,7 +99,10 @@ def lay_again(occasion: Occasion, reason: Reason, previous: Desk) -> Desk:
             return slips
         return _within(shrinker.shrink(unit)[0], left)
 
-    return _desk(essentials, wanted, reason, _recent(essentials, set_unit))
+    try:
+        return _desk(essentials, wanted, reason, _recent(essentials, set_unit), LEAST_OF_RECALL)
+    except NoRoom:
+        return lay(occasion, reason)
 
 
 def _as_recent(shares: Shares, unit: Unit, limit: int) -> list[Slip] | None:
@@ -129,13 +135,15 @@ def _recent(essentials: Essentials, set_unit: Setter) -> _Recent:
     return _Recent(list(itertools.chain(*from_oldest_shown)), complete, has_gaps=not all(from_oldest_shown))
 
 
-def _desk(essentials: Essentials, wanted: Wanted, reason: Reason, recent: _Recent) -> Desk:
+def _desk(
+    essentials: Essentials, wanted: Wanted, reason: Reason, recent: _Recent, least_of_recall: float = 0
+) -> Desk:
     occasion, head, newest = essentials.shares.occasion, essentials.head, essentials.newest
     turns = [*recent.slips, *itertools.chain(*essentials.newest_slips)]
     left = essentials.shares.room - tokens_of(turns) + head.notice.tokens
     # A reply whose calls are gone reads as if the model had made its facts up.
     notice = head.gaps_notice if recent.has_gaps and head.gaps_notice.tokens <= left else head.notice
-    recall = wanted.slip([*essentials.brief, *turns], left - notice.tokens)
+    recall = wanted.slip([*essentials.brief, *turns], left - notice.tokens, least_part=least_of_recall)
     asides = [recall] if recall else []
     if newest and newest[-1].has_reply:  # A tool loop's request should end on the results.
         body = [*asides, *turns]

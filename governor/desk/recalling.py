@@ -20,6 +20,8 @@ DEPTH_LOOKING_UP = 8
 DEPTH_WHILE_WORKING = 3
 """How far below the best score a passage may lie."""
 LEAD_OVER_DESK = 0.3
+LEAST_OF_RECALL = 0.5
+"""With room for less than this part of what was recalled, the desk counts as full."""
 
 _FENCE_TOKENS = 28
 _BYTES_PER_TOKEN = 4
@@ -45,10 +47,11 @@ class Wanted:
         limit = shares.recall(looking_up=cue.looking_up) if cue and (laying or not cue.only_at_laying) else 0
         if not cue or limit <= _FENCE_TOKENS or not (candidates := occasion.candidates(limit)):
             return cls((), 0, False, occasion.typesetter)
-        floor = max(c.score for c in candidates) - (
-            DEPTH_LOOKING_UP if cue.looking_up else DEPTH_WHILE_WORKING
-        )
-        return cls([c for c in candidates if c.score >= floor], limit, cue.looking_up, occasion.typesetter)
+        # The best goes first whatever its length, or in a small share its short neighbours could keep it out.
+        best = max(candidates, key=lambda candidate: candidate.score)
+        floor = best.score - (DEPTH_LOOKING_UP if cue.looking_up else DEPTH_WHILE_WORKING)
+        others = [c for c in candidates if c.score >= floor and c is not best]
+        return cls([best, *others], limit, cue.looking_up, occasion.typesetter)
 
     @property
     def expected_tokens(self) -> int:
