@@ -107,7 +107,7 @@ def _items(sections: Sequence[_Section], desk: DeskView, width: int) -> Table:
                 Text(f"{item.tokens:,}"),
                 Text(one_line(item.source)),
                 Text(glimpse(item.text)),
-                Text(one_line(item.why)),
+                Text(one_line(item.why.removeprefix("recalled "))),
             )
     return table
 
