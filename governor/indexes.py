@@ -69,6 +69,11 @@ class Indexes:
         index = (self._shelves.get(namespace) or _Shelf()).index
         return index.last_vector if index else None
 
+    def bytes(self, namespace: int) -> int:
+        """The memory that the namespace's index takes, or 0 if it is not in memory."""
+        index = (self._shelves.get(namespace) or _Shelf()).index
+        return index.bytes if index else 0
+
     def close(self) -> None:
         with self._lock:
             self._shelves.clear()

@@ -3,9 +3,13 @@
 Series are labelled by namespace and never by thread.
 """
 
+import shutil
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import accumulate
+from pathlib import Path
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
@@ -14,8 +18,10 @@ from prometheus_client.utils import floatToGoString
 
 from library_of_context.core.errors import Unavailable
 from library_of_context.core.measures import LATENCY_BOUNDS
+from library_of_context.governor.desk.layout import Reason
 from library_of_context.governor.engine import Engine
 from library_of_context.store import namespaces, progress, tallies
+from library_of_context.store.census import Census, Holdings
 
 LOOPBACK = "127.0.0.1"
 
@@ -33,7 +39,8 @@ COUNTED = {
 @dataclass(frozen=True, slots=True)
 class _Reading:
     backlog: progress.Backlog
-    watermarks: progress.Watermarks
+    holdings: Holdings
+    index_bytes: int
     tallies: Mapping[str, float]
 
     def tallied(self, prefix: str) -> dict[str, float]:
@@ -43,27 +50,34 @@ class _Reading:
 class LibraryCollector(Collector):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._census = Census()
+        self._counting = threading.Lock()
 
     def collect(self) -> Iterator[Metric]:
         readings = self._read()
         yield from _pipeline(readings)
         yield from _desks(readings)
+        yield from _holdings(readings)
         for name, meaning in COUNTED.items():
             counter = CounterMetricFamily(f"libctx_{name}", meaning, labels=["namespace"])
             for namespace, reading in readings.items():
                 counter.add_metric([namespace], reading.tallies.get(name, 0))
             yield counter
         yield from self._processes()
+        yield from _files(self._engine.store.path.resolve())
 
     def _read(self) -> dict[str, _Reading]:
-        with self._engine.store.reading() as db:
+        store, indexes = self._engine.store, self._engine.indexes
+        with store.reading() as db:
             names = namespaces.names(db)
-        cursors = {namespace: self._engine.indexes.cursor(namespace) for namespace in names}
-        with self._engine.store.reading() as db:
+        cursors = {namespace: indexes.cursor(namespace) for namespace in names}
+        with self._counting, store.reading() as db:
+            backlogs, holdings = progress.backlogs(db), self._census.take(db, cursors)
             return {
                 name: _Reading(
-                    progress.backlog(db, namespace),
-                    progress.namespace_watermarks(db, namespace, cursors[namespace]),
+                    backlogs.get(namespace, progress.Backlog()),
+                    holdings[namespace],
+                    indexes.bytes(namespace),
                     tallies.of_namespace(db, namespace),
                 )
                 for namespace, name in names.items()
@@ -87,7 +101,7 @@ def _pipeline(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
         depth.add_metric([namespace], reading.backlog.depth)
         age.add_metric([namespace], reading.backlog.oldest_age_seconds)
         quarantined.add_metric([namespace], reading.backlog.quarantined)
-        for stage, mark in asdict(reading.watermarks).items():
+        for stage, mark in asdict(reading.holdings.watermarks).items():
             watermark.add_metric([namespace, stage], mark)
     yield from (depth, age, quarantined, watermark)
 
@@ -101,8 +115,8 @@ def _desks(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
     latency = HistogramMetricFamily("libctx_prepare_seconds", "Time taken by prepare.", labels=["namespace"])
     for namespace, reading in readings.items():
         pressure.add_metric([namespace], reading.tallies.get("budget_pressure", 0))
-        for reason, count in reading.tallied("layings:").items():
-            layings.add_metric([namespace, reason], count)
+        for reason in get_args(Reason):  # Zeros too: a rate misses the step with which a series begins.
+            layings.add_metric([namespace, reason], reading.tallies.get(f"layings:{reason}", 0))
         for direction in ("in", "out"):
             swaps.add_metric([namespace, direction], reading.tallies.get(f"swapped_{direction}", 0))
         counts = {float(bound): count for bound, count in reading.tallied("prepare_le:").items()}
@@ -112,6 +126,31 @@ def _desks(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
             [namespace], list(zip(bounds, totals, strict=True)), reading.tallies.get("prepare_seconds", 0)
         )
     yield from (pressure, layings, swaps, latency)
+
+
+def _holdings(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
+    records = _gauge("records", "Records that are not erased.")
+    vectors = _gauge("vectors", "Passages that have a vector.")
+    memory = _gauge("index_bytes", "Memory taken by the search index in this process.")
+    for namespace, reading in readings.items():
+        records.add_metric([namespace], reading.holdings.records)
+        vectors.add_metric([namespace], reading.holdings.vectors)
+        memory.add_metric([namespace], reading.index_bytes)
+    yield from (records, vectors, memory)
+
+
+def _files(path: Path) -> Iterator[Metric]:
+    free = shutil.disk_usage(path.parent).free
+    yield GaugeMetricFamily("libctx_file_bytes", "Size of the library's file.", _size(path))
+    yield GaugeMetricFamily("libctx_wal_bytes", "Size of its write-ahead log.", _size(Path(f"{path}-wal")))
+    yield GaugeMetricFamily("libctx_disk_free_bytes", "Space left on the disk that holds it.", free)
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

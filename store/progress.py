@@ -12,6 +12,12 @@ _UNINDEXED = """
     FROM vectors v CROSS JOIN passages p ON p.id = v.passage CROSS JOIN records r ON r.seq = p.record
     WHERE v.namespace = :namespace AND v.seq > :cursor
 """
+_BACKLOG = """
+    count(*) FILTER (WHERE NOT quarantined),
+    count(*) FILTER (WHERE lease IS NOT NULL AND available_at > :now),
+    count(*) FILTER (WHERE quarantined),
+    max(0.0, coalesce(:now - min(queued_at) FILTER (WHERE NOT quarantined), 0) / 1e6)
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,18 +40,15 @@ class Backlog:
 
 
 def backlog(db: Connection, namespace: int) -> Backlog:
-    return Backlog(
-        *db.execute(
-            """
-            SELECT count(*) FILTER (WHERE NOT quarantined),
-                   count(*) FILTER (WHERE lease IS NOT NULL AND available_at > :now),
-                   count(*) FILTER (WHERE quarantined),
-                   max(0.0, coalesce(:now - min(queued_at) FILTER (WHERE NOT quarantined), 0) / 1e6)
-            FROM outbox WHERE namespace = :namespace
-            """,
-            {"namespace": namespace, "now": time.time_ns() // 1000},
-        ).get
-    )
+    query = f"SELECT {_BACKLOG} FROM outbox WHERE namespace = :namespace"
+    return Backlog(*db.execute(query, {"namespace": namespace, "now": time.time_ns() // 1000}).get)
+
+
+def backlogs(db: Connection) -> dict[int, Backlog]:
+    """Of each namespace that has one, in one pass over the queue."""
+    query = f"SELECT namespace, {_BACKLOG} FROM outbox GROUP BY namespace"
+    rows = db.execute(query, {"now": time.time_ns() // 1000})
+    return {namespace: Backlog(*counts) for namespace, *counts in rows}
 
 
 def stalled(db: Connection) -> bool:
@@ -61,6 +64,18 @@ def stalled(db: Connection) -> bool:
             {"since": (time.time() - STALL_SECONDS) * 1e6, "lease": outbox.LEASE_SECONDS * 1e6},
         ).get
     )
+
+
+def first_queued(db: Connection) -> dict[int, int]:
+    """By namespace, the first record that lacks a vector."""
+    return dict(db.execute("SELECT namespace, min(record) FROM outbox GROUP BY namespace"))
+
+
+def first_unindexed(db: Connection, namespace: int, cursor: int | None) -> int | None:
+    """The first record with a vector past the cursor."""
+    query = f"SELECT min(r.seq) {_UNINDEXED}"
+    record: int | None = db.execute(query, {"namespace": namespace, "cursor": cursor}).get
+    return record
 
 
 def last_queued(db: Connection) -> int:

@@ -159,6 +159,7 @@ def test_the_procfile_scales_and_stops_cleanly(tmp_path, monkeypatch):
     require_redis()
     path = tmp_path / ("a long folder name " * 6) / "library.sqlite"
     monkeypatch.setenv("LIBRARY_OF_CONTEXT_DB", str(path))
+    monkeypatch.setenv("LIBRARY_OF_CONTEXT_METRICS_PORT", "0")  # Any free one, and not the Procfile's own.
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     shutil.copy(Path(__file__).parents[1] / "Procfile", tmp_path)
     url = subprocess.check_output(["libctx", "redis", "--url"], text=True).strip()
@@ -183,5 +184,7 @@ def test_the_procfile_scales_and_stops_cleanly(tmp_path, monkeypatch):
             shutil.rmtree(Path(url.removeprefix("unix://")).parent, ignore_errors=True)
 
     assert log.read_text().count("stopped (rc=0)") == 5
+    assert "/metrics" in log.read_text()
+    assert ":9464/" not in log.read_text()
     assert "Job OK" not in log.read_text()
     assert "Traceback" not in log.read_text()

@@ -1,0 +1,12 @@
+# Scrapes the governor that `make up` starts. See docs/metrics.md.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: libctx
+    static_configs:
+      - targets: ["127.0.0.1:9464"]
