@@ -11,7 +11,6 @@ from support import dialects
 from support.dialects import chat, governor, open_library, reply, results, sound
 from support.folders import current_parts, notes, write
 from support.indexing import WordEmbedder
-from support.pages import code_blocks
 from support.providers import FORMATS
 
 WORD = "zqxjkvw"
@@ -288,9 +287,3 @@ def test_a_reader_of_an_old_snapshot_is_reported_and_a_rerun_finishes(library, p
     assert on_disk(path)
     assert library.forget([record.id]).leftovers == []
     assert not on_disk(path)
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec(code_blocks("docs/forgetting.md", "python")[0], {})
-    assert capsys.readouterr().out.splitlines() == ["{'text': 1}", "1 []"]

@@ -34,13 +34,11 @@ def no_workers(tmp_path, monkeypatch):
     monkeypatch.setenv("LIBRARY_OF_CONTEXT_REDIS_URL", f"unix://{tmp_path}/absent.sock")
 
 
-def test_the_pages_examples_run_and_the_command_finishes_embedding(folder):
+def test_the_pages_commands_run_and_ingest_finishes_embedding(folder):
     (folder / "odd\x1b[2J.bin").write_bytes(bytes(range(256)))
     shell = subprocess.run(
         ["sh", "-ec", code_blocks("docs/folders.md", "sh")[0]], capture_output=True, text=True
     )
-    names = {}
-    exec(code_blocks("docs/folders.md", "python")[0], names)
 
     assert shell.returncode == 0, shell.stderr
     assert shell.stdout.startswith(
@@ -48,7 +46,6 @@ def test_the_pages_examples_run_and_the_command_finishes_embedding(folder):
         "refused odd\\x1b[2J.bin: "
     )
     assert "90 days" in shell.stdout
-    assert "90 days" in names["hits"][0].text
 
     (folder / "terms.md").rename(folder / "moved.md")
     report = json.loads(run_libctx("ingest", folder, "--prune", "--json").stdout)

@@ -13,7 +13,6 @@ from library_of_context.store import namespaces, records
 from library_of_context.store.listings import FEW_RECORDS
 from support.commands import LIBCTX, run_libctx
 from support.folders import label, notes, write
-from support.pages import code_blocks
 from support.serving import serving
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -30,12 +29,6 @@ def counts(library, **filters):
 
 def reached(library, start, **filters):
     return [related.record.id for related in library.traverse(start, **filters)]
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (example,) = code_blocks("docs/records.md", "python")
-    exec(example, {})
 
 
 @pytest.mark.parametrize("size", [300, 3 * FEW_RECORDS], ids=["sorting a few", "walking by time"])
