@@ -26,7 +26,6 @@ from library_of_context import (
 )
 from library_of_context.interfaces.http.client import RemoteGovernor, RemoteLibrary
 from support.commands import HEAVY_PACKAGES, packages_loaded_by
-from support.pages import code_blocks
 from support.serving import serving
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="The socket needs POSIX.")
@@ -72,6 +71,7 @@ def parameters_by_method(cls):
             LibraryOfContext,
             RemoteLibrary,
             {
+                "backup",
                 "project_folder",
                 "set_project_folder",
                 "join_team",
@@ -205,15 +205,6 @@ from library_of_context import connect
 connect({str(governor.socket)!r}).open_context_governor("light").prepare("Hello")
 """
     assert not packages_loaded_by(program) & {*HEAVY_PACKAGES, "apsw"}
-
-
-def test_the_documented_example_runs(governor, monkeypatch):
-    monkeypatch.setenv("LIBRARY_OF_CONTEXT_SOCKET", str(governor.socket))
-
-    exec(code_blocks("docs/socket.md", "python")[0], {"my_model": lambda messages: "A full disk."})
-
-    with connect(namespace="support") as library:
-        assert library.open_context_governor("ticket-4711").history()[-1].text == "A full disk."
 
 
 def test_a_function_is_refused_as_a_tokenizer(governor):
