@@ -1,8 +1,10 @@
 """What callers hand over, checked and made into messages. Nothing malformed gets past here."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from typing import cast
 
+from library_of_context.core import limits
 from library_of_context.core.checks import check_choice, check_name, check_text, shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.formats.base import MessageFormat, SystemPrompt
@@ -66,7 +68,7 @@ def from_parts(role: object, content: object, name: object, message_format: Mess
     if isinstance(content, str):
         return _plain({"role": role, "content": content} | ({"name": author} if author else {}))
     if not isinstance(content, dict):
-        arrival = _arrival({"role": role, "content": content}, "event", message_format)
+        arrival = from_message({"role": role, "content": content}, "event", message_format)
     else:
         arrival = _arrival(content, "content", message_format)
         if role not in (arrival.reading.role, content.get("role")):
@@ -91,6 +93,14 @@ def check_tools(value: object) -> list[Message]:
     return [] if value is None else _objects(value, "tools")
 
 
+def check_message_count(messages: Sized, field: str) -> None:
+    if len(messages) > limits.MESSAGES_PER_CALL:
+        raise InvalidInput(
+            f"{field} has {len(messages):,} messages; the limit is {limits.MESSAGES_PER_CALL:,}. "
+            "Send fewer at a time."
+        )
+
+
 def _objects(value: object, field: str) -> list[Message]:
     items = to_json_value(value, field)
     if not isinstance(items, list):
@@ -102,6 +112,8 @@ def _objects(value: object, field: str) -> list[Message]:
 
 
 def _arrivals(value: object, role: Role, field: str, message_format: MessageFormat) -> list[Arrival]:
+    if isinstance(value, list):
+        check_message_count(value, field)
     named = (
         [(v, f"{field}[{n}]") for n, v in enumerate(value)] if isinstance(value, list) else [(value, field)]
     )

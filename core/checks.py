@@ -12,10 +12,21 @@ from library_of_context.core import limits
 from library_of_context.core.errors import InvalidInput
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = _SHORT.maxother = 80
 
 Choice = TypeVar("Choice", bound=str)
+
+
+class _Short(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        try:
+            return super().repr_int(x, level)
+        except ValueError:
+            return f"a number of over {limits.INTEGER_DIGITS:,} digits"
+
+
+_SHORT = _Short()
+_SHORT.maxstring = _SHORT.maxother = 80
+_SHORT.maxlevel = 3
 
 
 def shown(value: object) -> str:
@@ -89,13 +100,13 @@ def check_labels(values: object, field: str = "labels") -> tuple[str, ...]:
     """Distinct ``key:value`` strings, in the order given."""
     if isinstance(values, str | dict) or not isinstance(values, Iterable):
         raise InvalidInput(f"{field} is {shown(values)}; pass a list such as ['topic:billing'].")
-    labels = tuple(
-        dict.fromkeys(check_name(v, f"A label in {field}", limits.LABEL_CHARACTERS) for v in values)
-    )
-    if len(labels) > limits.LABELS_PER_RECORD:
-        raise InvalidInput(f"{field} has {len(labels):,} labels; pass at most {limits.LABELS_PER_RECORD}.")
+    labels: dict[str, None] = {}
+    for given in values:
+        labels[check_name(given, f"A label in {field}", limits.LABEL_CHARACTERS)] = None
+        if len(labels) > limits.LABELS_PER_RECORD:
+            raise InvalidInput(f"{field} has too many labels; pass at most {limits.LABELS_PER_RECORD}.")
     for label in labels:
         key, _, value = label.partition(":")
         if not key.strip() or not value:
             raise InvalidInput(f"The label {shown(label)} is not key:value; write it like 'topic:billing'.")
-    return labels
+    return tuple(labels)

@@ -1,11 +1,16 @@
-"""Sizes past which input is refused. Each lies far above real use."""
+"""Sizes past which input is refused. Each lies far above real use, and docs/limits.md states it."""
 
 RECORD_CHARACTERS = 100_000_000
 NAME_CHARACTERS = 512
 LABEL_CHARACTERS = 2_048
 LABELS_PER_RECORD = 256
+BODY_BYTES = 256 * 2**20
 JSON_DEPTH = 100
+JSON_VALUES = 2_000_000
+INTEGER_DIGITS = 4_300  # Python turns no longer one into text, or back.
+MESSAGES_PER_CALL = 100_000
 PAGE_RECORDS = 100_000
+PAGE_BYTES = 512 * 2**20
 PREVIEW_RECORDS = 1_000
 PREVIEW_CHARACTERS = 10_000
 SEARCH_HITS = 1_000

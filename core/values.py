@@ -10,32 +10,62 @@ from typing import Any, TypeAlias
 from library_of_context.core import limits
 from library_of_context.core.checks import check_text, shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.json_text import too_many_values, values_in_arguments
 
 Message: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_LARGE = 10**limits.INTEGER_DIGITS
 
 
-def to_json_value(value: object, field: str, depth: int = 0) -> Any:
+def to_json_value(value: object, field: str) -> Any:
     """A copy made of dicts, lists and scalars. An SDK's object gives the fields that were set on it."""
-    if depth > limits.JSON_DEPTH:
-        raise InvalidInput(f"{field[:80]} nests deeper than {limits.JSON_DEPTH} levels; flatten it.")
-    if isinstance(value, str):
-        return str.__str__(check_text(value, field))
-    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: to_json_value(item, f"{field}.{key}", depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_json_value(item, f"{field}[{n}]", depth + 1) for n, item in enumerate(value)]
-    if dump := getattr(value, "model_dump", None):
-        local = _local_fields(value) or None
-        fields = dump(mode="json", by_alias=True, exclude_unset=True, exclude=local, warnings=False)
-        return to_json_value(fields, field, depth + 1)
-    raise InvalidInput(
-        f"{field} is {shown(value)}, which JSON cannot hold; pass text, numbers, lists or dicts."
-    )
+    return _Copier(field).copy(value, field, 0)
+
+
+class _Copier:
+    """Keeps count as it goes, so that the limits hold for the whole and the copy stops at them."""
+
+    def __init__(self, whole: str) -> None:
+        self._whole, self._values, self._characters = whole, 1, 0
+
+    def copy(self, value: object, field: str, depth: int) -> Any:
+        if depth > limits.JSON_DEPTH:
+            raise InvalidInput(f"{field[:80]} nests deeper than {limits.JSON_DEPTH} levels; flatten it.")
+        if isinstance(value, str):
+            self._count(0, len(check_text(value, field)))
+            return str.__str__(value)
+        if isinstance(value, int):
+            if abs(value) >= _TOO_LARGE:
+                raise InvalidInput(f"{field} is {shown(value)}; pass it as text.")
+            self._count(0, value.bit_length() // 4)
+            return value
+        if value is None or (isinstance(value, float) and math.isfinite(value)):
+            return value
+        if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+            self._count(len(value) + values_in_arguments(value), sum(map(len, value)))
+            return {key: self.copy(item, f"{field}.{key[:80]}", depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            self._count(len(value), 0)
+            return [self.copy(item, f"{field}[{n}]", depth + 1) for n, item in enumerate(value)]
+        if dump := getattr(value, "model_dump", None):
+            local = _local_fields(value) or None
+            fields = dump(mode="json", by_alias=True, exclude_unset=True, exclude=local, warnings=False)
+            return self.copy(fields, field, depth + 1)
+        raise InvalidInput(
+            f"{field} is {shown(value)}, which JSON cannot hold; pass text, numbers, lists or dicts."
+        )
+
+    def _count(self, values: int, characters: int) -> None:
+        self._values += values
+        self._characters += characters
+        if self._values > limits.JSON_VALUES:
+            raise too_many_values(self._whole)
+        if self._characters > limits.RECORD_CHARACTERS:
+            raise InvalidInput(
+                f"{self._whole} holds over {limits.RECORD_CHARACTERS:,} characters in all. Split it."
+            )
 
 
 def _local_fields(value: object) -> dict[Any, object]:

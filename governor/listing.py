@@ -7,6 +7,7 @@ from itertools import chain
 from library_of_context.core import ranges
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.pages import page_of
 from library_of_context.core.records import LabelCount, Record, Related
 from library_of_context.governor.finding import required, scope_of
 from library_of_context.store import links, listings, pages, records
@@ -33,7 +34,7 @@ def select(
     with store.reading() as db:
         scope = scope_of(db, namespace, thread)
         ids = listings.page(db, scope, selection, page.limit, page.offset, newest_first=newest_first)
-        return [_listed(db, record_id, page) for record_id in ids]
+        return page_of(_listed(db, record_id, page) for record_id in ids)
 
 
 def labels(
@@ -71,7 +72,7 @@ def traverse(store: Store, namespace: str, thread: str | None, record_id: str, p
                 incoming=links.relations(db, record.id, start.id),
                 shared_labels=tuple(label for label in telling if label in record.labels),
             )
-            for record in (_listed(db, one, page) for one in ids[page.offset : end])
+            for record in page_of(_listed(db, one, page) for one in ids[page.offset : end])
         ]
 
 

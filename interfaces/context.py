@@ -14,6 +14,7 @@ from library_of_context.core.checks import (
     check_text,
     check_words,
 )
+from library_of_context.core.pages import page_of
 from library_of_context.core.records import Event, Record
 from library_of_context.core.request import Request
 from library_of_context.core.times import check_time
@@ -136,6 +137,7 @@ class ContextGovernor:
         """The thread's events in order, as they were written, from the one after position ``after``.
 
         With an ``event_id``, only those that were stored under it.
+        More than a page holds is refused: read a very long thread with ``after`` and ``limit``.
         """
         check_count(after, "after", 0, limits.LAST_POSITION)
         most = limits.LAST_POSITION if limit is None else check_count(limit, "limit", 1, limits.LAST_POSITION)
@@ -146,7 +148,7 @@ class ContextGovernor:
                 if not (keyed := threads.keyed(db, thread, check_name(event_id, "event_id"))):
                     return []
                 after, through = max(after, keyed[0][0] - 1), keyed[-1][0]
-            return list(threads.events_backwards(db, thread, after, min(through, after + most)))[::-1]
+            return page_of(threads.events_backwards(db, thread, after, min(through, after + most)))[::-1]
 
     def latest_request(self) -> Request | None:
         """What ``prepare`` last returned for this thread, in any process and under any settings."""

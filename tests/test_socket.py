@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from library_of_context.interfaces.http import wire
+from library_of_context.core import limits
 from library_of_context.interfaces.http.routes import ROUTES
 from support.commands import ROOT, run_libctx
 from support.pages import code_blocks
@@ -100,12 +100,12 @@ def test_no_value_in_any_field_is_a_server_fault(client, route):
 def test_an_oversized_body_is_refused_before_it_is_read(governor, port):
     connection = http.client.HTTPConnection(urlsplit(governor.addresses["Port"]).netloc)
     connection.request(
-        "POST", "/library/add", headers={**port.headers, "Content-Length": wire.BODY_BYTES + 1}
+        "POST", "/library/add", headers={**port.headers, "Content-Length": limits.BODY_BYTES + 1}
     )
     response = connection.getresponse()
 
     assert response.status == 413
-    assert f"{wire.BODY_BYTES:,} bytes" in json.load(response)["message"]
+    assert f"{limits.BODY_BYTES:,} bytes" in json.load(response)["message"]
     connection.close()
 
 

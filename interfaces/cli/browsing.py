@@ -38,7 +38,7 @@ def register(commands: options.Commands) -> None:
         parser.add_argument(
             "--limit",
             metavar="N",
-            type=_count_from(1),
+            type=_count_from(1, limits.PAGE_RECORDS),
             default=PAGE_ROWS,
             help="the most rows (default: %(default)s)",
         )
@@ -66,9 +66,10 @@ def threads(arguments: argparse.Namespace) -> None:
 def history(arguments: argparse.Namespace) -> None:
     from library_of_context.interfaces.cli.tables import record_table
 
+    characters = None if arguments.json else limits.USUAL_PREVIEW_CHARACTERS
     with _open(arguments) as room:
-        page = room.history(arguments.thread, arguments.after, arguments.limit)
-        more = room.history(arguments.thread, onward := arguments.after + arguments.limit, 1)
+        page = room.history(arguments.thread, arguments.after, arguments.limit, characters)
+        more = room.history(arguments.thread, onward := arguments.after + arguments.limit, 1, 0)
     if arguments.json:
         terminal.print_json(page)
     elif page:
@@ -103,10 +104,10 @@ def _open(arguments: argparse.Namespace) -> AbstractContextManager[ReadingRoom]:
     return reading_room(settings.database_path(arguments.db), settings.namespace(arguments.namespace))
 
 
-def _count_from(least: int) -> Callable[[str], int]:
+def _count_from(least: int, most: int = limits.LAST_POSITION) -> Callable[[str], int]:
     def count(text: str) -> int:
-        if not least <= (number := int(text)) <= limits.LAST_POSITION:
-            raise argparse.ArgumentTypeError(f"pass a number from {least} to {limits.LAST_POSITION:,}")
+        if not least <= (number := int(text)) <= most:
+            raise argparse.ArgumentTypeError(f"pass a number from {least} to {most:,}")
         return number
 
     return count

@@ -6,12 +6,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from library_of_context.core import limits
+from library_of_context.core import limits, ranges
 from library_of_context.core.checks import check_name, shown
 from library_of_context.core.errors import NotFound
-from library_of_context.core.records import Event, Record, ThreadSummary
+from library_of_context.core.pages import page_of
+from library_of_context.core.records import Record, ThreadSummary
 from library_of_context.core.request import Request
 from library_of_context.governor.desk_store import DeskStore
+from library_of_context.interfaces.cli.options import check_library
 from library_of_context.store import pages, scope, threads
 from library_of_context.store.connection import Connection, Store
 
@@ -26,8 +28,9 @@ class ReadingRoom:
     def summaries(self, offset: int, limit: int) -> list[ThreadSummary]:
         return threads.listing(self.db, self.namespace, limit, offset)
 
-    def history(self, thread_id: str, after: int, limit: int) -> list[Event]:
-        return list(threads.events_backwards(self.db, self._find(thread_id), after, after + limit))[::-1]
+    def history(self, thread_id: str, after: int, limit: int, preview_characters: int | None) -> list[Record]:
+        events = threads.events_backwards(self.db, self._find(thread_id), after, after + limit)
+        return page_of(ranges.preview(event, preview_characters) for event in events)[::-1]
 
     def latest_request(self, thread_id: str) -> Request:
         saved, _ = DeskStore().load(self.db, self._find(thread_id).id)
@@ -36,10 +39,11 @@ class ReadingRoom:
         return saved.outcome.request(saved.tools)
 
     def records(self, thread_id: str, ids: Iterable[str]) -> list[Record]:
-        """Those that the thread can still see."""
+        """Previews of those that the thread can still see."""
         seen = scope.Scope.of(self.db, self.namespace, self._find(thread_id))
         found = (scope.read(self.db, seen, record_id) for record_id in ids)
-        return [pages.filled(self.db, record) for record in found if record]
+        filled = (pages.filled(self.db, record) for record in found if record)
+        return [ranges.preview(record, limits.USUAL_PREVIEW_CHARACTERS) for record in filled]
 
     def _find(self, thread_id: str) -> threads.Thread:
         thread = threads.find(self.db, self.namespace, check_name(thread_id, "thread"))
@@ -53,7 +57,5 @@ class ReadingRoom:
 
 @contextmanager
 def reading_room(path: Path, namespace: str) -> Iterator[ReadingRoom]:
-    if not path.exists():  # A mistyped path must not become an empty library.
-        raise NotFound(f"There is no library at {path}. Name yours with --db.")
-    with closing(Store(path)) as store, store.reading() as db:
+    with closing(Store(check_library(path))) as store, store.reading() as db:
         yield ReadingRoom(db, check_name(namespace, "namespace"))

@@ -8,10 +8,11 @@ Only a governor's public methods are used, so the library may be a connected one
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from library_of_context.core import arrivals
+from library_of_context.core.errors import InvalidInput
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.formats.identity import identity
 from library_of_context.core.records import Event, FormatName
@@ -67,14 +68,29 @@ class Conversation:
         telling = [(n, key, each) for n, each in enumerate(given, 1) if (key := identity(each.message))]
         keys = [key for _, key, _ in telling]
         replies = [n for n, (_, _, each) in enumerate(telling) if each.reading.role == "assistant"]
-        stored = _keys(self._context.history(after=after))
+        stored = _keys(self._events_after(after))
         known = _overlap(stored, keys, is_whole=not after) or _through_last_reply(stored, keys, replies)
         if after and replies and not known:
-            known = _through_last_reply(_keys(self._context.history()), keys, replies)
+            known = _through_last_reply(_keys(self._events_after(0)), keys, replies)
         return given[telling[known - 1][0] :] if known else given
 
+    def _events_after(self, position: int) -> Iterator[Event]:
+        """A thread may be far more than a page holds."""
+        limit = COMPARED_EVENTS
+        while True:
+            try:
+                page = self._context.history(after=position, limit=limit)
+            except InvalidInput:
+                if not (limit := limit // 2):
+                    raise
+                continue
+            yield from page
+            if len(page) < limit:
+                return
+            position = page[-1].position
 
-def _keys(events: Sequence[Event]) -> list[str | None]:
+
+def _keys(events: Iterable[Event]) -> list[str | None]:
     """``None`` for an erased event. It agrees with any message, so that a resent one stays erased."""
     keys = (None if event.state == "erased" else identity(event.message) for event in events)
     return [key for key in keys if key != ""]

@@ -1,6 +1,5 @@
 """The HTTP application: it reads a body, has the service make the call, and writes the result."""
 
-import json
 import os
 import re
 from functools import partial
@@ -13,11 +12,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from library_of_context.core import limits
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput, LibraryError
-from library_of_context.interfaces.http import openapi, wire
-from library_of_context.interfaces.http.responses import error_response, json_response
+from library_of_context.core.json_text import BodyTooLarge, parse_object
+from library_of_context.interfaces.http import openapi
+from library_of_context.interfaces.http.bodies import read_body
+from library_of_context.interfaces.http.responses import error_response, json_response, result_response
 from library_of_context.interfaces.http.routes import ROUTES, Route
 from library_of_context.interfaces.http.service import Service
 
@@ -30,11 +30,11 @@ def create_app(service: Service, *, for_owner: bool) -> Starlette:
     async def call(route: Route, request: Request) -> Response:
         if request.url.query:
             raise InvalidInput(f"The query {shown(request.url.query)} is not read. Put fields in the body.")
-        body = _parse(await _read(request))
+        body = await _read(request)
         route.check_fields(body)
         if not for_owner:
             _refuse_paths(body)
-        return json_response(await service.call(route, body))
+        return result_response(await service.call(route, body))
 
     async def health(_: Request) -> Response:
         return json_response({"status": "ok"})
@@ -52,30 +52,11 @@ def create_app(service: Service, *, for_owner: bool) -> Starlette:
     )
 
 
-async def _read(request: Request) -> bytearray:
-    if int(request.headers.get("content-length", 0)) > wire.BODY_BYTES:
-        raise wire.BodyTooLarge
-    data = bytearray()
+async def _read(request: Request) -> dict[str, Any]:
     try:
-        async for chunk in request.stream():
-            data += chunk
-            if len(data) > wire.BODY_BYTES:
-                raise wire.BodyTooLarge
+        return parse_object(await read_body(request) or b"{}")
     except ClientDisconnect:
         raise InvalidInput("The body was cut short. Send it again.") from None
-    return data
-
-
-def _parse(data: bytearray) -> dict[str, Any]:
-    try:
-        body = json.loads(data or "{}")
-    except RecursionError:
-        raise InvalidInput(f"The body nests deeper than {limits.JSON_DEPTH} levels; flatten it.") from None
-    except ValueError as error:
-        raise InvalidInput(f"The body is not JSON ({error}). Send one JSON object, in UTF-8.") from None
-    if not isinstance(body, dict):
-        raise InvalidInput(f"The body is {shown(body)}; send a JSON object.")
-    return body
 
 
 def _refuse_paths(body: dict[str, Any]) -> None:
@@ -101,7 +82,7 @@ def _refuse_paths(body: dict[str, Any]) -> None:
 
 async def _explain(request: Request, error: Exception) -> Response:
     match error:
-        case wire.BodyTooLarge():
+        case BodyTooLarge():
             return error_response(error, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         case LibraryError():
             return error_response(error)

@@ -9,7 +9,9 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+from library_of_context.core import limits
 from library_of_context.core.errors import LibraryError, Unavailable
+from library_of_context.core.json_text import BodyTooLarge
 from library_of_context.interfaces.http import wire
 from library_of_context.interfaces.http.addresses import short_address, unix_socket
 
@@ -41,8 +43,8 @@ class Transport:
 
     def post(self, route: str, fields: dict[str, Any]) -> Any:
         body = wire.dumps(fields).encode()
-        if len(body) > wire.BODY_BYTES:
-            raise wire.BodyTooLarge
+        if len(body) > limits.BODY_BYTES:
+            raise BodyTooLarge
         return self._exchange("POST", route, body, patience_seconds=RESTART_SECONDS)
 
     def close(self) -> None:

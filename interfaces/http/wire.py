@@ -10,8 +10,6 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from library_of_context.core import errors
 
-BODY_BYTES = 256 * 2**20
-
 STATUSES: dict[type[errors.LibraryError], HTTPStatus] = {
     errors.InvalidInput: HTTPStatus.BAD_REQUEST,
     errors.NotFound: HTTPStatus.NOT_FOUND,
@@ -21,11 +19,6 @@ STATUSES: dict[type[errors.LibraryError], HTTPStatus] = {
     errors.Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
     errors.LibraryError: HTTPStatus.BAD_REQUEST,
 }
-
-
-class BodyTooLarge(errors.InvalidInput):
-    def __init__(self) -> None:
-        super().__init__(f"The request's body is over the limit of {BODY_BYTES:,} bytes. Split it.")
 
 
 def dumps(value: object, indent: int | None = None) -> str:

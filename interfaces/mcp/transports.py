@@ -1,11 +1,12 @@
 """Serving on standard input and output until the input ends, or on a loopback port until told to stop."""
 
 import asyncio
+import os
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
 import anyio
 from mcp import types
@@ -13,20 +14,40 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from library_of_context.core import limits
 from library_of_context.interfaces.http import listeners
+from library_of_context.interfaces.mcp.admitting import AdmittedBodies, admitted_lines
 
 PATH = "/mcp"
 LAST_ANSWERS_SECONDS = 5
 
 
 def serve_stdio(server: Server[Any], replies: TextIO) -> None:
+    lines = admitted_lines(_take_stdin())
+
     async def run() -> None:
-        async with stdio_server(stdout=anyio.wrap_file(replies)) as (incoming, outgoing):
+        async def requests() -> AsyncIterator[str]:
+            while line := await anyio.to_thread.run_sync(next, lines, ""):
+                if isinstance(line, str):
+                    yield line
+                else:
+                    await outgoing.send(SessionMessage(line))
+
+        stdin = cast("anyio.AsyncFile[str]", requests())  # The SDK only iterates over it.
+        async with stdio_server(stdin, anyio.wrap_file(replies)) as (incoming, outgoing):
             await _answer_all(server, incoming, outgoing)
 
     # A read of standard input cannot be interrupted, so Ctrl-C would otherwise wait for the next line.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     anyio.run(run)
+
+
+def _take_stdin() -> BinaryIO:
+    """Standard input, for the protocol alone: a child process finds it empty."""
+    protocol = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return open(protocol, "rb")
 
 
 async def _answer_all(server: Server[Any], incoming: Any, outgoing: Any) -> None:
@@ -80,8 +101,13 @@ async def _run_http(
     from library_of_context.interfaces.http.guard import Guard
 
     # No tool keeps anything between calls, so clients outlast a restart.
-    app = server.streamable_http_app(streamable_http_path=PATH, json_response=True, stateless_http=True)
-    web = http.Server(Guard(app, token))
+    app = server.streamable_http_app(
+        streamable_http_path=PATH,
+        json_response=True,
+        stateless_http=True,
+        max_request_body_size=limits.BODY_BYTES,
+    )
+    web = http.Server(Guard(AdmittedBodies(app), token))
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(signal_number, setattr, web, "should_exit", True)
     async with server.session_manager.run():

@@ -14,10 +14,12 @@ from starlette.types import Receive, Scope, Send
 
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import BudgetTooSmall, InvalidInput, LibraryError
+from library_of_context.core.json_text import BodyTooLarge
 from library_of_context.core.values import well_formed
+from library_of_context.interfaces.http.bodies import read_body
 from library_of_context.interfaces.http.guard import why_foreign
 from library_of_context.interfaces.proxy.apis import api_at, error_body
-from library_of_context.interfaces.proxy.governing import LARGEST_BODY_BYTES, Governed, Governor
+from library_of_context.interfaces.proxy.governing import Governed, Governor
 from library_of_context.interfaces.proxy.upstream import RawHeaders, Upstream, end_to_end
 
 _ABOUT_THE_BYTES = (b"content-encoding", b"content-length", b"content-digest", b"content-md5")
@@ -68,6 +70,8 @@ class Proxy:
                 return
         try:
             governed = await asyncio.to_thread(self._governor.govern, api, request.headers, data)
+        except BodyTooLarge as error:
+            raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from error
         except (InvalidInput, BudgetTooSmall) as error:
             raise _Refusal(HTTPStatus.BAD_REQUEST, str(error)) from error
         except LibraryError as error:
@@ -85,13 +89,10 @@ class Proxy:
 
 
 async def _body(request: Request) -> bytes:
-    data = bytearray()
-    async for chunk in request.stream():
-        data += chunk
-        if len(data) > LARGEST_BODY_BYTES:
-            problem = f"The body is over {LARGEST_BODY_BYTES:,} bytes; send less."
-            raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, problem)
-    return bytes(data)
+    try:
+        return bytes(await read_body(request))
+    except BodyTooLarge as error:
+        raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from error
 
 
 async def _until_hung_up(work: asyncio.Task[None], receive: Receive) -> None:

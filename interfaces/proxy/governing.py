@@ -6,15 +6,17 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from library_of_context.core import limits
+from library_of_context.core.arrivals import check_message_count
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.formats import FORMATS
+from library_of_context.core.json_text import BodyTooLarge, parse_object
 from library_of_context.core.values import Message
 from library_of_context.governor.following import Exchange, follow
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.proxy.apis import Api
 
-LARGEST_BODY_BYTES = 256 * 2**20
 THREAD_HEADER = "x-library-thread"
 
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -44,7 +46,7 @@ class Governed:
     def commit(self, response: Message | bytes) -> None:
         """Never fails: the client is owed its reply, and will bring it back in its next transcript."""
         try:
-            whole = _object(response) if isinstance(response, bytes) else response
+            whole = parse_object(response) if isinstance(response, bytes) else response
             if reply := self.api.reply(self._body, whole):
                 self._exchange.commit(reply)
         except LibraryError as error:
@@ -60,8 +62,9 @@ class Governor:
     shared: bool
 
     def govern(self, api: Api, headers: Mapping[str, str], data: bytes) -> Governed:
-        body = _object(_decompressed(data, headers.get("content-encoding", "identity")))
+        body = parse_object(_decompressed(data, headers.get("content-encoding", "identity")))
         contents = api.read(body)
+        check_message_count(contents.messages, "The transcript")
         exchange = follow(
             replace(self.settings, format=FORMATS[api.format]),
             contents.messages,
@@ -83,16 +86,6 @@ def _thread_name(headers: Mapping[str, str]) -> str | None:
     return None
 
 
-def _object(data: bytes) -> Message:
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"The body is not JSON ({error}); send a JSON object.") from error
-    if not isinstance(value, dict):
-        raise InvalidInput(f"The body is {shown(value)}; send a JSON object.")
-    return value
-
-
 def _decompressed(data: bytes, encoding: str) -> bytes:
     if encoding.lower() == "identity":
         return data
@@ -100,9 +93,12 @@ def _decompressed(data: bytes, encoding: str) -> bytes:
         raise InvalidInput(f"Content-Encoding is {shown(encoding)}; use gzip, deflate or none.")
     inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
     try:
-        plain = inflater.decompress(data, LARGEST_BODY_BYTES)
+        plain = inflater.decompress(data, limits.BODY_BYTES + 1)
     except zlib.error as error:
         raise InvalidInput(f"The body is not valid {encoding}; check Content-Encoding.") from error
+    if len(plain) > limits.BODY_BYTES:
+        del plain  # The error's traceback would keep it until the next collection.
+        raise BodyTooLarge
     if not inflater.eof:
-        raise InvalidInput(f"The body is cut short, or holds over {LARGEST_BODY_BYTES:,} bytes; send less.")
+        raise InvalidInput(f"The body's {encoding} is cut short. Send it again.")
     return plain
