@@ -19,6 +19,8 @@ RENEW_SECONDS = 1.0
 RETRY_SECONDS = 0.5
 """The wait after a record's first failure. It doubles with each."""
 MOST_FAILURES = 3
+WORKER_DIED = "A worker died while embedding it."
+"""A record with this error is a suspect, and is leased alone."""
 
 _WANTED = """
     FROM passages p JOIN records r ON r.seq = p.record AND r.state = 'current'
@@ -49,9 +51,9 @@ def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]
     """A new lease's token and passages. Of a long record it takes as many as fit."""
     token = secrets.token_hex(12)
     passages: list[LeasedPassage] = []
-    ready = db.execute(f"SELECT record {_READY} ORDER BY priority, record LIMIT ?", (_now(), most_passages))
-    for (record,) in list(ready):
-        if len(passages) == most_passages:
+    query = f"SELECT record, error IS ? {_READY} ORDER BY priority, record LIMIT ?"
+    for record, suspect in list(db.execute(query, (WORKER_DIED, _now(), most_passages))):
+        if len(passages) == most_passages or (suspect and passages):
             break
         if wanted := _wanted_passages(db, record, most_passages - len(passages)):
             passages += wanted
@@ -59,6 +61,8 @@ def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]
                 "UPDATE outbox SET lease = ?, available_at = ? WHERE record = ?",
                 (token, _now(LEASE_SECONDS), record),
             )
+            if suspect:
+                break
         else:  # It was retired or erased while it waited.
             db.execute("DELETE FROM outbox WHERE record = ?", (record,))
     return token, passages
@@ -75,6 +79,14 @@ def give_back(db: Connection, token: str, *, wait_seconds: float = 0) -> None:
     db.execute(
         "UPDATE outbox SET lease = NULL, available_at = ? WHERE lease = ?", (_now(wait_seconds), token)
     )
+
+
+def blame(db: Connection, token: str) -> None:
+    """End a lease whose worker died. Only a record that was a suspect already, and so alone, has failed."""
+    suspects = db.execute("SELECT record FROM outbox WHERE lease = ? AND error = ?", (token, WORKER_DIED))
+    _fail(db, {record: WORKER_DIED for (record,) in suspects})
+    db.execute("UPDATE outbox SET error = ? WHERE lease = ?", (WORKER_DIED, token))
+    give_back(db, token)
 
 
 def void_leases(db: Connection) -> None:
@@ -102,16 +114,9 @@ def held(db: Connection, token: str, passages: Iterable[int]) -> dict[int, tuple
 
 def settle(db: Connection, token: str, errors: Mapping[int, str]) -> None:
     """End a lease whose vectors are stored. Records with an error wait, or go into quarantine."""
-    db.executemany(
-        """
-        UPDATE outbox SET lease = NULL, error = ?, failures = failures + 1, quarantined = failures + 1 >= ?,
-                          available_at = ? + (? << failures)
-        WHERE record = ?
-        """,
-        [
-            (error, MOST_FAILURES, _now(), int(RETRY_SECONDS * 1e6), record)
-            for record, error in errors.items()
-        ],
+    _fail(db, errors)
+    db.execute(
+        "UPDATE outbox SET error = NULL, failures = 0 WHERE lease = ? AND error = ?", (token, WORKER_DIED)
     )
     wanted = _WANTED.format(record="outbox.record")
     db.execute(f"DELETE FROM outbox WHERE lease = ? AND NOT EXISTS (SELECT 1 {wanted})", (token,))
@@ -140,6 +145,20 @@ def retry_quarantined(db: Connection) -> int:
         (_now(),),
     )
     return db.changes()
+
+
+def _fail(db: Connection, errors: Mapping[int, str]) -> None:
+    db.executemany(
+        """
+        UPDATE outbox SET lease = NULL, error = ?, failures = failures + 1, quarantined = failures + 1 >= ?,
+                          available_at = ? + (? << failures)
+        WHERE record = ?
+        """,
+        [
+            (error, MOST_FAILURES, _now(), int(RETRY_SECONDS * 1e6), record)
+            for record, error in errors.items()
+        ],
+    )
 
 
 def _wanted_passages(db: Connection, record: int, most: int) -> list[LeasedPassage]:

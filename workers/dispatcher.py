@@ -60,6 +60,7 @@ class Dispatcher:
                     self._tend_leases()
                     self._outage = None
                 except (RedisError, StorageError) as error:
+                    self._flights.excuse()
                     if not stop.wait(POLL_SECONDS):  # When everything is stopped, Redis may go first.
                         self._report_outage(error)
             with suppress(RedisError, StorageError):
@@ -140,15 +141,15 @@ class Dispatcher:
         alive, lost = self._flights.survey(self._runners)
         if lost:
             log.info("%d jobs were lost, and will be sent again.", len(lost), extra={"action": "jobs_lost"})
-            self._abandon(lost)
+            self._abandon(lost, fatal=[lease for lease in lost if self._flights.was_fatal(lease)])
         if alive:
             with self._store.writing() as db:
                 outbox.renew(db, alive)
 
-    def _abandon(self, leases: Collection[str]) -> None:
+    def _abandon(self, leases: Collection[str], fatal: Collection[str] = ()) -> None:
         with self._store.writing() as db:
             for lease in leases:
-                outbox.give_back(db, lease)
+                (outbox.blame if lease in fatal else outbox.give_back)(db, lease)
         self._flights.cancel(leases)
 
     def _announce(self) -> None:

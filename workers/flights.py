@@ -26,6 +26,9 @@ FAILURE_KEPT_SECONDS = 10
 class _Flight:
     sent_at: float
     seen_at: float
+    orphaned: bool = False
+    """Whether, at the last look, a worker had begun it and was gone."""
+    excused: bool = False
 
 
 class Flights:
@@ -59,6 +62,16 @@ class Flights:
     def forget(self, lease: str) -> None:
         self._flights.pop(lease, None)
 
+    def excuse(self) -> None:
+        """Call on an outage, which makes live workers look dead."""
+        for flight in self._flights.values():
+            flight.excused = True
+
+    def was_fatal(self, lease: str) -> bool:
+        """Whether a lost job's worker died while running it."""
+        flight = self._flights[lease]
+        return flight.orphaned and not flight.excused
+
     def survey(self, runners: Collection[str]) -> tuple[list[str], list[str]]:
         """The jobs that one of these live workers is running or will come to, and the jobs that are lost."""
         with self._redis.pipeline() as pipeline:
@@ -71,6 +84,7 @@ class Flights:
         for (lease, flight), (status, runner) in zip(self._flights.items(), states, strict=True):
             waiting = status == b"queued" and lease.encode() in queued and runners
             running = status == b"started" and runner and runner.decode() in runners
+            flight.orphaned = status == b"started" and not running
             if (waiting or running) and now - flight.sent_at < 2 * JOB_SECONDS:
                 flight.seen_at = now
         alive = [lease for lease, flight in self._flights.items() if flight.seen_at == now]

@@ -1,0 +1,85 @@
+"""A text that ends its worker's process, and so can never report its own failure."""
+
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from library_of_context.core import redis_names
+from library_of_context.store import outbox, progress, vectors
+from library_of_context.store.connection import Store
+from library_of_context.workers import indexing
+from library_of_context.workers.model import LibraryModel
+from support.indexing import WordEmbedder, insert, sentences
+from support.processes import eventually, libctx, running
+
+NAMESPACE = 1
+FRAGILE_WORKER = """
+import os, sys, threading
+from library_of_context.workers.rq_worker import Worker
+from support.indexing import WordEmbedder
+
+class Fragile(WordEmbedder):
+    def embed(self, texts):
+        return os._exit(9) if "poison" in texts else super().embed(texts)
+
+Worker(sys.argv[1], Fragile()).run(threading.Event())
+"""
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store(tmp_path / "library.sqlite")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def model(store):
+    return LibraryModel(store, WordEmbedder()).load()
+
+
+def test_it_is_quarantined_alone(store, model, redis_server):
+    insert(store, *sentences(3), "poison", *sentences(3))
+    url, client = redis_server.url, redis_server.client
+
+    def quarantine():
+        with store.reading() as db:
+            done = not progress.backlog(db, NAMESPACE).depth
+            return done and progress.quarantine(db, NAMESPACE, 10)
+
+    with libctx("dispatch", "--db", store.path, "--redis-url", url), ExitStack() as stack:
+
+        def start():
+            return stack.enter_context(
+                running(sys.executable, "-c", FRAGILE_WORKER, url, cwd=Path(__file__).parent)
+            )
+
+        workers = [start()]
+        while not (found := quarantine()):
+            eventually(lambda: workers[-1].poll() or quarantine())
+            if workers[-1].poll():
+                for card in client.keys(redis_names.member(f"*-{workers[-1].pid}-*")):
+                    client.delete(card)  # Sooner than it would expire.
+                workers.append(start())
+            assert len(workers) < 10, "It is sent for ever."
+
+    assert list(found.values()) == [outbox.WORKER_DIED]
+    with store.reading() as db:
+        assert vectors.count(db, NAMESPACE) == 6
+
+
+def test_a_long_record_outlives_any_number_of_deaths_while_it_advances(store, model):
+    insert(store, "A sentence of no great length. " * 8_000)
+    deaths = 0
+
+    while job := indexing.lease(store, model.identity):
+        with store.writing() as db:
+            outbox.blame(db, job.lease)
+        deaths += 1
+        job = indexing.lease(store, model.identity)
+        indexing.store_result(store, job.result(indexing.embed(model.embedder, job.texts), model.identity))
+
+    assert deaths > outbox.MOST_FAILURES + 1
+    with store.reading() as db:
+        assert progress.backlog(db, NAMESPACE) == progress.Backlog()
