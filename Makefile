@@ -1,8 +1,9 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+SEED ?= 1
 
-.PHONY: help setup quickstart test lint check up openapi constraints
+.PHONY: help setup quickstart test lint check chaos up openapi constraints
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
@@ -25,9 +26,13 @@ lint: setup ## Check style, types and layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	MYPYPATH=tests $(BIN)/mypy --follow-imports silent --package chaos
 	$(BIN)/lint-imports
 
 check: lint test ## Lint, then test
+
+chaos: setup ## Break a running library over 200 times, and judge what is left
+	$(BIN)/python -m chaos --seed $(SEED)
 
 up: setup ## Start Redis, the dispatcher, a worker and the governor
 	PATH="$(CURDIR)/$(BIN):$$PATH" exec honcho start
