@@ -15,7 +15,7 @@ LINE_BYTES = 2**30
 # Surrogates, and what a terminal or a splitter of lines would act on. A reader would join the escapes of
 # a high and a low surrogate into another text, so such a pair is passed over.
 _ESCAPED = re.compile(
-    r"[\ud800-\udbff][\udc00-\udfff]|([\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff])",
+    r"[\ud800-\udbff][\udc00-\udfff]|([\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff])",
 )
 
 

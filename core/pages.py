@@ -22,9 +22,11 @@ def page_of(records: Iterable[Listed]) -> list[Listed]:
         message = record.message if isinstance(record, Event) else None
         size += _size([record.text, record.labels, record.details, message])
         if len(page) == limits.PAGE_RECORDS or (page and size > limits.PAGE_BYTES):
+            fitted = len(page)
+            page.clear()  # The error's traceback would keep it until the next collection.
             raise InvalidInput(
                 f"The page is over the limit of {limits.PAGE_RECORDS:,} records or {limits.PAGE_BYTES:,} "
-                f"bytes. Ask for less at a time, with a limit such as {len(page):,}."
+                f"bytes. Ask for less at a time, with a limit such as {fitted:,}."
             )
         page.append(record)
     return page
