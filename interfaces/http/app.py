@@ -21,7 +21,7 @@ from library_of_context.interfaces.http.responses import error_response, json_re
 from library_of_context.interfaces.http.routes import ROUTES, Route
 from library_of_context.interfaces.http.service import Service
 
-_MODEL_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_MODEL_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
 def create_app(service: Service, *, for_owner: bool) -> Starlette:

@@ -41,13 +41,15 @@ class Proxy:
         self._governor, self._upstream, self._secret = governor, upstream, secret.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+        request, data = Request(scope, receive), bytearray()
         with suppress(ClientDisconnect):
             try:
                 path = self._admit(request)
-                work = asyncio.create_task(self._serve(request, path, await _body(request), send))
+                data = await _body(request)
+                work = asyncio.create_task(self._serve(request, path, data, send))
                 await _until_hung_up(work, receive)
             except _Refusal as refusal:
+                data.clear()  # The refusal's traceback would keep it until the next collection.
                 await refusal.response(scope, receive, send)
 
     def _admit(self, request: Request) -> bytes:
@@ -61,11 +63,11 @@ class Proxy:
             raise _Refusal(HTTPStatus.BAD_REQUEST, f"The path is {shown(unquote(path))}; spell it plainly.")
         return b"/" + path
 
-    async def _serve(self, request: Request, path: bytes, data: bytes, send: Send) -> None:
+    async def _serve(self, request: Request, path: bytes, data: bytearray, send: Send) -> None:
         query, headers = request.scope["query_string"], request.headers.raw
         target = path + b"?" + query if query else path
         if request.method != "POST" or not (api := api_at(unquote(path))):
-            async with aclosing(await self._ask(request.method, target, headers, data)) as response:
+            async with aclosing(await self._ask(request.method, target, headers, bytes(data))) as response:
                 await _relay(response, [], send)
                 return
         try:
@@ -88,9 +90,9 @@ class Proxy:
             raise _bad_gateway("The upstream did not answer", error) from None
 
 
-async def _body(request: Request) -> bytes:
+async def _body(request: Request) -> bytearray:
     try:
-        return bytes(await read_body(request))
+        return await read_body(request)
     except BodyTooLarge as error:
         raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from error
 

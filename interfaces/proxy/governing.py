@@ -61,7 +61,7 @@ class Governor:
     settings: GovernedThread
     shared: bool
 
-    def govern(self, api: Api, headers: Mapping[str, str], data: bytes) -> Governed:
+    def govern(self, api: Api, headers: Mapping[str, str], data: bytearray) -> Governed:
         body = parse_object(_decompressed(data, headers.get("content-encoding", "identity")))
         contents = api.read(body)
         check_message_count(contents.messages, "The transcript")
@@ -86,7 +86,7 @@ def _thread_name(headers: Mapping[str, str]) -> str | None:
     return None
 
 
-def _decompressed(data: bytes, encoding: str) -> bytes:
+def _decompressed(data: bytearray, encoding: str) -> bytes | bytearray:
     if encoding.lower() == "identity":
         return data
     if encoding.lower() not in ("gzip", "deflate"):
