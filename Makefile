@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 SEED ?= 1
 
-.PHONY: help setup quickstart test lint check chaos up openapi constraints
+.PHONY: help setup quickstart test lint check chaos up openapi surface specimen constraints
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
@@ -39,6 +39,12 @@ up: setup ## Start Redis, the dispatcher, a worker and the governor
 
 openapi: setup ## Rewrite docs/openapi.json from the Python signatures
 	$(BIN)/python -m library_of_context.interfaces.http.openapi > docs/openapi.json
+
+surface: setup ## Record new public names, which are then kept for good
+	PYTHONPATH=tests $(BIN)/python -m support.surface
+
+specimen: setup ## Add a library of the newest format to tests/released
+	PYTHONPATH=tests $(BIN)/python -m support.specimen
 
 constraints: ## Pin the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/pins

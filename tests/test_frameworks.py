@@ -271,4 +271,4 @@ def test_a_missing_extra_is_named(module, package, extra):
     program = f"import sys; sys.modules[{package!r}] = None; import library_of_context.{module}"
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
 
-    assert run.stderr.endswith(f"pip install 'library-of-context[{extra}]'\n")
+    assert run.stderr.endswith(f"pip install '.[{extra}]'\n")

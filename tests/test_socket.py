@@ -84,9 +84,11 @@ def test_a_malformed_body_is_a_400_that_says_why(client, content, complaint):
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.path)
-def test_no_value_in_any_field_is_a_server_fault(client, route):
+def test_no_value_in_any_field_is_a_server_fault(client, route, tmp_path):
     odd_values = [None, True, -1, 1e999, 10**400, "", "\ud800\0", [], [[None]], {}, {"role": {}}]
     usual = {"namespace": "odd" + route.path} | dict.fromkeys(route.required, "user")
+    if "path" in usual:  # An export is really written.
+        usual["path"] = str(tmp_path / "file")
     faults = {}
     for name in route.fields:
         for value in odd_values:

@@ -16,5 +16,5 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise MissingExtra(
-            f"This adapter cannot import {error.name}. Run: pip install 'library-of-context[{extra}]'"
+            f"This adapter cannot import {error.name}. In this project's clone, run: pip install '.[{extra}]'"
         ) from error
