@@ -34,6 +34,14 @@ class ExportReport:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BackupReport:
+    path: str
+    records: int
+    """Of every namespace, tombstones included."""
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImportReport:
     format: str
     """What the file was recognised as. For a folder or an archive, each format in it, with commas between."""

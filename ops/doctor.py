@@ -1,19 +1,28 @@
-"""Looking a library over. Each check gives findings, each fault a remedy, and none waits long for a lock."""
+"""Looking a library over. Each fault comes with a remedy. Nothing is created, fetched or long waited for."""
 
+import os
+import queue
+import shutil
+import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from library_of_context.core.errors import StorageError
-from library_of_context.ops import hook_faults
+from library_of_context.core.errors import LibraryError, StorageError
+from library_of_context.ops import hook_faults, model_files
+from library_of_context.ops.findings import Finding, Patient
 from library_of_context.producers import spool
-from library_of_context.store.connection import Store
+from library_of_context.store import inspection, migrations, vectors
+from library_of_context.store.connection import Store, identify
+from library_of_context.text.embedding import DEFAULT_EMBEDDER, ModelIdentity, OnnxEmbedder
 
 PATIENCE_SECONDS = 1.0
+REDIS_SECONDS = 10.0
 RECENT_HOURS = 24
+LEAST_FREE_BYTES = 256 * 2**20
 
 _HOOK_REMEDIES: dict[hook_faults.Kind, str] = {
     "flags": "Run `libctx install` again, which rewrites the hook's command.",
@@ -27,41 +36,101 @@ _HOOK_REMEDIES: dict[hook_faults.Kind, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Patient:
-    database: Path
-    socket: Path
+class _Chart:
+    """What the other checks need from the library's file."""
 
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    check: str
-    ok: bool
-    message: str
-    remedy: str | None = None
+    library_id: str | None = None
+    model: ModelIdentity | None = None
+    quarantined: int = 0
 
 
 def examine(patient: Patient) -> list[Finding]:
-    return [finding for check in CHECKS for finding in check(patient)]
+    findings, chart = [_database(patient.database), _disk(patient.database)], _Chart()
+    with suppress(StorageError):  # The first finding has said so.
+        chart = _read_chart(patient.database)
+    findings += [_model(chart.model), *_pipeline(patient.redis_url, chart.library_id)]
+    if chart.library_id:
+        findings.append(_quarantine(chart.quarantined))
+    return [*findings, *_hooks(patient)]
 
 
-def _database(patient: Patient) -> Iterator[Finding]:
-    path = patient.database
-    if not path.exists():
-        yield Finding("database", True, f"{path} does not exist yet. The first write makes it.")
-        return
+def _database(path: Path) -> Finding:
+    if not os.path.exists(path):
+        if inspection.was_opened(path):
+            return Finding("database", False, f"{path} has gone.", "Put it back, or run `libctx restore`.")
+        return Finding("database", True, f"{path} does not exist yet. The first write makes it.")
     try:
-        with closing(Store(path, patience_seconds=PATIENCE_SECONDS)) as store:
-            with store.writing():
-                pass
-            sound = store.is_sound()
+        with inspection.looking_at(path, PATIENCE_SECONDS) as db:
+            if not inspection.is_sound(db, "keywords"):
+                return Finding("database", False, f"{path} has damaged keywords.", "Run `libctx reindex`.")
+            if not inspection.is_sound(db):
+                return Finding("database", False, f"{path} is damaged.", "Restore it from a backup.")
+            outdated = migrations.pending(db)
+        if outdated or not inspection.was_opened(path):  # Trying a write would change it.
+            return Finding("database", True, f"{path} is sound.")
+        with closing(Store(path, patience_seconds=PATIENCE_SECONDS)) as store, store.writing():
+            return Finding("database", True, f"{path} is sound, and can be written.")
     except StorageError as error:
-        problem, _, remedy = str(error).rpartition(". ")
-        yield Finding("database", False, f"{problem}.", remedy)
-        return
-    if sound:
-        yield Finding("database", True, f"{path} is sound, and can be written.")
-    else:
-        yield Finding("database", False, f"{path} is damaged.", "Restore it from a backup.")
+        return Finding.fault("database", str(error))
+
+
+def _read_chart(path: Path) -> _Chart:
+    with inspection.looking_at(path, PATIENCE_SECONDS) as db:
+        quarantined = sum(each.quarantined for each in inspection.holdings(db))
+        return _Chart(identify(db), vectors.model(db), quarantined)
+
+
+def _disk(database: Path) -> Finding:
+    folder = next(place for place in Path(os.path.realpath(database)).parents if os.path.isdir(place))
+    free = shutil.disk_usage(folder).free
+    message = f"Free in {folder}: {free // 2**20:,} MiB."
+    if free < LEAST_FREE_BYTES:
+        return Finding("disk", False, message, f"Free at least {LEAST_FREE_BYTES // 2**20} MiB.")
+    return Finding("disk", True, message)
+
+
+def _model(recorded: ModelIdentity | None) -> Finding:
+    if recorded is None:
+        here = "is on this machine" if model_files.are_here(DEFAULT_EMBEDDER) else "is fetched on first use"
+        return Finding("model", True, f"None is chosen yet. The default, {DEFAULT_EMBEDDER.name!r}, {here}.")
+    if recorded.spec is None:
+        return Finding("model", True, f"{recorded} is a Python object, which only your program can load.")
+    switch = "switch the library over with `libctx embedder NAME`."
+    if not model_files.are_here(recorded.spec):
+        remedy = f"Put its folder back, or search once with the hub in reach, or {switch}"
+        return Finding("model", False, f"{recorded} is not on this machine.", remedy)
+    try:
+        same = OnnxEmbedder(recorded.spec).fingerprint == recorded.fingerprint
+    except LibraryError as error:
+        return Finding.fault("model", str(error))
+    if not same:
+        return Finding(
+            "model", False, f"The files of {recorded} have changed.", f"Put them back, or {switch}"
+        )
+    return Finding("model", True, f"{recorded} loads.")
+
+
+def _pipeline(redis_url: str, library_id: str | None) -> list[Finding]:
+    if not redis_url:
+        return [Finding("redis", True, "None is named, so each process that opens the library indexes it.")]
+    from library_of_context.ops import redis_checks
+
+    # In a thread, since no timeout of the client's covers looking a name up, or an answer that trickles.
+    answer: queue.SimpleQueue[list[Finding]] = queue.SimpleQueue()
+    findings = redis_checks.examine(redis_url, library_id)
+    threading.Thread(target=lambda: answer.put(list(findings)), name="libctx-doctor", daemon=True).start()
+    try:
+        return answer.get(timeout=REDIS_SECONDS)
+    except queue.Empty:
+        message = f"Redis gave no answer in {REDIS_SECONDS:g} s."
+        return [Finding("redis", False, message, "Check its host's name and the network.")]
+
+
+def _quarantine(records: int) -> Finding:
+    if not records:
+        return Finding("quarantine", True, "It is empty.")
+    message = f"Records that are found by keywords only: {records:,}."
+    return Finding("quarantine", False, message, "`libctx status` says why. Then run `libctx retry`.")
 
 
 def _hooks(patient: Patient) -> Iterator[Finding]:
@@ -77,6 +146,3 @@ def _hooks(patient: Patient) -> Iterator[Finding]:
         yield Finding("hooks", True, f"Captures that the next hook will store: {len(waiting):,}.")
     if not patient.socket.exists():
         yield Finding("hooks", True, f"No governor runs at {patient.socket}, so hooks recall by keywords.")
-
-
-CHECKS: tuple[Callable[[Patient], Iterator[Finding]], ...] = (_database, _hooks)

@@ -5,8 +5,12 @@ from typing import Any
 
 from library_of_context.core import redis_names
 from library_of_context.governor.engine import Engine
+from library_of_context.ops import model_files
 from library_of_context.producers import shelf_files
-from library_of_context.store import namespaces, outbox, progress, teams, vectors
+from library_of_context.store import inspection, namespaces, outbox, progress, teams, vectors
+from library_of_context.store.connection import Store
+from library_of_context.text.embedding import DEFAULT_EMBEDDER
+from library_of_context.workers.indexing import Crew
 
 QUARANTINE_SHOWN = 20
 _UNWRITTEN = -1
@@ -23,6 +27,28 @@ def thread_status(engine: Engine, namespace: str, thread_name: str) -> dict[str,
     return {"thread_id": thread_name} | _status(engine, namespace, thread_name)
 
 
+def bystander_status(store: Store, redis_url: str, namespace: str) -> dict[str, Any]:
+    """For a process that does not index, and so loads no model. It also lists every namespace."""
+    with store.reading() as db:
+        holdings, model = inspection.holdings(db), vectors.model(db)
+        waiting, stalled = any(each.queued for each in holdings), progress.stalled(db)
+    if redis_url:
+        from library_of_context.workers import roster
+
+        crew = roster.crew(redis_url, store.library_id)
+    else:
+        spec = model.spec if model else DEFAULT_EMBEDDER
+        problems = []
+        if waiting and spec and not model_files.are_here(spec):
+            problems.append(f"The model {spec.name!r} is not on this machine yet. Run `libctx doctor`.")
+        crew = Crew(dispatchers=0, workers=int(waiting and not stalled), problems=problems)
+    # Without Redis, work is meant to wait while no process has the library open.
+    report = _report(store, redis_url, crew, namespace, None, None, may_rest=not redis_url)
+    if not report["queue"]["quarantined"] and any(each.quarantined for each in holdings):
+        report["problems"].append("Other namespaces have records in quarantine. Run `libctx retry`.")
+    return report | {"healthy": not report["problems"], "namespaces": [asdict(each) for each in holdings]}
+
+
 def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str, Any]:
     with engine.store.reading() as db:
         namespace_id = namespaces.find(db, namespace) or _UNWRITTEN
@@ -30,8 +56,21 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
     if engine.model.choice is not None or model_is_due:
         engine.model.load()  # Only loading shows whether it can be had, and whether it is the file's.
     cursor = engine.indexes.cursor(namespace_id)
-    crew = engine.crew()
-    with engine.store.reading() as db:
+    return _report(engine.store, engine.redis_url, engine.crew(), namespace, thread_name, cursor)
+
+
+def _report(
+    store: Store,
+    redis_url: str,
+    crew: Crew,
+    namespace: str,
+    thread_name: str | None,
+    cursor: int | None,
+    *,
+    may_rest: bool = False,
+) -> dict[str, Any]:
+    with store.reading() as db:
+        namespace_id = namespaces.find(db, namespace) or _UNWRITTEN
         if thread_name is None:
             watermarks = progress.namespace_watermarks(db, namespace_id, cursor)
         else:
@@ -45,7 +84,7 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
         vector_count = vectors.count(db, namespace_id)
 
     problems = list(crew.problems)
-    if stalled and not problems:
+    if stalled and not problems and not may_rest:
         problems.append(
             f"Indexing has stalled for over {progress.STALL_SECONDS:.0f} s. A dead process's work is taken "
             f"up after {outbox.LEASE_SECONDS:.0f} s; if this lasts, see the log of the process that indexes."
@@ -54,15 +93,15 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
         problems.append(
             f"Records in quarantine, found by keywords only: {quarantined:,}. Run `libctx retry`."
         )
-    problems += shelf_files.report(engine.store, namespace)
+    problems += shelf_files.report(store, namespace)
     return {
         "healthy": not problems,
         "problems": problems,
-        "path": str(engine.store.path),
+        "path": str(store.path),
         "namespace": namespace,
         "teams": joined,
-        "mode": "redis" if engine.redis_url else "embedded",
-        "redis": redis_names.server(engine.redis_url) if engine.redis_url else None,
+        "mode": "redis" if redis_url else "embedded",
+        "redis": redis_names.server(redis_url) if redis_url else None,
         "embedder": {"name": model.name, "dimensions": model.dimensions} if model else None,
         "watermarks": asdict(watermarks),
         "vectors": vector_count,

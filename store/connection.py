@@ -1,11 +1,12 @@
 """The one place that opens the file. Any number of threads and processes can share it."""
 
+import hashlib
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 import apsw
 
@@ -45,7 +46,7 @@ class Store:
         self._closed = False
         self._process = os.getpid()
         try:
-            _create_private(path)
+            create_private(path)
             with self.reading() as db:
                 outdated = bool(migrations.pending(db))
                 logs_ahead = db.pragma("journal_mode") == "wal"
@@ -63,7 +64,7 @@ class Store:
             with self.writing() as db:
                 migrations.migrate(db)
         with self.reading() as db:
-            self.library_id: str = db.execute("SELECT id FROM library").get
+            self.library_id = identify(db)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -95,9 +96,7 @@ class Store:
             db = self._take()
             yield db
         except apsw.Error as error:
-            if remedy := _REMEDIES.get(type(error)):
-                raise StorageError(f"{self.path} {remedy.format(seconds=self._busy_seconds)}") from error
-            raise
+            _explain(error, self.path, self._busy_seconds)
         finally:
             if db is not None:
                 self._idle.append(db)
@@ -114,11 +113,6 @@ class Store:
                     "Let it finish, or close it."
                 )
             time.sleep(SCRUB_TRY_SECONDS)
-
-    def is_sound(self) -> bool:
-        """Reads the whole file."""
-        with self.reading() as db:
-            return bool(db.pragma("quick_check", 1) == "ok")
 
     def close(self) -> None:
         """Connections that are in use close as they come back."""
@@ -158,7 +152,28 @@ class Store:
                 return
 
 
-def _create_private(path: Path) -> None:
+def identify(db: Connection) -> str:
+    """The library's name in Redis. A copy has the same row but is another file, and so gets another name."""
+    recorded = db.execute("SELECT id FROM library").get
+    return hashlib.sha256(f"{recorded} {os.stat(db.filename).st_ino}".encode()).hexdigest()[:16]
+
+
+@contextmanager
+def explained(path: Path, busy_seconds: float = 0) -> Iterator[None]:
+    """Turns SQLite's errors about a file into ours."""
+    try:
+        yield
+    except apsw.Error as error:
+        _explain(error, path, busy_seconds)
+
+
+def _explain(error: apsw.Error, path: Path, busy_seconds: float) -> NoReturn:
+    if remedy := _REMEDIES.get(type(error)):
+        raise StorageError(f"{path} {remedy.format(seconds=busy_seconds)}") from error
+    raise error
+
+
+def create_private(path: Path) -> None:
     """SQLite gives the WAL the file's own mode, so this keeps both from other users."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Closing any descriptor of a file drops this process's locks on it, so an existing one is left alone.

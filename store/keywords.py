@@ -22,6 +22,11 @@ def insert(db: Connection, namespace: int, passage: int, passage_terms: set[str]
     db.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", (passage, joined))
 
 
+def clear(db: Connection) -> None:
+    """It reads nothing, so it works on an index that is damaged."""
+    db.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
+
+
 def postings(db: Connection, namespace: int, term: str) -> str:
     """The ids of the passages with this term, ascending, between commas: far faster than a row each."""
     query = f'"{namespace}_{term.removesuffix(WILDCARD)}"' + "*" * term.endswith(WILDCARD)

@@ -18,6 +18,11 @@ def generation(db: Connection) -> int:
     return current
 
 
+def next_generation(db: Connection) -> None:
+    """Have every process drop the vectors and keywords that it holds in memory."""
+    db.execute("UPDATE library SET vector_generation = vector_generation + 1")
+
+
 def adopt_model(db: Connection, identity: ModelIdentity) -> None:
     """Make this the library's model, unless it has one."""
     db.execute("UPDATE library SET embedder = ? WHERE embedder IS NULL", (identity.to_json(),))
@@ -26,9 +31,8 @@ def adopt_model(db: Connection, identity: ModelIdentity) -> None:
 def switch_model(db: Connection, identity: ModelIdentity) -> int:
     """Drop every vector. Returns how many records are queued to get new ones."""
     db.execute("DELETE FROM vectors")
-    db.execute(
-        "UPDATE library SET embedder = ?, vector_generation = vector_generation + 1", (identity.to_json(),)
-    )
+    db.execute("UPDATE library SET embedder = ?", (identity.to_json(),))
+    next_generation(db)
     return outbox.requeue(db)
 
 

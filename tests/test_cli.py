@@ -89,8 +89,9 @@ def test_status_has_the_same_facts_for_people_and_programs(database):
     lines = run_libctx("status", "--db", database).stdout.splitlines()
 
     assert report["healthy"] is True
-    assert ["healthy", "yes"] in [line.split() for line in lines]
-    assert [line.split()[0] for line in lines if not line.startswith(" ")] == list(report)
+    assert ["health", "ok"] in [line.split() for line in lines]
+    [held] = report["namespaces"]
+    assert [str(value) for value in held.values()] in [line.split() for line in lines]
 
 
 def test_an_error_is_one_line(tmp_path):

@@ -43,14 +43,17 @@ def connect(redis_url: str, timeout_seconds: float = 2.0) -> Redis:
     """A client that fails fast. Reconnecting is the business of the caller's loop."""
     server = redis_names.server(redis_url)
     try:
-        return Redis.from_url(
+        redis = Redis.from_url(
             redis_url,
             socket_timeout=timeout_seconds,
             socket_connect_timeout=timeout_seconds,
             retry=Retry(NoBackoff(), 0),
         )
-    except ValueError as error:
+        pool = redis.connection_pool
+        pool.connection_class(**pool.connection_kwargs)  # Or an unknown option would fail only in use.
+    except (ValueError, TypeError, RedisError) as error:
         raise InvalidInput(f"The Redis URL for {server} has a bad option: {error}") from error
+    return redis
 
 
 def unreachable(redis_url: str, error: Exception) -> str:

@@ -54,7 +54,13 @@ class EmbeddingJob(RqJob):
             raise InvalidInput(
                 f"The job {self.id!r} names another function; workers run {JOB_FUNCTION} only."
             )
-        embed_job(self.connection, indexing.Job(**self.kwargs))
+        try:
+            embed_job(self.connection, indexing.Job(**self.kwargs))
+        except Exception as error:
+            # RQ logs and stores the whole chain of errors, and other people's may quote a text.
+            raise Unavailable(
+                str(error) if isinstance(error, LibraryError) else f"{type(error).__name__} was raised."
+            ) from None
 
 
 def open_queue(redis: Redis, library: str) -> Queue:
@@ -67,6 +73,10 @@ class _Runner(SimpleWorker):
     @property
     def connection_timeout(self) -> int:
         return WAIT_SECONDS + 2  # RQ's own would sit out a frozen Redis for seven minutes.
+
+    def handle_exception(self, job: RqJob, *exc_info: Any) -> None:
+        """RQ's own attaches the job's arguments, which are texts, to its log record."""
+        log.warning("A job failed, and will be sent again. %s", exc_info[1], extra={"action": "job_failed"})
 
 
 class Worker:
@@ -82,7 +92,8 @@ class Worker:
 
     def run(self, stop: threading.Event) -> None:
         """Call on the main thread. It outlasts any outage of Redis, and finishes its job when stopped."""
-        logging.getLogger("rq.worker").setLevel(logging.WARNING)  # Or it writes three lines for each job.
+        if (rq_log := logging.getLogger("rq.worker")).level == logging.NOTSET:
+            rq_log.setLevel(logging.WARNING)  # Or it writes three lines for each job.
         with self._presence, self._redis:
             while not stop.is_set():
                 try:

@@ -40,7 +40,10 @@ class FlatIndex:
         return len(self) * (self.dimensions * (1 if self.quantised else 4) + 8)
 
     def add(self, rows: Array, vectors: Array) -> None:
+        """A row that has a vector keeps it: reindexing stores each again."""
         self.cover(int(rows.max()) + 1)
+        if not (new := self._slot_of_row.values[rows] == NONE).all():
+            rows, vectors = rows[new], vectors[new]
         self._slot_of_row.values[rows] = np.arange(len(self), len(self) + len(rows))
         self._row_of_slot.extend(rows)
         self.total += np.ones(len(vectors), np.float32) @ vectors

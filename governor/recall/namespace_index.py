@@ -47,6 +47,8 @@ class NamespaceIndex:
         if catalog.threads_seen > threads_seen:
             shared = passages.shared_threads(db, self.namespace, threads_seen, catalog.threads_seen)
             catalog.shared_threads.update(shared)
+        if generation != self.generation:  # Reindexing rebuilds the keywords too.
+            self.postings = Postings(self.namespace)
         quantised = len(catalog) >= QUANTISED_FROM_ROWS
         if generation != self.generation or (self.vectors and self.vectors.quantised != quantised):
             self.vectors, self.last_vector = None, 0

@@ -1,5 +1,86 @@
-from library_of_context.interfaces.cli import options
+"""``libctx backup``, ``restore`` and ``reindex``: keeping the library safe, and mending it."""
+
+import argparse
+from contextlib import closing
+
+from library_of_context.core import settings
+from library_of_context.core.checks import check_path
+from library_of_context.interfaces.cli import options, terminal
+from library_of_context.interfaces.cli.progress import Meter, wait_for_vectors
+
+REVIVED_SHOWN = 20
 
 
 def register(commands: options.Commands) -> None:
-    pass
+    out = commands.add_parser("backup", help="write a verified copy of the whole library, while it runs")
+    out.add_argument("path", metavar="PATH", help="the file to write")
+    out.add_argument("--replace", action="store_true", help="replace a file that is there")
+    options.add_database_option(out)
+    options.add_json_option(out)
+    out.set_defaults(run=backup)
+
+    back = commands.add_parser("restore", help="put a backup in the library's place, keeping what was there")
+    back.add_argument("path", metavar="PATH", help="the backup")
+    options.add_library_options(back, namespace=False)
+    options.add_json_option(back)
+    back.set_defaults(run=restore)
+
+    anew = commands.add_parser("reindex", help="rebuild every namespace's keywords and vectors")
+    options.add_library_options(anew, namespace=False)
+    anew.set_defaults(run=reindex)
+
+
+def backup(arguments: argparse.Namespace) -> None:
+    from library_of_context.ops import backups
+    from library_of_context.store.connection import Store
+
+    # Even at the default path: an empty backup could replace a good one.
+    database = options.check_library(settings.database_path(arguments.db))
+    with closing(Store(database)) as store:
+        report = backups.back_up(store, check_path(arguments.path), replace=arguments.replace)
+    if arguments.json:
+        terminal.print_json(report)
+    else:
+        terminal.print_line(f"Verified {report.path}: records {report.records:,}, bytes {report.bytes:,}.")
+
+
+def restore(arguments: argparse.Namespace) -> None:
+    from library_of_context.ops import backups
+
+    database = settings.database_path(arguments.db)
+    done = backups.restore(check_path(arguments.path), database, settings.redis_url(arguments.redis_url))
+    if arguments.json:
+        terminal.print_json(done)
+        return
+    terminal.print_line(f"Restored {database}: records {done.records:,}.")
+    if done.kept:
+        terminal.print_line(f"What it replaced is kept as {done.kept}. Delete that when you are sure.")
+    if done.revived:
+        terminal.print_line(
+            f"Erased records that are back: {len(done.revived):,}. Run `libctx forget` again. "
+            f"Among them: {' '.join(done.revived[:REVIVED_SHOWN])}"
+        )
+    if done.approvals_revoked:
+        terminal.print_line(f"Approvals revoked: {done.approvals_revoked:,}. See `libctx approve`.")
+    if done.captures_waiting:
+        terminal.print_line(f"Captures that the next hook will store: {done.captures_waiting:,}.")
+    for problem in done.problems:
+        terminal.complain(problem)
+
+
+def reindex(arguments: argparse.Namespace) -> None:
+    from library_of_context.governor.engine import Engine
+    from library_of_context.interfaces.library import LibraryOfContext
+    from library_of_context.store import namespaces, reindexing
+
+    database = options.existing_database(arguments)
+    with closing(Engine(database, settings.redis_url(arguments.redis_url))) as engine:
+        with Meter("Reindexing", "passages") as meter:
+            for done in reindexing.rebuild(engine.store):
+                meter.show(done, "safe to interrupt")
+        terminal.print_line(f"Passages with new keywords, and queued for new vectors: {meter.done:,}.")
+        if not engine.redis_url:
+            with engine.store.reading() as db:
+                names = namespaces.names(db).values()
+            for name in names:
+                wait_for_vectors(LibraryOfContext._sharing(engine, name))

@@ -70,7 +70,7 @@ def checks(arguments: argparse.Namespace) -> int:
 
     namespace = check_name(settings.namespace(arguments.namespace), "namespace")
     results: list[CheckResult] = []
-    with closing(Store(settings.database_path(arguments.db))) as store:
+    with closing(Store(options.existing_database(arguments))) as store:
         while page := briefing.page_of_checks(store, namespace, limits.CHECKS_AT_A_TIME, len(results)):
             results += page
     counts: Counter[str] = Counter(result.outcome for result in results)

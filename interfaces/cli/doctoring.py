@@ -7,8 +7,9 @@ from library_of_context.interfaces.cli import options, terminal
 
 
 def register(commands: options.Commands) -> None:
-    parser = commands.add_parser("doctor", help="find faults in the library and its hooks, with remedies")
+    parser = commands.add_parser("doctor", help="find faults in the library and all around it, with remedies")
     options.add_file_options(parser)
+    options.add_redis_option(parser)
     parser.add_argument("--clear", action="store_true", help="first drop the faults that hooks recorded")
     options.add_json_option(parser)
     parser.set_defaults(run=doctor)
@@ -17,11 +18,13 @@ def register(commands: options.Commands) -> None:
 def doctor(arguments: argparse.Namespace) -> int:
     from library_of_context.interfaces.http.addresses import socket_path
     from library_of_context.ops import doctor, hook_faults
+    from library_of_context.ops.findings import Patient
 
     database = settings.database_path(arguments.db)
     if arguments.clear:
         hook_faults.clear(database)
-    findings = doctor.examine(doctor.Patient(database, socket_path(arguments.socket, database)))
+    socket = socket_path(arguments.socket, database)
+    findings = doctor.examine(Patient(database, socket, settings.redis_url(arguments.redis_url)))
     healthy = all(finding.ok for finding in findings)
     if arguments.json:
         terminal.print_json({"healthy": healthy, "findings": findings})

@@ -38,7 +38,7 @@ def forget(arguments: argparse.Namespace) -> int:
     asks = not (arguments.yes or arguments.dry_run)
     if asks and not (sys.stdin and sys.stdin.isatty()):
         raise InvalidInput("There is no terminal to ask on, so nothing was erased. Pass --yes or --dry-run.")
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         erase = partial(
             library.forget,
             arguments.ids or None,

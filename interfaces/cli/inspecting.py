@@ -1,45 +1,104 @@
-"""``libctx status``: looking into a library."""
+"""``libctx status``: looking into a library. It indexes nothing, and so never waits for a model."""
+
+from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
 
+from library_of_context.core import settings
+from library_of_context.core.checks import check_name
 from library_of_context.interfaces.cli import options, terminal
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+WATCH_SECONDS = 2.0
+PATIENCE_SECONDS = 5.0
+_COUNTS = ("threads", "records", "vectors", "queued", "quarantined")
 
 
 def register(commands: options.Commands) -> None:
     parser = commands.add_parser("status", help="show what is stored and how far indexing has come")
     options.add_library_options(parser)
+    parser.add_argument("--watch", action="store_true", help=f"look again every {WATCH_SECONDS:g} s")
     options.add_json_option(parser)
     parser.set_defaults(run=status)
 
 
 def status(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
-        report = library.status()
-    if arguments.json:
-        terminal.print_json(report)
+    from library_of_context.ops.status import bystander_status
+    from library_of_context.store.connection import Store
+
+    namespace = check_name(settings.namespace(arguments.namespace), "namespace")
+    redis_url = settings.redis_url(arguments.redis_url)
+
+    def look() -> dict[str, Any]:
+        # Opened for each look, so that watching does not stand in the way of a restore.
+        with closing(Store(options.existing_database(arguments), patience_seconds=PATIENCE_SECONDS)) as store:
+            return bystander_status(store, redis_url, namespace)
+
+    if arguments.watch:
+        _watch(look, as_json=arguments.json)
+    elif arguments.json:
+        terminal.print_json(look())
     else:
-        print(*_outline(report), sep="\n")
+        terminal.console().print(_drawing(look()))
 
 
-def _outline(report: Mapping[str, object], indent: str = "") -> Iterator[str]:
-    for key, value in report.items():
-        name = f"{indent}{terminal.one_line(key)}"
-        if isinstance(value, Mapping) and value:
-            yield name
-            yield from _outline(value, indent + "  ")
+def _watch(look: Callable[[], dict[str, Any]], *, as_json: bool) -> None:
+    from library_of_context.interfaces.http import wire
+
+    console = terminal.console()
+    while True:
+        report = look()
+        if as_json:
+            print(wire.dumps(report), flush=True)
         else:
-            yield f"{name:<26} {terminal.one_line(_spoken(value))}"
+            with console:  # One write, so that the screen does not flicker.
+                console.clear()
+                console.print(_drawing(report), "")
+        time.sleep(WATCH_SECONDS)
 
 
-def _spoken(value: object) -> str:
-    match value:
-        case bool():
-            return "yes" if value else "no"
-        case int():
-            return f"{value:,}"
-        case float():
-            return f"{value:,.2f}"
-        case list() | tuple():
-            return "; ".join(map(_spoken, value)) or "none"
-    return str(value or "none")
+def _drawing(report: Mapping[str, Any]) -> RenderableType:
+    from rich.console import Group
+    from rich.table import Column, Table
+
+    facts = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for name, value in _facts(report):
+        facts.add_row(name, terminal.plain(terminal.one_line(value), "red" if name == "problem" else ""))
+    if not report["namespaces"]:
+        return facts
+    counts = (Column(name, justify="right", no_wrap=True) for name in _COUNTS)
+    table = Table(Column("namespace", overflow="fold"), *counts, box=None, pad_edge=False, header_style="dim")
+    for held in report["namespaces"]:
+        name = terminal.one_line(held["namespace"])
+        table.add_row(terminal.plain(name, "cyan"), *(f"{held[count]:,}" for count in _COUNTS))
+    return Group(facts, "", table)
+
+
+def _facts(report: Mapping[str, Any]) -> list[tuple[str, str]]:
+    model, marks, queue = report["embedder"], report["watermarks"], report["queue"]
+    progress = f"{report['namespace']}: {marks['embedded']:,} of {marks['recorded']:,} records embedded"
+    if queue["depth"]:
+        progress += f", the oldest waiting for {queue['oldest_age_seconds']:,.0f} s"
+    return [
+        ("library", report["path"]),
+        *([("problem", problem) for problem in report["problems"]] or [("health", "ok")]),
+        ("model", f"{model['name']} ({model['dimensions']} dimensions)" if model else "not chosen yet"),
+        ("indexing", _indexing(report)),
+        ("progress", progress),
+        *([("teams", ", ".join(report["teams"]))] if report["teams"] else []),
+        *(("quarantine", f"{record}: {error}") for record, error in report["quarantine"].items()),
+    ]
+
+
+def _indexing(report: Mapping[str, Any]) -> str:
+    if report["redis"]:
+        return f"{report['redis']}, dispatchers {report['dispatchers']:,}, workers {report['workers']:,}"
+    if not report["workers"] and any(held["queued"] for held in report["namespaces"]):
+        return "embedded, and resting until a program or `libctx serve` opens the library"
+    return "embedded"

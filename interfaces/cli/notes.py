@@ -111,7 +111,7 @@ def note(arguments: argparse.Namespace) -> None:
 
 
 def mark(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         marked = library.mark(
             arguments.id,
             arguments.mark,
@@ -129,7 +129,7 @@ def mark(arguments: argparse.Namespace) -> None:
 def notes(arguments: argparse.Namespace) -> None:
     wanted = {"shelf": arguments.shelf, "category": arguments.category, "labels": arguments.label}
     onward, more = arguments.offset + arguments.limit, False
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         if arguments.history is not None:
             found = library.note_history(arguments.history)
         else:

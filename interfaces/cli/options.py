@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from library_of_context.core import settings
+from library_of_context.core.errors import NotFound
 
 if TYPE_CHECKING:
     from library_of_context.interfaces.library import LibraryOfContext
@@ -13,18 +16,26 @@ if TYPE_CHECKING:
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
+def add_database_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--db", metavar="PATH", help=setting_help("the library's file", "DB", "in your data folder")
+    )
+
+
 def add_library_options(parser: argparse.ArgumentParser, *, namespace: bool = True) -> None:
     """A flag that is left out is ``None``, which ``core.settings`` resolves.
 
     A process that serves every namespace passes ``namespace=False``.
     """
-    parser.add_argument(
-        "--db", metavar="PATH", help=setting_help("the library's file", "DB", "in your data folder")
-    )
+    add_database_option(parser)
     if namespace:
         parser.add_argument(
             "--namespace", metavar="NAME", help=setting_help("the namespace", "NAMESPACE", "'default'")
         )
+    add_redis_option(parser)
+
+
+def add_redis_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--redis-url", metavar="URL", help=setting_help("the pipeline's Redis", "REDIS_URL", "none")
     )
@@ -32,9 +43,7 @@ def add_library_options(parser: argparse.ArgumentParser, *, namespace: bool = Tr
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     """For a command that needs the library's file and the governor's socket, and no namespace or Redis."""
-    parser.add_argument(
-        "--db", metavar="PATH", help=setting_help("the library's file", "DB", "in your data folder")
-    )
+    add_database_option(parser)
     parser.add_argument(
         "--socket", metavar="PATH", help=setting_help("the governor's socket", "SOCKET", "beside the library")
     )
@@ -53,6 +62,24 @@ def port_number(text: str) -> int:
     if not (text.isdecimal() and int(text) < 2**16):
         raise argparse.ArgumentTypeError(f"{text!r} is not a port; pass a number from 0 to 65535")
     return int(text)
+
+
+def check_library(path: Path) -> Path:
+    """Opening a library creates it, and a mistyped path must not become an empty one."""
+    if not os.path.exists(path):
+        raise NotFound(f"There is no library at {path}. Name yours with --db.")
+    return path
+
+
+def existing_database(arguments: argparse.Namespace) -> Path:
+    """For a command that adds nothing. Nobody can mistype the default path, so that one may be new."""
+    path = settings.database_path(arguments.db)
+    return check_library(path) if arguments.db or settings.from_environment("DB") else path
+
+
+def open_existing(arguments: argparse.Namespace) -> LibraryOfContext:
+    existing_database(arguments)
+    return open_library(arguments)
 
 
 def open_library(arguments: argparse.Namespace) -> LibraryOfContext:

@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
 from library_of_context.core.errors import InvalidInput
-from library_of_context.interfaces.cli.options import Commands, setting_help
+from library_of_context.interfaces.cli.options import (
+    Commands,
+    add_database_option,
+    existing_database,
+    setting_help,
+)
 
 if TYPE_CHECKING:
     from library_of_context.text.embedding import EmbedderSpec
@@ -47,9 +52,7 @@ def register(commands: Commands) -> None:
 
 def _add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-    parser.add_argument(
-        "--db", metavar="PATH", help=setting_help("the library's file", "DB", "in your data folder")
-    )
+    add_database_option(parser)
     return parser
 
 
@@ -95,7 +98,7 @@ def _retry(arguments: argparse.Namespace) -> None:
     from library_of_context.store import outbox
     from library_of_context.store.connection import Store
 
-    with closing(Store(settings.database_path(arguments.db))) as store, store.writing() as db:
+    with closing(Store(existing_database(arguments))) as store, store.writing() as db:
         retried = outbox.retry_quarantined(db)
     print(f"Records queued again: {retried:,}.")
 

@@ -110,7 +110,7 @@ def add(arguments: argparse.Namespace) -> None:
 
 
 def search(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         hits = library.search(
             arguments.query, limit=arguments.limit, labels=arguments.label, **_filters(arguments)
         )
@@ -118,7 +118,7 @@ def search(arguments: argparse.Namespace) -> None:
 
 
 def gather(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         fetch = partial(
             library.gather, all_of=arguments.label, any_of=arguments.any_label, **_filters(arguments)
         )
@@ -126,13 +126,13 @@ def gather(arguments: argparse.Namespace) -> None:
 
 
 def timeline(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         fetch = partial(library.timeline, labels=arguments.label, **_filters(arguments))
         _print_page(arguments, _previews(fetch), record_views.print_record)
 
 
 def labels(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         fetch = partial(
             library.labels, prefix=arguments.prefix, kinds=arguments.kind, thread_id=arguments.thread
         )
@@ -140,20 +140,20 @@ def labels(arguments: argparse.Namespace) -> None:
 
 
 def link(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         library.link(
             arguments.source, arguments.target, relation=arguments.relation, thread_id=arguments.thread
         )
 
 
 def traverse(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         fetch = partial(library.traverse, arguments.id, thread_id=arguments.thread)
         _print_page(arguments, _previews(fetch), record_views.print_related)
 
 
 def read(arguments: argparse.Namespace) -> None:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         record = library.read(
             arguments.id,
             thread_id=arguments.thread,

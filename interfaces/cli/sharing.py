@@ -49,7 +49,7 @@ def register(commands: options.Commands) -> None:
 
 
 def promote(arguments: argparse.Namespace) -> int:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         promotion = library.promote(
             arguments.id, thread_id=arguments.thread, team=arguments.team, author=arguments.author
         )
@@ -72,7 +72,7 @@ def membership(arguments: argparse.Namespace) -> int:
 
 def proposals(arguments: argparse.Namespace) -> int:
     status = None if arguments.status == "all" else arguments.status
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         found = library.proposals(
             team=arguments.team, status=status, limit=arguments.limit, offset=arguments.offset
         )
@@ -87,7 +87,7 @@ def proposals(arguments: argparse.Namespace) -> int:
 
 
 def decide(arguments: argparse.Namespace) -> int:
-    with options.open_library(arguments) as library:
+    with options.open_existing(arguments) as library:
         act = library.approve_proposal if arguments.action == "approve" else library.withdraw_proposal
         return _report(act(arguments.id), arguments)
 

@@ -16,6 +16,7 @@ from library_of_context.core.records import FormatName, ThreadSummary
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.context import ContextGovernor
+from library_of_context.interfaces.library.backups import Backups
 from library_of_context.interfaces.library.briefs import Briefs
 from library_of_context.interfaces.library.erasure import Erasure
 from library_of_context.interfaces.library.folders import Folders
@@ -33,7 +34,7 @@ from library_of_context.workers.model import EmbedderChoice
 PROTECTED_SHARE = 0.2
 
 
-class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Projects, Sharing):
+class LibraryOfContext(Records, Folders, Erasure, Transfer, Notes, Briefs, Projects, Sharing, Backups):
     """One namespace of a library's file. It is safe to share between threads.
 
     An argument that is ``None`` is taken from ``LIBRARY_OF_CONTEXT_DB``, ``_NAMESPACE`` or ``_REDIS_URL``.

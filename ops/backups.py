@@ -1,0 +1,156 @@
+"""Backing up and restoring. A copy is verified before it counts, and nothing is replaced unasked or lost."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from library_of_context.core import redis_names
+from library_of_context.core.errors import Conflict, InvalidInput, NotFound, StorageError
+from library_of_context.core.reports import BackupReport
+from library_of_context.governor.exporting import check_not_own
+from library_of_context.producers import shelf_files, spool
+from library_of_context.store import backups, inspection
+from library_of_context.store.connection import BUSY_SECONDS, Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restoration:
+    records: int
+    kept: str | None
+    """Where the library that was replaced is now."""
+    revived: list[str]
+    """The ids of records that had been erased, and are back."""
+    approvals_revoked: int
+    captures_waiting: int
+    problems: list[str]
+
+
+def back_up(store: Store, path: Path, *, replace: bool) -> BackupReport:
+    check_not_own(store, path)
+    target = Path(os.path.realpath(path))
+    with _explained(target):
+        _check_target(target, replace)
+        with _draft_beside(target) as draft:
+            with store.connection() as db:
+                records = backups.copy_verified(db, store.path, draft)
+            size = draft.stat().st_size
+            _publish(draft, target, replace)
+    return BackupReport(path=str(target), records=records, bytes=size)
+
+
+def restore(backup: Path, database: Path, redis_url: str) -> Restoration:
+    database = Path(os.path.realpath(database))
+    if redis_url:
+        redis_names.server(redis_url)
+    kept = Path(f"{database}.replaced-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+    with _explained(database):
+        if not backup.exists():
+            raise NotFound(f"There is no backup at {backup}. Check the path.")
+        if database.exists() and backup.samefile(database):
+            raise InvalidInput(f"{backup} is the library itself. Name a backup of it.")
+        if database.exists() and not database.is_file():
+            raise InvalidInput(f"{database} is not a file. Name the library with --db.")
+        database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _draft_beside(database) as draft:
+            with inspection.looking_at(backup, BUSY_SECONDS) as source:
+                records = backups.copy_verified(source, backup, draft)
+            revoked = backups.renew(draft)
+            with backups.vacated(database, kept) as library:
+                former_id, revived = library.library_id(), library.erased_but_in(draft)
+                if not library.is_empty:
+                    library.keep_as(kept)
+                # Either library writes missing shelves again, so a crash from here on does no harm.
+                with suppress(FileNotFoundError):
+                    os.rename(f"{database}-shelves", f"{kept}-shelves")
+                _sync_folder(database.parent)
+                library.become(draft)
+    with closing(Store(database)) as store:
+        problems = shelf_files.update(store)
+    if redis_url and former_id:
+        problems += _clear_redis(redis_url, former_id)
+    return Restoration(
+        records=records,
+        kept=str(kept) if kept.exists() else None,
+        revived=revived,
+        approvals_revoked=revoked,
+        captures_waiting=len(spool.waiting(database)),
+        problems=problems,
+    )
+
+
+def _check_target(target: Path, replace: bool) -> None:
+    if target.exists() and not target.is_file():
+        raise InvalidInput(f"{target} is a folder, a pipe or a device. Name a file to write.")
+    if Path(f"{target}-wal").exists() or (target.exists() and inspection.was_opened(target)):
+        raise Conflict(f"{target} is in use as a library, so a backup never replaces it. Name another file.")
+    if target.exists() and not replace:
+        raise _taken(target)
+
+
+def _taken(target: Path) -> Conflict:
+    return Conflict(f"{target} exists. Name another file, or pass --replace (replace=True in Python).")
+
+
+def _publish(draft: Path, target: Path, replace: bool) -> None:
+    if not replace:
+        try:
+            os.link(draft, target)  # Unlike a rename, it fails if a file has appeared meanwhile.
+        except OSError:  # Or the file system has no links.
+            if target.exists():
+                raise _taken(target) from None
+            replace = True
+    if replace:
+        os.replace(draft, target)
+    _sync_folder(target.parent)
+
+
+def _clear_redis(redis_url: str, library_id: str) -> list[str]:
+    from redis import RedisError
+
+    from library_of_context.workers import roster
+    from library_of_context.workers.rq_worker import open_queue
+
+    try:
+        with roster.connect(redis_url) as redis:
+            open_queue(redis, library_id).delete(delete_jobs=True)
+            redis.delete(redis_names.notices(library_id), redis_names.results(library_id))
+    except RedisError as error:
+        return [f"{roster.unreachable(redis_url, error)} Old jobs there are ignored, and will expire."]
+    return []
+
+
+@contextmanager
+def _draft_beside(path: Path) -> Iterator[Path]:
+    """An empty file that only its owner can read."""
+    descriptor, name = tempfile.mkstemp(prefix=".libctx-draft-", dir=path.parent)
+    os.close(descriptor)
+    try:
+        yield Path(name)
+    finally:
+        for suffix in ("", "-journal", "-wal", "-shm"):
+            Path(name + suffix).unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Or a power cut could take back a file's new name."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"{path} cannot be written: {error.strerror}. Check its folder and the disk."
+        ) from error

@@ -1,0 +1,162 @@
+"""Whole copies of the file. SQLite itself makes each one, so it is a snapshot, and no WAL is left stale."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import apsw
+
+from library_of_context.core.errors import Conflict, StorageError
+from library_of_context.store import inspection, migrations, outbox
+from library_of_context.store.connection import Connection, create_private, explained, identify
+
+_UNREADABLE = (apsw.NotADBError, apsw.CorruptError)
+
+
+def copy_verified(source: Connection, origin: Path, copy: Path) -> int:
+    """Fill the empty file ``copy``, and check all of it. Returns its number of records."""
+    with explained(copy), closing(_open(copy)) as db:
+        try:
+            _copy(source, db)
+            sound = db.pragma("integrity_check", 1) == "ok" and not db.pragma("foreign_key_check")
+        except _UNREADABLE:
+            sound = False
+        if not sound:
+            raise StorageError(f"{origin} is damaged, so nothing was changed. Use an earlier backup.")
+        records: int = db.execute("SELECT count(*) FROM records").get
+        return records
+
+
+def renew(copy: Path) -> int:
+    """Make a copy fit to be the library. Returns how many approvals that revoked."""
+    with explained(copy), closing(_open(copy)) as db, db:
+        migrations.migrate(db)
+        # Passage ids will repeat. Under a new name, nothing that Redis holds for the old ones arrives.
+        db.execute("UPDATE library SET id = lower(hex(randomblob(8))); DELETE FROM shelf_files")
+        outbox.void_leases(db)
+        db.execute("DELETE FROM approvals")  # They may have been revoked since, or be another machine's.
+        return db.changes()
+
+
+class Vacated:
+    """A library's file that no other connection has open, or can open."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self.is_empty = not db.pragma("application_id")
+
+    def library_id(self) -> str | None:
+        with suppress(apsw.SQLError, *_UNREADABLE):
+            return identify(self._db)
+        return None
+
+    def erased_but_in(self, copy: Path) -> list[str]:
+        """The ids of the records that were erased here and that the copy holds, as far as can be read."""
+        with suppress(apsw.SQLError, *_UNREADABLE), closing(_open(copy)) as other:
+            erased = [id_ for (id_,) in self._db.execute("SELECT id FROM records WHERE state = 'erased'")]
+            held = other.execute(
+                "SELECT id FROM records WHERE id IN (SELECT value FROM json_each(?)) AND state != 'erased'",
+                (json.dumps(erased),),
+            )
+            return [id_ for (id_,) in held]
+        return []
+
+    def keep_as(self, kept: Path) -> None:
+        """Page for page and unchecked, since a damaged library may hold what no backup does."""
+        create_private(kept)
+        try:
+            with explained(kept), closing(_open(kept)) as db:
+                _copy(self._db, db)
+        except BaseException:
+            kept.unlink()
+            raise
+
+    def become(self, copy: Path) -> None:
+        """One transaction: after a crash the library is all old or all new."""
+        with closing(_open(copy)) as source, self._db.backup("main", source, "main") as backup:
+            backup.step()
+
+
+@contextmanager
+def vacated(path: Path, kept: Path) -> Iterator[Vacated]:
+    """Refuses a library that is open anywhere. Files that SQLite cannot read at all move to ``kept``."""
+    with explained(path):
+        try:
+            db = _seize(path) if path.exists() and path.stat().st_size else None
+        except _UNREADABLE:
+            if not inspection.was_opened(path):
+                raise
+            db = None
+        if db is None:
+            _move_remains(path, kept)
+            create_private(path)
+            db = _seize(path)
+        with closing(db):
+            yield Vacated(db)
+
+
+def _seize(path: Path) -> Connection:
+    """Each connection to a file with a WAL holds a shared lock on it, even while idle."""
+    db = _open(path)
+    try:
+        db.pragma("locking_mode", "exclusive")
+        db.execute("BEGIN EXCLUSIVE")
+        migrations.pending(db)
+        db.execute("ROLLBACK")
+        _make_durable(db)
+    except apsw.BusyError:
+        db.close()
+        raise _in_use(path) from None
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _check_unlocked(path: Path) -> None:
+    """For a file that SQLite gives up on before it has asked for the lock."""
+    file = apsw.VFSFile("", str(path), [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE, 0])
+    try:
+        file.xLock(apsw.SQLITE_LOCK_SHARED)
+        file.xLock(apsw.SQLITE_LOCK_EXCLUSIVE)
+    except apsw.BusyError:
+        raise _in_use(path) from None
+    finally:
+        file.xClose()
+
+
+def _in_use(path: Path) -> Conflict:
+    return Conflict(
+        f"{path} is open in another program, so nothing was changed. "
+        "Stop its servers, its dispatcher and your agents, and try again."
+    )
+
+
+def _move_remains(path: Path, kept: Path) -> None:
+    if path.exists():
+        _check_unlocked(path)
+    for suffix in ("", "-wal", "-journal"):
+        if (remnant := Path(f"{path}{suffix}")).exists() and remnant.stat().st_size:
+            os.rename(remnant, f"{kept}{suffix}")
+    Path(f"{path}-shm").unlink(missing_ok=True)
+
+
+def _copy(source: Connection, target: Connection) -> None:
+    _make_durable(target)
+    with target.backup("main", source, "main") as backup:
+        backup.step()  # In one step, or each write to the source would start it again.
+    # The copy says that it has a WAL. Without one it is a single file, which can be read from anywhere.
+    with suppress(*_UNREADABLE):
+        target.pragma("schema_version")
+        target.pragma("journal_mode", "delete")
+
+
+def _make_durable(db: Connection) -> None:
+    db.pragma("synchronous", "full")
+    db.pragma("fullfsync", True)
+
+
+def _open(path: Path) -> Connection:
+    return apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)

@@ -1,0 +1,117 @@
+"""``libctx status`` and ``libctx doctor``, and paths that were mistyped."""
+
+import json
+import os
+import socket
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from library_of_context import InvalidInput
+from library_of_context.core import redis_names
+from library_of_context.interfaces.cli import main
+from library_of_context.ops import doctor
+from library_of_context.ops.findings import Patient
+from library_of_context.store import vectors
+from library_of_context.store.connection import Store
+from library_of_context.text.embedding import DEFAULT_EMBEDDER, ModelIdentity
+from support.commands import run_libctx
+from support.indexing import insert
+from support.processes import libctx
+
+
+@pytest.fixture
+def path(tmp_path):
+    with closing(Store(tmp_path / "library.sqlite")) as store:
+        insert(store, "one", "two")
+        insert(store, "three", namespace="[red]other")
+    return store.path
+
+
+def faults(path, redis_url=""):
+    findings = doctor.examine(Patient(path, path.with_name("socket"), redis_url))
+    assert "sesame" not in repr(findings)
+    return [(each.check, f"{each.message} | {each.remedy}") for each in findings if not each.ok]
+
+
+@pytest.mark.parametrize(
+    "command",
+    "status|search x|gather|read x|timeline|labels|threads|history t|desk t|notes|checks|export|backup b"
+    "|reindex|retry|team proposals".split("|"),
+)
+def test_a_mistyped_path_is_an_error_and_creates_nothing(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main([*command.split(), "--db", "typo/library.sqlite"]) == 1
+    assert "There is no library at" in capsys.readouterr().err
+    assert os.listdir(tmp_path) == []
+
+
+def test_status_and_doctor_ask_the_hub_for_nothing(path, tmp_path):
+    with closing(Store(path)) as store, store.writing() as db:
+        vectors.adopt_model(db, ModelIdentity(DEFAULT_EMBEDDER.name, 384, "f" * 64, DEFAULT_EMBEDDER))
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        cold = {"HF_HOME": str(tmp_path / "hf"), "HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}
+        status, examined = (run_libctx(name, "--db", path, **cold).stdout for name in ("status", "doctor"))
+        hub.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            hub.accept()
+
+    assert "is not on this machine yet" in status
+    assert ["[red]other", "0", "1", "0", "1", "0"] in [line.split() for line in status.splitlines()]
+    assert "FAULT model" in examined
+    assert not (tmp_path / "hf").exists()
+    assert "have changed" in dict(faults(path))["model"]
+
+
+def test_watching_follows_the_library(path):
+    with libctx("status", "--db", path, "--watch", "--json", stdout=subprocess.PIPE) as watcher:
+        counts = (json.loads(line)["watermarks"]["recorded"] for line in watcher.stdout)
+        assert next(counts) == 2
+        with closing(Store(path)) as store:
+            insert(store, "four")
+        assert 3 in counts
+
+
+def test_the_doctor_creates_nothing(path, tmp_path):
+    os.unlink(f"{path}-lock")
+    (tmp_path / "empty").touch()
+    os.mkfifo(tmp_path / "pipe")
+    before = {each: each.stat().st_mtime_ns for each in tmp_path.iterdir()}
+
+    assert faults(path) == faults(tmp_path / "new" / "library.sqlite") == []
+    assert [check for name in ("empty", "pipe") for check, _ in faults(tmp_path / name)] == ["database"] * 2
+
+    assert {each: each.stat().st_mtime_ns for each in tmp_path.iterdir()} == before
+
+
+def test_the_doctor_names_each_remedy(path, redis_server):
+    with closing(Store(path)) as store, store.writing() as db:
+        db.execute("UPDATE outbox SET quarantined = 1, error = 'ValueError' WHERE record = 3")
+    redis_server.client.config_set("maxmemory", "100mb", "maxmemory-policy", "allkeys-lru")
+    redis_server.client.config_set("requirepass", "sesame")
+    url = f"{redis_server.url}?password=sesame"
+
+    remedies = ("noeviction", "libctx dispatch", "libctx work", "libctx retry")
+    for (_, fault), remedy in zip(faults(path, url), remedies, strict=True):
+        assert remedy in fault.partition("|")[2]
+    assert "the password" in dict(faults(path, f"{url}-wrong"))["redis"]
+    assert "bad option" in dict(faults(path, f"{url}&colour=red"))["redis"]
+    redis_server.freeze()
+    assert "Start it" in dict(faults(path, url))["redis"]
+    assert "quarantine" in run_libctx("status", "--db", path, "--json").stdout.partition('"path"')[0]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:sesame",
+        "redis://me:1/sesame@host",
+        "redis://me:1?sesame@host",
+        "ftp://host?password=a@sesame",
+    ],
+)
+def test_a_malformed_url_is_refused_without_its_password(url):
+    with pytest.raises(InvalidInput) as refusal:
+        redis_names.server(url)
+    assert "sesame" not in str(refusal.value)
