@@ -24,6 +24,7 @@ class Census:
     """Not thread-safe. Each call's snapshot must be no older than the one before."""
 
     def __init__(self) -> None:
+        self._revision: int | None = None
         self._forget()
 
     def take(self, db: Connection, cursors: Mapping[int, int | None]) -> dict[int, Holdings]:
@@ -47,7 +48,6 @@ class Census:
         return holdings
 
     def _forget(self) -> None:
-        self._revision: int | None = None
         self._last_record = self._last_vector = 0
         self._recorded: Counter[int] = Counter()
         self._erased: Counter[int] = Counter()
