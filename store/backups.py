@@ -37,7 +37,8 @@ def renew(copy: Path) -> int:
         db.execute("UPDATE library SET id = lower(hex(randomblob(8))); DELETE FROM shelf_files")
         outbox.void_leases(db)
         db.execute("DELETE FROM approvals")  # They may have been revoked since, or be another machine's.
-        return db.changes()
+        revoked = db.changes()
+    return revoked
 
 
 class Vacated:

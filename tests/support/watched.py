@@ -8,6 +8,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from pathlib import Path
 
 from library_of_context.store.connection import Store
@@ -50,7 +51,9 @@ def main(role, url, database=None):
         store = Store(Path(database))
         return Dispatcher(store, url, LibraryModel(store, Faulty())).run(threading.Event())
     if database:
-        roster.connect(url).ping()  # Loads what connecting needs, while Python's own files can be read.
+        # These import on first use, and the other user may not be able to read Python's own files.
+        roster.connect(url).ping()
+        time.strptime("2000", "%Y")
         os.setgroups([])
         os.setgid(NOBODY)
         os.setuid(NOBODY)
