@@ -31,14 +31,14 @@ def copy_verified(source: Connection, origin: Path, copy: Path) -> int:
 
 def renew(copy: Path) -> int:
     """Make a copy fit to be the library. Returns how many approvals that revoked."""
-    with explained(copy), closing(_open(copy)) as db, db:
-        migrations.migrate(db)
-        # Passage ids will repeat. Under a new name, nothing that Redis holds for the old ones arrives.
-        db.execute("UPDATE library SET id = lower(hex(randomblob(8))); DELETE FROM shelf_files")
-        outbox.void_leases(db)
+    with explained(copy), closing(_open(copy)) as db:
+        with db:
+            migrations.migrate(db)
+            # Passage ids will repeat. Under a new name, nothing that Redis holds for the old ones arrives.
+            db.execute("UPDATE library SET id = lower(hex(randomblob(8))); DELETE FROM shelf_files")
+            outbox.void_leases(db)
         db.execute("DELETE FROM approvals")  # They may have been revoked since, or be another machine's.
-        revoked = db.changes()
-    return revoked
+        return db.changes()
 
 
 class Vacated:
