@@ -18,6 +18,7 @@ from library_of_context.core.errors import (
 
 __all__ = [
     "AsyncContextGovernor",
+    "BackupReport",
     "BudgetTooSmall",
     "Check",
     "CheckResult",
@@ -54,7 +55,7 @@ if TYPE_CHECKING:
     from library_of_context.core.erasure import ErasureReport
     from library_of_context.core.notes import Check, CheckResult, Mark, Note
     from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
-    from library_of_context.core.reports import ExportReport, ImportReport, IngestReport
+    from library_of_context.core.reports import BackupReport, ExportReport, ImportReport, IngestReport
     from library_of_context.core.request import DeskItem, DeskView, Request
     from library_of_context.core.scopes import Promotion
     from library_of_context.interfaces.async_context import AsyncContextGovernor
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "AsyncContextGovernor": "interfaces.async_context",
+        "BackupReport": "core.reports",
         "Check": "core.notes",
         "CheckResult": "core.notes",
         "ContextGovernor": "interfaces.context",

@@ -1,0 +1,85 @@
+"""A library of each released format opens whole, and goes on working."""
+
+import hashlib
+import json
+import shutil
+
+import pytest
+
+from library_of_context import Conflict, LibraryOfContext
+from library_of_context.governor.following import follow
+from library_of_context.store import migrations
+from support import specimen
+from support.providers import refusals
+
+RELEASED_MIGRATIONS = ["6892819e6b0b2306"]
+
+
+@pytest.fixture(params=range(1, len(RELEASED_MIGRATIONS) + 1), ids="format {}".format)
+def original(request):
+    return specimen.RELEASED / f"format_{request.param}.db"
+
+
+@pytest.fixture
+def path(original, tmp_path):
+    return shutil.copy(original, tmp_path / "library.sqlite")
+
+
+@pytest.fixture
+def ferry(path):
+    with LibraryOfContext(path, namespace="ferry") as library:
+        yield library
+
+
+def as_far_as(known, found):
+    """Later releases may add fields, and nothing else."""
+    if isinstance(known, dict) and isinstance(found, dict):
+        return {key: as_far_as(known[key], found[key]) for key in known if key in found}
+    if isinstance(known, list) and isinstance(found, list) and len(known) == len(found):
+        return list(map(as_far_as, known, found))
+    return found
+
+
+def test_a_released_migration_is_never_edited():
+    texts = [script.read_text(encoding="utf-8") for script in migrations.scripts()]
+
+    assert [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts] == RELEASED_MIGRATIONS
+
+
+def test_everything_reads_as_it_did(original, path):
+    known = json.loads(original.with_suffix(".json").read_text())
+
+    assert as_far_as(known, specimen.readings(path)) == known
+
+
+def test_keywords_and_vectors_still_find_things(ferry):
+    assert ferry.flush()
+    assert "数据库" in ferry.search("数据库", thread_id="openai")[0].text
+    assert "Dogs ride free." in ferry.search("Must I buy a ticket for my puppy?", kinds=["part"])[0].text
+    assert [hit.text for hit in ferry.search("port", kinds=["note"], limit=1)] == ["The port is 9000."]
+    assert "Tell the depot." in ferry.brief()
+
+
+@pytest.mark.parametrize("format", specimen.FORMATS)
+def test_a_thread_carries_on(ferry, format):
+    context = ferry.open_context_governor(format, token_budget=specimen.BUDGET_TOKENS, format=format)
+
+    request = context.prepare("When is the harbour office being gutted?")
+
+    assert refusals(format, request.messages, request.system) == []
+    assert "14 March" in json.dumps(request.messages)
+    assert [item.text for item in request.desk.protected] == ["Never sail in fog."]
+
+
+def test_what_was_stored_is_known_when_it_comes_again(ferry):
+    context = ferry.open_context_governor("openai")
+    stored = context.history()
+    context.record("user", stored[0].text, event_id="first")
+    with pytest.raises(Conflict):
+        context.record("user", "Something else.", event_id="first")
+    more = {"role": "user", "content": "And by day?"}
+
+    exchange = follow(context._governed, [*specimen.TRANSCRIPT, more], name="proxied")
+
+    assert context.history() == stored
+    assert (exchange.governed.name, exchange.new) == ("proxied", [more])
