@@ -10,8 +10,8 @@ from typing import Literal, TypeAlias, assert_never
 
 from library_of_context.core.errors import LibraryError
 from library_of_context.core.notes import Check, CheckResult
-from library_of_context.producers.note_checks import fault_in
-from library_of_context.producers.project_files import NO_FOLDER, Project
+from library_of_context.producers.notes.note_checks import fault_in
+from library_of_context.producers.notes.project_files import NO_FOLDER, Project
 from library_of_context.store import approvals, projects
 from library_of_context.store.connection import Store
 

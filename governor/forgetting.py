@@ -15,8 +15,9 @@ from library_of_context.core.errors import InvalidInput, LibraryError, NotFound
 from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
 from library_of_context.core.times import to_micros
 from library_of_context.governor.engine import Engine
-from library_of_context.producers import captures, shelf_files
+from library_of_context.producers import captures
 from library_of_context.producers.folders.places import path_of, spelt
+from library_of_context.producers.notes import shelf_files
 from library_of_context.store import erasure, namespaces, notes, scope, selecting, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope

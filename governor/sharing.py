@@ -14,7 +14,8 @@ from library_of_context.core.records import Record
 from library_of_context.core.scopes import PROPOSALS_PREFIX, TEAM_PREFIX, Promotion
 from library_of_context.governor import finding
 from library_of_context.governor.engine import Engine
-from library_of_context.producers import promoting, shelf_files
+from library_of_context.producers import promoting
+from library_of_context.producers.notes import shelf_files
 from library_of_context.store import copies, erasure, notes, records, teams
 from library_of_context.store.connection import Connection
 from library_of_context.store.copies import Standing

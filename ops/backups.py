@@ -13,7 +13,8 @@ from library_of_context.core import redis_names
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from library_of_context.core.reports import BackupReport
 from library_of_context.governor.exporting import check_not_own
-from library_of_context.producers import shelf_files, spool
+from library_of_context.producers import spool
+from library_of_context.producers.notes import shelf_files
 from library_of_context.store import backups, inspection
 from library_of_context.store.connection import BUSY_SECONDS, Store
 

@@ -6,7 +6,7 @@ from typing import Any
 from library_of_context.core import redis_names
 from library_of_context.governor.engine import Engine
 from library_of_context.ops import model_files
-from library_of_context.producers import shelf_files
+from library_of_context.producers.notes import shelf_files
 from library_of_context.store import inspection, namespaces, outbox, progress, teams, vectors
 from library_of_context.store.connection import Store
 from library_of_context.text.embedding import DEFAULT_EMBEDDER

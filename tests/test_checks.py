@@ -13,7 +13,7 @@ import pytest
 from library_of_context import InvalidInput, LibraryError
 from library_of_context.core.notes import Check
 from library_of_context.governor import checking
-from library_of_context.producers.project_files import LARGEST_FILE_BYTES, PIECE_BYTES
+from library_of_context.producers.notes.project_files import LARGEST_FILE_BYTES, PIECE_BYTES
 from support.checks import approve, check, flags_of, noted, outcomes, results
 from support.commands import HEAVY_PACKAGES, packages_loaded_by, run_libctx
 from support.processes import eventually

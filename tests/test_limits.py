@@ -18,7 +18,7 @@ from library_of_context.core import export_lines, json_text, limits, notes
 from library_of_context.core.pages import page_of
 from library_of_context.interfaces.hooks import payloads
 from library_of_context.interfaces.mcp import reading
-from library_of_context.producers import note_checks, project_files
+from library_of_context.producers.notes import note_checks, project_files
 from library_of_context.producers.transcripts import entries, files
 from library_of_context.text.documents import limits as documents
 from support import mcp_clients

@@ -46,7 +46,7 @@ def register(commands: options.Commands) -> None:
 
 
 def project(arguments: argparse.Namespace) -> None:
-    from library_of_context.producers.project_files import NO_FOLDER
+    from library_of_context.producers.notes.project_files import NO_FOLDER
 
     with options.open_library(arguments) as library:
         _, before, _ = _standing(library._engine.store, library._namespace)
@@ -90,7 +90,7 @@ def approve(arguments: argparse.Namespace) -> None:
 def _standing(store: Store, namespace: str) -> tuple[Path | None, list[str], list[Request]]:
     """The folder, the approved commands, and those that await approval and could run with it."""
     from library_of_context.core.notes import Check
-    from library_of_context.producers.note_checks import fault_in
+    from library_of_context.producers.notes.note_checks import fault_in
     from library_of_context.store import approvals, projects
 
     with store.reading() as db:
@@ -111,7 +111,7 @@ def _revoke(store: Store, namespace: str, only: str | None) -> None:
 
 
 def _ask_about_each(store: Store, namespace: str) -> None:
-    from library_of_context.producers.project_files import NO_FOLDER
+    from library_of_context.producers.notes.project_files import NO_FOLDER
     from library_of_context.store import approvals
 
     folder, _, awaited = _standing(store, namespace)

@@ -65,7 +65,7 @@ def _take_stdout() -> TextIO:
 def _server(arguments: argparse.Namespace, database: Path) -> Iterator[Server[Any]]:
     from library_of_context.governor.engine import Engine
     from library_of_context.interfaces.mcp.server import create_server, offered
-    from library_of_context.producers import shelf_files
+    from library_of_context.producers.notes import shelf_files
     from library_of_context.store import projects
 
     namespace, root = _project(arguments)
@@ -82,7 +82,7 @@ def _project(arguments: argparse.Namespace) -> tuple[str, Path | None]:
     """The namespace, and with ``--project`` the folder that it belongs to."""
     from library_of_context.core import projects
     from library_of_context.core.scopes import check_project
-    from library_of_context.producers.project_files import check_folder
+    from library_of_context.producers.notes.project_files import check_folder
 
     if arguments.project is None:
         return check_project(settings.namespace(arguments.namespace)), None

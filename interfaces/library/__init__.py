@@ -26,7 +26,7 @@ from library_of_context.interfaces.library.records import Records
 from library_of_context.interfaces.library.sharing import Sharing
 from library_of_context.interfaces.library.transfer import Transfer
 from library_of_context.ops.status import library_status
-from library_of_context.producers import shelf_files
+from library_of_context.producers.notes import shelf_files
 from library_of_context.store import threads
 from library_of_context.text.counting import TokenizerChoice, counter_for
 from library_of_context.workers.model import EmbedderChoice

@@ -6,7 +6,7 @@ from library_of_context.core.notes import CheckResult
 from library_of_context.core.records import Record
 from library_of_context.governor import briefing
 from library_of_context.interfaces.library.wing import Wing
-from library_of_context.producers import handoffs
+from library_of_context.producers.notes import handoffs
 
 
 class Briefs(Wing):

@@ -29,8 +29,7 @@ from library_of_context.core.note_words import (
 from library_of_context.core.notes import OWN_LABELS, Check, Mark, Note, check_cites, check_short
 from library_of_context.governor import listing
 from library_of_context.interfaces.library.wing import Wing, check_thread
-from library_of_context.producers import note_checks
-from library_of_context.producers import notes as writing
+from library_of_context.producers.notes import note_checks, writing
 from library_of_context.store import notes as stored
 from library_of_context.store.listings import Selection
 from library_of_context.store.namespaces import LIBRARY_WIDE

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from library_of_context.interfaces.library.wing import Wing
-from library_of_context.producers.project_files import check_folder
+from library_of_context.producers.notes.project_files import check_folder
 from library_of_context.store import projects
 
 

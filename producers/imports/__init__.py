@@ -5,9 +5,9 @@ from typing import BinaryIO
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.reports import ImportReport
-from library_of_context.producers import shelf_files
 from library_of_context.producers.import_job import UNKNOWN_FORMAT, Job
 from library_of_context.producers.imports import exports
+from library_of_context.producers.notes import shelf_files
 from library_of_context.producers.transcripts import files as transcripts
 
 HEAD_BYTES = 2**16

@@ -7,8 +7,7 @@ from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.export_lines import RecordLine
 from library_of_context.core.note_words import BASES, CATEGORIES, MARKS, SHELVES
 from library_of_context.core.notes import OWN_LABELS, Note, check_cites, check_short
-from library_of_context.producers import note_checks
-from library_of_context.producers import notes as writing
+from library_of_context.producers.notes import note_checks, writing
 from library_of_context.store import importing, notes, scope
 from library_of_context.store.connection import Connection
 

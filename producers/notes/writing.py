@@ -9,7 +9,8 @@ from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.ids import new_id
 from library_of_context.core.notes import Mark, Note
 from library_of_context.core.records import Record
-from library_of_context.producers import promoting, shelf_files
+from library_of_context.producers import promoting
+from library_of_context.producers.notes import shelf_files
 from library_of_context.store import copies, links, namespaces, notes, projects, records, scope, threads
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.scope import Scope

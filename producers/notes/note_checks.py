@@ -10,7 +10,7 @@ from library_of_context.core.checks import check_choice, check_name, check_words
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.note_words import CHECK_KINDS
 from library_of_context.core.notes import Check
-from library_of_context.producers.project_files import NO_FOLDER, Project
+from library_of_context.producers.notes.project_files import NO_FOLDER, Project
 from library_of_context.store import projects
 from library_of_context.store.connection import Store
 

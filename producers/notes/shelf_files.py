@@ -18,7 +18,7 @@ from pathlib import Path
 from library_of_context.core.errors import StorageError
 from library_of_context.core.note_words import SHELVES, Shelf
 from library_of_context.core.scopes import PROPOSALS_PREFIX
-from library_of_context.producers import shelf_markdown
+from library_of_context.producers.notes import shelf_markdown
 from library_of_context.store import namespaces, records, shelves
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.shelves import Written
