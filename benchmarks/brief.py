@@ -12,7 +12,7 @@ from library_of_context.core import limits
 from library_of_context.core.ids import new_id
 from library_of_context.core.note_words import CATEGORIES
 from library_of_context.core.records import Record
-from library_of_context.governor.briefing import brief
+from library_of_context.governor.brief.briefing import brief
 from library_of_context.store import namespaces, records
 from library_of_context.store.connection import Store
 

@@ -10,7 +10,7 @@ from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.notes import Check, CheckResult
 from library_of_context.core.records import Event
 from library_of_context.core.values import Message, digest
-from library_of_context.governor import briefing
+from library_of_context.governor.brief import briefing
 from library_of_context.governor.desk import cues
 from library_of_context.governor.desk.calibration import Calibration
 from library_of_context.governor.desk.fitting import Fitter

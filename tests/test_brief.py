@@ -11,8 +11,8 @@ import pytest
 from library_of_context import InvalidInput, connect
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Record
-from library_of_context.governor import briefing
-from library_of_context.governor.briefing import MOST_CHECKS
+from library_of_context.governor.brief import briefing
+from library_of_context.governor.brief.briefing import MOST_CHECKS
 from library_of_context.store import namespaces, records
 from library_of_context.store.connection import Store
 from support.commands import HEAVY_PACKAGES, packages_loaded_by, run_libctx
@@ -304,7 +304,7 @@ def test_a_brief_needs_only_a_store(library, path, tmp_path):
     note(library, "A fact.", checks=[exists(".")])
     program = f"""
 from pathlib import Path
-from library_of_context.governor.briefing import brief
+from library_of_context.governor.brief.briefing import brief
 from library_of_context.store.connection import Store
 assert "A fact." in brief(Store(Path({str(path)!r})), "default")
 """

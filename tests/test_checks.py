@@ -12,7 +12,7 @@ import pytest
 
 from library_of_context import InvalidInput, LibraryError
 from library_of_context.core.notes import Check
-from library_of_context.governor import checking
+from library_of_context.governor.brief import checking
 from library_of_context.producers.notes.project_files import LARGEST_FILE_BYTES, PIECE_BYTES
 from support.checks import approve, check, flags_of, noted, outcomes, results
 from support.commands import HEAVY_PACKAGES, packages_loaded_by, run_libctx
@@ -187,7 +187,7 @@ def test_a_check_cannot_start_further_commands(library, folder):
 
 
 def test_checking_loads_nothing_heavy():
-    assert not HEAVY_PACKAGES & packages_loaded_by("import library_of_context.governor.checking")
+    assert not HEAVY_PACKAGES & packages_loaded_by("import library_of_context.governor.brief.checking")
 
 
 @pytest.mark.parametrize("fault", [{"cites": ["nothing"]}, {"why": "Alone."}, {"labels": ["shelf:agent"]}])

@@ -51,7 +51,7 @@ def register(commands: options.Commands) -> None:
 
 def brief(arguments: argparse.Namespace) -> None:
     """It opens only the file, since a whole library would start on any indexing that was left over."""
-    from library_of_context.governor import briefing
+    from library_of_context.governor.brief import briefing
     from library_of_context.store.connection import Store
 
     with closing(Store(settings.database_path(arguments.db))) as store:
@@ -65,7 +65,7 @@ def brief(arguments: argparse.Namespace) -> None:
 
 def checks(arguments: argparse.Namespace) -> int:
     """The status is 1 if a check fails."""
-    from library_of_context.governor import briefing
+    from library_of_context.governor.brief import briefing
     from library_of_context.store.connection import Store
 
     namespace = check_name(settings.namespace(arguments.namespace), "namespace")

@@ -32,7 +32,7 @@ class Reminder:
         self._namespace, self._thread = happening.namespace, happening.thread
 
     def at_start(self, most_bytes: int = limits.USUAL_BRIEF_BYTES) -> list[str]:
-        from library_of_context.governor.briefing import brief  # Slow to load, and no prompt needs it.
+        from library_of_context.governor.brief.briefing import brief  # Slow to load, and no prompt needs it.
 
         text = brief(self._store, self._namespace, max_bytes=most_bytes, check_seconds=CHECK_SECONDS)
         self._session.show_records_in(text)

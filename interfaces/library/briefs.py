@@ -4,7 +4,7 @@ from library_of_context.core import limits
 from library_of_context.core.checks import check_count, check_flag, check_name, check_text
 from library_of_context.core.notes import CheckResult
 from library_of_context.core.records import Record
-from library_of_context.governor import briefing
+from library_of_context.governor.brief import briefing
 from library_of_context.interfaces.library.wing import Wing
 from library_of_context.producers.notes import handoffs
 

@@ -8,7 +8,8 @@ from library_of_context.core.briefs import joined
 from library_of_context.core.checks import check_count, check_name, check_words
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Hit, Record
-from library_of_context.governor import briefing, paging, reading_desk
+from library_of_context.governor import paging, reading_desk
+from library_of_context.governor.brief import briefing
 from library_of_context.interfaces.library.wing import check_thread
 from library_of_context.interfaces.mcp.budget import USUAL_TOKENS, Budget, fenced
 from library_of_context.interfaces.mcp.tool import NUMBER, TEXT, TEXTS, Caller, Tool

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from library_of_context.governor import checking
+from library_of_context.governor.brief import checking
 from support.commands import LIBCTX
 
 

@@ -11,7 +11,8 @@ from library_of_context.core.briefs import Line, Section, joined, lay_out
 from library_of_context.core.checks import check_count, check_name
 from library_of_context.core.note_words import Category, CheckKind
 from library_of_context.core.notes import Check, CheckResult
-from library_of_context.governor import brief_items, checking
+from library_of_context.governor.brief import checking
+from library_of_context.governor.brief import items as brief_items
 from library_of_context.store import briefs
 from library_of_context.store.briefs import Count, Row, SectionName
 from library_of_context.store.connection import Connection, Store

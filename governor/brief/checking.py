@@ -106,7 +106,7 @@ class _Round:
     def _command(self, project: Project, command: str) -> _Verdict | None:
         if command not in self.approved:
             return "could_not_run", "The command awaits approval. The owner gives it with `libctx approve`."
-        from library_of_context.governor import shell
+        from library_of_context.governor.brief import shell
 
         status, line = shell.execute(command, project.folder, self._is_late)
         if status is None:

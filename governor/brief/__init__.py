@@ -1,0 +1,1 @@
+"""The brief, and running the checks that it reports."""
