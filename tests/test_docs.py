@@ -10,7 +10,7 @@ import pytest
 
 import library_of_context
 from library_of_context import ContextGovernor, GovernedTextAgent, LibraryOfContext, langchain, openai_agents
-from library_of_context.interfaces.cli.running import _build_parser
+from library_of_context.interfaces.cli.running import build_parser
 from support.commands import ROOT
 from support.mock_provider import Reply, providing
 from support.pages import MANUAL, PAGES, anchors, code_blocks, libctx_arguments, links
@@ -51,7 +51,7 @@ def test_examples_run_and_print_what_their_comments_say(page, tmp_path, monkeypa
 
 @pytest.mark.parametrize("page", [page for page in PAGES if libctx_arguments(page)])
 def test_commands_parse(page):
-    parser = _build_parser()
+    parser = build_parser()
 
     def parses(arguments):
         try:

@@ -11,7 +11,8 @@ import sys
 from collections.abc import Sequence
 
 from library_of_context.core.errors import LibraryError
-from library_of_context.interfaces.cli import (
+from library_of_context.interfaces.cli import terminal
+from library_of_context.interfaces.cli.commands import (
     approving,
     backups,
     briefing,
@@ -29,7 +30,6 @@ from library_of_context.interfaces.cli import (
     records,
     serve,
     sharing,
-    terminal,
     transferring,
 )
 
@@ -59,7 +59,7 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 
-def _build_parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="libctx", description="Paging for AI agents' prompts: keep everything, send what fits."
     )
@@ -71,7 +71,7 @@ def _build_parser() -> argparse.ArgumentParser:
 
 def run(argv: Sequence[str]) -> int:
     """Run one command and return its exit status. A command that returns nothing has succeeded."""
-    arguments = _build_parser().parse_args(argv)
+    arguments = build_parser().parse_args(argv)
     terminal.tolerate_any_encoding()
     terminal.show_warnings_plainly()
     try:

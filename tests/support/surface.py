@@ -16,7 +16,7 @@ MODULES = ("library_of_context", "library_of_context.langchain", "library_of_con
 
 
 def current() -> set[str]:
-    return {*_python(), *_command("libctx", running._build_parser()), *_routes(), *_tools()}
+    return {*_python(), *_command("libctx", running.build_parser()), *_routes(), *_tools()}
 
 
 def released() -> set[str]:
