@@ -46,7 +46,7 @@ class Storm:
         self.faults.update(ended.keys())
         moving = self._recovery()
         name = f"the wave up to fault {self.faults.total():,} ({', '.join(ended)})"
-        self.recoveries += [(f"{kind} in {name}", moving - at) for kind, at in ended.items()]
+        self.recoveries.append((name, moving - min(ended.values())))  # The first to end has waited longest.
         self._all_writing()  # Or the next wave would mostly hit processes that are still starting.
 
     def drought(self, events: int) -> None:
