@@ -1,14 +1,14 @@
 """Writing an export from one snapshot. A file appears whole or not at all, and only its owner can read it."""
 
 import os
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from library_of_context.core import files
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput, NotFound, StorageError
 from library_of_context.core.export_lines import FORMAT, VERSION, End, Header, encode
@@ -46,8 +46,12 @@ class Export:
         if os.path.exists(path) and not os.path.isfile(path):
             raise InvalidInput(f"{shown(str(path))} is a folder, a pipe or a device. Name a file to write.")
         try:
-            with _replacing(target) as file:
-                return self.to_stream(file)
+            with files.draft_beside(target) as draft:
+                with open(draft, "wb", opener=files.owner_only) as file:
+                    report = self.to_stream(file)
+                    files.sync(file)
+                draft.replace(target)
+            return report
         except OSError as error:
             raise StorageError(
                 f"{shown(str(path))} cannot be written: {error.strerror}. Check its folder and the disk."
@@ -71,16 +75,3 @@ def check_not_own(store: Store, path: Path) -> None:
         with suppress(OSError):
             if os.path.realpath(path) == own or os.path.samefile(path, own):
                 raise InvalidInput(f"{shown(str(path))} is one of the library's own files. Name another.")
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    descriptor, unfinished = tempfile.mkstemp(prefix=".libctx-export-", dir=path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(unfinished, path)
-    finally:
-        Path(unfinished).unlink(missing_ok=True)

@@ -1,15 +1,13 @@
 """Backing up and restoring. A copy is verified before it counts, and nothing is replaced unasked or lost."""
 
 import os
-import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from library_of_context.core import redis_names
+from library_of_context.core import files, redis_names
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from library_of_context.core.reports import BackupReport
 from library_of_context.governor.exporting import check_not_own
@@ -68,7 +66,7 @@ def restore(backup: Path, database: Path, redis_url: str) -> Restoration:
                 # Either library writes missing shelves again, so a crash from here on does no harm.
                 with suppress(FileNotFoundError):
                     os.rename(f"{database}-shelves", f"{kept}-shelves")
-                _sync_folder(database.parent)
+                files.sync_folder(database.parent)
                 library.become(draft)
     with closing(Store(database)) as store:
         problems = shelf_files.update(store)
@@ -107,7 +105,7 @@ def _publish(draft: Path, target: Path, replace: bool) -> None:
             replace = True
     if replace:
         os.replace(draft, target)
-    _sync_folder(target.parent)
+    files.sync_folder(target.parent)
 
 
 def _clear_redis(redis_url: str, library_id: str) -> list[str]:
@@ -127,24 +125,13 @@ def _clear_redis(redis_url: str, library_id: str) -> list[str]:
 
 @contextmanager
 def _draft_beside(path: Path) -> Iterator[Path]:
-    """An empty file that only its owner can read."""
-    descriptor, name = tempfile.mkstemp(prefix=".libctx-draft-", dir=path.parent)
-    os.close(descriptor)
-    try:
-        yield Path(name)
-    finally:
-        for suffix in ("", "-journal", "-wal", "-shm"):
-            Path(name + suffix).unlink(missing_ok=True)
-
-
-def _sync_folder(folder: Path) -> None:
-    """Or a power cut could take back a file's new name."""
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
+    """A draft of a database, and so of the files that SQLite makes beside it."""
+    with files.draft_beside(path) as draft:
         try:
-            os.fsync(descriptor)
+            yield draft
         finally:
-            os.close(descriptor)
+            for suffix in ("-journal", "-wal", "-shm"):
+                Path(f"{draft}{suffix}").unlink(missing_ok=True)
 
 
 @contextmanager

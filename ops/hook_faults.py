@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
+from library_of_context.core import files
 from library_of_context.producers import spool
 
 MOST_BYTES = 64_000
@@ -25,7 +26,7 @@ def record(database: Path, kind: Kind, detail: str) -> None:
     """Never raises, since there is nobody left to tell."""
     with suppress(OSError):
         older, path = (spool.private_file(database, name) for name in _FILES)
-        with open(path, "a", encoding="ascii", opener=spool.owner_only) as file:
+        with open(path, "a", encoding="ascii", opener=files.owner_only) as file:
             file.write(json.dumps(Fault(time.time(), kind, detail)) + "\n")
         if path.stat().st_size > MOST_BYTES:
             path.replace(older)

@@ -16,6 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from library_of_context.core import files
 from library_of_context.core.errors import Unavailable
 from library_of_context.core.measures import LATENCY_BOUNDS
 from library_of_context.governor.desk.layout import Reason
@@ -141,16 +142,11 @@ def _holdings(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
 
 def _files(path: Path) -> Iterator[Metric]:
     free = shutil.disk_usage(path.parent).free
-    yield GaugeMetricFamily("libctx_file_bytes", "Size of the library's file.", _size(path))
-    yield GaugeMetricFamily("libctx_wal_bytes", "Size of its write-ahead log.", _size(Path(f"{path}-wal")))
+    yield GaugeMetricFamily("libctx_file_bytes", "Size of the library's file.", files.size(path))
+    yield GaugeMetricFamily(
+        "libctx_wal_bytes", "Size of its write-ahead log.", files.size(Path(f"{path}-wal"))
+    )
     yield GaugeMetricFamily("libctx_disk_free_bytes", "Space left on the disk that holds it.", free)
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from library_of_context.core import files
 from library_of_context.core.values import Message
 
 MOST_FILES = 2_000
@@ -45,20 +46,15 @@ def private_file(database: Path, *parts: str) -> Path:
     return path
 
 
-def owner_only(path: str, flags: int) -> int:
-    """An opener for ``open``."""
-    return os.open(path, flags, 0o600)
-
-
 def put(database: Path, capture: Capture) -> bool:
     """Says whether there was room."""
     data = json.dumps(capture._asdict()).encode()
     held = waiting(database)
-    if len(held) >= MOST_FILES or len(data) + sum(map(_size, held)) > MOST_BYTES:
+    if len(held) >= MOST_FILES or len(data) + sum(map(files.size, held)) > MOST_BYTES:
         return False
     draft = private_file(database, "spool", f"{capture.at_micros:020}-{os.getpid()}.draft")
     try:
-        with open(draft, "wb", opener=owner_only) as file:
+        with open(draft, "wb", opener=files.owner_only) as file:
             file.write(data)
         draft.replace(draft.with_suffix(".json"))
     finally:
@@ -93,10 +89,3 @@ def _listed(database: Path, suffix: str) -> list[Path]:
         return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(suffix)]
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import stat
-import tempfile
 import tomllib
 from collections.abc import MutableMapping
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from library_of_context.core import files
 from library_of_context.core.errors import Conflict, InvalidInput, StorageError
 
 _MARK = "\ufeff"
@@ -49,18 +49,17 @@ class ConfigFile:
         data = (_MARK * self._text.startswith(_MARK) + self._render()).encode(errors="backslashreplace")
         try:
             self._target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._target.parent, prefix=".libctx-") as folder:
-                self._replace_with(Path(folder, "draft"), data)
+            with files.draft_beside(self._target) as draft:
+                self._replace_with(draft, data)
         except OSError as error:
             raise StorageError(
                 f"{self.path} cannot be written: {error.strerror}. Check its folder."
             ) from error
 
     def _replace_with(self, draft: Path, data: bytes) -> None:
-        with draft.open("wb") as file:
+        with open(draft, "wb", opener=files.owner_only) as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            files.sync(file)
         draft.chmod(0o600 if self._original is None else stat.S_IMODE(self._target.stat().st_mode))
         if self._read() != self._original:
             raise Conflict(f"{self.path} was changed meanwhile, and is left as it is. Run this again.")

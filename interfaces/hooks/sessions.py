@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from library_of_context.core import files
 from library_of_context.core.ids import ID_LETTERS
 from library_of_context.core.records import Passage
 from library_of_context.core.values import to_bytes
@@ -36,7 +37,7 @@ class Session:
     def empty(self) -> None:
         """The host has dropped its context."""
         self.since_micros, self._marks = time.time_ns() // 1000, set()
-        with open(self._path, "w", encoding="ascii", opener=spool.owner_only) as file:
+        with open(self._path, "w", encoding="ascii", opener=files.owner_only) as file:
             file.write(f"{_COMPACTED}{self.since_micros}\n")
 
     def holds(self, passage: Passage) -> bool:
@@ -51,7 +52,7 @@ class Session:
 
     def save(self) -> None:
         if self._unsaved:
-            with open(self._path, "a", encoding="ascii", opener=spool.owner_only) as file:
+            with open(self._path, "a", encoding="ascii", opener=files.owner_only) as file:
                 file.write("".join(f"{mark}\n" for mark in self._unsaved))
 
     def drop_idle_others(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from library_of_context.core import files
 from library_of_context.core.errors import Conflict, InvalidInput, StorageError, Unavailable
 from library_of_context.interfaces.http.addresses import short_address, unix_socket
 
@@ -77,4 +78,4 @@ def bearer_token(path: Path) -> str:
 
 
 def _open_private(path: str | Path, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
+    return files.owner_only(path, flags | os.O_NOFOLLOW)

@@ -6,7 +6,6 @@ has come. So any process can finish what another began, and a file that cannot b
 
 import hashlib
 import logging
-import os
 import re
 import stat
 import zlib
@@ -15,6 +14,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from library_of_context.core import files
 from library_of_context.core.errors import StorageError
 from library_of_context.core.note_words import SHELVES, Shelf
 from library_of_context.core.scopes import PROPOSALS_PREFIX
@@ -152,10 +152,9 @@ def _appended(path: Path, known: Written, due: bytes) -> int | None:
 def _append(path: Path, data: bytes) -> None:
     for place in (path.parent.parent, path.parent):
         place.mkdir(mode=0o700, exist_ok=True)
-    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open(path, "ab", opener=files.owner_only) as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())  # Or after a power cut it would be shorter than recorded, as if edited.
+        files.sync(file)  # Or after a power cut it would be shorter than recorded, as if edited.
 
 
 def _stamp(path: Path) -> str:
