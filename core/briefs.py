@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from library_of_context.core.clipping import clipped
+
 HANDOFF_PARTS = ("done", "decided", "open", "next")
 LEAST_TEXT_BYTES = 40
 """With less of its text than this, an entry is not worth its line."""
-_CUT = "…"
 # Controls, the marks that reorder a line, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -145,9 +146,3 @@ def flat(text: str) -> str:
     """The text on one line, with a slash for each break, and nothing that a terminal would obey."""
     lines = (" ".join(line.split()) for line in text.splitlines())
     return _UNSAFE.sub("\ufffd", " / ".join(filter(None, lines)))
-
-
-def clipped(text: str, most_bytes: int) -> str:
-    if len(data := text.encode()) <= most_bytes:
-        return text
-    return data[: most_bytes - len(_CUT.encode())].decode(errors="ignore") + _CUT

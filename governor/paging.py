@@ -1,12 +1,12 @@
 """Answers to the paging tools' calls, within a token limit. Each says how to get what it left out."""
 
-import bisect
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from library_of_context.core.checks import check_count, check_name, check_text, check_words, shown
+from library_of_context.core.clipping import most
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.formats import billing
 from library_of_context.core.limits import RECORD_CHARACTERS
@@ -226,11 +226,6 @@ def caption(record: Record) -> str:
         return ""
     standing = "" if record.state == "current" else f"; no longer holds: {record.standing}"
     return f"note ({record.basis}; source: {record.source}{standing}) "
-
-
-def most(available: int, fits: Callable[[int], bool]) -> int:
-    """The largest number up to ``available`` that fits, or 0."""
-    return bisect.bisect_left(range(1, available + 1), True, key=lambda n: not fits(n))
 
 
 def _line_start(text: str, line: int) -> int:

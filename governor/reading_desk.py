@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from library_of_context.core.clipping import most
 from library_of_context.core.records import Passage
 from library_of_context.governor import finding
 from library_of_context.governor.desk import fence
 from library_of_context.governor.engine import Engine
-from library_of_context.governor.paging import most
 from library_of_context.governor.recall.question import Question
 
 _BYTES_PER_TOKEN = 8

@@ -2,7 +2,8 @@
 
 import json
 
-from library_of_context.core.briefs import HANDOFF_PARTS, Item, Section, clipped, flat
+from library_of_context.core.briefs import HANDOFF_PARTS, Item, Section, flat
+from library_of_context.core.clipping import clipped
 from library_of_context.core.note_words import BASES
 from library_of_context.core.notes import CheckResult
 from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from library_of_context.core import settings
+from library_of_context.core.clipping import shortened
 from library_of_context.core.errors import Unavailable
 
 LINE_CHARACTERS = 160
@@ -63,4 +64,4 @@ def _follow(process: subprocess.Popen[bytes], output: int, is_late: Callable[[],
 def _last_line(output: bytes) -> str:
     lines = _TERMINAL_CODES.sub("", output.decode(errors="replace")).strip().splitlines() or [""]
     line = " ".join("".join(each if each.isprintable() else " " for each in lines[-1]).split())
-    return line if len(line) <= LINE_CHARACTERS else f"{line[: LINE_CHARACTERS - 1]}…"
+    return shortened(line, LINE_CHARACTERS)

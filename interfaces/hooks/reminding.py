@@ -43,7 +43,7 @@ class Reminder:
         parts = self.at_start(SHORT_BRIEF_BYTES)
         if not requests:
             return parts
-        lines = [wording.clipped(_line(request), REQUEST_BYTES // len(requests)) for request in requests]
+        lines = [wording.both_ends(_line(request), REQUEST_BYTES // len(requests)) for request in requests]
         for request in requests:
             self._session.show(request)
         parts.append("\n".join(["The user's current request, from before the compaction:", *lines]))

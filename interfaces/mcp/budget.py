@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from library_of_context.core.checks import check_count
+from library_of_context.core.clipping import most
 from library_of_context.governor.desk import fence
-from library_of_context.governor.paging import most
 from library_of_context.text.counting import count_up_to, counter_for
 
 LEAST_TOKENS, USUAL_TOKENS, MOST_TOKENS = 200, 2_000, 20_000

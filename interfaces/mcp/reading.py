@@ -6,6 +6,7 @@ from typing import Any
 from library_of_context.core import limits
 from library_of_context.core.briefs import joined
 from library_of_context.core.checks import check_count, check_name, check_words
+from library_of_context.core.clipping import most
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Hit, Record
 from library_of_context.governor import paging, reading_desk
@@ -106,7 +107,7 @@ def brief(caller: Caller, *, max_tokens: int = USUAL_TOKENS) -> str:
 
     if budget.fits(whole := page(limits.LARGEST_BRIEF_BYTES, "")):
         return whole
-    return page(paging.most(most_bytes, lambda n: budget.fits(page(n))))
+    return page(most(most_bytes, lambda n: budget.fits(page(n))))
 
 
 def _entry(found: Record | Hit, text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from library_of_context.core.clipping import shortened
 from library_of_context.text.documents.breaks import find_cuts
 from library_of_context.text.documents.document import Document, Heading, Sheet, Table
 from library_of_context.text.documents.plain import outline_of
@@ -65,7 +66,7 @@ def _trails(
             trail = [*(outer for outer in trail if outer.level < heading.level), heading]
             start = max(start, heading.end)
             passed += 1
-        yield tuple(_excerpt(heading.title, 0, len(heading.title), _TITLE_CHARACTERS) for heading in trail)
+        yield tuple(shortened(heading.title, _TITLE_CHARACTERS) for heading in trail)
 
 
 def _pages(starts: Sequence[int], start: int, end: int) -> tuple[int, int] | None:
@@ -81,8 +82,5 @@ def _table_header(text: str, tables: Sequence[Table], at: int) -> str | None:
     index = bisect_left(tables, at, key=lambda table: table.start)
     if not index or at >= (table := tables[index - 1]).end:
         return None
-    return _excerpt(text, table.start, table.body, _HEADER_CHARACTERS).rstrip("\n")
-
-
-def _excerpt(text: str, start: int, end: int, longest: int) -> str:
-    return text[start:end] if end - start <= longest else text[start : start + longest - 1] + "…"
+    end = min(table.body, table.start + _HEADER_CHARACTERS + 1)  # A huge header is not copied for each part.
+    return shortened(text[table.start : end], _HEADER_CHARACTERS).rstrip("\n")
