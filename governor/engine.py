@@ -78,13 +78,6 @@ class Engine:
         self.notify([])
         return retried
 
-    def switch_embedder(self, choice: EmbedderChoice) -> int:
-        """Returns how many records are queued. Writes and keyword search go on while they are embedded."""
-        self._check(choice)
-        queued = self.model.switch(choice)
-        self.notify([])
-        return queued
-
     def drop_void_jobs(self) -> None:
         """Take the jobs whose lease has ended, and so their texts, out of Redis."""
         if self.redis_url:

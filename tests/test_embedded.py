@@ -104,7 +104,6 @@ def test_with_no_model_to_be_had_there_is_one_warning_and_status_says_why(open_e
 
 @pytest.mark.parametrize("dimensions", [16, 24])
 def test_another_embedder_is_noticed_and_used_only_after_a_switch(open_engine, dimensions):
-    """Case 16."""
     old = open_engine(WordEmbedder())
     write(old, *sentences(3))
     assert old.flush("default", FOREVER)
@@ -115,7 +114,7 @@ def test_another_embedder_is_noticed_and_used_only_after_a_switch(open_engine, d
     assert new.model.embed_query("anything") is None
 
     other.awake.clear()
-    assert new.switch_embedder(other) == 3
+    assert new.model.switch(other) == 3
     write(new, "written during the rebuild")
     assert old.model.embed_query("anything") is None
     assert status(new)["vectors"] == 0
@@ -142,7 +141,7 @@ def test_a_switch_to_a_model_that_does_not_load_changes_nothing(open_engine, tmp
     assert engine.flush("default", FOREVER)
 
     with pytest.raises(LibraryError):
-        engine.switch_embedder(tmp_path)
+        engine.model.switch(tmp_path)
 
     assert (status(engine)["vectors"], status(engine)["healthy"]) == (1, True)
 
@@ -177,7 +176,6 @@ time.sleep(600)
 
 
 def test_a_slow_holder_keeps_its_lease_and_a_killed_one_loses_it(open_engine, tmp_path):
-    """Case 19."""
     command = sys.executable, "-c", HOLDER, tmp_path / "library.sqlite"
     with running(*command, cwd=Path(__file__).parent, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

@@ -72,7 +72,6 @@ def test_the_watermark_stops_at_the_first_gap(store, model):
 
 
 def test_records_indexed_again_and_again_have_one_vector_each(store, model):
-    """Case 18."""
     insert(store, *sentences(10))
     answers = []
     for _ in range(4):

@@ -110,7 +110,6 @@ def test_indexing_outlasts_a_flushed_a_frozen_and_a_dead_redis(rig, redis_server
 
 @pytest.mark.parametrize("victim", ["worker", "dispatcher"])
 def test_indexing_resumes_after_a_kill(rig, victim):
-    """Cases 18 and 19."""
     engine = rig.engine()
     start = {"dispatcher": lambda: rig.dispatcher(engine), "worker": rig.worker}
     processes = {role: begin() for role, begin in start.items()}

@@ -19,7 +19,6 @@ with LibraryOfContext(sys.argv[1]) as library, library.open_context_governor("sh
 
 
 def test_four_writers_and_a_long_reader_lose_nothing(library, tmp_path):
-    """Case 17."""
     path = tmp_path / "library.sqlite"
     with closing(Store(path)) as store, store.reading() as db, ExitStack() as stack:
         assert db.execute("SELECT count(*) FROM records").get == 0
