@@ -151,7 +151,7 @@ def test_a_switch_to_a_model_that_does_not_load_changes_nothing(open_engine, tmp
     [
         ("", 42, "pass a hub name"),
         ("", " ", "not blank"),
-        ("http://me:secret@localhost", None, "is 'localhost'"),
+        ("http://me:secret@localhost", None, "is malformed"),
         ("unix:///nowhere", WordEmbedder(), "workers cannot load"),
     ],
 )
