@@ -135,6 +135,9 @@ def test_failures_reach_the_client_and_its_retry_stores_nothing_twice(rig, forma
     assert [event.text for event in history(rig, name) if event.text] == ["Is it there?", "Noted."]
     assert family(rig, name) == [name]
     assert all(prompt.body == rig.provider.prompts[0].body for prompt in rig.provider.prompts)
+    logged = rig.database.with_name("proxy.log").read_text()
+    assert "cut a response short" in logged
+    assert "ASGI" not in logged
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -190,6 +193,13 @@ def test_claude_codes_thread_system_blocks_and_cache_markers(rig):
     response = rig.http.post("/v1/messages", json=body, headers=headers)
     assert rig.provider.prompts[-1].body == body
     assert response.headers["x-library-stored-in"] == "claude-code-proxy:s1/a1"
+
+
+def test_codex_names_its_thread(rig):
+    headers = {"session-id": "s1", "thread-id": "t1"}
+    response = rig.http.post("/v1/responses", json=asking("responses", user("Go.")), headers=headers)
+    assert response.headers["x-library-stored-in"] == "codex-proxy:t1"
+    assert headers.items() <= rig.provider.requests[-1][2].items()
 
 
 @pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1//chat/%63ompletions/", "/chat/completions"])

@@ -83,6 +83,8 @@ def _thread_name(headers: Mapping[str, str]) -> str | None:
     if session := headers.get("x-claude-code-session-id"):
         agent = headers.get("x-claude-code-agent-id")
         return f"claude-code-proxy:{session}" + (f"/{agent}" if agent else "")
+    if "session-id" in headers and (thread := headers.get("thread-id")):
+        return f"codex-proxy:{thread}"  # Its subagents share the session, but not the thread.
     return None
 
 

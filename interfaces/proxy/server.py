@@ -1,6 +1,7 @@
 """The proxy's process. Its address stays the same from one start to the next."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +22,7 @@ def serve(
     settings = template._governed
     secret = listeners.bearer_token(Path(f"{settings.engine.store.path}-proxy-secret"))
     app = Proxy(Governor(settings, shared), upstream, secret)
+    logging.getLogger("uvicorn.error").addFilter(_is_news)
 
     async def run() -> None:
         with listeners.loopback_port(port) as listener, closing(Service(settings.engine)) as service:
@@ -31,3 +33,8 @@ def serve(
                 await upstream.close()
 
     asyncio.run(run())
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Leaving a response unfinished is ASGI's only way to pass a cut on, and the proxy logs that itself."""
+    return record.msg != "ASGI callable returned without completing response."
