@@ -38,7 +38,7 @@ def faults(path, redis_url=""):
 @pytest.mark.parametrize(
     "command",
     "status|search x|gather|read x|timeline|labels|threads|history t|desk t|notes|checks|export|backup b"
-    "|reindex|retry|team proposals".split("|"),
+    "|reindex|retry|team proposals|team list|team leave t|approve|project|project --unset".split("|"),
 )
 def test_a_mistyped_path_is_an_error_and_creates_nothing(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -62,6 +62,14 @@ def test_status_and_doctor_ask_the_hub_for_nothing(path, tmp_path):
     assert "FAULT model" in examined
     assert not (tmp_path / "hf").exists()
     assert "have changed" in dict(faults(path))["model"]
+
+
+def test_status_does_not_count_what_was_erased(library, capsys):
+    library.forget([library.add("Gone.").id])
+    library.add("Kept.")
+    assert library.flush(timeout=60)
+    assert main(["status", "--db", library.status()["path"]]) == 0
+    assert "1 of 1 records embedded" in capsys.readouterr().out
 
 
 def test_watching_follows_the_library(path):

@@ -48,7 +48,8 @@ def register(commands: options.Commands) -> None:
 def project(arguments: argparse.Namespace) -> None:
     from library_of_context.producers.notes.project_files import NO_FOLDER
 
-    with options.open_library(arguments) as library:
+    opening = options.open_existing if arguments.folder is None else options.open_library
+    with opening(arguments) as library:
         _, before, _ = _standing(library._engine.store, library._namespace)
         if arguments.unset or arguments.folder is not None:
             library.set_project_folder(arguments.folder)
@@ -66,7 +67,7 @@ def approve(arguments: argparse.Namespace) -> None:
 
     namespace = check_name(settings.namespace(arguments.namespace), "namespace")
     # The file alone, so that no indexer's warning lands in the middle of a question.
-    with closing(Store(settings.database_path(arguments.db))) as store:
+    with closing(Store(options.existing_database(arguments))) as store:
         if arguments.revoke_all or arguments.revoke is not None:
             _revoke(store, namespace, arguments.revoke)
         elif not arguments.list:

@@ -81,8 +81,12 @@ def _drawing(report: Mapping[str, Any]) -> RenderableType:
 
 
 def _facts(report: Mapping[str, Any]) -> list[tuple[str, str]]:
-    model, marks, queue = report["embedder"], report["watermarks"], report["queue"]
-    progress = f"{report['namespace']}: {marks['embedded']:,} of {marks['recorded']:,} records embedded"
+    model, queue = report["embedder"], report["queue"]
+    # Not the watermarks, which go on counting what was erased.
+    own = [held for held in report["namespaces"] if held["namespace"] == report["namespace"]]
+    records = sum(held["records"] for held in own)
+    embedded = max(0, records - sum(held["queued"] + held["quarantined"] for held in own))
+    progress = f"{report['namespace']}: {embedded:,} of {records:,} records embedded"
     if queue["depth"]:
         progress += f", the oldest waiting for {queue['oldest_age_seconds']:,.0f} s"
     return [

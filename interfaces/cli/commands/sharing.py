@@ -57,7 +57,8 @@ def promote(arguments: argparse.Namespace) -> int:
 
 
 def membership(arguments: argparse.Namespace) -> int:
-    with options.open_library(arguments) as library:
+    opening = options.open_library if arguments.action == "join" else options.open_existing
+    with opening(arguments) as library:
         if arguments.action == "join":
             library.join_team(arguments.team)
         elif arguments.action == "leave":
