@@ -48,7 +48,9 @@ def examine(patient: Patient) -> list[Finding]:
     findings, chart = [_database(patient.database), _disk(patient.database)], _Chart()
     with suppress(StorageError):  # The first finding has said so.
         chart = _read_chart(patient.database)
-    findings += [_model(chart.model), *_pipeline(patient.redis_url, chart.library_id)]
+    if chart.library_id or findings[0].ok:  # Of a file that cannot be read, the model is unknown.
+        findings.append(_model(chart.model))
+    findings += _pipeline(patient.redis_url, chart.library_id)
     if chart.library_id:
         findings.append(_quarantine(chart.quarantined))
     return [*findings, *_hooks(patient)]

@@ -93,6 +93,11 @@ def test_the_doctor_creates_nothing(path, tmp_path):
     assert {each: each.stat().st_mtime_ns for each in tmp_path.iterdir()} == before
 
 
+def test_the_doctor_does_not_guess_the_model_of_an_unreadable_file(path):
+    path.write_text("Not a database at all. " * 10)
+    assert "model" not in [each.check for each in doctor.examine(Patient(path, path.with_name("socket"), ""))]
+
+
 def test_the_doctor_names_each_remedy(path, redis_server):
     with closing(Store(path)) as store, store.writing() as db:
         db.execute("UPDATE outbox SET quarantined = 1, error = 'ValueError' WHERE record = 3")
