@@ -8,7 +8,7 @@ note's id as its key, the reason as its text, and ``mark`` and ``successor`` in 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from library_of_context.core.checks import check_name, check_words, shown
 from library_of_context.core.errors import InvalidInput
@@ -36,10 +36,6 @@ class Check:
     """A path within the project's folder, or the shell command."""
     expected: str | None = None
     """The text that the file contains, or the SHA-256 that it had when the note was written."""
-
-    @property
-    def summary(self) -> str:
-        return " ".join(filter(None, (self.kind, self.target, self.expected)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,27 +73,31 @@ class Note(Record):
     similar: tuple[str, ...] = field(default=(), compare=False)
     """The ids of current notes that say nearly the same. Only the call that writes the note fills it."""
 
-    @classmethod
-    def of(cls, *, details: dict[str, Any], **fields: Any) -> Self:
-        """The note whose record has these details and other fields."""
-        return cls(
-            **fields,
-            **{name: details[name] for name in ("shelf", "category", "source", "basis")},
-            details=details,
-            cites=tuple(details.get("cites", ())),
-            checks=tuple(Check(**check) for check in details.get("checks", ())),
-        )
 
-    @property
-    def given_labels(self) -> tuple[str, ...]:
-        return tuple(label for label in self.labels if label.partition(":")[0] not in OWN_LABELS)
+def note_from(*, details: dict[str, Any], **fields: Any) -> Note:
+    """The note whose record has these details and other fields."""
+    return Note(
+        **fields,
+        **{name: details[name] for name in ("shelf", "category", "source", "basis")},
+        details=details,
+        cites=tuple(details.get("cites", ())),
+        checks=tuple(Check(**check) for check in details.get("checks", ())),
+    )
 
-    @property
-    def standing(self) -> str:
-        """Such as ``superseded by ID``. One that was withdrawn, or whose mark is erased, is ``retired``."""
-        if self.mark is None:
-            return self.state
-        return f"{self.mark.name} by {self.mark.successor}" if self.mark.successor else self.mark.name
+
+def given_labels(note: Note) -> tuple[str, ...]:
+    return tuple(label for label in note.labels if label.partition(":")[0] not in OWN_LABELS)
+
+
+def standing_of(note: Note) -> str:
+    """Such as ``superseded by ID``. One that was withdrawn, or whose mark is erased, is ``retired``."""
+    if note.mark is None:
+        return note.state
+    return f"{note.mark.name} by {note.mark.successor}" if note.mark.successor else note.mark.name
+
+
+def summary_of(check: Check) -> str:
+    return " ".join(filter(None, (check.kind, check.target, check.expected)))
 
 
 def check_short(value: object, field: str) -> str:

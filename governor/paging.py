@@ -10,7 +10,7 @@ from library_of_context.core.clipping import most
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.formats import billing
 from library_of_context.core.limits import RECORD_CHARACTERS
-from library_of_context.core.notes import Note
+from library_of_context.core.notes import Note, standing_of
 from library_of_context.core.records import Record
 from library_of_context.core.values import Message, to_bytes, to_json_value, well_formed_copy
 from library_of_context.governor import finding
@@ -224,7 +224,7 @@ def _matching_lines(
 def caption(record: Record) -> str:
     if not isinstance(record, Note):
         return ""
-    standing = "" if record.state == "current" else f"; no longer holds: {record.standing}"
+    standing = "" if record.state == "current" else f"; no longer holds: {standing_of(record)}"
     return f"note ({record.basis}; source: {record.source}{standing}) "
 
 

@@ -11,7 +11,7 @@ from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, InvalidInput
 from library_of_context.core.ids import derived_id, new_id
 from library_of_context.core.limits import VECTORS_PER_RESULT
-from library_of_context.core.notes import Note
+from library_of_context.core.notes import Note, standing_of
 from library_of_context.core.records import CONTAINERS, Event, Record
 from library_of_context.core.scopes import TEAM_PREFIX
 from library_of_context.store import copies, links, namespaces, notes, records
@@ -96,7 +96,7 @@ def name_successor(db: Connection, note_id: str) -> None:
 def _check_promotable(record: Record) -> None:
     name = shown(record.id)
     if record.state != "current":
-        standing = record.standing if isinstance(record, Note) else record.state
+        standing = standing_of(record) if isinstance(record, Note) else record.state
         raise Conflict(f"{name} is {standing}. Promote the record that holds now.")
     if record.kind in CONTAINERS:
         raise InvalidInput(f"{name} is a {record.kind}. Promote a file's parts, which traverse lists.")

@@ -175,14 +175,14 @@ def from_row(row: Sequence[Any]) -> Record:
 
 
 def _note(common: dict[str, Any], stored_mark: str | None) -> Record:
-    from library_of_context.core.notes import Mark, Note  # Late, since a hook has no time to load them.
+    from library_of_context.core.notes import Mark, note_from  # Late, since a hook has no time to load them.
 
     if not stored_mark:
-        return Note.of(**common, mark=None)
+        return note_from(**common, mark=None)
     at, author, why_hex, details = json.loads(stored_mark)
     why, successor = from_bytes(bytes.fromhex(why_hex)), details.get("successor")
     mark = Mark(name=details["mark"], at=from_micros(at), why=why, author=author, successor=successor)
-    return Note.of(**common, mark=mark)
+    return note_from(**common, mark=mark)
 
 
 def _implied_message(role: str, author: str | None, text: str) -> Message:

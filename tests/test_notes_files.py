@@ -168,7 +168,7 @@ def test_a_note_stays_retired_without_its_successor_or_mark(library, shelf):
     assert library.read(old.id).mark.name == "superseded"
     library.forget([mark.id for mark in library.gather(kinds=["mark"])])
 
-    assert (library.read(old.id).standing, library.notes()) == ("retired", [])
+    assert (library.read(old.id).state, library.read(old.id).mark, library.notes()) == ("retired", None, [])
     assert headings(shelf) == [f"{old.id}: finding, reported, no longer holds"]
 
 

@@ -306,7 +306,7 @@ def test_teams_survive_an_export(members, opened, tmp_path):
     assert moved_api.import_(file, all_namespaces=True).skipped == 0
     assert moved_api.proposals(status=None) == api.proposals(status=None)
     assert (moved_web.teams(), moved_web.gather()) == (["platform"], web.gather())
-    assert moved_web.read(copies[1].record_id).standing == "resolved"
+    assert moved_web.read(copies[1].record_id).mark.name == "resolved"
     moved_api.forget([kept.id, marked.id])
     assert moved_web.gather() == []
 

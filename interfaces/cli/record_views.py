@@ -26,7 +26,9 @@ def print_record(record: Record, lead: str = "") -> None:
 
 def print_note(note: Note) -> None:
     """Whole, with where it comes from and any mark."""
-    facts = [f"source: {note.source}", *(f"check: {check.summary}" for check in note.checks)]
+    from library_of_context.core.notes import summary_of
+
+    facts = [f"source: {note.source}", *(f"check: {summary_of(check)}" for check in note.checks)]
     if note.cites:
         facts.append(f"cites: {', '.join(note.cites)}")
     lines = [note.text.strip("\r\n").rstrip(), *(f"({terminal.one_line(fact)})" for fact in facts)]
@@ -35,14 +37,14 @@ def print_note(note: Note) -> None:
 
 def warning_for(record: Record) -> str | None:
     """What has to be shown with a note that no longer holds."""
-    from library_of_context.core.notes import Note
+    from library_of_context.core.notes import Note, standing_of
 
     if not isinstance(record, Note) or record.state == "current":
         return None
     if not (mark := record.mark):
         return "[No longer holds: it was withdrawn, or its mark was erased.]"
     when = f"{mark.at.astimezone():%Y-%m-%d %H:%M}" + (f", {mark.author}" if mark.author else "")
-    return terminal.one_line(f"[No longer holds: {record.standing} ({when}): {mark.why}]")
+    return terminal.one_line(f"[No longer holds: {standing_of(record)} ({when}): {mark.why}]")
 
 
 def print_related(related: Related) -> None:

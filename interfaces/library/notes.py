@@ -26,7 +26,7 @@ from library_of_context.core.note_words import (
     MarkName,
     Shelf,
 )
-from library_of_context.core.notes import OWN_LABELS, Check, Mark, Note, check_cites, check_short
+from library_of_context.core.notes import OWN_LABELS, Check, Mark, Note, check_cites, check_short, note_from
 from library_of_context.governor import listing
 from library_of_context.interfaces.library.wing import Wing, check_thread
 from library_of_context.producers.notes import note_checks, writing
@@ -75,7 +75,7 @@ class Notes(Wing):
             "cites": list(check_cites(cites, "cites")),
         }
         attached = note_checks.attach(self._engine.store, self._namespace, checks, is_owner=self._is_owner)
-        note = Note.of(
+        note = note_from(
             id=new_id(),
             text=check_short(text, "text"),
             at=datetime.now(UTC),

@@ -9,7 +9,7 @@ from typing import Any
 from library_of_context.core.checks import check_choice, check_name, shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.note_words import BASES, CHECK_KINDS, MARKS, Category, Shelf
-from library_of_context.core.notes import Note
+from library_of_context.core.notes import Note, standing_of
 from library_of_context.interfaces.mcp.tool import TEXT, TEXTS, Caller, Tool, one_of
 
 _SHELVES: tuple[Shelf, ...] = ("shared", "agent")
@@ -45,7 +45,7 @@ def note(caller: Caller, *, shelf: str = "shared", category: str = "finding", **
 def mark(caller: Caller, *, id: str, **arguments: Any) -> str:
     _check_not_instruction(caller, id)
     marked = caller.library.mark(id, author=caller.name, **arguments)
-    return f"{marked.id} is {marked.standing}."
+    return f"{marked.id} is {standing_of(marked)}."
 
 
 def promote(caller: Caller, **arguments: Any) -> str:

@@ -6,7 +6,7 @@ from library_of_context.core.checks import check_choice, check_name, shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.export_lines import RecordLine
 from library_of_context.core.note_words import BASES, CATEGORIES, MARKS, SHELVES
-from library_of_context.core.notes import OWN_LABELS, Note, check_cites, check_short
+from library_of_context.core.notes import OWN_LABELS, Note, check_cites, check_short, standing_of
 from library_of_context.producers.notes import note_checks, writing
 from library_of_context.store import importing, notes, scope
 from library_of_context.store.connection import Connection
@@ -49,7 +49,7 @@ def admits_mark(db: Connection, own: int, line: RecordLine) -> bool:
     if held.state == "erased":
         return False
     if (note := notes.by_id(db, [note_id])[note_id]).mark:
-        raise Conflict(f"{shown(note_id)} is already {note.standing} here, and that mark stays.")
+        raise Conflict(f"{shown(note_id)} is already {standing_of(note)} here, and that mark stays.")
     if successor and notes.leads_to(db, successor, note_id):
         raise Conflict(f"{shown(successor)} as a successor would make a cycle. Write a new note instead.")
     return True

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from library_of_context.core.note_words import Shelf
-from library_of_context.core.notes import Mark, Note
+from library_of_context.core.notes import Mark, Note, given_labels, summary_of
 from library_of_context.store.shelves import Entry
 
 # What a terminal would obey, what some readers take for a line's end, and what UTF-8 cannot hold.
@@ -34,8 +34,8 @@ def _note(note: Note) -> str:
         ("source", note.source),
         ("author", note.author),
         ("cites", ", ".join(note.cites)),
-        ("labels", ", ".join(note.given_labels)),
-        *(("check", check.summary) for check in note.checks),
+        ("labels", ", ".join(given_labels(note))),
+        *(("check", summary_of(check)) for check in note.checks),
     ]
     retired = ", no longer holds" if note.state != "current" and not note.mark else ""
     return _section(note.id, f"{note.category}, {note.basis}{retired}", note.at, note.text, facts)

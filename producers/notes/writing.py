@@ -7,7 +7,7 @@ from pathlib import Path
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.ids import new_id
-from library_of_context.core.notes import Mark, Note
+from library_of_context.core.notes import Mark, Note, standing_of
 from library_of_context.core.records import Record
 from library_of_context.producers import promoting
 from library_of_context.producers.notes import shelf_files
@@ -101,7 +101,9 @@ def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> tuple[Note
     if home not in (writer.namespace, namespaces.LIBRARY_WIDE):
         raise InvalidInput(f"{shown(note_id)} belongs to a team. The owner can withdraw it.")
     if note.state != "current":
-        raise Conflict(f"{shown(note_id)} is already {note.standing}. Mark the note that holds now, if any.")
+        raise Conflict(
+            f"{shown(note_id)} is already {standing_of(note)}. Mark the note that holds now, if any."
+        )
     if new.successor:
         _check_successor(db, writer, note_id, home, new.successor)
     details = {"mark": new.name, "successor": new.successor}
@@ -127,7 +129,9 @@ def _check_successor(db: Connection, writer: Writer, note_id: str, home: str, su
             "To go back to what a note said, write it as a new note."
         )
     if successor.state != "current":
-        raise Conflict(f"The successor {shown(successor_id)} is {successor.standing}. Name one that holds.")
+        raise Conflict(
+            f"The successor {shown(successor_id)} is {standing_of(successor)}. Name one that holds."
+        )
     if home == namespaces.LIBRARY_WIDE and notes.home(db, successor_id) != home:
         raise InvalidInput(
             f"{shown(note_id)} is library-wide, and other namespaces could not see its successor. "

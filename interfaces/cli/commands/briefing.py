@@ -65,6 +65,7 @@ def brief(arguments: argparse.Namespace) -> None:
 
 def checks(arguments: argparse.Namespace) -> int:
     """The status is 1 if a check fails."""
+    from library_of_context.core.notes import summary_of
     from library_of_context.governor.brief import briefing
     from library_of_context.store.connection import Store
 
@@ -79,7 +80,7 @@ def checks(arguments: argparse.Namespace) -> int:
     else:
         for outcome in ("failed", "could_not_run"):
             for each in (result for result in results if result.outcome == outcome):
-                terminal.print_line(f"{each.note_id} {outcome} [{each.check.summary}] {each.reason}")
+                terminal.print_line(f"{each.note_id} {outcome} [{summary_of(each.check)}] {each.reason}")
         print("{failed:,} failed, {could_not_run:,} could not run, {passed:,} passed.".format_map(counts))
     return 1 if counts["failed"] else 0
 

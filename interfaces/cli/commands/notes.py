@@ -111,6 +111,8 @@ def note(arguments: argparse.Namespace) -> None:
 
 
 def mark(arguments: argparse.Namespace) -> None:
+    from library_of_context.core.notes import standing_of
+
     with options.open_existing(arguments) as library:
         marked = library.mark(
             arguments.id,
@@ -123,7 +125,7 @@ def mark(arguments: argparse.Namespace) -> None:
     if arguments.json:
         terminal.print_json(marked)
     else:
-        terminal.print_line(f"{marked.id} is {marked.standing}.")
+        terminal.print_line(f"{marked.id} is {standing_of(marked)}.")
 
 
 def notes(arguments: argparse.Namespace) -> None:
