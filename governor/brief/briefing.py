@@ -11,8 +11,7 @@ from library_of_context.core.briefs import Line, Section, joined, lay_out
 from library_of_context.core.checks import check_count, check_name
 from library_of_context.core.note_words import Category, CheckKind
 from library_of_context.core.notes import Check, CheckResult
-from library_of_context.governor.brief import checking
-from library_of_context.governor.brief import items as brief_items
+from library_of_context.governor.brief import checking, wording
 from library_of_context.store import briefs
 from library_of_context.store.briefs import Count, Row, SectionName
 from library_of_context.store.connection import Connection, Store
@@ -128,7 +127,7 @@ class Reader:
             ("Checks that could not run", "could_not_run", 1),
         ):
             if items := [
-                brief_items.check(note, made, self.namespace) for note, made in ran if made.outcome == outcome
+                wording.check(note, made, self.namespace) for note, made in ran if made.outcome == outcome
             ]:
                 yield Section(title=title, items=items, command=command, weight=weight, enough_bytes=400)
         if unrun := total - len(ran):
@@ -139,7 +138,7 @@ class Reader:
         handoff = briefs.last_handoff(self.db, self.scope, self.namespace)
         exchange = briefs.last_exchange(self.db, self.scope, self.namespace)
         if handoff:
-            yield replace(brief_items.handoff(handoff), command=self.command("read", handoff.id))
+            yield replace(wording.handoff(handoff), command=self.command("read", handoff.id))
         if exchange and (not handoff or exchange.last_micros > handoff.at_micros):
             gap = (
                 "A shared thread went on after it. It"
@@ -148,7 +147,7 @@ class Reader:
             )
             yield Section(
                 title=f"{gap} ends:",
-                items=brief_items.exchange(exchange),
+                items=wording.exchange(exchange),
                 command=self.command("threads"),
                 enough_bytes=0,
             )
@@ -180,9 +179,7 @@ class _Shelves:
         total = self.counts.get(name, Count()).notes - sum(
             note.section == name for note in self.failing.values()
         )
-        items = [
-            brief_items.note(note, self.reader.namespace) for note in notes if note.id not in self.failing
-        ]
+        items = [wording.note(note, self.reader.namespace) for note in notes if note.id not in self.failing]
         return (
             Section(title=title, items=items, beyond=total - len(items), command=command) if total else None
         )
