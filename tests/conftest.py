@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import library_of_context
+from library_of_context.store.connection import Store
 from support.processes import RedisServer, eventually, pipeline
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -34,6 +35,17 @@ def redis_server():
 @pytest.fixture
 def redis_url(redis_server):
     return redis_server.url
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "library.sqlite"
+
+
+@pytest.fixture
+def store(path):
+    with closing(Store(path)) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -46,11 +46,6 @@ def damage_a_table(path):
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "library.sqlite"
-
-
-@pytest.fixture
 def backup(path):
     """It holds "early", and the library "late" as well."""
     with closing(Store(path)) as store:

@@ -10,11 +10,6 @@ FORMATS = ["openai", "responses", "anthropic"]
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "library.sqlite"
-
-
-@pytest.fixture
 def library(path):
     with open_library(path) as opened:
         yield opened

@@ -1,14 +1,13 @@
 """A text that ends its worker's process, and so can never report its own failure."""
 
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from library_of_context.core import redis_names
 from library_of_context.store import outbox, progress, vectors
-from library_of_context.store.connection import Store
 from library_of_context.workers import indexing
 from library_of_context.workers.model import LibraryModel
 from support.indexing import WordEmbedder, insert, sentences
@@ -26,12 +25,6 @@ class Fragile(WordEmbedder):
 
 Worker(sys.argv[1], Fragile()).run(threading.Event())
 """
-
-
-@pytest.fixture
-def store(tmp_path):
-    with closing(Store(tmp_path / "library.sqlite")) as opened:
-        yield opened
 
 
 @pytest.fixture

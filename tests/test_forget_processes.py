@@ -25,11 +25,6 @@ from support.serving import serving
 WORD = "zqxjkvw"
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "library.sqlite"
-
-
 def answering(answer, *arguments):
     pty = pytest.importorskip("pty")
     ours, theirs = pty.openpty()

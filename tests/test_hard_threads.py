@@ -14,11 +14,6 @@ every_format = pytest.mark.parametrize("format", FORMATS)
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "library.sqlite"
-
-
-@pytest.fixture
 def library(path):
     with open_library(path) as opened:
         yield opened

@@ -1,25 +1,17 @@
 """Lease, embed and store, a step at a time."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.store import outbox, progress, records, vectors
-from library_of_context.store.connection import Store
 from library_of_context.store.spans import read_spans
 from library_of_context.workers import indexing, results
 from library_of_context.workers.model import LibraryModel
 from support.indexing import WordEmbedder, insert, sentences
 
 NAMESPACE = 1
-
-
-@pytest.fixture
-def store(tmp_path):
-    with closing(Store(tmp_path / "library.sqlite")) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +12,8 @@ from pathlib import Path
 
 import pytest
 import redis
+
+from support.commands import LIBCTX
 
 
 def eventually(condition: Callable[[], object], seconds: float = 60):
@@ -39,9 +40,20 @@ def running(*command: object, **options) -> Iterator[subprocess.Popen]:
             process.kill()
 
 
+@contextmanager
+def stopped_gently(*command: object, **options) -> Iterator[subprocess.Popen]:
+    """As ``running``, but it is asked to stop before it is killed."""
+    with running(*command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait(timeout=30)
+
+
 def libctx(*arguments: object, **options):
     """One of our long-running commands, as a context manager."""
-    return running(sys.executable, "-m", "library_of_context", *arguments, **options)
+    return running(*LIBCTX, *arguments, **options)
 
 
 @contextmanager

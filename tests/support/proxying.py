@@ -10,6 +10,7 @@ import openai
 
 from library_of_context.core.formats import FORMATS
 from support.commands import LIBCTX
+from support.processes import stopped_gently
 
 KEY = "sk-mock-4f9a1c77e0d2"
 TOOL = ("look", "Look something up.", {"type": "object", "properties": {"n": {"type": "integer"}}})
@@ -21,18 +22,11 @@ def proxying(database: Path, upstream: str, *flags: object) -> Iterator[str]:
     command = [*LIBCTX, "proxy", "--db", database, "--upstream", upstream, "--port", 0, *flags]
     with (
         database.with_name("proxy.log").open("a") as log,
-        subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=log, text=True) as process,
+        stopped_gently(*command, stdout=subprocess.PIPE, stderr=log, text=True) as process,
     ):
-        try:
-            url = process.stdout.readline().rstrip()
-            assert url, Path(log.name).read_text()
-            yield url
-        finally:
-            process.terminate()
-            try:
-                process.wait(timeout=30)
-            finally:
-                process.kill()
+        url = process.stdout.readline().rstrip()
+        assert url, Path(log.name).read_text()
+        yield url
 
 
 class Agent:

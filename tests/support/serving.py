@@ -10,6 +10,7 @@ import httpx
 
 from library_of_context.interfaces.http.addresses import short_address
 from support.commands import LIBCTX
+from support.processes import stopped_gently
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,12 @@ class Governor:
 
 @contextmanager
 def serving(database: Path, *flags: object) -> Iterator[Governor]:
-    command = [*LIBCTX, "serve", "--db", str(database), *map(str, flags)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            addresses: dict[str, str] = {}
-            while "Socket" not in addresses:
-                line = process.stdout.readline()
-                assert line, "The governor exited before it served."
-                name, address = line.rstrip().split(": ", 1)
-                addresses[name] = address.partition(" (")[0]
-            yield Governor(process, addresses)
-        finally:
-            process.terminate()
-            try:
-                process.wait(timeout=30)
-            finally:
-                process.kill()
+    command = [*LIBCTX, "serve", "--db", database, *flags]
+    with stopped_gently(*command, stdout=subprocess.PIPE, text=True) as process:
+        addresses: dict[str, str] = {}
+        while "Socket" not in addresses:
+            line = process.stdout.readline()
+            assert line, "The governor exited before it served."
+            name, address = line.rstrip().split(": ", 1)
+            addresses[name] = address.partition(" (")[0]
+        yield Governor(process, addresses)
