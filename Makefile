@@ -2,6 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 SEED ?= 1
+unexport PYTHONDONTWRITEBYTECODE  # Or every process that a target starts compiles all that it imports.
 
 .PHONY: help setup quickstart test lint check chaos up openapi surface specimen constraints
 

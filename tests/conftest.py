@@ -9,6 +9,8 @@ from library_of_context.store.connection import Store
 from support.processes import RedisServer, eventually, pipeline
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Tests start hundreds of processes, and without cached bytecode each compiles all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # Models stay in the real cache when a test's home moves.
 os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
