@@ -92,7 +92,7 @@ class Worker:
 
     def run(self, stop: threading.Event) -> None:
         """Call on the main thread. It outlasts any outage of Redis, and finishes its job when stopped."""
-        if (rq_log := logging.getLogger("rq.worker")).level != logging.DEBUG:
+        if (rq_log := logging.getLogger("rq.worker")).getEffectiveLevel() > logging.DEBUG:
             rq_log.setLevel(logging.WARNING)  # Or it writes three lines for each job.
         with self._presence, self._redis:
             while not stop.is_set():
