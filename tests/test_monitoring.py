@@ -5,7 +5,6 @@ A query for a misspelt metric succeeds with no data, so each query has to return
 
 import json
 import math
-import os
 import re
 import shutil
 import socket
@@ -16,10 +15,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
-import pytest
 
 from library_of_context import connect
-from support.processes import eventually, pipeline, running
+from support.processes import eventually, pipeline, require, running
 from support.serving import serving
 
 ROOT = Path(__file__).parents[1]
@@ -29,12 +27,6 @@ PANELS = [panel for panel in DASHBOARD["panels"] if panel["type"] != "row"]
 VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]}
 TARGET = "127.0.0.1:" + re.search(r"METRICS_PORT:-(\d+)", (ROOT / "Procfile").read_text())[1]
 """Where the Procfile's governor serves metrics."""
-
-
-def require(program):
-    if not shutil.which(program):
-        advice = f"This test needs {program}: `apt install prometheus` or `brew install prometheus`."
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(advice)
 
 
 class Prometheus:
@@ -106,7 +98,7 @@ def selectors(expression):
 
 
 def test_every_panel_variable_and_alert_has_data(tmp_path, redis_url):
-    require("prometheus")
+    require("prometheus", apt="prometheus", brew="prometheus")
     path = tmp_path / "library.sqlite"
     with (
         serving(path, "--redis-url", redis_url, "--metrics-port", 0) as governor,
@@ -146,7 +138,7 @@ def test_every_panel_variable_and_alert_has_data(tmp_path, redis_url):
 
 
 def test_each_alert_fires_and_stays_quiet_when_it_should():
-    require("promtool")
+    require("promtool", apt="prometheus", brew="prometheus")
     result = subprocess.run(["promtool", "test", "rules", OPS / "alerts_test.yml"], capture_output=True)
     assert result.returncode == 0, (result.stdout + result.stderr).decode()
 

@@ -1,21 +1,16 @@
 """The socket, from another language."""
 
-import os
 import re
-import shutil
 import subprocess
-
-import pytest
 
 from library_of_context import connect
 from support.commands import ROOT
+from support.processes import require
 from support.serving import serving
 
 
 def test_the_node_example_holds_a_conversation_that_outgrows_its_budget(tmp_path):
-    if not shutil.which("node"):
-        advice = "This test needs Node: `apt install nodejs` or `brew install node`."
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(advice)
+    require("node", apt="nodejs", brew="node")
 
     with serving(tmp_path / "library.sqlite") as governor:
         output = subprocess.check_output(

@@ -17,7 +17,7 @@ from library_of_context.ops import backups, redis_checks
 from library_of_context.store.connection import Store
 from library_of_context.workers import roster
 from support.indexing import WordEmbedder, insert
-from support.processes import eventually, libctx, require_redis, running
+from support.processes import eventually, libctx, require, require_redis, running
 from support.watched import Everything, Faulty
 
 
@@ -30,6 +30,7 @@ def watched(*arguments, **options):
 @pytest.fixture
 def tls_url():
     require_redis()
+    require("openssl", apt="openssl", brew="openssl")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)  # Another user reads the certificate.
         key, certificate = f"{folder}/key.pem", f"{folder}/certificate.pem"

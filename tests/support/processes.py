@@ -25,10 +25,14 @@ def eventually(condition: Callable[[], object], seconds: float = 60):
     return value
 
 
-def require_redis() -> None:
-    if not shutil.which("redis-server"):
-        advice = "This test needs redis-server: `apt install redis-server` or `brew install redis`."
+def require(program: str, apt: str, brew: str) -> None:
+    if not shutil.which(program):
+        advice = f"This test needs {program}: `apt install {apt}` or `brew install {brew}`."
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(advice)
+
+
+def require_redis() -> None:
+    require("redis-server", apt="redis-server", brew="redis")
 
 
 @contextmanager
