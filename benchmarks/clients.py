@@ -13,7 +13,7 @@ from threading import Barrier
 
 from benchmarks import corpus, libraries, support
 from benchmarks.support import Row, Timings
-from library_of_context import Unavailable, connect
+from library_of_context import connect
 
 Exchanges = Sequence[tuple[str, str]]
 
@@ -51,14 +51,6 @@ def crowd(socket: Path, clients: int, exchanges: Exchanges) -> tuple[Timings, fl
     return timings, len(timings.samples["prepare"]) / (max(ends) - min(starts))
 
 
-def answers(socket: Path) -> bool:
-    try:
-        connect(socket).close()
-    except Unavailable:
-        return False
-    return True
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     flags = support.parser(__doc__)
     flags.add_argument("--passages", type=int, default=100_000)
@@ -70,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with libraries.copy(given.folder, given.passages) as path, TemporaryDirectory() as short:
         socket = Path(short, "socket")  # A socket's path must be short.
         with support.libctx("serve", "--db", path, "--socket", socket):
-            support.wait_until(lambda: answers(socket), "the server")
+            support.wait_until(lambda: support.answers(socket), "the server")
             one, rate_of_one = crowd(socket, 1, exchanges[:count])
             many, rate_of_many = crowd(socket, given.clients, exchanges[count:])
     name = f"{given.clients} clients"

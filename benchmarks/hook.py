@@ -59,7 +59,7 @@ def _make_a_project(path: Path) -> str:
 
 
 def _warm(socket: Path, namespace: str) -> None:
-    support.wait_until(socket.exists, "the governor")
+    support.wait_until(lambda: support.answers(socket), "the governor")
     with connect(socket, namespace=namespace) as library:
         library.search("load the model and the index")
 

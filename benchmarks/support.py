@@ -23,6 +23,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from library_of_context import Unavailable, connect
+
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "build" / "benchmarks"
 PATIENCE_SECONDS = 120
@@ -91,6 +93,14 @@ def require(condition: object, problem: str) -> None:
     """Stop, rather than report the speed of work that was not done."""
     if not condition:
         raise SystemExit(f"No figures: {problem}")
+
+
+def answers(socket: Path) -> bool:
+    try:
+        connect(socket).close()
+    except Unavailable:
+        return False
+    return True
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:

@@ -1,11 +1,14 @@
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
 
 import library_of_context
 from library_of_context.store.connection import Store
+from library_of_context.text.counting import DEFAULT_TOKENIZER
+from library_of_context.text.embedding import DEFAULT_EMBEDDER
+from library_of_context.text.hub import model_file
 from support.processes import RedisServer, eventually, pipeline
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,6 +18,14 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
 )
+
+
+def pytest_sessionstart():
+    """Fetch the model first, so that no test depends on another's having done it."""
+    with suppress(library_of_context.LibraryError):  # Tests that need it will say so.
+        for name in ("tokenizer.json", DEFAULT_EMBEDDER.onnx_file):
+            model_file(DEFAULT_EMBEDDER.name, name)
+        model_file(DEFAULT_TOKENIZER, "tokenizer.json")
 
 
 @pytest.fixture(autouse=True)
