@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from support.processes import RedisServer, eventually, pipeline
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Tests start hundreds of processes, and without cached bytecode each compiles all that it imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 # Models stay in the real cache when a test's home moves.
 os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
