@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import Literal, cast
 
 from library_of_context.core.records import Event, Record, ThreadSummary
 from library_of_context.core.times import from_micros
@@ -149,6 +149,19 @@ def last_request(db: Connection, thread: Thread) -> int | None:
         if position is not None:
             return position
     return None
+
+
+def positions_of(
+    db: Connection, thread: Thread, role: Literal["user", "system"], limit: int, *, oldest: bool = False
+) -> list[int]:
+    """The positions of the newest events with this role, or of the oldest."""
+    query = f"""
+        SELECT position FROM records INDEXED BY {"requests" if role == "user" else "instructions"}
+        WHERE thread = ? AND role = '{role}' AND position <= ? AND state = 'current'
+        ORDER BY position {"ASC" if oldest else "DESC"} LIMIT ?
+    """
+    found = [position for owner in thread.lineage for (position,) in db.execute(query, (*owner, limit))]
+    return sorted(found, reverse=not oldest)[:limit]
 
 
 def digests_after(db: Connection, thread: Thread, position: int) -> list[bytes | None]:

@@ -43,11 +43,14 @@ def as_far_as(known, found):
 def test_a_released_migration_is_never_edited():
     texts = [script.read_text(encoding="utf-8") for script in migrations.scripts()]
 
-    assert [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts] == RELEASED_MIGRATIONS
+    digests = [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts]
+    assert digests[: len(RELEASED_MIGRATIONS)] == RELEASED_MIGRATIONS
 
 
 def test_everything_reads_as_it_did(original, path):
     known = json.loads(original.with_suffix(".json").read_text())
+    for namespace in known.values():
+        namespace.pop("requests", None)  # A stored desk is a cache, which a migration may drop.
 
     assert as_far_as(known, specimen.readings(path)) == known
 

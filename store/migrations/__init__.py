@@ -1,4 +1,4 @@
-"""Numbered migrations. Each commits together with the version that says it ran.
+"""Numbered migrations. The scripts that share a number make one format version, and run in name order.
 
 A released migration is never edited. The file's ``user_version`` is its format version.
 """
@@ -16,6 +16,10 @@ def scripts() -> list[Path]:
     return sorted(Path(__file__).parent.glob("[0-9]*.sql"))
 
 
+def version_of(script: Path) -> int:
+    return int(script.name.partition("_")[0])
+
+
 def pending(db: apsw.Connection) -> list[Path]:
     """The scripts that this file still needs. Refuses, without writing, a file that is not ours to change."""
     application, version, tables = db.execute(
@@ -25,12 +29,12 @@ def pending(db: apsw.Connection) -> list[Path]:
     if application != APPLICATION_ID and (application or version or tables):
         raise StorageError(f"{db.filename} is another program's database. Choose another path.")
     known = scripts()
-    if version > len(known):
+    if version > (newest := version_of(known[-1])):
         raise StorageError(
-            f"{db.filename} has format version {version}; this release reads up to {len(known)}. "
+            f"{db.filename} has format version {version}; this release reads up to {newest}. "
             "Upgrade library-of-context."
         )
-    return known[version:]
+    return [script for script in known if version_of(script) > version]
 
 
 def migrate(db: apsw.Connection) -> None:
@@ -38,4 +42,4 @@ def migrate(db: apsw.Connection) -> None:
     for script in pending(db):
         db.execute(script.read_text(encoding="utf-8")).fetchall()
         db.pragma("application_id", APPLICATION_ID)
-        db.pragma("user_version", int(script.name.partition("_")[0]))
+        db.pragma("user_version", version_of(script))

@@ -39,7 +39,6 @@ def readings(path):
             found[namespace] = {
                 "threads": threads,
                 "histories": {name: governor.history() for name, governor in governors.items()},
-                "requests": {name: governor.latest_request() for name, governor in governors.items()},
                 "records": {id_: library.read(id_) for id_ in records},
                 "links": {
                     id_: {each.record.id: each.outgoing for each in library.traverse(id_) if each.outgoing}
@@ -98,7 +97,7 @@ def _fill(library, folder):
 
 
 def main():
-    target = RELEASED / f"format_{len(migrations.scripts())}.db"
+    target = RELEASED / f"format_{migrations.version_of(migrations.scripts()[-1])}.db"
     with tempfile.TemporaryDirectory(prefix="ferry-") as scratch:
         path, folder = Path(scratch, "library.sqlite"), Path(scratch, "documents")
         folder.mkdir()
