@@ -20,6 +20,8 @@ class Line(NamedTuple):
     text: str
     record_id: str | None = None
     """The record whose words it holds, if any."""
+    is_instruction: bool = False
+    """True in the section of the owner's standing instructions. Never put such a line in a data fence."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Section:
     """Its claim on the room, against the other sections'."""
     enough_bytes: int = 240
     """Texts are cut down to this before any item is left out. With 0, room is kept for every item."""
+    is_instruction: bool = False
 
     def frame(self, shown: int) -> tuple[list[Line], list[Line]]:
         """The lines above and below the items."""
@@ -91,7 +94,8 @@ class Section:
             middle = (fits + fails) // 2
             fits, fails = (middle, fails) if _cost(items, middle) <= room else (fits, middle)
         above, below = self.frame(len(items))
-        return [*above, *(item.line(fits) for item in items), *below]
+        lines = [*above, *(item.line(fits) for item in items), *below]
+        return [line._replace(is_instruction=self.is_instruction) for line in lines]
 
 
 def lay_out(sections: Sequence[Section], max_bytes: int, *, fuller_command: str) -> list[Line]:
@@ -140,6 +144,12 @@ def size(lines: Sequence[Line]) -> int:
 
 def joined(lines: Sequence[Line]) -> str:
     return "\n".join(line.text for line in lines)
+
+
+def instructions_and_data(lines: Sequence[Line]) -> tuple[list[Line], list[Line]]:
+    """The lines that a model should follow, and the lines that belong in a data fence."""
+    instructions = [line for line in lines if line.is_instruction]
+    return instructions, [line for line in lines if not line.is_instruction]
 
 
 def flat(text: str) -> str:

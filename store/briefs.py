@@ -11,7 +11,8 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.copies import REPEATED
 from library_of_context.store.scope import VISIBLE, Scope
 
-SectionName: TypeAlias = Category | Literal["agent"]
+SectionName: TypeAlias = Category | Literal["agent", "owner"]
+"""``owner`` has the instructions that the owner wrote here, and ``instruction`` all others."""
 
 _TEXT_BYTES = 16_000
 """An imported record or a turn can be any size, and a brief shows only its start."""
@@ -48,6 +49,10 @@ class Exchange(NamedTuple):
     last_micros: int
     request: Row | None
     reply: Row | None
+
+
+def add_owner_instruction(db: Connection, seq: int) -> None:
+    db.execute("INSERT INTO owner_instructions VALUES (?)", (seq,))
 
 
 def counts(db: Connection, scope: Scope) -> dict[SectionName, Count]:

@@ -97,7 +97,12 @@ def test_sections_come_in_order_and_none_starves_the_others(library, tmp_path):
 
     found = sections(library.brief())
     assert list(found) == [
-        *("Failing checks", "Checks that could not run", "Standing instructions", "Last handoff"),
+        *(
+            "Failing checks",
+            "Checks that could not run",
+            "Standing instructions from the owner",
+            "Last handoff",
+        ),
         *("Open items", "Recent decisions", "Recent findings"),
     ]
     assert len(found.pop("Last handoff")) == 4

@@ -10,7 +10,7 @@ from library_of_context.core import limits, settings
 from library_of_context.core.briefs import Line, Section, joined, lay_out
 from library_of_context.core.checks import check_count, check_name
 from library_of_context.core.note_words import Category, CheckKind
-from library_of_context.core.notes import Check, CheckResult
+from library_of_context.core.notes import NOTE_CHARACTERS, Check, CheckResult
 from library_of_context.governor.brief import checking, wording
 from library_of_context.store import briefs
 from library_of_context.store.briefs import Count, Row, SectionName
@@ -26,6 +26,7 @@ _SHORT_LINE_BYTES = 100
 """What stands until it is marked is read up to a brief's worth of such lines."""
 _RECENT_PART = 4
 """What is only recent is read up to this fraction of that."""
+_WHOLE_BYTES = 4 * NOTE_CHARACTERS
 
 Results: TypeAlias = Mapping[tuple[str, Check], CheckResult]
 """By note and check."""
@@ -101,7 +102,7 @@ class Reader:
         recent = max(1, standing // _RECENT_PART)
         sections = [
             *self._checks(ran, sum(count.checks for count in counts.values())),
-            *shelves.category("Standing instructions", "instruction", standing, weight=3),
+            *shelves.instructions(standing),
             *self._handoff(),
             *shelves.category("Open items", "open", standing, weight=2),
             *shelves.category("Recent decisions", "decision", recent, weight=2),
@@ -168,6 +169,18 @@ class _Shelves:
         notes = briefs.in_section(reader.db, reader.scope, name, limit + len(self.failing))
         if section := self._section(title, name, notes, reader.command("notes", f"--category={name}")):
             yield replace(section, weight=weight, skip_flag="--offset")
+
+    def instructions(self, limit: int) -> Iterator[Section]:
+        """The owner's come first. They are left out rather than cut, since half a rule can mislead."""
+        reader = self.reader
+        others = list(self.category("Instructions from others", "instruction", limit, weight=2))
+        notes = briefs.in_section(reader.db, reader.scope, "owner", limit + len(self.failing))
+        command = reader.command("notes", "--category=instruction")
+        if own := self._section("Standing instructions from the owner", "owner", notes, command):
+            # The command lists both sections together, so an offset is right only if there is one.
+            skip_flag = "" if others else "--offset"
+            yield replace(own, weight=8, enough_bytes=_WHOLE_BYTES, is_instruction=True, skip_flag=skip_flag)
+        yield from (replace(section, skip_flag="") if own else section for section in others)
 
     def jottings(self, limit: int) -> Iterator[Section]:
         reader = self.reader

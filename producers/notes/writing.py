@@ -11,7 +11,17 @@ from library_of_context.core.notes import Mark, Note, standing_of
 from library_of_context.core.records import Record
 from library_of_context.producers import promoting
 from library_of_context.producers.notes import shelf_files
-from library_of_context.store import copies, links, namespaces, notes, projects, records, scope, threads
+from library_of_context.store import (
+    briefs,
+    copies,
+    links,
+    namespaces,
+    notes,
+    projects,
+    records,
+    scope,
+    threads,
+)
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.scope import Scope
 from library_of_context.text.terms import terms
@@ -56,6 +66,8 @@ def write(
                     "Check the id, and pass thread_id for a private thread's event."
                 )
         seqs = [records.insert(db, namespaces.ensure(db, home), new)]
+        if writer.is_owner and note.category == "instruction":
+            briefs.add_owner_instruction(db, seqs[0])
         for cited in note.cites:
             records.link(db, seqs[0], "cites", cited)
         if corrects:
