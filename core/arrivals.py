@@ -37,7 +37,11 @@ def from_input(value: object, message_format: MessageFormat) -> list[Arrival]:
 
 
 def from_message(value: object, field: str, message_format: MessageFormat) -> Arrival:
-    return _arrival(to_json_value(value, field), field, message_format)
+    """A message of a client's own transcript. A system message stays one, in every format."""
+    arrival = _arrival(to_json_value(value, field), field, message_format)
+    if arrival.reading.role == "system" and message_format.name == "anthropic":
+        return replace(arrival, format=message_format.name)
+    return arrival
 
 
 def from_reply(value: object, message_format: MessageFormat) -> tuple[list[Arrival], object]:

@@ -8,13 +8,20 @@ from typing import Any
 from library_of_context.core.formats import media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, SystemPrompt, is_blank, spoken
 from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
-from library_of_context.core.values import Message, Path
+from library_of_context.core.values import Message, Path, digest
 
 MOST_CACHE_MARKERS = 4
 CACHE_LOOKBACK_BLOCKS = 20
 
 _THINKING = ("thinking", "redacted_thinking")
 _FOREIGN_BLOCKS = {"image_url": "openai", "input_text": "responses", "output_text": "responses"}
+_LOADS_TOOLS = (
+    "tool_reference",
+    "tool_search_tool_result",
+    "tool_addition",
+    "tool_removal",
+    "mcp_tool_listing",
+)
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -29,8 +36,15 @@ class AnthropicMessages(MessageFormat):
             raise reader.refusal(("role",), "use user or assistant; a result is a user's tool_result block")
         if message.get("tool_calls"):
             raise reader.refusal(("tool_calls",), "open the governor with format='openai'")
-        _read_content(reader, ("content",), "words")
-        blocks = _blocks(message["content"])
+        if role == "system":
+            reader.one_turn = message.get("clear_at") == "next_user_message"
+        if role != "system" or message.get("content") is not None:
+            _read_content(reader, ("content",), "words")
+        blocks = _blocks(message.get("content") or [])
+        if role == "system" and not blocks and isinstance(config := message.get("output_config"), dict):
+            reader.setting = f"output_config {sorted(config)}"
+        # A reply that paused for a server tool goes back with nothing after it.
+        reader.may_end_request = bool(blocks) and blocks[-1]["type"] == "server_tool_use"
         only_results = blocks and all(block["type"] == "tool_result" for block in blocks)
         return reader.reading("tool" if only_results else role)
 
@@ -39,8 +53,14 @@ class AnthropicMessages(MessageFormat):
             return [{"role": reply.get("role"), "content": reply.get("content")}]
         return None
 
-    def tidy(self, message: Message, *, thinking: bool) -> Message:
-        blocks = [b for b in _tidy_blocks(message["content"]) if thinking or b["type"] not in _THINKING]
+    def tidy(self, message: Message, *, thinking: bool) -> Message | None:
+        given = _tidy_blocks(message.get("content") or [])
+        blocks = [block for block in given if thinking or block["type"] not in _THINKING]
+        if message["role"] == "system":
+            fields = {key: value for key, value in message.items() if key != "content"}
+            if blocks:
+                return fields | {"content": blocks}
+            return fields if fields.get("output_config") else None
         # An empty reply is filled, not dropped: the user's messages around it would merge and end the prefix.
         if all(block["type"] in _THINKING for block in blocks):
             blocks.append(self.text_block(EMPTY_MESSAGE))
@@ -108,12 +128,23 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
                 (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
             )
         elif block_type in ("image", "document"):
-            if reader.get((*path, "source"), dict).get("type") == "text":
+            source = reader.get((*path, "source"), dict).get("type")
+            if source == "text":
                 reader.words((*path, "source", "data"), kind)
+            elif source == "content":
+                _read_content(reader, (*path, "source", "content"), kind)
             else:
                 reader.medium("image" if block_type == "image" else "file", path)
+        elif block_type == "search_result":
+            _read_content(reader, (*path, "content"), kind)
         elif block_type in ("tool_use", "tool_result"):
             _read_tool_block(reader, path, block_type)
+        elif block_type == "compaction" and reader.peek((*path, "content")) is not None:
+            reader.setting = "compaction"
+        elif block_type in _LOADS_TOOLS:
+            reader.setting = f"tools {digest(reader.peek(path[:2])).hex()}"
+        if block_type in ("server_tool_use", "mcp_tool_use"):
+            reader.used_server_tools = True
 
 
 def _read_tool_block(reader: Reader, path: Path, block_type: str) -> None:
@@ -124,7 +155,7 @@ def _read_tool_block(reader: Reader, path: Path, block_type: str) -> None:
         reader.get(arguments := (*path, "input"), dict)
         reader.call(reader.name((*path, "id")), reader.name((*path, "name")), arguments, call_type=block_type)
     else:
-        reader.result(reader.name((*path, "tool_use_id")))
+        reader.result(reader.name((*path, "tool_use_id")), failed=reader.peek((*path, "is_error")) is True)
         if reader.peek((*path, "content")) is not None:
             _read_content(reader, (*path, "content"), "result")
 
@@ -147,12 +178,12 @@ def _tidy_blocks(content: str | list[Message]) -> list[Message]:
 def _alternating(turns: list[Message]) -> list[Message]:
     messages: list[Message] = []
     for turn in turns:
-        if messages and messages[-1]["role"] == turn["role"]:
+        if messages and messages[-1]["role"] == turn["role"] != "system":
             messages[-1]["content"] += turn["content"]
         else:
             messages.append(turn)
     for message in messages:
-        message["content"].sort(key=lambda block: block["type"] != "tool_result")
+        message.get("content", []).sort(key=lambda block: block["type"] != "tool_result")
     return messages
 
 
@@ -160,7 +191,7 @@ def _make_call_ids_unique(messages: list[Message]) -> None:
     """A new id depends only on the messages before it, so a longer request gives the same ones."""
     used: set[str] = set()
     unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
-    for block in (block for message in messages for block in message["content"]):
+    for block in (block for message in messages for block in message.get("content", ())):
         if block["type"] == "tool_use":
             unique = stem = _NOT_IN_AN_ID.sub("_", block["id"])
             while unique in used:
@@ -178,7 +209,8 @@ def _mark_cache(head: list[Message], messages: list[Message], tools: Sequence[Me
 
     The provider looks only so far back from a marker, so after a long round the previous end is marked too.
     """
-    wanted = [messages[-1]["content"][-1]]
+    messages = [message for message in messages if message["role"] != "system"]
+    wanted = [message["content"][-1] for message in messages[-1:]]
     if head and not any("cache_control" in block for block in head):
         wanted.append(head[-1])
     if (

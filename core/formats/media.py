@@ -22,7 +22,10 @@ _PDF_PAGE = re.compile(rb"/Type\s*/Page\b")
 
 
 def openai_image_tokens(source: object, detail: object) -> int:
-    """The dearer of the two schemes that OpenAI's models use: 512-pixel tiles, and 32-pixel patches."""
+    """The dearer of the two schemes that OpenAI's models use: 512-pixel tiles, and 32-pixel patches.
+
+    Newer models read an image at its full size unless ``detail`` is low or high.
+    """
     if detail == "low":
         return LOW_DETAIL_IMAGE
     if not (size := _image_size(source)):
@@ -30,7 +33,7 @@ def openai_image_tokens(source: object, detail: object) -> int:
     patches = math.prod(math.ceil(side / 32) for side in size)
     scale = min(1, 2048 / max(size), 768 / min(size))
     tiles = math.prod(math.ceil(side * scale / 512) for side in size)
-    return max(85 + 170 * tiles, min(patches, 10_000 if detail == "original" else 1_536))
+    return max(85 + 170 * tiles, min(patches, 1_536 if detail == "high" else 10_000))
 
 
 def anthropic_image_tokens(data: object) -> int:

@@ -24,6 +24,8 @@ class Slot:
     path: Path
     start: int
     end: int
+    call_id: str | None = None
+    """Of the call that a result answers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,16 @@ class Reading:
     results: tuple[str, ...] = ()
     """The ids of the calls that it answers."""
     media: tuple[Medium, ...] = ()
+    failures: tuple[str, ...] = ()
+    """The ids of the calls whose results are marked as errors."""
+    setting: str | None = None
+    """What it sets for the rest of the conversation. A newer message with the same value replaces it."""
+    one_turn: bool = False
+    """Whether it holds only until the model has answered."""
+    used_server_tools: bool = False
+    """Whether the provider ran tools of its own for this reply, so that usage adds up several passes."""
+    may_end_request: bool = False
+    """Whether a request may end on it, although it is not input."""
 
 
 def text_reading(role: Role, text: str) -> Reading:
@@ -69,6 +81,9 @@ class Reader:
         self._calls: list[Call] = []
         self._results: list[str] = []
         self._media: list[Medium] = []
+        self._failures: list[str] = []
+        self.setting: str | None = None
+        self.one_turn = self.used_server_tools = self.may_end_request = False
 
     def peek(self, path: Path) -> Any:
         """The value at a path whose parent has been checked, or ``None``."""
@@ -129,18 +144,32 @@ class Reader:
             self._write(given if isinstance(given, str) else compact_json(given))
         self._write(")")
 
-    def result(self, call_id: str) -> None:
+    def result(self, call_id: str, *, failed: bool = False) -> None:
         self._results.append(call_id)
+        if failed:
+            self._failures.append(call_id)
 
     def medium(self, kind: str, path: Path) -> None:
         self._media.append(Medium(kind, path))
 
     def reading(self, role: Role) -> Reading:
-        parts = (self._slots, self._calls, self._results, self._media)
-        return Reading(role, "".join(self._text), *map(tuple, parts))  # type: ignore[arg-type]
+        return Reading(
+            role,
+            "".join(self._text),
+            tuple(self._slots),
+            tuple(self._calls),
+            tuple(self._results),
+            tuple(self._media),
+            tuple(self._failures),
+            self.setting,
+            self.one_turn,
+            self.used_server_tools,
+            self.may_end_request,
+        )
 
     def _slot(self, kind: SlotKind, path: Path, text: str) -> None:
-        self._slots.append(Slot(kind, path, self._length, self._length + len(text)))
+        call_id = self._results[-1] if kind == "result" and self._results else None
+        self._slots.append(Slot(kind, path, self._length, self._length + len(text), call_id))
         self._write(text)
 
     def _new_line(self) -> None:

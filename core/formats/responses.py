@@ -6,7 +6,7 @@ from library_of_context.core.formats import media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank, spoken
 from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
 from library_of_context.core.records import Role
-from library_of_context.core.values import Message, Path, compact_json
+from library_of_context.core.values import Message, Path, compact_json, digest
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -21,6 +21,9 @@ _FOREIGN_BLOCKS = {
     "image_url": "openai",
     "text": "openai",
 }
+_REPLACED_BY_A_NEWER = ("compaction", "current_time_reminder", "reasoning_deadline")
+_SETTINGS = (*_REPLACED_BY_A_NEWER, "additional_tools", "configuration_update", "mcp_list_tools")
+_INPUTS = ("agent_message", "compaction_trigger")
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 
 
@@ -38,6 +41,14 @@ class Responses(MessageFormat):
                 raise reader.refusal(("tool_calls",), "open the governor with format='openai'")
             _read_content(reader, ("content",), "words")
             return reader.reading(role)
+        if item_type in _SETTINGS or _ROLES.get(str(message.get("role"))) == "system":
+            reader.setting = _setting(message, item_type)
+            return reader.reading("system")
+        if item_type in _INPUTS:
+            reader.one_turn = item_type == "compaction_trigger"
+            if isinstance(message.get("content"), str | list):
+                _read_content(reader, ("content",), "words")
+            return reader.reading("user")
         if item_type in _ARGUMENTS:
             reader.get(arguments := (_ARGUMENTS[item_type],), str)
             reader.call(reader.name(("call_id",)), reader.name(("name",)), arguments, call_type=item_type)
@@ -115,14 +126,29 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
             reader.medium(_MEDIA[block_type], path)
 
 
+def _setting(item: Message, item_type: str) -> str:
+    """Items that load tools add to each other, so only an equal one replaces them."""
+    fields = {key: value for key, value in item.items() if key != "id" and value is not None}
+    if item_type in _REPLACED_BY_A_NEWER:
+        return item_type
+    if item_type == "configuration_update" and "tools" not in fields:
+        named = {key: sorted(value) for key, value in fields.items() if isinstance(value, dict)}
+        return f"{item_type} {sorted(named.items())}"
+    return f"{item_type} {digest(fields).hex()}"
+
+
 def _read_other_item(reader: Reader, item_type: str) -> Reading:
     """Reasoning, built-in tools, and items that we do not know. Those with a call id pair by it."""
     item = reader.message
+    if item_type == "tool_search_output":
+        reader.setting = f"tools {digest(item.get('tools')).hex()}"
+        if item.get("call_id") is None:  # The provider searched, as a part of its reply.
+            return reader.reading("assistant")
     if item_type.endswith(("_output", "_response")):
         if isinstance(
             call_id := item.get("call_id") or item.get("approval_request_id") or item.get("id"), str
         ):
-            reader.result(call_id)
+            reader.result(call_id, failed=item.get("status") == "failed")
         if isinstance(output := item.get("output"), str):
             reader.words(("output",), "result")
         elif isinstance(output, list):
@@ -132,4 +158,7 @@ def _read_other_item(reader: Reader, item_type: str) -> Reading:
     if isinstance(call_id, str):
         arguments = next((key for key in ("action", "operation", "arguments") if key in item), "action")
         reader.call(call_id, item_type.removesuffix("_call"), (arguments,), call_type=item_type)
+    elif item_type != "reasoning":
+        reader.used_server_tools = item_type.endswith("_call")
+        reader.may_end_request = True
     return reader.reading("assistant")
