@@ -19,6 +19,8 @@ RENEW_SECONDS = 1.0
 RETRY_SECONDS = 0.5
 """The wait after a record's first failure. It doubles with each."""
 MOST_FAILURES = 3
+LONGEST_WAIT_SECONDS = LEASE_SECONDS + 1
+"""No lease or retry ends later than this. A row that seems to was written before the clock stepped back."""
 WORKER_DIED = "A worker died while embedding it."
 """A record with this error is a suspect, and is leased alone."""
 
@@ -26,7 +28,7 @@ _WANTED = """
     FROM passages p JOIN records r ON r.seq = p.record AND r.state = 'current'
     WHERE p.record = {record} AND p.wants_vector AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = p.id)
 """
-_READY = "FROM outbox WHERE NOT quarantined AND available_at <= ?"
+_READY = "FROM outbox WHERE NOT quarantined AND available_at NOT BETWEEN ? AND ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +43,15 @@ class LeasedPassage:
     """For the first passage of an event: the event before it in the thread, and that one's size in bytes."""
 
 
+def wait_range() -> tuple[int, int]:
+    """The first and the last ``available_at`` for which a row is still leased, or still waits for a retry."""
+    return _now() + 1, _now(LONGEST_WAIT_SECONDS)
+
+
 def has_ready(db: Connection, passages: int = 1) -> bool:
     """Whether the records that nobody holds have so many passages. An erased record counts as one."""
     query = f"SELECT 1 FROM (SELECT record {_READY}) LEFT JOIN passages USING (record) LIMIT 1 OFFSET ?"
-    return bool(db.execute(query, (_now(), passages - 1)).get)
+    return bool(db.execute(query, (*wait_range(), passages - 1)).get)
 
 
 def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]:
@@ -52,7 +59,7 @@ def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]
     token = secrets.token_hex(12)
     passages: list[LeasedPassage] = []
     query = f"SELECT record, error IS ? {_READY} ORDER BY priority, record LIMIT ?"
-    for record, suspect in list(db.execute(query, (WORKER_DIED, _now(), most_passages))):
+    for record, suspect in list(db.execute(query, (WORKER_DIED, *wait_range(), most_passages))):
         if len(passages) == most_passages or (suspect and passages):
             break
         if wanted := _wanted_passages(db, record, most_passages - len(passages)):
@@ -74,11 +81,9 @@ def renew(db: Connection, tokens: Iterable[str]) -> None:
     db.execute("UPDATE library SET indexing_seen_at = ?", (_now(),))
 
 
-def give_back(db: Connection, token: str, *, wait_seconds: float = 0) -> None:
+def give_back(db: Connection, token: str) -> None:
     """End a lease without blaming its records."""
-    db.execute(
-        "UPDATE outbox SET lease = NULL, available_at = ? WHERE lease = ?", (_now(wait_seconds), token)
-    )
+    db.execute("UPDATE outbox SET lease = NULL, available_at = 0 WHERE lease = ?", (token,))
 
 
 def blame(db: Connection, token: str) -> None:

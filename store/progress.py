@@ -1,6 +1,5 @@
 """How far indexing has come. Work finishes out of order, so a watermark stops before the first gap."""
 
-import time
 from dataclasses import dataclass
 
 from library_of_context.store import outbox
@@ -14,7 +13,7 @@ _UNINDEXED = """
 """
 _BACKLOG = """
     count(*) FILTER (WHERE NOT quarantined),
-    count(*) FILTER (WHERE lease IS NOT NULL AND available_at > :now),
+    count(*) FILTER (WHERE lease IS NOT NULL AND available_at BETWEEN :now AND :latest),
     count(*) FILTER (WHERE quarantined),
     max(0.0, coalesce(:now - min(queued_at) FILTER (WHERE NOT quarantined), 0) / 1e6)
 """
@@ -41,27 +40,31 @@ class Backlog:
 
 def backlog(db: Connection, namespace: int) -> Backlog:
     query = f"SELECT {_BACKLOG} FROM outbox WHERE namespace = :namespace"
-    return Backlog(*db.execute(query, {"namespace": namespace, "now": time.time_ns() // 1000}).get)
+    return Backlog(*db.execute(query, {"namespace": namespace} | _times()).get)
 
 
 def backlogs(db: Connection) -> dict[int, Backlog]:
     """Of each namespace that has one, in one pass over the queue."""
     query = f"SELECT namespace, {_BACKLOG} FROM outbox GROUP BY namespace"
-    rows = db.execute(query, {"now": time.time_ns() // 1000})
+    rows = db.execute(query, _times())
     return {namespace: Backlog(*counts) for namespace, *counts in rows}
 
 
 def stalled(db: Connection) -> bool:
-    """Whether a lease's holder has fallen silent, or work waits and no indexer has shown life."""
+    """Whether a lease's holder has fallen silent, or work waits and no indexer has shown life.
+
+    A time far ahead counts like one far back, because the clock has stepped back since it was written.
+    """
     return bool(
         db.execute(
             """
-            SELECT EXISTS (SELECT 1 FROM outbox WHERE lease IS NOT NULL AND available_at - :lease < :since)
-                OR indexing_seen_at < :since
-                   AND EXISTS (SELECT 1 FROM outbox WHERE NOT quarantined AND queued_at < :since)
+            SELECT EXISTS (SELECT 1 FROM outbox
+                           WHERE lease IS NOT NULL AND abs(available_at - :lease - :now) > :stall)
+                OR abs(indexing_seen_at - :now) > :stall
+                   AND EXISTS (SELECT 1 FROM outbox WHERE NOT quarantined AND abs(queued_at - :now) > :stall)
             FROM library
             """,
-            {"since": (time.time() - STALL_SECONDS) * 1e6, "lease": outbox.LEASE_SECONDS * 1e6},
+            {"stall": STALL_SECONDS * 1e6, "lease": outbox.LEASE_SECONDS * 1e6} | _times(),
         ).get
     )
 
@@ -137,3 +140,8 @@ def thread_watermarks(db: Connection, namespace: int, thread_name: str, cursor: 
     ).get
     recorded, embedded, indexed = row or (0, 0, 0)
     return Watermarks(recorded, embedded, min(embedded, indexed))
+
+
+def _times() -> dict[str, int]:
+    now, latest = outbox.wait_range()
+    return {"now": now, "latest": latest}

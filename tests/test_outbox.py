@@ -1,5 +1,6 @@
 """Lease, embed and store, a step at a time."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -135,3 +136,23 @@ def test_spans_read_the_same_from_small_and_large_records(store):
             spans = [(record, 3, 8), (record, 0, 3), (record, 2, 4), (99, 0, 5)]
             assert read_spans(db, spans) == ["b\0\ud800", "añ", "b", ""]
         assert read_spans(db, [(large, 100_005, 200_000)]) == ["xxx"]
+
+
+@pytest.mark.parametrize("ending", ["held", "given back", "failed"])
+def test_work_goes_on_when_the_clock_steps_back(store, model, monkeypatch, ending):
+    insert(store, "a turn")
+    job = indexing.lease(store, model.identity)
+    with store.writing() as db:
+        outbox.renew(db, [job.lease])
+        if ending != "held":
+            outbox.settle(db, job.lease, {1: "It broke."} if ending == "failed" else {})
+    real = time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: real() - 3_600 * 10**9)
+
+    with store.reading() as db:
+        assert progress.stalled(db)
+        assert progress.backlog(db, NAMESPACE).leased == 0
+    again = indexing.lease(store, model.identity)
+    assert indexing.lease(store, model.identity) is None
+    indexing.store_result(store, done(again, model))
+    assert stored_and_queued(store) == (1, 0)
