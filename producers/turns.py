@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from library_of_context.core.arrivals import Arrival
@@ -48,6 +48,9 @@ class Plan:
     last: int
     """The positions of the batch's events, stored or not."""
     new: list[Event]
+    """As they will read once stored: a paging tool's answer lacks what was erased since it was given out."""
+    hollow: Sequence[Event] = ()
+    """The same events as they are stored."""
 
 
 def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> Plan:
@@ -73,19 +76,22 @@ def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> P
     ]
     if new and records.any_exists(db, [event.id for event in new]):
         return plan(db, thread, batch, attempt=attempt + 1)
-    return Plan(thread.length - known + 1, thread.length - known + count, new)
+    hollow = [pages.hollowed(db, batch.thread_key[1], thread.id, event) for event in new]
+    first = thread.length - known + 1
+    return Plan(first, first + count - 1, [pages.filled(db, event) for event in hollow], hollow)
 
 
 def drafts(db: Connection, thread: Thread, batch: Batch, planned: Plan) -> list[records.Draft]:
+    arrivals = batch.arrivals[len(batch.arrivals) - len(planned.hollow) :]
     return [
         records.draft(
-            stored := pages.hollowed(db, thread.id, event),
-            searchable=stored is event or len(stored.text) > 2 * len(stored.details["pages"]),
+            event,
+            searchable="pages" not in event.details or len(event.text) > 2 * len(event.details["pages"]),
             most_vectors=VECTORS_PER_RESULT if event.role == "tool" else VECTORS_PER_TURN,
             key=batch.event_id,
-            digest=digest(event.message),
+            digest=digest(arrival.message),
         )
-        for event in planned.new
+        for event, arrival in zip(planned.hollow, arrivals, strict=True)
     ]
 
 
@@ -93,6 +99,7 @@ def apply(
     db: Connection, thread: Thread, new: Sequence[records.Draft], steps: Sequence[trails.Step | None] = ()
 ) -> list[int]:
     """Returns the new records' ``seq``."""
+    new = [replace(draft, record=pages.adopted(db, thread.id, draft.record)) for draft in new]
     seqs = [records.insert(db, thread.namespace, draft, thread=thread.id) for draft in new]
     if steps:
         trails.insert(db, seqs, steps)

@@ -47,10 +47,10 @@ def erase_records(db: Connection, seqs: Collection[int]) -> list[int]:
 
 def erase_threads(db: Connection, ids: Collection[int]) -> None:
     """What threads have besides records. Their rows stay, nameless, for tombstones and forks to refer to."""
+    pages.drop_all_quotes(db, ids)
     db.execute(
         f"""
         DELETE FROM desks WHERE thread IN {_GOING};
-        DELETE FROM pages WHERE thread IN {_GOING};
         UPDATE records SET key = NULL WHERE thread IN {_GOING} AND key IS NOT NULL;
         UPDATE threads SET name = {threads.ERASED_NAME}, shared = 0, size = 0, version = version + 1
         WHERE id IN {_GOING}

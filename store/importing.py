@@ -102,7 +102,7 @@ def insert_page(
     """Events refer to a page by its id, so it goes in even if its digest is unknown or taken."""
     db.execute(
         """
-        INSERT INTO pages VALUES (?1, iif(
+        INSERT INTO pages (thread, digest, id, pieces) VALUES (?1, iif(
             ?2 IS NULL OR EXISTS (SELECT 1 FROM pages WHERE thread = ?1 AND digest = ?2), randomblob(32), ?2
         ), ?3, ?4)
         """,

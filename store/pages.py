@@ -6,7 +6,7 @@ filled in when it is read. So the quoted text is never found twice, and erasing 
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
@@ -28,29 +28,47 @@ def save(db: Connection, thread: int, pieces: Sequence[Piece]) -> str:
     """Returns the page's text."""
     text = _text(db, pieces)
     db.execute(
-        "INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?)",
+        "INSERT OR IGNORE INTO pages (thread, digest, id, pieces) VALUES (?, ?, ?, ?)",
         (thread, _digest(text), new_id(), json.dumps(pieces)),
     )
     return text
 
 
-def hollowed(db: Connection, thread: int, event: Event) -> Event:
-    """The event with a mark for each result that is one of this thread's pages."""
+def hollowed(db: Connection, namespace: str, thread: int, event: Event) -> Event:
+    """The event with a mark for each result that is a page of any thread in the namespace.
+
+    An answer may be handed to a fork, or to a thread that has been erased and started again.
+    """
     if event.format is None or event.role not in ("tool", "user"):
         return event
     from library_of_context.core.formats import FORMATS  # Late, since a hook has no time to load them.
 
     message_format, message, found = FORMATS[event.format], event.message, {}
     for n, slot in enumerate(message_format.read(message).slots):
-        if slot.kind == "result" and slot.end - slot.start <= LONGEST_PAGE:
-            digest = _digest(event.text[slot.start : slot.end])
-            if page := db.execute(
-                "SELECT id FROM pages WHERE thread = ? AND digest = ?", (thread, digest)
-            ).get:
-                message, found[str(n)] = replaced(message, slot.path, "…"), page
+        is_candidate = slot.kind == "result" and slot.end - slot.start <= LONGEST_PAGE
+        if is_candidate and (page := _find(db, namespace, thread, event.text[slot.start : slot.end])):
+            message, found[str(n)] = replaced(message, slot.path, "…"), page
     if not found:
         return event
     return replace(event, message=message, text=message_format.read(message).text, details={"pages": found})
+
+
+def adopted(db: Connection, thread: int, record: AnyRecord) -> AnyRecord:
+    """Gives the thread its own copy of each page that the record refers to, to export and to erase."""
+    if "pages" not in record.details:
+        return record
+    own = {}
+    for n, page in record.details["pages"].items():
+        own[n] = db.execute(
+            """
+            INSERT OR IGNORE INTO pages (thread, digest, id, pieces, length)
+            SELECT :thread, digest, :copy, pieces, length FROM pages WHERE id = :page;
+            SELECT own.id FROM pages given CROSS JOIN pages own USING (digest)
+            WHERE given.id = :page AND own.thread = :thread
+            """,
+            {"thread": thread, "page": page, "copy": new_id()},
+        ).get
+    return replace(record, details={**record.details, "pages": own})
 
 
 def filled(db: Connection, record: AnyRecord) -> AnyRecord:
@@ -75,18 +93,12 @@ def drop_quotes(
     """
     query = "SELECT id FROM records WHERE seq IN (SELECT value FROM json_each(?))"
     going = {record_id for (record_id,) in db.execute(query, (json.dumps(list(seqs)),))}
-    changed: dict[str, str] = {}
-    query = "SELECT id, pieces FROM pages WHERE ?1 IS NULL OR thread IN (SELECT value FROM json_each(?1))"
-    for page, stored in db.execute(query, (None if readers is None else json.dumps(list(readers)),)):
-        pieces = json.loads(stored)
-        for n, piece in enumerate(pieces):
-            if not isinstance(piece, str) and piece[0] in going:
-                pieces[n - 1 : n + 1] = "\n", (piece[0], 0, 0)
-                changed[page] = json.dumps(pieces)
-    if changed:
-        db.executemany("UPDATE pages SET pieces = ?2 WHERE id = ?1", changed.items())
-        _drop_digests(db, changed)
-    return list(changed)
+    return _drop(db, readers, going.__contains__)
+
+
+def drop_all_quotes(db: Connection, threads: Collection[int]) -> None:
+    """For threads that are being erased. Their pages stay, empty, since one may yet be handed in."""
+    _drop(db, threads, lambda _: True)
 
 
 def erased_quotes(db: Connection, record: Record, revision: int) -> list[str]:
@@ -105,11 +117,58 @@ def erased_quotes(db: Connection, record: Record, revision: int) -> list[str]:
     return [record_id for (record_id,) in rows]
 
 
-def _drop_digests(db: Connection, pages: Collection[str]) -> None:
-    """A page that awaits its reply keeps them: its text may yet be handed in, and must be stored hollow."""
+def _find(db: Connection, namespace: str, thread: int, text: str) -> str | None:
+    """The id of the page that was given out with this text. The thread's own come first."""
+    rows = db.execute(
+        """
+        SELECT p.id, p.digest = :digest AS same, p.pieces
+        FROM pages p CROSS JOIN threads t ON t.id = p.thread CROSS JOIN namespaces n ON n.id = t.namespace
+        WHERE (p.digest = :digest OR p.length = :length) AND n.name = :namespace
+        ORDER BY p.thread = :thread DESC, same DESC, length(p.pieces) DESC
+        """,
+        {"digest": _digest(text), "length": len(text), "namespace": namespace, "thread": thread},
+    ).fetchall()
+    return next(
+        (page for page, same, pieces in rows if same or _is_left_of(db, json.loads(pieces), text)), None
+    )
+
+
+def _is_left_of(db: Connection, pieces: Sequence[Piece], text: str) -> bool:
+    """Whether the text has, in order, all that is left of a page that lost quotes."""
+    first, *middle, last = _texts(db, pieces)
+    start = len(first)
+    for part in middle:
+        if (found := text.find(part, start)) < 0:
+            return False
+        start = found + len(part)
+    return text.startswith(first) and text.endswith(last)
+
+
+def _drop(db: Connection, threads: Collection[int] | None, goes: Callable[[str], bool]) -> list[str]:
+    changed = []
+    query = "SELECT id, pieces FROM pages WHERE ?1 IS NULL OR thread IN (SELECT value FROM json_each(?1))"
+    for page, stored in db.execute(query, (None if threads is None else json.dumps(list(threads)),)):
+        pieces = json.loads(stored)
+        for n, piece in enumerate(pieces):
+            if not isinstance(piece, str) and goes(piece[0]):
+                pieces[n - 1 : n + 1] = "\n", [piece[0], 0, 0]
+        if pieces != (before := json.loads(stored)):
+            changed.append((page, json.dumps(pieces), len(_text(db, before))))
+    db.executemany(
+        "UPDATE pages SET pieces = ?2, length = ifnull(length, ?3), digest = randomblob(32) WHERE id = ?1",
+        changed,
+    )
+    ids = [page for page, _, _ in changed]
+    if ids:
+        _drop_event_digests(db, ids)
+    return ids
+
+
+def _drop_event_digests(db: Connection, pages: Collection[str]) -> None:
+    """An event that awaits its reply keeps its digest, by which a retry is recognised."""
     answered = db.execute(
         """
-        SELECT r.seq, carried.value FROM records r JOIN bodies b ON b.record = r.seq
+        SELECT r.seq FROM records r JOIN bodies b ON b.record = r.seq
         CROSS JOIN json_each(b.details, '$.pages') carried
         WHERE r.thread IN (SELECT thread FROM pages WHERE id IN (SELECT value FROM json_each(:pages)))
         AND r.position IS NOT NULL AND carried.value IN (SELECT value FROM json_each(:pages))
@@ -119,12 +178,16 @@ def _drop_digests(db: Connection, pages: Collection[str]) -> None:
         """,
         {"pages": json.dumps(list(pages))},
     ).fetchall()
-    for event, page in answered:
-        db.execute("UPDATE records SET digest = NULL WHERE seq = ?", (event,))
-        db.execute("UPDATE pages SET digest = randomblob(32) WHERE id = ?", (page,))
+    db.executemany("UPDATE records SET digest = NULL WHERE seq = ?", answered)
 
 
 def _text(db: Connection, pieces: Sequence[Piece]) -> str:
+    texts = zip(pieces, _texts(db, pieces), strict=True)
+    return "".join(text if isinstance(piece, str) else text or ERASED for piece, text in texts)
+
+
+def _texts(db: Connection, pieces: Sequence[Piece]) -> list[str]:
+    """The text of each piece. That of an erased quote is empty."""
     quotes = [piece for piece in pieces if not isinstance(piece, str)]
     seqs = dict(
         db.execute(
@@ -133,9 +196,7 @@ def _text(db: Connection, pieces: Sequence[Piece]) -> str:
         )
     )
     texts = iter(read_spans(db, [(seqs.get(record_id, 0), start, end) for record_id, start, end in quotes]))
-    return well_formed(
-        "".join(piece if isinstance(piece, str) else next(texts) or ERASED for piece in pieces)
-    )
+    return [well_formed(piece if isinstance(piece, str) else next(texts) or "") for piece in pieces]
 
 
 def _digest(text: str) -> bytes:

@@ -1,5 +1,6 @@
 """Erasure, judged by what callers can still see and by the bytes on disk."""
 
+import hashlib
 from contextlib import closing
 from pathlib import Path
 
@@ -281,4 +282,63 @@ def test_a_reader_of_an_old_snapshot_is_reported_and_a_rerun_finishes(library, p
         assert not found(library)
     assert on_disk(path)
     assert library.forget([record.id]).leftovers == []
+    assert not on_disk(path)
+
+
+def answer_in_flight(library, format):
+    """A search that quotes two records has been answered, and the answer is not handed in yet."""
+    secret, _ = library.add(f"The vault code is {WORD}."), library.add("The vault is in the cellar.")
+    context, query = governor(library, format, 4_000, recall_token_budget=0), {"query": "vault"}
+    context.prepare("Look it up.", tools=context.paging_tools)
+    context.commit(reply(format, calls=[("a", query)], tool="library_search"))
+    result = context.run_tool(dialects.call(format, "a", "library_search", query))
+    assert WORD in repr(result)
+    return secret, context, result
+
+
+@every_format
+@pytest.mark.parametrize("forked", [False, True])
+@pytest.mark.parametrize("erased_first", [False, True])
+def test_an_answer_in_flight_loses_the_erased_quote_and_keeps_the_rest(
+    library, path, format, forked, erased_first
+):
+    secret, context, result = answer_in_flight(library, format)
+    context, tools = context.fork("fork") if forked else context, context.paging_tools
+    if not erased_first:
+        context.prepare(result, tools=tools)
+
+    library.forget([secret.id])
+
+    sent = sound(context.prepare(result, tools=tools), format, tools)
+    assert (WORD in sent, "[erased]" in sent, "in the cellar" in sent) == (False, True, True)
+    assert len(context.history()) == 3
+    assert not on_disk(path)
+
+
+def test_an_old_answer_is_recognised_without_a_hash_of_its_erased_text(library, path):
+    secret, context, result = answer_in_flight(library, "openai")
+    context.prepare(result)
+    context.commit("Found it.")
+
+    library.forget([secret.id])
+
+    assert hashlib.sha256(result["content"].encode()).digest() not in path.read_bytes()
+    assert WORD not in repr(context.fork("fork", position=2).prepare(result))
+    assert not on_disk(path)
+    lookalike = result | {"content": result["content"].replace("cellar", "garden")}
+    assert context.fork("another", position=2).prepare(lookalike).messages[-1] == lookalike
+
+
+def test_a_fork_keeps_an_answer_when_the_thread_that_asked_is_erased(library):
+    _, context, result = answer_in_flight(library, "openai")
+    fork = context.fork("fork")
+    fork.prepare(result)
+    library.forget(threads=["thread"])
+    assert fork.history()[-1].message == result
+
+
+def test_an_answer_in_flight_does_not_outlive_its_namespace(library, path):
+    _, context, result = answer_in_flight(library, "openai")
+    library.forget(everything=True)
+    assert WORD not in repr(context.prepare(result))
     assert not on_disk(path)

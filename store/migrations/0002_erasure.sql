@@ -1,0 +1,13 @@
+-- Set when a page first loses a quote: how many characters it had as it was given out. Its digest then
+-- goes, since a hash would confirm a guess at the erased text. The length and what is left identify it.
+ALTER TABLE pages ADD COLUMN length INTEGER;
+CREATE INDEX pages_by_digest ON pages (digest);
+CREATE INDEX pages_by_length ON pages (length) WHERE length IS NOT NULL;
+
+-- Records that were erased in a library that a restore replaced, and that the backup never held.
+-- An import, or the restore of a later backup, leaves them out.
+CREATE TABLE erased_ids (
+    id TEXT PRIMARY KEY,
+    -- Whether its whole thread was erased.
+    with_thread INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
