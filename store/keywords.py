@@ -5,6 +5,7 @@ bound as quoted strings, so no text is ever read as FTS5 syntax.
 """
 
 import json
+from collections.abc import Collection
 
 from library_of_context.store.connection import Connection
 from library_of_context.text.roots import WILDCARD
@@ -16,7 +17,7 @@ def of(text: str, heading: str | None) -> set[str]:
     return terms(text) | terms(heading) if heading else terms(text)
 
 
-def insert(db: Connection, namespace: int, passage: int, passage_terms: set[str]) -> None:
+def insert(db: Connection, namespace: int, passage: int, passage_terms: Collection[str]) -> None:
     prefix = f" {namespace}_"
     joined = prefix + prefix.join(passage_terms) if passage_terms else ""
     db.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", (passage, joined))

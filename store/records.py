@@ -35,7 +35,8 @@ SELECT = """
 class DraftPassage:
     start: int
     end: int
-    terms: set[str]
+    terms: str
+    """Between spaces. A set of them would take twenty times the memory of the text."""
     traits: int
     wants_vector: bool
 
@@ -68,7 +69,7 @@ def draft(
     for n, (start, end) in enumerate(spans):
         text = from_bytes(data[start:end])
         terms = keywords.of(text, record.heading)
-        passages.append(DraftPassage(start, end, terms, traits(text, terms), n not in middle))
+        passages.append(DraftPassage(start, end, " ".join(terms), traits(text, terms), n not in middle))
     return Draft(record, data, passages, key, digest)
 
 
@@ -106,7 +107,7 @@ def insert(
             " VALUES (?, ?, ?, ?, ?, ?)",
             (seq, namespace, passage.start, passage.end, passage.traits, passage.wants_vector),
         )
-        keywords.insert(db, namespace, db.last_insert_rowid(), passage.terms)
+        keywords.insert(db, namespace, db.last_insert_rowid(), passage.terms.split())
     if new.passages:
         db.execute(
             "INSERT INTO outbox (record, namespace, priority, queued_at) VALUES (?, ?, ?, ?)",

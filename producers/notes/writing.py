@@ -157,7 +157,7 @@ def _similar(db: Connection, seen: Scope, new: records.Draft) -> list[str]:
     A near-duplicate lacks under a third of the terms, so it has all of some group of three. Looking up
     groups, each to a fixed depth, finds it without comparing every note.
     """
-    if not new.passages or not (opening := sorted(new.passages[0].terms)):
+    if not new.passages or not (opening := sorted(new.passages[0].terms.split())):
         return []
     count = max(1, len(opening) // GROUP_TERMS + (len(opening) > GROUP_TERMS))
     groups = [opening, *(opening[n::count] for n in range(min(count, MOST_GROUPS)))]
