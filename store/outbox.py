@@ -23,10 +23,13 @@ LONGEST_WAIT_SECONDS = LEASE_SECONDS + 1
 """No lease or retry ends later than this. A row that seems to was written before the clock stepped back."""
 WORKER_DIED = "A worker died while embedding it."
 """A record with this error is a suspect, and is leased alone."""
+_UNWATCHED = "unwatched-"
+"""Starts the token of a lease whose holder embeds the texts itself. No dispatcher will report its death."""
 
 _WANTED = """
     FROM passages p JOIN records r ON r.seq = p.record AND r.state = 'current'
-    WHERE p.record = {record} AND p.wants_vector AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = p.id)
+    WHERE p.record = {record} AND p.id >= {first} AND p.wants_vector
+    AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = p.id)
 """
 _READY = "FROM outbox WHERE NOT quarantined AND available_at NOT BETWEEN ? AND ?"
 
@@ -54,19 +57,25 @@ def has_ready(db: Connection, passages: int = 1) -> bool:
     return bool(db.execute(query, (*wait_range(), passages - 1)).get)
 
 
-def lease(db: Connection, most_passages: int) -> tuple[str, list[LeasedPassage]]:
-    """A new lease's token and passages. Of a long record it takes as many as fit."""
-    token = secrets.token_hex(12)
+def lease(db: Connection, most_passages: int, *, watched: bool = True) -> tuple[str, list[LeasedPassage]]:
+    """A new lease's token and passages. Of a long record it takes as many as fit.
+
+    If a lease that is not ``watched`` runs out, its holder is taken to have died while embedding.
+    """
+    ended = "SELECT DISTINCT lease FROM outbox WHERE lease GLOB ? AND available_at <= ?"
+    for (abandoned,) in list(db.execute(ended, (f"{_UNWATCHED}*", _now()))):
+        blame(db, abandoned)
+    token = ("" if watched else _UNWATCHED) + secrets.token_hex(12)
     passages: list[LeasedPassage] = []
-    query = f"SELECT record, error IS ? {_READY} ORDER BY priority, record LIMIT ?"
-    for record, suspect in list(db.execute(query, (WORKER_DIED, *wait_range(), most_passages))):
+    query = f"SELECT record, next_passage, error IS ? {_READY} ORDER BY priority, record LIMIT ?"
+    for record, first, suspect in list(db.execute(query, (WORKER_DIED, *wait_range(), most_passages))):
         if len(passages) == most_passages or (suspect and passages):
             break
-        if wanted := _wanted_passages(db, record, most_passages - len(passages)):
+        if wanted := _wanted_passages(db, record, first, most_passages - len(passages)):
             passages += wanted
             db.execute(
-                "UPDATE outbox SET lease = ?, available_at = ? WHERE record = ?",
-                (token, _now(LEASE_SECONDS), record),
+                "UPDATE outbox SET lease = ?, available_at = ?, next_passage = ? WHERE record = ?",
+                (token, _now(LEASE_SECONDS), wanted[0].id, record),
             )
             if suspect:
                 break
@@ -123,7 +132,7 @@ def settle(db: Connection, token: str, errors: Mapping[int, str]) -> None:
     db.execute(
         "UPDATE outbox SET error = NULL, failures = 0 WHERE lease = ? AND error = ?", (token, WORKER_DIED)
     )
-    wanted = _WANTED.format(record="outbox.record")
+    wanted = _WANTED.format(record="outbox.record", first="outbox.next_passage")
     db.execute(f"DELETE FROM outbox WHERE lease = ? AND NOT EXISTS (SELECT 1 {wanted})", (token,))
     give_back(db, token)
     db.execute("UPDATE library SET indexing_seen_at = ?", (_now(),))
@@ -136,7 +145,7 @@ def requeue(db: Connection, records: Collection[int] | None = None) -> int:
         f"""
         INSERT OR REPLACE INTO outbox (record, namespace, priority, queued_at)
         SELECT seq, namespace, :priority, :now FROM records queued
-        WHERE {chosen} AND EXISTS (SELECT 1 {_WANTED.format(record="queued.seq")})
+        WHERE {chosen} AND EXISTS (SELECT 1 {_WANTED.format(record="queued.seq", first=0)})
         """,
         {"records": json.dumps(list(records or ())), "priority": BULK_PRIORITY, "now": _now()},
     )
@@ -166,20 +175,20 @@ def _fail(db: Connection, errors: Mapping[int, str]) -> None:
     )
 
 
-def _wanted_passages(db: Connection, record: int, most: int) -> list[LeasedPassage]:
+def _wanted_passages(db: Connection, record: int, first: int, most: int) -> list[LeasedPassage]:
     rows = db.execute(
         f"""
         SELECT p.id, p.start, p.end, r.heading, r.author,
                p.id = (SELECT min(id) FROM passages WHERE record = :record)
-        {_WANTED.format(record=":record")} ORDER BY p.id LIMIT :most
+        {_WANTED.format(record=":record", first=":first")} ORDER BY p.id LIMIT :most
         """,
-        {"record": record, "most": most},
+        {"record": record, "first": first, "most": most},
     )
     return [
         LeasedPassage(
-            passage, record, start, end, heading, author, _previous_event(db, record) if first else None
+            passage, record, start, end, heading, author, _previous_event(db, record) if opens else None
         )
-        for passage, start, end, heading, author, first in list(rows)
+        for passage, start, end, heading, author, opens in list(rows)
     ]
 
 

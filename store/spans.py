@@ -10,7 +10,32 @@ from library_of_context.store.connection import Connection
 SMALL_BYTES = 16_384
 
 
-def read_spans(db: Connection, spans: Sequence[tuple[int, int, int]]) -> list[str]:
+class ReadAhead:
+    """For a caller that goes through a long record from start to end, a few spans at a time.
+
+    SQLite reaches an offset by reading every page before it. So this keeps the bytes that follow the spans,
+    more of them the further in they are, and the whole pass costs a few readings of the record.
+    """
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._record, self._start, self._data = 0, 0, b""
+
+    def read(self, db: Connection, record: int, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        start, end = min(a for a, _ in ranges), max(b for _, b in ranges)
+        if end <= SMALL_BYTES:  # Cheap to reach, and not worth the place of what is kept.
+            return _read_large(db, record, ranges)
+        if record != self._record or start < self._start or end > self._start + len(self._data):
+            (self._data,) = _read_large(db, record, [(start, end + end // 4)])
+            self._record, self._start = record, start
+        return [self._data[a - self._start : b - self._start] for a, b in ranges]
+
+
+def read_spans(
+    db: Connection, spans: Sequence[tuple[int, int, int]], ahead: ReadAhead | None = None
+) -> list[str]:
     """The text of each ``(record, start, end)``, in order. That of an erased record is empty.
 
     Offsets are bytes. A character that one of them would split is left out.
@@ -25,10 +50,10 @@ def read_spans(db: Connection, spans: Sequence[tuple[int, int, int]]) -> list[st
         """,
         (SMALL_BYTES, json.dumps(list(places))),
     )
-    texts = [""] * len(spans)
+    texts, read_large = [""] * len(spans), ahead.read if ahead else _read_large
     for record, whole in list(rows):
         ranges = [spans[place][1:] for place in places[record]]
-        pieces = _read_large(db, record, ranges) if whole is None else [whole[a:b] for a, b in ranges]
+        pieces = read_large(db, record, ranges) if whole is None else [whole[a:b] for a, b in ranges]
         for place, piece in zip(places[record], pieces, strict=True):
             texts[place] = _decode(piece)
     return texts

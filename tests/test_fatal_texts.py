@@ -1,5 +1,6 @@
 """A text that ends its worker's process, and so can never report its own failure."""
 
+import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,6 +25,18 @@ class Fragile(WordEmbedder):
         return os._exit(9) if "poison" in texts else super().embed(texts)
 
 Worker(sys.argv[1], Fragile()).run(threading.Event())
+"""
+FRAGILE_PROGRAM = """
+import os, sys
+from library_of_context import LibraryOfContext
+from support.indexing import WordEmbedder
+
+class Fragile(WordEmbedder):
+    def embed(self, texts):
+        return os._exit(9) if "poison" in texts else super().embed(texts)
+
+with LibraryOfContext(sys.argv[1], embedder=Fragile()) as library:
+    library.flush()
 """
 
 
@@ -60,6 +73,30 @@ def test_it_is_quarantined_alone(store, model, redis_server):
     assert list(found.values()) == [outbox.WORKER_DIED]
     with store.reading() as db:
         assert vectors.count(db, NAMESPACE) == 6
+
+
+def test_it_is_quarantined_alone_without_redis(store, model):
+    insert(store, *sentences(3), "poison", *sentences(3))
+    program, deaths = [sys.executable, "-c", FRAGILE_PROGRAM, store.path], 0
+
+    while status := subprocess.run(program, cwd=Path(__file__).parent).returncode:
+        deaths += 1
+        assert (status, deaths <= outbox.MOST_FAILURES + 1) == (9, True)
+        with store.writing() as db:
+            db.execute("UPDATE outbox SET available_at = 0")  # Sooner than the lease would run out.
+
+    with store.reading() as db:
+        assert list(progress.quarantine(db, NAMESPACE, 10).values()) == [outbox.WORKER_DIED]
+        assert vectors.count(db, NAMESPACE) == 6
+
+
+def test_a_dispatchers_lease_that_runs_out_blames_no_record(store, model):
+    insert(store, *sentences(3))
+
+    for _ in range(outbox.MOST_FAILURES + 2):
+        assert len(indexing.lease(store, model.identity).texts) == 3
+        with store.writing() as db:
+            db.execute("UPDATE outbox SET available_at = 0")
 
 
 def test_a_long_record_outlives_any_number_of_deaths_while_it_advances(store, model):

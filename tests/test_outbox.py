@@ -7,7 +7,7 @@ import pytest
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.store import outbox, progress, records, vectors
-from library_of_context.store.spans import read_spans
+from library_of_context.store.spans import ReadAhead, read_spans
 from library_of_context.workers import indexing, results
 from library_of_context.workers.model import LibraryModel
 from support.indexing import WordEmbedder, insert, sentences
@@ -156,3 +156,18 @@ def test_work_goes_on_when_the_clock_steps_back(store, model, monkeypatch, endin
     assert indexing.lease(store, model.identity) is None
     indexing.store_result(store, done(again, model))
     assert stored_and_queued(store) == (1, 0)
+
+
+def test_reading_ahead_gives_each_job_its_own_passages(store, model):
+    texts = [" ".join(f"{name}é{n}." for n in range(25_000)) for name in "ab"]
+    insert(store, *texts, priority=records.BULK_PRIORITY)
+    ahead, seen = ReadAhead(), {}
+
+    while job := indexing.lease(store, model.identity, ahead):
+        other = indexing.lease(store, model.identity, ahead)  # Of the other record, while this one is held.
+        for each in filter(None, (job, other)):
+            seen |= zip(each.passages, each.texts, strict=True)
+            outcomes = indexing.embed(model.embedder, each.texts)
+            indexing.store_result(store, each.result(outcomes, model.identity))
+
+    assert "".join(seen[n] for n in sorted(seen)) == "".join(texts)

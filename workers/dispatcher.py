@@ -17,6 +17,7 @@ from library_of_context.core import redis_names
 from library_of_context.core.errors import InvalidInput, StorageError
 from library_of_context.store import outbox, vectors
 from library_of_context.store.connection import Store
+from library_of_context.store.spans import ReadAhead
 from library_of_context.text.embedding import ModelIdentity
 from library_of_context.workers import indexing, results, roster
 from library_of_context.workers.flights import Flights
@@ -43,6 +44,7 @@ class Dispatcher:
         self._flights = Flights(self._redis, self._library)
         self._streams = (redis_names.notices(self._library), redis_names.results(self._library))
         self._identity: ModelIdentity | None = None
+        self._ahead = ReadAhead()
         self._runners: list[str] = []
         self._looked_at = self._renewed_at = 0.0
         self._outage: str | None = None
@@ -91,7 +93,7 @@ class Dispatcher:
             busy = len(self._flights) >= len(self._runners)
             if busy and not indexing.has_work(self._store, at_least=indexing.JOB_PASSAGES // 4):
                 return  # A trickle of writes gathers until a worker is free.
-            if (job := indexing.lease(self._store, self._identity)) is None:
+            if (job := indexing.lease(self._store, self._identity, self._ahead)) is None:
                 return
             self._flights.send(job)
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from library_of_context.core.errors import LibraryError, StorageError
 from library_of_context.store import outbox
 from library_of_context.store.connection import Store
+from library_of_context.store.spans import ReadAhead
 from library_of_context.workers import indexing
 from library_of_context.workers.model import LibraryModel, LoadedModel
 
@@ -35,6 +36,7 @@ class EmbeddedIndexer:
         self._model = model
         self._caught_up = caught_up
         self._lease: str | None = None
+        self._ahead = ReadAhead()
         self._closing = False
         self._woken = threading.Event()
         self._hurried = threading.Event()
@@ -85,7 +87,9 @@ class EmbeddedIndexer:
         """Do one job, if there is one. Returns its number of passages."""
         try:
             model = self._model.load() if indexing.has_work(self._store) else None
-            job = indexing.lease(self._store, model.identity) if model and not self._closing else None
+            job = None
+            if model and not self._closing:
+                job = indexing.lease(self._store, model.identity, self._ahead, watched=False)
             if model and job:
                 with self._holding(job.lease):
                     self._do(job, model)

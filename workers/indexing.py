@@ -13,7 +13,7 @@ from library_of_context.core.errors import InvalidInput, Unavailable
 from library_of_context.core.values import well_formed
 from library_of_context.store import outbox, tallies, vectors
 from library_of_context.store.connection import Store
-from library_of_context.store.spans import read_spans
+from library_of_context.store.spans import ReadAhead, read_spans
 from library_of_context.text.embedding import Embedder, ModelIdentity, unit_rows
 
 JOB_PASSAGES = 32
@@ -67,15 +67,22 @@ def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in
     return f"{context}\n{said}" if context else said
 
 
-def lease(store: Store, model: ModelIdentity) -> Job | None:
-    """The most urgent passages that nobody holds, or ``None`` if there are none."""
+def lease(
+    store: Store, model: ModelIdentity, ahead: ReadAhead | None = None, *, watched: bool = True
+) -> Job | None:
+    """The most urgent passages that nobody holds, or ``None`` if there are none.
+
+    A caller that embeds them itself is not ``watched``: if it dies, the next to lease blames its records.
+    """
     while has_work(store):
         with store.writing() as db:
             if (current := vectors.model(db)) is None or current.fingerprint != model.fingerprint:
                 return None
-            token, passages = outbox.lease(db, JOB_PASSAGES)
-            bodies = read_spans(db, [(p.record, p.start, p.end) for p in passages])
+            token, passages = outbox.lease(db, JOB_PASSAGES, watched=watched)
+            bodies = read_spans(db, [(p.record, p.start, p.end) for p in passages], ahead)
             lead_ins = read_spans(db, [_lead_in_span(p) for p in passages])
+        if ahead and len(passages) < JOB_PASSAGES:
+            ahead.clear()
         if passages:
             texts = [
                 well_formed(text_to_embed(body, passage.heading, passage.author, lead_in))
