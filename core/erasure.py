@@ -33,5 +33,7 @@ class ErasureReport:
     """Of the files and folders."""
     not_found: list[str] = field(hash=False)
     """The threads and paths that were named, and that the namespace does not hold."""
+    kept_libraries: list[str] = field(default_factory=list, hash=False)
+    """The former libraries that ``restore`` kept. The same is erased in them, and is not counted here."""
     leftovers: list[str] = field(default_factory=list, hash=False)
     """Where erased text may still lie, and why. The same call again clears it."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from library_of_context.core import files
+from library_of_context.core import drafts, files
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput, NotFound, StorageError
 from library_of_context.core.export_lines import FORMAT, VERSION, End, Header, encode
@@ -46,7 +46,7 @@ class Export:
         if os.path.exists(path) and not os.path.isfile(path):
             raise InvalidInput(f"{shown(str(path))} is a folder, a pipe or a device. Name a file to write.")
         try:
-            with files.draft_beside(target) as draft:
+            with drafts.beside(target, self.store.path) as draft:
                 with open(draft, "wb", opener=files.owner_only) as file:
                     report = self.to_stream(file)
                     files.sync(file)

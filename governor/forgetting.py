@@ -6,20 +6,32 @@ Clearing keeps no state and follows every erasure, so any later one finishes wha
 import logging
 import os
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from library_of_context.core import drafts
 from library_of_context.core.checks import shown
 from library_of_context.core.erasure import ErasureReport, Selection
-from library_of_context.core.errors import InvalidInput, LibraryError, NotFound
+from library_of_context.core.errors import InvalidInput, LibraryError, NotFound, StorageError
 from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
 from library_of_context.core.times import to_micros
 from library_of_context.governor.engine import Engine
 from library_of_context.producers import captures
 from library_of_context.producers.folders.places import path_of, spelt
 from library_of_context.producers.notes import shelf_files
-from library_of_context.store import erasure, namespaces, notes, scope, selecting, threads
-from library_of_context.store.connection import Connection
+from library_of_context.store import (
+    backups,
+    erasure,
+    inspection,
+    namespaces,
+    notes,
+    scope,
+    selecting,
+    threads,
+)
+from library_of_context.store.connection import BUSY_SECONDS, Connection, Store
 from library_of_context.store.scope import Scope
 
 log = logging.getLogger(__name__)
@@ -37,29 +49,70 @@ class _Found:
 def forget(engine: Engine, namespace: str, selection: Selection, *, dry_run: bool) -> ErasureReport:
     if not dry_run:
         captures.store_waiting(engine.store)  # Or what a hook spooled would arrive after its erasure.
+    kept = backups.kept_paths(engine.store.path)
     with engine.store.reading() if dry_run else engine.store.writing() as db:
-        own = namespaces.find(db, namespace) or 0
-        found = _find(db, own, namespace, selection)
-        going = selecting.with_dependants(db, found.records | selecting.in_threads(db, found.threads))
-        going |= selecting.with_dependants(db, notes.marks_of(db, going))
-        keys = selecting.keys(db, going, "folder") | selecting.keys(db, going, "file")
-        report = ErasureReport(
-            dry_run=dry_run,
-            records=len(going),
-            kinds=dict(sorted(Counter(going.values()).items())),
-            threads=sorted(found.threads.values()),
-            paths=sorted(spelt(path_of(key)) for key in keys),
-            not_found=found.not_found,
-        )
-        if dry_run:
-            return report
-        requeued = erasure.erase_records(db, going) if going else []
-        erasure.erase_threads(db, found.threads)
-        if selection.everything:
-            erasure.erase_tallies(db, own)
-    leftovers = _clear_shelves(engine, namespace) + _clear_traces(engine)
+        report, requeued = _erase(db, namespace, selection, dry_run=dry_run)
+        erased = erasure.erased_ids(db) if kept and not dry_run else {}
+    report = replace(report, kept_libraries=[str(path) for path in kept if path.exists()])
+    if dry_run:
+        return report
+    leftovers = _clear_shelves(engine.store, namespace) + _clear_traces(engine)
     engine.notify(requeued)
+    for path in kept:
+        leftovers += _erase_in_kept(path, namespace, selection, erased)
+    for draft in drafts.remove_abandoned(engine.store.path):
+        why = "an unfinished export, backup or restore. Let it finish, or delete it."
+        leftovers.append(_logged(f"Erased text may remain in {draft}, {why}"))
     return replace(report, leftovers=leftovers)
+
+
+def _erase(
+    db: Connection, namespace: str, selection: Selection, *, dry_run: bool = False
+) -> tuple[ErasureReport, list[int]]:
+    """Returns the report, and the events that are queued to be embedded again."""
+    own = namespaces.find(db, namespace) or 0
+    found = _find(db, own, namespace, selection)
+    going = selecting.with_marks(db, found.records | selecting.in_threads(db, found.threads))
+    keys = selecting.keys(db, going, "folder") | selecting.keys(db, going, "file")
+    report = ErasureReport(
+        dry_run=dry_run,
+        records=len(going),
+        kinds=dict(sorted(Counter(going.values()).items())),
+        threads=sorted(found.threads.values()),
+        paths=sorted(spelt(path_of(key)) for key in keys),
+        not_found=found.not_found,
+    )
+    if dry_run:
+        return report, []
+    requeued = erasure.erase_records(db, going) if going else []
+    erasure.erase_threads(db, found.threads)
+    if selection.everything:
+        erasure.erase_tallies(db, own)
+    return report, requeued
+
+
+def _erase_in_kept(path: Path, namespace: str, selection: Selection, erased: Mapping[str, bool]) -> list[str]:
+    """A library that ``restore`` kept loses all that is erased here, and what the selection names there.
+
+    A damaged one is not written to, since it may hold what no backup does.
+    """
+    if not path.exists():
+        return [_logged(f"Erased text may remain in {path}-*, which restore kept. Delete those.")]
+    try:
+        with inspection.looking_at(path, BUSY_SECONDS) as db:
+            if not inspection.is_sound(db):
+                raise StorageError("It is damaged.")
+        with closing(Store(path)) as store:
+            with store.writing() as db:
+                erasure.erase_again(db, erased)
+                if not selection.ids:
+                    _erase(db, namespace, selection)
+            leftovers = _clear_shelves(store, namespace)
+            store.scrub()
+    except LibraryError as error:
+        why = f"Delete it when you no longer need it. It could not be cleared: {error}"
+        return [_logged(f"Erased text may remain in {path}, which restore kept. {why}")]
+    return leftovers
 
 
 def _find(db: Connection, own: int, namespace: str, selection: Selection) -> _Found:
@@ -119,18 +172,17 @@ def _under(db: Connection, own: int, path: Path) -> set[int]:
     return set().union(*(selecting.at_or_under(db, own, spelling.as_uri()) for spelling in spellings))
 
 
-def _clear_shelves(engine: Engine, namespace: str) -> list[str]:
+def _clear_shelves(store: Store, namespace: str) -> list[str]:
     """Copies go from every namespace, so every shelf is seen to. What someone edited is theirs to delete."""
     leftovers = [
         f"Erased text may remain in a shelf's file until forget is run again: {problem}"
-        for problem in shelf_files.update(engine.store)
+        for problem in shelf_files.update(store)
     ]
-    with engine.store.reading() as db:
+    with store.reading() as db:
         erased_in = notes.namespaces_with_erased(db)
     for name in (name for name in erased_in if name == namespace or name.startswith(TEAM_PREFIX)):
-        for path in shelf_files.set_aside(engine.store, name):
-            leftovers.append(f"Erased text may remain in {path}, which someone edited. Delete it.")
-            log.warning("%s", leftovers[-1], extra={"action": "erasure_unfinished"})
+        for path in shelf_files.set_aside(store, name):
+            leftovers.append(_logged(f"Erased text may remain in {path}, which someone edited. Delete it."))
     return leftovers
 
 
@@ -143,6 +195,10 @@ def _clear_traces(engine: Engine) -> list[str]:
         try:
             clear()
         except LibraryError as error:
-            leftovers.append(f"Erased text may remain in {place} until forget is run again: {error}")
-            log.warning("%s", leftovers[-1], extra={"action": "erasure_unfinished"})
+            leftovers.append(_logged(f"Erased text may remain in {place} until forget is run again: {error}"))
     return leftovers
+
+
+def _logged(leftover: str) -> str:
+    log.warning("%s", leftover, extra={"action": "erasure_unfinished"})
+    return leftover

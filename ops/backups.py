@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-from library_of_context.core import files, redis_names
+from library_of_context.core import drafts, files, redis_names
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from library_of_context.core.reports import BackupReport
 from library_of_context.governor.exporting import check_not_own
@@ -22,8 +21,12 @@ class Restoration:
     records: int
     kept: str | None
     """Where the library that was replaced is now."""
+    erased_again: list[str]
+    """The ids of records that the backup holds, and that were erased after it was made."""
     revived: list[str]
-    """The ids of records that had been erased, and are back."""
+    """The same, if they were asked for and are back."""
+    erasures_known: bool
+    """False if there was no library to replace, or it could not be read. All of the backup is then back."""
     approvals_revoked: int
     captures_waiting: int
     problems: list[str]
@@ -34,7 +37,7 @@ def back_up(store: Store, path: Path, *, replace: bool) -> BackupReport:
     target = Path(os.path.realpath(path))
     with _explained(target):
         _check_target(target, replace)
-        with _draft_beside(target) as draft:
+        with drafts.beside(target, store.path) as draft:
             with store.connection() as db:
                 records = backups.copy_verified(db, store.path, draft)
             size = draft.stat().st_size
@@ -42,11 +45,11 @@ def back_up(store: Store, path: Path, *, replace: bool) -> BackupReport:
     return BackupReport(path=str(target), records=records, bytes=size)
 
 
-def restore(backup: Path, database: Path, redis_url: str) -> Restoration:
+def restore(backup: Path, database: Path, redis_url: str, *, revive: bool = False) -> Restoration:
     database = Path(os.path.realpath(database))
     if redis_url:
         redis_names.server(redis_url)
-    kept = Path(f"{database}.replaced-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+    kept = backups.kept_path(database)
     with _explained(database):
         if not backup.exists():
             raise NotFound(f"There is no backup at {backup}. Check the path.")
@@ -55,12 +58,16 @@ def restore(backup: Path, database: Path, redis_url: str) -> Restoration:
         if database.exists() and not database.is_file():
             raise InvalidInput(f"{database} is not a file. Name the library with --db.")
         database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _draft_beside(database) as draft:
+        with drafts.beside(database, database) as draft:
             with inspection.looking_at(backup, BUSY_SECONDS) as source:
                 records = backups.copy_verified(source, backup, draft)
             revoked = backups.renew(draft)
             with backups.vacated(database, kept) as library:
-                former_id, revived = library.library_id(), library.erased_but_in(draft)
+                former_id, erased = library.library_id(), library.erased_ids()
+                held = backups.still_held(draft, erased or {})
+                if erased:
+                    spared = set(held if revive else ())
+                    backups.erase_again(draft, {id_: erased[id_] for id_ in erased.keys() - spared})
                 if not library.is_empty:
                     library.keep_as(kept)
                 # Either library writes missing shelves again, so a crash from here on does no harm.
@@ -75,7 +82,9 @@ def restore(backup: Path, database: Path, redis_url: str) -> Restoration:
     return Restoration(
         records=records,
         kept=str(kept) if kept.exists() else None,
-        revived=revived,
+        erased_again=[] if revive else held,
+        revived=held if revive else [],
+        erasures_known=erased is not None,
         approvals_revoked=revoked,
         captures_waiting=len(spool.waiting(database)),
         problems=problems,
@@ -121,17 +130,6 @@ def _clear_redis(redis_url: str, library_id: str) -> list[str]:
     except RedisError as error:
         return [f"{roster.unreachable(redis_url, error)} Old jobs there are ignored, and will expire."]
     return []
-
-
-@contextmanager
-def _draft_beside(path: Path) -> Iterator[Path]:
-    """A draft of a database, and so of the files that SQLite makes beside it."""
-    with files.draft_beside(path) as draft:
-        try:
-            yield draft
-        finally:
-            for suffix in ("-journal", "-wal", "-shm"):
-                Path(f"{draft}{suffix}").unlink(missing_ok=True)
 
 
 @contextmanager

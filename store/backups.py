@@ -1,18 +1,33 @@
 """Whole copies of the file. SQLite itself makes each one, so it is a snapshot, and no WAL is left stale."""
 
-import json
+import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import apsw
 
 from library_of_context.core.errors import Conflict, StorageError
-from library_of_context.store import inspection, migrations, outbox
+from library_of_context.store import erasure, inspection, migrations, outbox, selecting
 from library_of_context.store.connection import Connection, create_private, explained, identify
 
 _UNREADABLE = (apsw.NotADBError, apsw.CorruptError)
+_KEPT_TIME = "%Y%m%dT%H%M%S.%f"
+
+
+def kept_path(library: Path) -> Path:
+    """Where a restore that starts now keeps the library that it replaces."""
+    return Path(f"{library}.replaced-{datetime.now(UTC):{_KEPT_TIME}}")
+
+
+def kept_paths(library: Path) -> list[Path]:
+    """Of earlier restores. The file itself may be gone, if its WAL or its shelves are still there."""
+    prefix, digit = f"{os.path.realpath(library)}.replaced-", "[0-9]"
+    pattern = f"{glob.escape(prefix)}{digit * 8}T{digit * 6}.{digit * 6}"
+    suffixes = ("", "-wal", "-journal", "-shelves")
+    return sorted({Path(name.removesuffix(end)) for end in suffixes for name in glob.glob(pattern + end)})
 
 
 def copy_verified(source: Connection, origin: Path, copy: Path) -> int:
@@ -41,6 +56,20 @@ def renew(copy: Path) -> int:
         return db.changes()
 
 
+def still_held(copy: Path, erased: Mapping[str, bool]) -> list[str]:
+    """The ids of the erased records whose text the copy holds."""
+    with explained(copy), closing(_open(copy)) as db:
+        return list(selecting.unerased(db, erased))
+
+
+def erase_again(copy: Path, erased: Mapping[str, bool]) -> None:
+    with explained(copy), closing(_open(copy)) as db:
+        db.pragma("foreign_keys", True)
+        db.pragma("secure_delete", True)
+        with db:
+            erasure.erase_again(db, erased)
+
+
 class Vacated:
     """A library's file that no other connection has open, or can open."""
 
@@ -53,16 +82,11 @@ class Vacated:
             return identify(self._db)
         return None
 
-    def erased_but_in(self, copy: Path) -> list[str]:
-        """The ids of the records that were erased here and that the copy holds, as far as can be read."""
-        with suppress(apsw.SQLError, *_UNREADABLE), closing(_open(copy)) as other:
-            erased = [id_ for (id_,) in self._db.execute("SELECT id FROM records WHERE state = 'erased'")]
-            held = other.execute(
-                "SELECT id FROM records WHERE id IN (SELECT value FROM json_each(?)) AND state != 'erased'",
-                (json.dumps(erased),),
-            )
-            return [id_ for (id_,) in held]
-        return []
+    def erased_ids(self) -> dict[str, bool] | None:
+        """``None`` if there is no library here, or it is too damaged to say."""
+        with suppress(apsw.SQLError, *_UNREADABLE):
+            return erasure.erased_ids(self._db)
+        return None
 
     def keep_as(self, kept: Path) -> None:
         """Page for page and unchecked, since a damaged library may hold what no backup does."""

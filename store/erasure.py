@@ -1,10 +1,11 @@
 """Erasing. A record becomes a tombstone, which has its id, kind, time and place, and none of its words."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from library_of_context.store import approvals, desks, outbox, pages, records, threads
+from library_of_context.store import approvals, desks, outbox, pages, records, selecting, threads
 from library_of_context.store.connection import Connection
+from library_of_context.store.importing import STAND_IN
 
 _GOING = "(SELECT value FROM json_each(:going))"
 
@@ -58,6 +59,42 @@ def erase_threads(db: Connection, ids: Collection[int]) -> None:
         {"going": json.dumps(list(ids))},
     )
     desks.drop_unused_prompts(db)
+
+
+def erased_ids(db: Connection) -> dict[str, bool]:
+    """The id of each record that was ever erased here, and whether its whole thread was."""
+    query = f"""
+        SELECT r.id, ifnull(NOT ({threads.NAMED}), 0) FROM records r LEFT JOIN threads t ON t.id = r.thread
+        WHERE r.state = 'erased' AND r.digest IS NOT :stand_in
+    """
+    if db.table_exists("main", "erased_ids"):  # A restore reads the library that it replaces in any format.
+        query += "UNION ALL SELECT id, with_thread FROM erased_ids"
+    return {id_: bool(with_thread) for id_, with_thread in db.execute(query, {"stand_in": STAND_IN})}
+
+
+def erase_again(db: Connection, erased: Mapping[str, bool]) -> None:
+    """Repeat here what ``erased_ids`` found in another copy of the library."""
+    if going := selecting.with_marks(db, selecting.unerased(db, erased).values()):
+        erase_records(db, going)
+    ended = db.execute(
+        f"""
+        SELECT t.id FROM threads t
+        WHERE {threads.NAMED} AND t.id IN (SELECT thread FROM records WHERE id IN {_GOING})
+        AND t.id NOT IN (SELECT thread FROM records WHERE thread NOT NULL AND state != 'erased')
+        """,
+        {"going": json.dumps([id_ for id_, with_thread in erased.items() if with_thread])},
+    ).fetchall()
+    erase_threads(db, [thread for (thread,) in ended])
+    db.executemany(
+        """
+        INSERT OR IGNORE INTO erased_ids SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM records WHERE id = ?1)
+        """,
+        erased.items(),
+    )
+
+
+def was_erased_before_restore(db: Connection, record_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM erased_ids WHERE id = ?", (record_id,)).get)
 
 
 def erase_tallies(db: Connection, namespace: int) -> None:

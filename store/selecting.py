@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from library_of_context.store import notes
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.scope import VISIBLE, Scope
@@ -21,6 +22,12 @@ def by_id(db: Connection, namespace: int, scope: Scope, ids: Collection[str]) ->
         {"given": json.dumps(list(ids)), "namespace": namespace, **scope.bindings},
     )
     return dict(rows)
+
+
+def unerased(db: Connection, ids: Collection[str]) -> dict[str, int]:
+    """Those of these records that still have their text, in any namespace."""
+    query = f"SELECT id, seq FROM records WHERE id IN {_GIVEN} AND state != 'erased' ORDER BY seq"
+    return dict(db.execute(query, {"given": json.dumps(list(ids))}))
 
 
 def in_namespace(db: Connection, namespace: int) -> set[int]:
@@ -102,6 +109,12 @@ def with_dependants(db: Connection, seqs: Collection[int]) -> dict[int, str]:
         {"given": json.dumps(list(seqs))},
     )
     return dict(rows)
+
+
+def with_marks(db: Connection, seqs: Collection[int]) -> dict[int, str]:
+    """As ``with_dependants``, and with the marks on the notes among them: all that an erasure takes."""
+    going = with_dependants(db, seqs)
+    return going | with_dependants(db, notes.marks_of(db, going))
 
 
 def keys(db: Connection, seqs: Collection[int], kind: str) -> set[str]:

@@ -3,9 +3,14 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
+import sys
+import textwrap
 import threading
 from contextlib import closing
+from pathlib import Path
+from subprocess import PIPE
 
 import apsw
 import pytest
@@ -17,8 +22,9 @@ from library_of_context.store import reindexing
 from library_of_context.store.connection import Store
 from library_of_context.workers import indexing
 from library_of_context.workers.flights import Flights
-from support.commands import run_libctx
+from support.commands import LIBCTX, run_libctx
 from support.indexing import WordEmbedder, insert, sentences
+from support.processes import eventually
 
 
 def opened(path):
@@ -110,7 +116,7 @@ def test_a_damaged_library_does_not_replace_a_good_backup(path, backup):
     assert not list(path.parent.glob(".libctx-*"))
 
 
-def test_a_restore_keeps_what_it_replaces_and_says_what_came_back(path, tmp_path):
+def test_a_restore_keeps_what_it_replaces_and_revives_only_if_asked(path, tmp_path):
     with opened(path) as library:
         secret = library.add("a secret")
         library.note("Early note.", source="test", basis="verified")
@@ -121,7 +127,7 @@ def test_a_restore_keeps_what_it_replaces_and_says_what_came_back(path, tmp_path
         library.forget([secret.id])
         library.note("Late note.", source="test", basis="verified")
 
-    done = json.loads(run_libctx("restore", tmp_path / "backup", "--db", path, "--json").stdout)
+    done = json.loads(run_libctx("restore", tmp_path / "backup", "--db", path, "--revive", "--json").stdout)
 
     assert not list(tmp_path.glob("*-wal")) + list(tmp_path.glob(".libctx-*"))
     assert (done["revived"], done["approvals_revoked"], done["problems"]) == ([secret.id], 1, [])
@@ -132,6 +138,117 @@ def test_a_restore_keeps_what_it_replaces_and_says_what_came_back(path, tmp_path
     assert ("Early" in shelf.read_text(), "Late" in shelf.read_text()) == (True, False)
     with opened(path) as library:
         assert library.status()["problems"] == []
+
+
+WORD = "zqxjkvw"
+
+
+def holding_the_word(folder):
+    return [file.name for file in folder.rglob("*") if file.is_file() and WORD.encode() in file.read_bytes()]
+
+
+@pytest.fixture
+def elsewhere(tmp_path_factory):
+    return tmp_path_factory.mktemp("elsewhere")
+
+
+def test_a_restore_erases_again_what_was_erased_since_the_backup(path, tmp_path, elsewhere):
+    with opened(path) as library:
+        library.add("Harmless.")
+        note = library.note(f"The code is {WORD}.", source="test", basis="verified")
+        library.open_context_governor(WORD).prepare(WORD, system_prompt=WORD, event_id=WORD)
+        library.backup(elsewhere / "backup")
+        library.forget([note.id])
+        library.forget(threads=[WORD])
+
+    run = run_libctx("restore", elsewhere / "backup", "--db", path)
+
+    assert "are erased again: 2." in run.stdout
+    assert texts(path) == ["Harmless."]
+    assert holding_the_word(tmp_path) == []
+
+
+def test_an_erasure_outlasts_the_restore_of_a_backup_from_before_the_record(
+    path, backup, tmp_path, elsewhere
+):
+    with opened(path) as library:
+        secret = library.add(WORD)
+        library.backup(elsewhere / "later")
+        library.export(elsewhere / "export")
+        library.forget([secret.id])
+
+    assert backups.restore(backup, path, "").erased_again == []
+    assert backups.restore(elsewhere / "later", path, "").erased_again == [secret.id]
+    backups.restore(backup, path, "")
+    with opened(path) as library:
+        assert library.import_(elsewhere / "export").erased == 1
+    assert holding_the_word(tmp_path) == []
+
+
+def test_a_restore_with_no_library_says_that_it_cannot_know_what_was_erased(backup, elsewhere):
+    assert "If anything was, it is back" in run_libctx("restore", backup, "--db", elsewhere / "new").stdout
+
+
+def test_forgetting_reaches_the_library_that_a_restore_kept(path, tmp_path, elsewhere):
+    with opened(path) as library:
+        note = library.note(f"The code is {WORD}.", source="test", basis="verified")
+        library.backup(elsewhere / "backup")
+        library.promote(library.open_context_governor("late").record("user", WORD).id, thread_id="late")
+        library.add("Only in the kept one.")
+    kept = backups.restore(elsewhere / "backup", path, "").kept
+
+    with opened(path) as library:
+        assert library.forget([note.id], dry_run=True).kept_libraries == [kept]
+        assert library.forget([note.id]).leftovers == library.forget(threads=["late"]).leftovers == []
+
+    assert holding_the_word(tmp_path) == []
+    backups.restore(Path(kept), path, "")
+    assert texts(path) == ["Only in the kept one."]
+
+
+@pytest.mark.parametrize("spoil", [damage_a_table, lambda p: overwrite(p, 0, 99)])
+def test_a_damaged_library_that_a_restore_kept_is_a_leftover(path, backup, spoil):
+    spoil(path)
+    kept = Path(backups.restore(backup, path, "").kept)
+    before = kept.read_bytes()
+    with opened(path) as library:
+        [leftover] = library.forget(everything=True).leftovers
+        assert (str(kept) in leftover, kept.read_bytes()) == (True, before)
+        kept.unlink()
+        assert library.forget(everything=True).leftovers == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_the_draft_of_a_stopped_restore_does_not_outlive_an_erasure(path, backup, tmp_path, stop):
+    with closing(apsw.Connection(str(backup))) as blocker:
+        blocker.execute("BEGIN EXCLUSIVE")  # The restore makes its draft, and then waits for the backup.
+        with subprocess.Popen([*LIBCTX, "restore", backup, "--db", path]) as restoring:
+            eventually(lambda: list(tmp_path.glob(".libctx-draft-*")))
+            restoring.send_signal(stop)
+            blocker.execute("ROLLBACK")
+
+    assert bool(list(tmp_path.glob("*-draft-*"))) == (stop == signal.SIGKILL)
+    with opened(path) as library:
+        assert library.forget(everything=True).leftovers == []
+    assert list(tmp_path.glob("*-draft-*")) == []
+
+
+def test_a_draft_in_any_folder_is_a_leftover_while_its_writer_lives_and_is_removed_after(path, elsewhere):
+    program = f"""
+        from pathlib import Path
+        from library_of_context.core import drafts
+        with drafts.beside(Path({str(elsewhere / "export")!r}), Path({str(path)!r})) as draft:
+            print(draft, flush=True)
+            input()
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program)]
+    with opened(path) as library, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as writer:
+        draft = writer.stdout.readline().strip()
+        [leftover] = library.forget(everything=True).leftovers
+        assert (draft in leftover, os.path.exists(draft)) == (True, True)
+        writer.kill()
+        writer.wait()
+        assert library.forget(everything=True).leftovers == os.listdir(elsewhere) == []
 
 
 @pytest.mark.parametrize("header_lost", [False, True])

@@ -19,7 +19,7 @@ from library_of_context.producers import promoting
 from library_of_context.producers.import_job import Job, Tally
 from library_of_context.producers.imports import notes
 from library_of_context.producers.imports.placing import Placed, Places, taken, thread_of
-from library_of_context.store import importing, links, namespaces, records, scope, teams, threads
+from library_of_context.store import erasure, importing, links, namespaces, records, scope, teams, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.copies import COPY_OF
 from library_of_context.store.folders import PART_OF
@@ -129,7 +129,12 @@ class Merge:
             for relation, target in line.links
             if relation in _SAME_TEXT and (held := importing.record(db, target))
         ]
-        erased = new and ((placed and placed.erased) or any(held.state == "erased" for held in sources))
+        same_text = [line.id, *(target for relation, target in line.links if relation in _SAME_TEXT)]
+        erased = new and (
+            (placed and placed.erased)
+            or any(held.state == "erased" for held in sources)
+            or any(erasure.was_erased_before_restore(db, each) for each in same_text)
+        )
         if new and line.kind == "mark" and not erased:
             erased = not notes.admits_mark(db, own, line)
         if erased:

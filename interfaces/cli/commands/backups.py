@@ -1,6 +1,7 @@
 """``libctx backup``, ``restore`` and ``reindex``: keeping the library safe, and mending it."""
 
 import argparse
+import signal
 from contextlib import closing
 
 from library_of_context.core import settings
@@ -21,6 +22,7 @@ def register(commands: options.Commands) -> None:
 
     back = commands.add_parser("restore", help="put a backup in the library's place, keeping what was there")
     back.add_argument("path", metavar="PATH", help="the backup")
+    back.add_argument("--revive", action="store_true", help="bring back what was erased since the backup")
     options.add_library_options(back, namespace=False)
     options.add_json_option(back)
     back.set_defaults(run=restore)
@@ -34,6 +36,7 @@ def backup(arguments: argparse.Namespace) -> None:
     from library_of_context.ops import backups
     from library_of_context.store.connection import Store
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
     # Even at the default path: an empty backup could replace a good one.
     database = options.check_library(settings.database_path(arguments.db))
     with closing(Store(database)) as store:
@@ -47,18 +50,29 @@ def backup(arguments: argparse.Namespace) -> None:
 def restore(arguments: argparse.Namespace) -> None:
     from library_of_context.ops import backups
 
-    database = settings.database_path(arguments.db)
-    done = backups.restore(check_path(arguments.path), database, settings.redis_url(arguments.redis_url))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
+    database, redis_url = settings.database_path(arguments.db), settings.redis_url(arguments.redis_url)
+    done = backups.restore(check_path(arguments.path), database, redis_url, revive=arguments.revive)
     if arguments.json:
         terminal.print_json(done)
         return
     terminal.print_line(f"Restored {database}: records {done.records:,}.")
     if done.kept:
         terminal.print_line(f"What it replaced is kept as {done.kept}. Delete that when you are sure.")
+    if done.erased_again:
+        terminal.print_line(
+            f"Records that were erased since the backup, and are erased again: {len(done.erased_again):,}. "
+            "The backup itself still holds them."
+        )
     if done.revived:
         terminal.print_line(
-            f"Erased records that are back: {len(done.revived):,}. Run `libctx forget` again. "
+            f"Erased records that are back: {len(done.revived):,}. "
             f"Among them: {' '.join(done.revived[:REVIVED_SHOWN])}"
+        )
+    if not done.erasures_known:
+        terminal.print_line(
+            "There was no readable library here to say what was erased since the backup. "
+            "If anything was, it is back: run `libctx forget` again."
         )
     if done.approvals_revoked:
         terminal.print_line(f"Approvals revoked: {done.approvals_revoked:,}. See `libctx approve`.")

@@ -76,4 +76,5 @@ def _lines(report: ErasureReport) -> list[str]:
     if (more := len(names) - NAMES_SHOWN) > 0:
         names[NAMES_SHOWN:] = [f"and {more:,} more; --json lists them all"]
     summary = total + "s" * (report.records != 1) + (f": {kinds}" if kinds else "")
-    return [summary, *names, *(f"not found: {name}" for name in report.not_found)]
+    kept = [f"and the same in {path}, which restore kept" for path in report.kept_libraries]
+    return [summary, *names, *kept, *(f"not found: {name}" for name in report.not_found)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
 from typing import TYPE_CHECKING
 
@@ -61,6 +62,7 @@ def export(arguments: argparse.Namespace) -> None:
         if arguments.path == STREAM:
             chosen.to_stream(sys.stdout.buffer)
             return
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
         report = chosen.to_file(check_path(arguments.path))
     if arguments.json:
         terminal.print_json(report)
