@@ -8,8 +8,10 @@ import pytest
 
 from library_of_context import LibraryOfContext
 from library_of_context.core.ids import new_id
-from library_of_context.core.records import Record
+from library_of_context.core.records import Passage, Record
+from library_of_context.governor.recall import variety
 from library_of_context.governor.recall.flat_index import QUANTISED_FROM_ROWS, FlatIndex
+from library_of_context.governor.recall.question import Ranked
 from library_of_context.store import namespaces, records
 from library_of_context.text.dates import periods
 
@@ -231,3 +233,20 @@ def test_a_system_prompt_that_always_changes_does_not_crowd_recall_out(library):
 
     assert request.desk.laid == "system_prompt"
     assert any("14 March" in item.text for item in request.desk.recalled)
+
+
+def test_repeats_are_found_among_logs_that_share_their_longest_words(monkeypatch):
+    chance = random.Random(1)
+    prefix = "com.example.InvoiceSettlementController /var/lib/billing/releases/current"
+    lines = [
+        " ".join([prefix, *("".join(chance.choices("abcdefgh", k=6)) for _ in range(12))]) for _ in range(500)
+    ]
+    compared, alike = [], variety._alike
+    monkeypatch.setattr(variety, "_alike", lambda *sets: compared.append(1) or alike(*sets))
+    found = variety.Variety()
+
+    for n, text in enumerate(f"{line} {ending}" for ending in ("ok", "bad", "late") for line in lines):
+        found.add(Ranked(Passage(str(n), 0, len(text), text, n, "tool", n), 0, []))
+
+    assert (len(found.kept), len(found.repeats)) == (1_000, 500)
+    assert len(compared) < 10 * 1_500
