@@ -15,6 +15,8 @@ import Stemmer
 from library_of_context.text.english import BASE_FORMS, STOP_WORDS
 
 LONGEST_TERM = 80
+KNOWN_CHUNKS = 20_000
+"""How many runs of characters keep their terms in memory. A log full of timestamps fills any number."""
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
 # Thai and Lao, Tibetan, Myanmar, Khmer, kana, Hangul (whose particles join the word), and Han.
@@ -43,13 +45,17 @@ def terms(text: str) -> set[str]:
     """Every term under which the text is indexed."""
     found: set[str] = set()
     for chunk in set(text.split()):
-        found.update(_known_chunk(chunk) if len(chunk) <= LONGEST_TERM else _chunk_terms(chunk))
+        found.update(_terms_of(chunk))
     return found
 
 
 def ordered_terms(text: str) -> list[str]:
     """The same terms, in the order that they first occur. For short texts."""
-    return list(dict.fromkeys(term for chunk in text.split() for term in _known_chunk(chunk)))
+    return list(dict.fromkeys(term for chunk in text.split() for term in _terms_of(chunk)))
+
+
+def _terms_of(chunk: str) -> tuple[str, ...]:
+    return _known_chunk(chunk) if len(chunk) <= LONGEST_TERM else _chunk_terms(chunk)
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
@@ -66,14 +72,19 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-_known_chunk = functools.lru_cache(maxsize=100_000)(_chunk_terms)
+_known_chunk = functools.lru_cache(maxsize=KNOWN_CHUNKS)(_chunk_terms)
 
 
 def _word_terms(word: str) -> list[str]:
     """``src/parseConfig.ts`` gives itself, ``parseConfig.ts``, ``parseConfig``, and each part."""
+    if word.isascii() and word.isdigit():
+        return [word[:LONGEST_TERM]]
     pieces = [piece for piece in _JOINT.split(_POSSESSIVE.sub("", word)) if piece]
     found = []
     for piece in pieces:
+        if piece.isascii() and piece.isdigit():  # Most of a log's pieces. They have no stem and no humps.
+            found.append(piece)
+            continue
         found.append(_stem(piece))
         if len(humps := _HUMP.split(piece)) > 1:
             found += map(_stem, humps)
@@ -85,7 +96,7 @@ def _word_terms(word: str) -> list[str]:
 
 
 def _fold(word: str) -> str:
-    return word.casefold().translate(_PLAIN_LETTERS)
+    return word.lower().replace("'", "") if word.isascii() else word.casefold().translate(_PLAIN_LETTERS)
 
 
 def _stem(word: str) -> str:
