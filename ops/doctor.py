@@ -114,7 +114,11 @@ def _model(recorded: ModelIdentity | None) -> Finding:
 
 def _pipeline(redis_url: str, library_id: str | None) -> list[Finding]:
     if not redis_url:
-        return [Finding("redis", True, "None is named, so each process that opens the library indexes it.")]
+        return [
+            Finding(
+                "redis", True, "None is named or running, so each process that opens the library indexes it."
+            )
+        ]
     from library_of_context.ops import redis_checks
 
     # In a thread, since no timeout of the client's covers looking a name up, or an answer that trickles.

@@ -14,7 +14,7 @@ LONGEST_SOCKET_BYTES = 100
 
 
 def url(database: Path) -> str:
-    return f"unix://{quote(str(_socket(database)))}"
+    return f"unix://{quote(str(socket_path(database)))}"
 
 
 def become(database: Path) -> NoReturn:
@@ -23,9 +23,9 @@ def become(database: Path) -> NoReturn:
         raise Unavailable(
             "redis-server is not on PATH. Run `apt install redis-server` or `brew install redis`."
         )
-    socket = _socket(database)
+    socket = socket_path(database)
     try:
-        _make_private(socket.parent)
+        make_private(socket.parent)
         _lock(socket)
     except OSError as error:
         raise Unavailable(
@@ -43,7 +43,7 @@ def become(database: Path) -> NoReturn:
     os.execv(server, [server, *(word for name, value in options.items() for word in (f"--{name}", value))])
 
 
-def _socket(database: Path) -> Path:
+def socket_path(database: Path) -> Path:
     """Beside the file, unless that is too long for a socket. Not under TMPDIR, which varies by shell."""
     beside = Path(f"{database.resolve()}-redis", "redis.sock")
     if len(os.fsencode(beside)) <= LONGEST_SOCKET_BYTES:
@@ -52,12 +52,19 @@ def _socket(database: Path) -> Path:
     return Path(f"/tmp/libctx-redis-{os.getuid()}-{name}", "redis.sock")
 
 
-def _make_private(folder: Path) -> None:
+def make_private(folder: Path) -> None:
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
-    found = folder.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+    if not is_private(folder):
         raise Unavailable(f"{folder} is not a folder that only you can enter. Remove it.")
+
+
+def is_private(folder: Path) -> bool:
+    try:
+        found = folder.lstat()
+    except OSError:
+        return False
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o077
 
 
 def _lock(socket: Path) -> None:

@@ -24,6 +24,9 @@ def examine(redis_url: str, library_id: str | None) -> Iterator[Finding]:
     except InvalidInput as error:
         yield Finding("redis", False, str(error), "Correct --redis-url or LIBRARY_OF_CONTEXT_REDIS_URL.")
         return
+    except roster.ClusterRefused as error:
+        yield Finding.fault("redis", roster.unreachable(redis_url, error))
+        return
     except RedisError as error:
         yield Finding("redis", False, roster.unreachable(redis_url, error), _remedy(error))
         return

@@ -11,14 +11,14 @@ import pytest
 from library_of_context import InvalidInput
 from library_of_context.core import redis_names
 from library_of_context.interfaces.cli import main
-from library_of_context.ops import doctor
+from library_of_context.ops import discovery, doctor
 from library_of_context.ops.findings import Patient
 from library_of_context.store import vectors
 from library_of_context.store.connection import Store
 from library_of_context.text.embedding import DEFAULT_EMBEDDER, ModelIdentity
-from support.commands import run_libctx
+from support.commands import LIBCTX, run_libctx
 from support.indexing import insert
-from support.processes import libctx
+from support.processes import RedisServer, eventually, libctx, require_redis, stopped_gently
 
 
 @pytest.fixture
@@ -128,3 +128,44 @@ def test_a_malformed_url_is_refused_without_its_password(url):
     with pytest.raises(InvalidInput) as refusal:
         redis_names.server(url)
     assert "sesame" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("service", ["dispatch", "serve"])
+def test_a_running_pipeline_is_found_without_its_url(service, path, redis_server, capsys):
+    redis_server.client.config_set("requirepass", "sesame")
+    url = f"{redis_server.url}?password=sesame"
+
+    with libctx(service, "--db", path, "--redis-url", url):
+        eventually(lambda: discovery.redis_url(path))
+        assert main(["status", "--db", str(path), "--json"]) == 0
+        report = json.loads(capsys.readouterr().out)
+        assert (report["healthy"], report["redis"], report["workers"]) == (False, redis_server.url, 0)
+        assert main(["doctor", "--db", str(path)]) == 1
+        assert "FAULT workers: No worker is running" in capsys.readouterr().out
+        assert discovery.redis_url(path, "") == ""
+        assert not [
+            each for each in path.parent.rglob("*") if each.is_file() and b"sesame" in each.read_bytes()
+        ]
+
+    assert discovery.redis_url(path) == ""  # It was killed, and its socket is still there.
+
+
+def test_the_private_redis_is_found_with_nothing_else_running(path):
+    require_redis()
+    with stopped_gently(*LIBCTX, "redis", "--db", path, stdout=subprocess.DEVNULL):
+        eventually(lambda: discovery.redis_url(path))
+        assert "No dispatcher is running" in run_libctx("status", "--db", path, "--json").stdout
+    assert discovery.redis_url(path) == ""
+
+
+def test_redis_cluster_is_refused_by_name(path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = f"--cluster-enabled yes --bind 127.0.0.1 --cluster-port {port}"
+    with closing(RedisServer(*flags.split())) as cluster:
+        for url in (cluster.url, f"{cluster.url}?db=1"):
+            assert "is a Redis Cluster" in dict(faults(path, url))["redis"]
+        for command in ("dispatch", "work", "status --json"):
+            done = run_libctx(*command.split(), "--db", path, "--redis-url", cluster.url)
+            assert "is a Redis Cluster" in done.stdout + done.stderr
+            assert "Traceback" not in done.stderr

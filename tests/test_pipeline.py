@@ -1,5 +1,6 @@
 """Indexing through a real Redis, dispatcher and workers."""
 
+import json
 import os
 import shutil
 import signal
@@ -14,6 +15,8 @@ from rq import Callback, Queue
 from library_of_context.core import redis_names
 from library_of_context.governor.engine import Engine
 from library_of_context.producers.notices import MOST_NOTICES
+from library_of_context.workers import roster
+from support.commands import run_libctx
 from support.indexing import insert, sentences, status, write
 from support.processes import eventually, libctx, require_redis, running
 
@@ -175,6 +178,16 @@ def test_the_procfile_scales_and_stops_cleanly(tmp_path, monkeypatch):
             assert honcho.poll() is None, log.read_text()
             eventually(lambda: status(engine)["workers"] == 2)
             assert indexed(engine) == 50
+            assert json.loads(run_libctx("status", "--json").stdout)["workers"] == 2
+
+            with roster.connect(url) as redis:
+                dead = {card.name for card in roster.read(redis)}
+                for name in dead:
+                    os.kill(int(name.split("-")[-2]), signal.SIGKILL)
+                eventually(lambda: len({card.name for card in roster.read(redis)} - dead) == 3)
+            write(engine, "Written after the deaths.")
+            assert indexed(engine) == 51
+            assert honcho.poll() is None, log.read_text()
             second = subprocess.run(["libctx", "redis"], capture_output=True, text=True)
             assert "already running" in second.stderr
         finally:
@@ -187,3 +200,21 @@ def test_the_procfile_scales_and_stops_cleanly(tmp_path, monkeypatch):
     assert ":9464/" not in log.read_text()
     assert "Job OK" not in log.read_text()
     assert "Traceback" not in log.read_text()
+
+
+def test_a_url_may_ask_for_other_shapes_of_reply(tmp_path, redis_url):
+    with ExitStack() as stack:
+        rig = Rig(stack, tmp_path, f"{redis_url}?protocol=3&decode_responses=true")
+        engine = rig.engine()
+        rig.dispatcher(engine)
+        rig.worker()
+        write(engine, *sentences(3))
+
+        assert indexed(engine) == 3
+        engine.drop_void_jobs()
+        assert status(engine)["healthy"]
+
+
+def test_a_supervised_command_with_a_mistake_is_not_started_again():
+    done = run_libctx("supervise", "work", "--colour")
+    assert (done.returncode, done.stderr.count("unrecognized arguments")) == (2, 1)

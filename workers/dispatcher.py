@@ -61,6 +61,8 @@ class Dispatcher:
                     self._receive()
                     self._tend_leases()
                     self._outage = None
+                except roster.ClusterRefused as error:
+                    raise InvalidInput(roster.unreachable(self._redis_url, error)) from error
                 except (RedisError, StorageError) as error:
                     self._flights.excuse()
                     if not stop.wait(POLL_SECONDS):  # When everything is stopped, Redis may go first.

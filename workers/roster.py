@@ -12,8 +12,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
-from redis import Redis, RedisError
+from redis import ConnectionPool, Redis, RedisError, ResponseError
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.retry import Retry
 
 from library_of_context.core import redis_names
@@ -22,6 +23,10 @@ from library_of_context.workers.indexing import Crew
 
 BEAT_SECONDS = 0.5
 CARD_SECONDS = 3
+
+
+class ClusterRefused(RedisError):
+    """The server is a node of a Redis Cluster. Our transactions span keys that it would keep apart."""
 
 
 @dataclass(frozen=True)
@@ -43,20 +48,39 @@ def connect(redis_url: str, timeout_seconds: float = 2.0) -> Redis:
     """A client that fails fast. Reconnecting is the business of the caller's loop."""
     server = redis_names.server(redis_url)
     try:
-        redis = Redis.from_url(
-            redis_url,
-            socket_timeout=timeout_seconds,
-            socket_connect_timeout=timeout_seconds,
-            retry=Retry(NoBackoff(), 0),
-        )
-        pool = redis.connection_pool
+        defaults = {
+            "socket_timeout": timeout_seconds,
+            "socket_connect_timeout": timeout_seconds,
+            "retry": Retry(NoBackoff(), 0),
+        }
+        # The shape of replies is ours to choose, whatever a URL shared with other programs says.
+        fixed = {"protocol": 2, "decode_responses": False, "redis_connect_func": _greet}
+        pool = ConnectionPool(**defaults | parse_url(redis_url) | fixed)  # type: ignore[no-untyped-call]
         pool.connection_class(**pool.connection_kwargs)  # Or an unknown option would fail only in use.
     except (ValueError, TypeError, RedisError) as error:
         raise InvalidInput(f"The Redis URL for {server} has a bad option: {error}") from error
-    return redis
+    return Redis.from_pool(pool)
+
+
+def _greet(connection: Any) -> None:
+    """Runs on each new connection. A cluster would answer some commands, and fail others obscurely."""
+    try:
+        connection.on_connect()
+    except RedisError as error:
+        if "cluster" in str(error).lower():  # It has no numbered databases to select.
+            raise ClusterRefused from error
+        raise
+    connection.send_command("INFO", "cluster")
+    with suppress(ResponseError):  # Not every user may ask.
+        if b"cluster_enabled:1" in connection.read_response():
+            raise ClusterRefused
 
 
 def unreachable(redis_url: str, error: Exception) -> str:
+    if isinstance(error, ClusterRefused):
+        return (
+            f"{redis_names.server(redis_url)} is a Redis Cluster, which is not supported. Use a single Redis."
+        )
     return f"Redis at {redis_names.server(redis_url)} cannot be used ({type(error).__name__})."
 
 
@@ -117,6 +141,8 @@ def crew(redis_url: str, library: str) -> Crew:
     try:
         with connect(redis_url, timeout_seconds=0.5) as redis:
             cards = read(redis)
+    except ClusterRefused as error:
+        return Crew(0, 0, [unreachable(redis_url, error)])
     except RedisError as error:
         return Crew(0, 0, [f"{unreachable(redis_url, error)} Start it, or check the URL."])
     dispatchers = sum(card.role == "dispatcher" and card.serves(library) for card in cards)

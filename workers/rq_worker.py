@@ -101,6 +101,8 @@ class Worker:
                         self._work(libraries, stop)
                     else:
                         stop.wait(ROSTER_SECONDS)
+                except roster.ClusterRefused as error:
+                    raise InvalidInput(roster.unreachable(self._redis_url, error)) from error
                 except RedisError as error:
                     if not stop.wait(ROSTER_SECONDS) and self._connected:
                         problem = roster.unreachable(self._redis_url, error)

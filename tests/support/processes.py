@@ -67,8 +67,9 @@ def pipeline(path: Path, redis_url: str) -> Iterator[None]:
 
 
 class RedisServer:
-    def __init__(self) -> None:
+    def __init__(self, *flags: str) -> None:
         require_redis()
+        self._flags = flags
         self._folder = tempfile.mkdtemp(prefix="redis-")  # A socket's path must be short.
         self.url = f"unix://{self._folder}/redis.sock"
         self.client = redis.Redis.from_url(self.url)
@@ -76,7 +77,16 @@ class RedisServer:
 
     def start(self) -> None:
         self._process = subprocess.Popen(
-            ["redis-server", "--port", "0", "--save", "", "--unixsocket", f"{self._folder}/redis.sock"],
+            [
+                "redis-server",
+                "--port",
+                "0",
+                "--save",
+                "",
+                "--unixsocket",
+                f"{self._folder}/redis.sock",
+                *self._flags,
+            ],
             cwd=self._folder,
             stdout=subprocess.DEVNULL,
         )

@@ -17,14 +17,15 @@ def register(commands: options.Commands) -> None:
 
 def doctor(arguments: argparse.Namespace) -> int:
     from library_of_context.interfaces.http.addresses import socket_path
-    from library_of_context.ops import doctor, hook_faults
+    from library_of_context.ops import discovery, doctor, hook_faults
     from library_of_context.ops.findings import Patient
 
     database = settings.database_path(arguments.db)
     if arguments.clear:
         hook_faults.clear(database)
     socket = socket_path(arguments.socket, database)
-    findings = doctor.examine(Patient(database, socket, settings.redis_url(arguments.redis_url)))
+    redis_url = discovery.redis_url(database, arguments.redis_url)
+    findings = doctor.examine(Patient(database, socket, redis_url))
     healthy = all(finding.ok for finding in findings)
     if arguments.json:
         terminal.print_json({"healthy": healthy, "findings": findings})

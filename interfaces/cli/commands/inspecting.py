@@ -29,15 +29,17 @@ def register(commands: options.Commands) -> None:
 
 
 def status(arguments: argparse.Namespace) -> None:
+    from library_of_context.ops import discovery
     from library_of_context.ops.status import bystander_status
     from library_of_context.store.connection import Store
 
     namespace = check_name(settings.namespace(arguments.namespace), "namespace")
-    redis_url = settings.redis_url(arguments.redis_url)
 
     def look() -> dict[str, Any]:
+        database = options.existing_database(arguments)
+        redis_url = discovery.redis_url(database, arguments.redis_url)
         # Opened for each look, so that watching does not stand in the way of a restore.
-        with closing(Store(options.existing_database(arguments), patience_seconds=PATIENCE_SECONDS)) as store:
+        with closing(Store(database, patience_seconds=PATIENCE_SECONDS)) as store:
             return bystander_status(store, redis_url, namespace)
 
     if arguments.watch:

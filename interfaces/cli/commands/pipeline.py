@@ -1,11 +1,13 @@
-"""Commands that run and tend indexing: ``redis``, ``dispatch``, ``work``, ``retry`` and ``embedder``."""
+"""Commands that run and tend indexing: ``redis``, ``dispatch``, ``work``, ``supervise`` and others."""
 
 from __future__ import annotations
 
 import argparse
 import signal
+import sys
 import threading
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
@@ -39,6 +41,12 @@ def register(commands: Commands) -> None:
         parser.add_argument("--embedder", metavar="NAME", help=f"a hub name or folder: {model}")
         _add_spec_options(parser)
         parser.set_defaults(run=run)
+
+    summary = "run dispatch or work, and start it again whenever it ends"
+    supervise = commands.add_parser("supervise", help=summary, description=f"{summary.capitalize()}.")
+    supervise.add_argument("service", choices=["dispatch", "work"])
+    supervise.add_argument("flags", nargs=argparse.REMAINDER, help="passed on to it")
+    supervise.set_defaults(run=_supervise)
 
     _add_command(commands, "retry", "queue quarantined records again").set_defaults(run=_retry)
 
@@ -76,12 +84,14 @@ def _redis(arguments: argparse.Namespace) -> None:
 
 def _dispatch(arguments: argparse.Namespace) -> None:
     stop = _start_service()
+    from library_of_context.ops import discovery
     from library_of_context.store.connection import Store
     from library_of_context.workers.dispatcher import Dispatcher
     from library_of_context.workers.model import LibraryModel
 
     redis_url, choice = _redis_url(arguments), _choice(arguments)
-    with closing(Store(settings.database_path(arguments.db))) as store:
+    database = settings.database_path(arguments.db)
+    with closing(Store(database)) as store, discovery.announced(database, redis_url):
         Dispatcher(store, redis_url, LibraryModel(store, choice)).run(stop)
 
 
@@ -92,6 +102,15 @@ def _work(arguments: argparse.Namespace) -> None:
 
     redis_url, choice = _redis_url(arguments), _choice(arguments)
     Worker(redis_url, open_embedder(choice) if choice else None).run(stop)
+
+
+def _supervise(arguments: argparse.Namespace) -> int:
+    stop = _start_service()
+    from library_of_context.ops.supervisor import supervise
+
+    # Started as this was, so that the service has its usual name in a list of processes.
+    program = sys.argv[:1] if Path(sys.argv[0]).name == "libctx" else ["-m", "library_of_context"]
+    return supervise([sys.executable, *program, arguments.service, *arguments.flags], stop)
 
 
 def _retry(arguments: argparse.Namespace) -> None:

@@ -28,14 +28,16 @@ def register(commands: options.Commands) -> None:
 
 def serve(arguments: argparse.Namespace) -> None:
     from library_of_context.interfaces.http import addresses, server
+    from library_of_context.ops import discovery
 
-    database = settings.database_path(arguments.db)
-    server.serve(
-        database,
-        redis_url=settings.redis_url(arguments.redis_url),
-        socket_path=addresses.socket_path(arguments.socket, database),
-        port=arguments.port,
-        metrics_port=arguments.metrics_port,
-        may_erase=arguments.allow_erase,
-        announce=terminal.print_line,
-    )
+    database, redis_url = settings.database_path(arguments.db), settings.redis_url(arguments.redis_url)
+    with discovery.announced(database, redis_url):
+        server.serve(
+            database,
+            redis_url=redis_url,
+            socket_path=addresses.socket_path(arguments.socket, database),
+            port=arguments.port,
+            metrics_port=arguments.metrics_port,
+            may_erase=arguments.allow_erase,
+            announce=terminal.print_line,
+        )

@@ -1,0 +1,48 @@
+"""Running a command again whenever it ends. honcho stops every process as soon as one of them exits."""
+
+import logging
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 8.0
+STEADY_SECONDS = 30.0
+"""After a run this long, the pause starts again from the first. After a shorter one it doubles."""
+POLL_SECONDS = 0.1
+USAGE_ERROR = 2
+"""The exit status after a mistake in the command line, which no new start can mend."""
+
+log = logging.getLogger(__name__)
+
+
+def supervise(command: Sequence[str], stop: threading.Event) -> int:
+    """Returns an exit status, after ``stop`` is set and the command has finished its work."""
+    pause_seconds = FIRST_PAUSE_SECONDS
+    while True:
+        started = time.monotonic()
+        status = _run(command, stop)
+        if stop.is_set():
+            return 0
+        if status == USAGE_ERROR:
+            return status
+        if time.monotonic() - started > STEADY_SECONDS:
+            pause_seconds = FIRST_PAUSE_SECONDS
+        how = f"by signal {-status}" if status < 0 else f"with status {status}"
+        log.warning("It ended %s, and starts again in %g s.", how, pause_seconds, extra={"action": "restart"})
+        if stop.wait(pause_seconds):
+            return 0
+        pause_seconds = min(2 * pause_seconds, LONGEST_PAUSE_SECONDS)
+
+
+def _run(command: Sequence[str], stop: threading.Event) -> int:
+    with subprocess.Popen(command) as process:
+        try:
+            while process.poll() is None and not stop.wait(POLL_SECONDS):
+                pass
+            process.terminate()
+            return process.wait()
+        except KeyboardInterrupt:  # A second Ctrl-C does not wait.
+            process.kill()
+            raise
