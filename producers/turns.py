@@ -75,7 +75,8 @@ def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> P
         for position, arrival in enumerate(batch.arrivals[known:], thread.length + 1)
     ]
     if new and records.any_exists(db, [event.id for event in new]):
-        return plan(db, thread, batch, attempt=attempt + 1)
+        # An erased thread of this name has the ids. The revision rises with each erasure, so it is unused.
+        return plan(db, thread, batch, attempt=max(attempt + 1, records.revision(db)))
     hollow = [pages.hollowed(db, batch.thread_key[1], thread.id, event) for event in new]
     first = thread.length - known + 1
     return Plan(first, first + count - 1, [pages.filled(db, event) for event in hollow], hollow)

@@ -1,6 +1,8 @@
 """Erasure, judged by what callers can still see and by the bytes on disk."""
 
 import hashlib
+import inspect
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -342,3 +344,14 @@ def test_an_answer_in_flight_does_not_outlive_its_namespace(library, path):
     library.forget(everything=True)
     assert WORD not in repr(context.prepare(result))
     assert not on_disk(path)
+
+
+def test_a_name_is_reused_more_often_than_python_can_recurse(library):
+    context, limit = governor(library), sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack()) + 60)
+    try:
+        for _ in range(80):
+            context.record("user", "Hello.")
+            assert library.forget(threads=["thread"]).records == 1
+    finally:
+        sys.setrecursionlimit(limit)
