@@ -66,7 +66,7 @@ class RecordLine:
     """The relation and the target's id."""
     searchable: bool = True
     stand_in: bool = False
-    """Whether this tombstone only holds the position of an event that an import could not read."""
+    """Whether this tombstone only holds the position of an event that was filtered out or unreadable."""
     details: dict[str, Any] | None = field(default=None, hash=False)
     text: str = ""
     message: Message | None = field(default=None, hash=False)

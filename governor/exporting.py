@@ -10,10 +10,10 @@ from typing import IO
 
 from library_of_context.core import drafts, files
 from library_of_context.core.checks import shown
-from library_of_context.core.errors import InvalidInput, NotFound, StorageError
-from library_of_context.core.export_lines import FORMAT, VERSION, End, Header, encode
+from library_of_context.core.errors import Conflict, InvalidInput, NotFound, StorageError
+from library_of_context.core.export_lines import FORMAT, VERSION, End, Header, RecordLine, encode
 from library_of_context.core.reports import ExportReport
-from library_of_context.store import exporting, namespaces, threads
+from library_of_context.store import exporting, inspection, namespaces, threads
 from library_of_context.store.connection import Connection, Store
 
 _OWN_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock")
@@ -36,7 +36,7 @@ class Export:
             stream.write(encode(Header(format=FORMAT, version=VERSION)))
             for line in exporting.lines(db, extent):
                 stream.write(encode(line))
-                counts[line.type] += 1
+                counts["stand-in" if isinstance(line, RecordLine) and line.stand_in else line.type] += 1
         stream.write(encode(End(lines=counts.total())))
         return ExportReport(threads=counts["thread"], records=counts["record"])
 
@@ -46,6 +46,10 @@ class Export:
         if os.path.exists(path) and not os.path.isfile(path):
             raise InvalidInput(f"{shown(str(path))} is a folder, a pipe or a device. Name a file to write.")
         try:
+            if inspection.is_database(target):
+                raise Conflict(
+                    f"{shown(str(path))} is a library, a backup or another database. Name another file."
+                )
             with drafts.beside(target, self.store.path) as draft:
                 with open(draft, "wb", opener=files.owner_only) as file:
                     report = self.to_stream(file)

@@ -10,17 +10,20 @@ from library_of_context.core.times import from_micros
 from library_of_context.core.values import from_bytes
 from library_of_context.store import namespaces
 from library_of_context.store.connection import Connection
+from library_of_context.store.copies import COPY_OF
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.importing import STAND_IN
 
 _OWN = "(:namespace IS NULL OR r.namespace = :namespace)"
-_MATCHES = f"""
-    {_OWN} AND (:since IS NULL OR r.at >= :since) AND (:until IS NULL OR r.at < :until)
-    AND (:threads = '[]' OR r.thread IN (SELECT value FROM json_each(:threads)))
+_PASSES_FILTERS = """
+    (:since IS NULL OR r.at >= :since) AND (:until IS NULL OR r.at < :until)
     AND NOT EXISTS (
         SELECT 1 FROM json_each(:labels)
         WHERE NOT EXISTS (SELECT 1 FROM labels WHERE label = value AND record = r.seq)
     )
+"""
+_MATCHES = f"""
+    {_OWN} AND {_PASSES_FILTERS} AND (:threads = '[]' OR r.thread IN (SELECT value FROM json_each(:threads)))
 """
 _RECORDS = """
     SELECT r.namespace, r.id, r.kind, r.state, r.at, t.name, r.position, r.role, r.format, r.author,
@@ -31,19 +34,22 @@ _RECORDS = """
            b.record IS NULL OR EXISTS (SELECT 1 FROM passages WHERE record = r.seq)
     FROM records r LEFT JOIN bodies b ON b.record = r.seq LEFT JOIN threads t ON t.id = r.thread
 """
-# Half a file would pass for the whole at the next ingest, so a file goes with its folder and all its parts.
-# A note and its mark go together.
+# Half a file would pass for the whole at the next ingest, so a file goes with its folder and its latest
+# version. A note and its mark go together, and an inherited protection brings the one that it is a copy of.
 _CHOSEN = f"""
     WITH RECURSIVE chosen (seq) AS (
         SELECT seq FROM records r WHERE position IS NULL AND {_MATCHES}
         UNION
-        SELECT seq FROM records
-        WHERE kind = 'protection' AND state = 'current' AND thread IN (SELECT value FROM json_each(:reached))
+        SELECT original.seq FROM chosen CROSS JOIN links ON source = chosen.seq AND relation = '{COPY_OF}'
+        CROSS JOIN records original ON original.seq = target
+        WHERE original.kind = 'protection' AND original.thread IN (SELECT value FROM json_each(:reached))
         UNION
         SELECT target FROM chosen CROSS JOIN links ON source = seq AND relation = '{PART_OF}'
         UNION
-        SELECT source FROM chosen CROSS JOIN records USING (seq)
-        CROSS JOIN links ON target = seq AND relation = '{PART_OF}' WHERE kind = 'file'
+        SELECT part.seq FROM chosen CROSS JOIN records file USING (seq)
+        CROSS JOIN links ON target = file.seq AND relation = '{PART_OF}'
+        CROSS JOIN records part ON part.seq = source
+        WHERE file.kind = 'file' AND (part.state = 'current' OR part.at = file.at)
         UNION
         SELECT mark.seq FROM chosen CROSS JOIN records note USING (seq)
         CROSS JOIN records mark INDEXED BY records_by_name
@@ -94,21 +100,41 @@ def lines(db: Connection, extent: Extent) -> Iterator[Content]:
         for member, team in sorted(rows, key=lambda row: (names[row[0]], names[row[1]])):
             yield MembershipLine(namespace=spaces.get(member), team=names[team])
     reach = _reach(db, extent)
+    carried: set[str] = set()
     for thread, last in sorted(reach.items()):
         yield _thread(db, thread, spaces)
-        query = f"{_RECORDS} WHERE r.thread = ? AND r.position <= ? ORDER BY r.position"
-        yield from (_record(row, spaces) for row in db.execute(query, (thread, last)))
+        for event in _events(db, extent, thread, last, spaces):
+            carried.update((event.details or {}).get("pages", {}).values())
+            yield event
     bindings = {**extent.bindings, "reached": json.dumps(list(reach))}
     query = f"{_RECORDS} WHERE r.position IS NULL AND {_OWN}"
     if not whole:
         query = f"{_CHOSEN} {query} AND r.seq IN chosen"
     yield from (_record(row, spaces) for row in db.execute(f"{query} ORDER BY r.seq", bindings))
     for thread in sorted(reach):
-        yield from _pages(db, thread, spaces)
+        yield from (page for page in _pages(db, thread, spaces) if whole or page.id in carried)
+
+
+def _events(
+    db: Connection, extent: Extent, thread: int, last: int, spaces: dict[int, str]
+) -> Iterator[RecordLine]:
+    """Positions have no gaps, so an event that the filters leave out becomes a stand-in, with no text."""
+    bindings = {**extent.bindings, "thread": thread, "last": last}
+    within = "r.thread = :thread AND r.position <= :last"
+    query = f"SELECT r.id FROM records r WHERE {within} AND r.state != 'erased' AND NOT ({_PASSES_FILTERS})"
+    left_out = {record_id for (record_id,) in db.execute(query, bindings)}
+    for row in db.execute(f"{_RECORDS} WHERE {within} ORDER BY r.position", bindings):
+        line = _record(row, spaces)
+        if line.id in left_out:
+            place = {
+                name: getattr(line, name) for name in ("namespace", "id", "at", "thread", "position", "role")
+            }
+            line = RecordLine(kind="event", state="erased", stand_in=True, **place)
+        yield line
 
 
 def _reach(db: Connection, extent: Extent) -> dict[int, int]:
-    """The last position to export of each thread. An event needs all that came before it."""
+    """The last position to export of each thread, the ancestors of forks included."""
     if extent.filters:
         query = (
             f"SELECT thread, ifnull(max(position), 0) FROM records r WHERE thread AND {_MATCHES} GROUP BY 1"

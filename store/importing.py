@@ -23,6 +23,7 @@ class Held:
     at_micros: int
     thread: int | None
     position: int | None
+    is_stand_in: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +37,8 @@ class HeldThread:
 
 
 def record(db: Connection, record_id: str) -> Held | None:
-    query = "SELECT seq, namespace, kind, state, at, thread, position FROM records WHERE id = ?"
-    row = db.execute(query, (record_id,)).get
+    query = "SELECT seq, namespace, kind, state, at, thread, position, digest IS ? FROM records WHERE id = ?"
+    row = db.execute(query, (STAND_IN, record_id)).get
     return Held(*row) if row else None
 
 

@@ -47,6 +47,16 @@ def was_opened(path: Path) -> bool:
     return Path(f"{path.resolve()}-lock").exists()
 
 
+def is_database(path: Path) -> bool:
+    """A library is not read here, since closing its file would drop this process's locks on it."""
+    if not path.is_file():
+        return False
+    if was_opened(path):
+        return True
+    with open(path, "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
 def is_sound(db: Connection, table: str | None = None) -> bool:
     """Reads the whole table, or the whole file."""
     try:

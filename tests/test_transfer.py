@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from library_of_context import InvalidInput, LibraryOfContext, connect
+from library_of_context import Conflict, InvalidInput, LibraryOfContext, connect
 from support import dialects
 from support.commands import run_libctx
 from support.indexing import WordEmbedder
@@ -118,6 +118,52 @@ def test_a_part_brings_what_it_cannot_do_without(opened, file, tmp_path):
     target.import_(file)
     assert target.gather(kinds=["part"], limit=999) == source.gather(kinds=["part"], limit=999)
     assert target.ingest(folder).unchanged == ["a.md"]
+
+
+def test_a_filtered_export_holds_no_text_from_outside_its_filters(opened, file, tmp_path):
+    source, target = opened("source"), opened("target")
+    context = source.open_context_governor("t")
+    context.protect("early rule")
+    context.record("user", "early words")
+    source.ingest(folder_in(tmp_path, "early version"))
+    boundary = context.record("user", "late words").at
+    source.ingest(folder_in(tmp_path, "late version"))
+
+    source.export(file, since=boundary)
+
+    assert "early" not in file.read_text()
+    assert target.import_(file).reasons == source.import_(file).reasons == []
+    assert said(target, "t") == ["", "late words"]
+    source.export(file, until=boundary)
+    assert target.import_(file).reasons == []
+    assert target.open_context_governor("t").history() == context.history()
+
+
+def test_the_export_of_a_fork_holds_nothing_that_its_parent_got_later(opened, file):
+    source, target = opened("source"), opened("target")
+    parent = source.open_context_governor("parent")
+    parent.protect("inherited rule")
+    parent.record("user", "inherited words")
+    parent.fork("fork")
+    parent.protect("later rule")
+    parent.record("user", "later words")
+
+    source.export(file, threads=["fork"])
+
+    assert "later" not in file.read_text()
+    assert target.import_(file).reasons == []
+    assert "inherited rule" in str(target.open_context_governor("fork").prepare("Go on.").messages)
+
+
+def test_an_export_replaces_neither_another_library_nor_a_backup(opened, tmp_path):
+    source, other = opened("source"), opened("other")
+    kept = other.add("kept")
+    other.backup(tmp_path / "backup")
+    for path in (other._engine.store.path, tmp_path / "backup"):
+        with pytest.raises(Conflict, match="Name another file"):
+            source.export(path)
+    with LibraryOfContext(tmp_path / "backup") as backup:
+        assert backup.gather() == other.gather() == [kept]
 
 
 def test_what_was_erased_here_does_not_come_back(opened, file):

@@ -94,9 +94,16 @@ class Merge:
         own = namespaces.ensure(db, namespace)
         placed = self._places.of(namespace, line.thread) if line.thread else None
         seq = None
-        if held := importing.record(db, line.id):
-            if (held.namespace, held.thread, held.position) != (own, placed and placed.id, line.position):
-                raise taken(line.id)
+        held = importing.record(db, line.id)
+        if held and (held.namespace, held.thread, held.position) != (
+            own,
+            placed and placed.id,
+            line.position,
+        ):
+            raise taken(line.id)
+        if line.stand_in and placed and (line.position or 0) <= importing.thread(db, placed.id).length:
+            return None
+        if held and not held.is_stand_in:
             if new and held.state == "erased":
                 self._tally.erased += 1
                 return None
@@ -105,8 +112,6 @@ class Merge:
                 raise Conflict(
                     f"{shown(line.id)} {there} in the file. The one here stays until you forget it."
                 )
-            self._tally.unchanged += 1
-        elif line.stand_in and placed and (line.position or 0) <= importing.thread(db, placed.id).length:
             self._tally.unchanged += 1
         else:
             seq = self._insert(db, namespace, placed, line, new)
@@ -127,7 +132,7 @@ class Merge:
         sources = [
             held
             for relation, target in line.links
-            if relation in _SAME_TEXT and (held := importing.record(db, target))
+            if relation in _SAME_TEXT and (held := importing.record(db, target)) and not held.is_stand_in
         ]
         same_text = [line.id, *(target for relation, target in line.links if relation in _SAME_TEXT)]
         erased = new and (
@@ -154,7 +159,7 @@ class Merge:
             size = len(new.data) if new and line.position else 0
             threads.advance(db, thread_of(db, namespace, placed), events=grown, size=size)
         self._tally.erased += bool(erased)
-        self._tally.new += not erased
+        self._tally.new += not (erased or line.stand_in)
         if new:
             seq = records.insert(db, own, new, thread=thread, priority=records.BULK_PRIORITY)
             if line.kind == "mark":
