@@ -3,16 +3,20 @@
 Series are labelled by namespace and never by thread.
 """
 
+import re
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import get_args
+from wsgiref.simple_server import WSGIRequestHandler, make_server
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from prometheus_client import CollectorRegistry, Metric, start_http_server
+from prometheus_client import CollectorRegistry, Metric, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
@@ -25,6 +29,7 @@ from library_of_context.store import namespaces, progress, tallies
 from library_of_context.store.census import Census, Holdings
 
 LOOPBACK = "127.0.0.1"
+_LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 
 COUNTED = {
     "events": "Events stored.",
@@ -153,19 +158,26 @@ def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"libctx_{name}", meaning, labels=["namespace", *labels])
 
 
+class _QuietHandler(WSGIRequestHandler):
+    def log_message(self, *_: object) -> None:
+        """Or each scrape would be printed."""
+
+
 class MetricsServer:
     """Serves ``/metrics`` on loopback from a thread. As a context manager it gives the port."""
 
     def __init__(self, collector: Collector, port: int) -> None:
         registry = CollectorRegistry()
         registry.register(collector)
+        self._metrics = make_wsgi_app(registry)
         try:
-            self._server, _ = start_http_server(port, LOOPBACK, registry)
+            self._server = make_server(LOOPBACK, port, self._respond, ThreadingWSGIServer, _QuietHandler)
         except OSError as error:
             raise Unavailable(
                 f"Cannot serve metrics on port {port}: {error.strerror}. Name another with --metrics-port."
             ) from error
         self.port = self._server.server_port
+        threading.Thread(target=self._server.serve_forever, name="libctx-metrics", daemon=True).start()
 
     def __enter__(self) -> int:
         return self.port
@@ -176,6 +188,14 @@ class MetricsServer:
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+    def _respond(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        """A web page whose own name resolves to this machine could otherwise read the namespaces' names."""
+        if not _LOCAL_HOST.fullmatch(request.get("HTTP_HOST", "")):
+            start("403 Forbidden", [("Content-Type", "text/plain")])
+            return [b"Use 127.0.0.1 or localhost as the Host.\n"]
+        body: Iterable[bytes] = self._metrics(request, start)
+        return body
 
 
 def serve_metrics(engine: Engine, port: int) -> MetricsServer:

@@ -154,3 +154,11 @@ def test_a_later_census_visits_no_more_rows_in_a_larger_library(tmp_path):
 def test_a_port_in_use_is_refused_with_the_way_out(engine, port):
     with pytest.raises(Unavailable, match="--metrics-port"):
         serve_metrics(engine, port)
+
+
+def test_a_request_for_another_host_name_is_refused(engine, port):
+    write(engine, "Text.", namespace="payroll")
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/metrics", headers={"Host": f"pages.example:{port}"})
+        response = connection.getresponse()
+        assert (response.status, b"payroll" in response.read()) == (403, False)

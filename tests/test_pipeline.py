@@ -188,6 +188,7 @@ def test_the_procfile_scales_and_stops_cleanly(tmp_path, monkeypatch):
             write(engine, "Written after the deaths.")
             assert indexed(engine) == 51
             assert honcho.poll() is None, log.read_text()
+            assert url not in subprocess.check_output(["ps", "-Awwo", "args"], text=True)
             second = subprocess.run(["libctx", "redis"], capture_output=True, text=True)
             assert "already running" in second.stderr
         finally:
