@@ -119,11 +119,11 @@ def scratch(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def libctx(*arguments: object) -> Iterator[subprocess.Popen[bytes]]:
+def libctx(*arguments: object, stdout: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:
     """One of our long-running commands, blind to the user's own settings."""
     command = [sys.executable, "-m", "library_of_context", *map(str, arguments)]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("LIBRARY_OF_CONTEXT_")}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, env=environment, stdout=stdout) as process:
         try:
             yield process
         finally:

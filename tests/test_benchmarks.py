@@ -14,6 +14,7 @@ TINY = {
     "brief": "--notes 200 --few 20 --rounds 2",
     "clients": "--passages 400 --clients 2 --rounds 1",
     "commit": "--passages 400 --rounds 2",
+    "growth": "--scale 0.01",
     "hook": "--passages 300 --rounds 2",
     "imports": "--rounds 1",
     "indexing": "--passages 8 --rounds 1",
