@@ -12,6 +12,7 @@ from pathlib import Path
 from library_of_context.core import settings
 from library_of_context.core.clipping import shortened
 from library_of_context.core.errors import Unavailable
+from library_of_context.text import secrets
 
 LINE_CHARACTERS = 160
 TAIL_BYTES = 4_096
@@ -64,4 +65,4 @@ def _follow(process: subprocess.Popen[bytes], output: int, is_late: Callable[[],
 def _last_line(output: bytes) -> str:
     lines = _TERMINAL_CODES.sub("", output.decode(errors="replace")).strip().splitlines() or [""]
     line = " ".join("".join(each if each.isprintable() else " " for each in lines[-1]).split())
-    return shortened(line, LINE_CHARACTERS)
+    return shortened(secrets.redact(line), LINE_CHARACTERS)

@@ -25,6 +25,7 @@ KEPT_CHARACTERS = 500_000
 """Of one text. More could not be indexed by the deadline."""
 
 _OWN_TOOLS = f"mcp__{SERVER_NAME}__".replace("-", "_")
+_FIELD_CHARACTERS = 200
 _CUT = "\n[the middle was too long to keep]\n"
 
 
@@ -157,23 +158,27 @@ def _lines(value: object, name: str = "", depth: int = 0) -> list[str]:
     text = value if isinstance(value, str) else compact_json(value)
     if name in ("base64", "data", "blob") and re.fullmatch(r"[\w+/=]{1000,}+", text):
         text = "[media]"
+    elif name and len(text) <= _FIELD_CHARACTERS and "\n" not in text:
+        text = secrets.redact(text, name)  # As a line, a password with spaces would look like prose.
     return [f"{name}: {text}" if name else text]
 
 
 def _fit_value(value: object, name: str = "", depth: int = 0) -> object:
     if isinstance(value, str):
-        return _fit(f"{name}: {value}").removeprefix(f"{name}: ")  # Some keys are known only by their name.
+        return _fit(value, name)
     if depth > limits.JSON_DEPTH // 2:
         return _CUT
     if isinstance(value, dict):
-        return {(kept := _fit(key)): _fit_value(item, kept, depth + 1) for key, item in value.items()}
+        return {
+            _fit(key): _fit_value(item, secrets.name_of(key, value), depth + 1) for key, item in value.items()
+        }
     return [_fit_value(item, name, depth + 1) for item in value] if isinstance(value, list) else value
 
 
-def _fit(text: str) -> str:
+def _fit(text: str, name: str = "") -> str:
     """The last cut follows redaction, so that it cannot make a key unrecognisable."""
     own, _ = without_injections(text)
-    return _ends(secrets.redact(_ends(own, 2 * KEPT_CHARACTERS)), KEPT_CHARACTERS)
+    return _ends(secrets.redact(_ends(own, 2 * KEPT_CHARACTERS), name), KEPT_CHARACTERS)
 
 
 def _ends(text: str, most: int) -> str:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 from library_of_context.core import arrivals
 from library_of_context.core.arrivals import Arrival
@@ -19,7 +18,6 @@ INJECTED = "injected by the library"
 class Cleaner:
     """Cleans one turn, and counts what it took out."""
 
-    redacts: bool
     redacted: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -29,7 +27,8 @@ class Cleaner:
         if turn.message.get("type") == "reasoning":
             self.left_out[REASONING] += 1
             return None
-        message = self._value(to_json_value(self._without_thinking(turn.message), "message"))
+        given = to_json_value(self._without_thinking(turn.message), "message")
+        message = secrets.map_strings(given, self._text)
         if turn.format:
             (arrival,) = arrivals.from_input(message, FORMATS[turn.format])
         else:
@@ -51,23 +50,10 @@ class Cleaner:
         self.left_out += {REASONING: len(blocks) - len(kept)}
         return message | {"content": kept}
 
-    def _value(self, value: Any) -> Any:
-        """Encoded media is passed over, since it can look like a key by chance."""
-        match value:
-            case str():
-                return self._text(value)
-            case list():
-                return [self._value(item) for item in value]
-            case {"type": "base64" | "input_image"}:
-                return value
-            case dict():
-                return {key: self._value(item) for key, item in value.items()}
-        return value
-
-    def _text(self, text: str) -> str:
+    def _text(self, text: str, name: str) -> str:
         text, injected = without_injections(text)
-        self.left_out += {INJECTED: injected}
-        if self.redacts and (found := secrets.find(text)):
-            self.redacted += len(found)
-            return secrets.redact(text)
-        return text
+        if injected:
+            self.left_out[INJECTED] += injected
+        found = secrets.find(text, name)
+        self.redacted += len(found)
+        return secrets.replace(text, found)

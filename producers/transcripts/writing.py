@@ -23,6 +23,7 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.records import Draft
 from library_of_context.store.threads import UNBORN, Thread
 from library_of_context.store.transcripts import Place
+from library_of_context.text import secrets
 
 BATCH_TURNS, BATCH_BYTES = 256, 2**20
 CAPTURED = "already captured"
@@ -101,7 +102,7 @@ class Writer:
         return transcripts.by_key(db, namespace, thread, key) or record_id
 
     def _drafted(self, turn: Turn, key: str, where: str) -> _New | None:
-        cleaner = Cleaner(redacts=self._reader.is_session_log)
+        cleaner = Cleaner()
         arrival = cleaner.arrival(turn)
         for reason, times in cleaner.left_out.items():
             self._tally.ignore(reason, times)
@@ -118,7 +119,7 @@ class Writer:
             text=arrival.reading.text,
             at=self._time,
             author=arrival.author,
-            heading=title[: limits.NAME_CHARACTERS] or None,
+            heading=secrets.redact(title)[: limits.NAME_CHARACTERS] or None,
             role=arrival.reading.role,
             message=arrival.message,
             format=arrival.format,

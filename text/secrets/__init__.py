@@ -1,0 +1,88 @@
+"""Finding and replacing keys, tokens and passwords, in time linear in the text.
+
+``forms`` finds those that have a known form, and ``assignments`` those that a name or a URL gives away.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from library_of_context.text.secrets import assignments, forms
+from library_of_context.text.secrets.forms import Secret
+
+__all__ = ["Secret", "find", "map_strings", "marker", "name_of", "redact", "replace"]
+
+_COLOUR = r"(?:\x1b|\\{1,8}(?:u001[bB]|x1[bB]|033|e)|\^\[)\[[\d;:]{0,40}[mK]"
+_ESCAPED_SPACE = r"\\{1,8}+[nrt]"
+
+
+def find(text: str, name: str = "") -> list[Secret]:
+    """In order, with no overlap. ``name`` is that of the field whose value is the whole text, if any."""
+    plain, gaps, removed = _without_colours(text)
+    # Each character of an escaped line break becomes a vertical tab, so that no position moves.
+    plain = re.sub(
+        _ESCAPED_SPACE, lambda found: (" " if found[0][-1] == "t" else "\v") * len(found[0]), plain
+    )
+    candidates = [*forms.find(plain), *assignments.find(plain, name)]
+    merged: list[Secret] = []
+    for secret in sorted(candidates, key=lambda secret: secret.start):
+        if merged and secret.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, secret.end))
+        else:
+            merged.append(secret)
+    return [
+        Secret(kind, start + removed[bisect_right(gaps, start)], end + removed[bisect_left(gaps, end)])
+        for kind, start, end in merged
+    ]
+
+
+def marker(secret: Secret) -> str:
+    return f"[redacted {secret.kind}]"
+
+
+def redact(text: str, name: str = "") -> str:
+    """The text with ``[redacted KIND]`` in the place of each secret."""
+    return replace(text, find(text, name))
+
+
+def replace(text: str, found: Sequence[Secret], substitute: Callable[[Secret], str] = marker) -> str:
+    pieces, done = [], 0
+    for secret in found:
+        pieces += [text[done : secret.start], substitute(secret)]
+        done = secret.end
+    return "".join([*pieces, text[done:]])
+
+
+def map_strings(value: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+    """A JSON value with ``change(text, field_name)`` in the place of each string.
+
+    Encoded media is passed over, since it can look like a key by chance.
+    """
+    match value:
+        case str():
+            return change(value, name)
+        case list():
+            return [map_strings(item, change, name) for item in value]
+        case {"type": "base64" | "input_image"}:
+            return value
+        case dict():
+            return {
+                change(key, ""): map_strings(item, change, name_of(key, value)) for key, item in value.items()
+            }
+    return value
+
+
+def name_of(key: str, fields: dict[str, Any]) -> str:
+    """The name that a field's value has. In ``{"name": "API_KEY", "value": ...}`` it is not the key."""
+    variable = fields.get("name", fields.get("key")) if key == "value" else None
+    return variable if isinstance(variable, str) else key
+
+
+def _without_colours(text: str) -> tuple[str, list[int], list[int]]:
+    """The plain text, the place in it of each code, and a running total of the codes' lengths from 0."""
+    gaps, removed = [], [0]
+    for code in re.finditer(_COLOUR, text):
+        gaps.append(code.start() - removed[-1])
+        removed.append(removed[-1] + len(code[0]))
+    return re.sub(_COLOUR, "", text) if gaps else text, gaps, removed
