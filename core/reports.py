@@ -13,6 +13,8 @@ class IngestReport:
     """Files that went through a converter in this run."""
     parts: int = 0
     """Parts that this run wrote."""
+    redacted: int = 0
+    """Keys, tokens and passwords that were taken out of those parts."""
     new: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)
     restored: list[str] = field(default_factory=list)
@@ -62,6 +64,6 @@ class ImportReport:
     ignored: dict[str, int] = field(default_factory=dict)
     """How many of a transcript's entries were left out on purpose, by reason."""
     redacted: int = 0
-    """Keys and tokens that were taken out of the new records."""
+    """Keys, tokens and passwords that were taken out of the new records."""
     renamed: dict[str, str] = field(default_factory=dict)
     """The name here of each thread whose own name was taken, as by an earlier branch of it."""

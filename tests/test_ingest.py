@@ -206,7 +206,7 @@ def test_dot_names_links_and_the_librarys_own_files_are_skipped(tmp_path, folder
         ("build/*\n!build/keep.log\nsrc/**/\n", ""),
         ("build\n", "!build\n"),
         ("# a.md\n\n**/build/*.log  \nsrc/**/a.md\n", "**\n!keep.log\n"),
-        ("build/\n!keep.log\n!\nbad\\\n[z-a]\n", ""),
+        ("build/\n!keep.log\nbad\\\n[z-a]\n", ""),
         ("*.log\r\n!src\r\n", "/build/a.md\n"),
     ],
 )
@@ -300,3 +300,48 @@ def test_code_keeps_its_layout_and_unspaced_chinese_becomes_many_parts(library, 
 def test_a_bad_argument_is_refused(library, folder, wrong):
     with pytest.raises(InvalidInput):
         library.ingest(**{"path": folder} | wrong)
+
+
+def test_the_librarys_side_files_are_never_read(tmp_path, embedder):
+    folder = write(tmp_path / "home", {"faq.md": "Text.", "library.sqlite-proxy-secret": "Hidden."})
+    with LibraryOfContext(folder / "library.sqlite", embedder=embedder) as library:
+        library.note("Dana's review is on Monday.", source="Ann", basis="reported")
+        assert library.ingest(folder).new == ["faq.md"]
+        assert library.ingest(folder / "library.sqlite-shelves").seen == 0
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git makes the repository.")
+def test_gits_other_lists_count_and_an_ignored_folder_can_be_named(library, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(write(tmp_path / "config", {"git/ignore": "*.bak\n"})))
+    top = write(tmp_path / "shop", dict.fromkeys(["a.md", "a.bak", "mine.md", "out/b.md"], "Text."))
+    subprocess.run(["git", "init", "--quiet"], cwd=top, check=True)
+    write(top, {".git/info/exclude": "mine.md\n", ".gitignore": "out\nb.md\n"})
+
+    assert library.ingest(top).new == ["a.md"]
+    assert library.ingest(top / "out").new == ["b.md"]
+
+
+@pytest.mark.parametrize("rules", [b"# caf\xe9\nmine.md\n", b"mine.md\n!\n"])
+def test_a_folder_whose_rules_would_be_misread_is_refused(library, tmp_path, rules):
+    folder = write(tmp_path / "shop", {"a.md": "Text.", "sub/mine.md": "Hidden."})
+    (folder / "sub" / ".gitignore").write_bytes(rules)
+
+    report = library.ingest(folder)
+
+    assert report.new == ["a.md"]
+    assert ".gitignore" in report.refused["sub"]
+
+
+def test_secrets_are_redacted_and_counted_and_lines_keep_their_numbers(library, tmp_path):
+    key = ["-----BEGIN PRIVATE KEY-----", *["Qx7b" * 16] * 200, "-----END PRIVATE KEY-----"]
+    files = {
+        "deploy.txt": "\n".join(["DB_PASSWORD=Zk4swordfish9", *key, "The end."]),
+        "page.html": "<h1>Access</h1><p>password: Zk4swordfish9</p><h1>Hours</h1><p>We open at nine.</p>",
+    }
+    folder = write(tmp_path / "shop", files)
+
+    assert (library.ingest(folder).redacted, library.ingest(folder).redacted) == (3, 0)
+    lines = text_of(library, "deploy.txt").splitlines()
+    assert lines == ["DB_PASSWORD=[redacted password]", "[redacted private key]", *[""] * 201, "The end."]
+    assert "password: [redacted password]" in text_of(library, "page.html")

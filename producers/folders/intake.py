@@ -15,6 +15,7 @@ from library_of_context.producers.folders import versions, writing
 from library_of_context.producers.folders.places import Root, spelt
 from library_of_context.producers.folders.versions import Version
 from library_of_context.producers.folders.walking import Found, Unreadable, cause_of, walk
+from library_of_context.producers.skipped_files import own_files
 from library_of_context.store import folders, namespaces
 from library_of_context.store.connection import Store
 from library_of_context.store.folders import StoredFile
@@ -26,8 +27,6 @@ BATCH_SECONDS = 1.0
 REHASHED_BYTES = 2**18
 """A file up to this size that was only touched is hashed by each run, which spares a write."""
 LONGEST_PATH = limits.LABEL_CHARACTERS - len("file_path:")
-
-_OWN_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock", ".run")
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,9 @@ class Intake:
 
     def run(self, on_file: Callable[[str], None] = lambda name: None) -> IngestReport:
         root = Root.at(self.path)
-        # Besides being no document, the library's file would lose this process's locks if it were opened.
-        places = (self.store.path.resolve(), self.store.path.parent.resolve() / self.store.path.name)
-        own_files = {f"{place}{suffix}" for place in places for suffix in _OWN_SUFFIXES}
         with Converter() as converter:
             run = _Run(self, root, converter)
-            for entry in walk(root, own_files):
+            for entry in walk(root, own_files(self.store.path)):
                 on_file(entry.name)
                 run.take(entry)
         return run.finish()
@@ -68,7 +64,7 @@ class _Run:
         self._mounts: dict[int, str | None] = {}
         self._changes: dict[writing.Change, list[str]] = defaultdict(list)
         self._refused: dict[str, str] = {}
-        self._converted = self._parts = 0
+        self._converted = self._parts = self._redacted = 0
 
     def take(self, entry: Found | Unreadable) -> None:
         if isinstance(entry, Unreadable):
@@ -94,11 +90,15 @@ class _Run:
         seen = set(self._refused).union(*self._changes.values())
         missing = self._missing(seen)
         # A disk that is not mounted looks like a folder with no files.
-        pruned = self._prune(missing) if self._intake.prune and seen else []
+        is_pruning, own = self._intake.prune and seen, own_files(self._store.path)
+        pruned = self._prune(
+            [name for name in missing if is_pruning or own.match(str(self._root.folder / name))]
+        )
         return IngestReport(
             seen=len(seen),
             converted=self._converted,
             parts=self._parts,
+            redacted=self._redacted,
             new=sorted(self._changes["new"]),
             edited=sorted(self._changes["edited"]),
             restored=sorted(self._changes["restored"]),
@@ -174,6 +174,7 @@ class _Run:
         for version, written in zip(self._batch, outcomes, strict=True):
             self._changes[written.change].append(version.name)
             self._parts += written.parts
+            self._redacted += version.details["redacted"] if written.parts else 0
         self._batch.clear()
         self._intake.notify([seq for written in outcomes for seq in written.queued])
 

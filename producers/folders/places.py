@@ -58,7 +58,8 @@ def path_of(key: str) -> str:
 
 
 def unreadable(path: Path, error: OSError) -> InvalidInput:
-    return InvalidInput(f"{shown(str(path))} cannot be read: {error.strerror}. Check its permissions.")
+    remedy = " Check its permissions." if isinstance(error, PermissionError) else ""
+    return InvalidInput(f"{shown(str(path))} cannot be read: {error.strerror}.{remedy}")
 
 
 def spelt(name: str) -> str:

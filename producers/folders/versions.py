@@ -13,6 +13,7 @@ from library_of_context.core.records import Record
 from library_of_context.core.times import from_micros
 from library_of_context.core.values import digest, to_bytes
 from library_of_context.producers.folders.places import spelt
+from library_of_context.producers.folders.redaction import without_secrets
 from library_of_context.producers.folders.walking import Found
 from library_of_context.store import records
 from library_of_context.text.documents import CONVERSION_VERSION, Document, Part, cut
@@ -57,7 +58,8 @@ def hash_of_bytes(found: Found) -> str | None:
 
 
 def describe(document: Document, path: str) -> tuple[dict[str, Any], list[records.Draft]]:
-    """What the file's record says of the text, and the parts."""
+    """What the file's record says of the text, and the parts. Neither holds a secret."""
+    document, redacted = without_secrets(document)
     parts = [_draft(part, path) for part in cut(document)]
     cuts = hashlib.sha256(document.format.encode())
     for part in parts:
@@ -68,6 +70,7 @@ def describe(document: Document, path: str) -> tuple[dict[str, Any], list[record
         "parts": len(parts),
         "parts_sha256": cuts.hexdigest(),
         "conversion": CONVERSION_VERSION,
+        "redacted": redacted,
     }
     return details, parts
 

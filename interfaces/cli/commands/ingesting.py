@@ -99,6 +99,7 @@ def _print(report: IngestReport, *, pruning: bool) -> None:
         **({"pruned": len(report.pruned)} if pruning else {}),
         "refused": len(report.refused),
         "parts": report.parts,
+        **({"redacted": report.redacted} if report.redacted else {}),
     }
     terminal.print_line(", ".join(f"{name} {count:,}" for name, count in counts.items()))
     for name, cause in report.refused.items():
