@@ -1,5 +1,9 @@
-"""The exact shell commands that the owner lets a namespace's checks run. Only the CLI calls ``grant``."""
+"""The exact shell commands, and checks of private files, that the owner lets a namespace run.
 
+Only the CLI grants a shell command.
+"""
+
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +14,15 @@ from library_of_context.store.scope import VISIBLE, Scope
 
 # An imported note's details can have any shape, so nothing is read as JSON before its type is known.
 _COMMANDS = """
-    SELECT c.value ->> 'target' AS command, r.id AS note, r.seq
+    SELECT iif(c.value ->> 'kind' = 'shell', c.value ->> 'target', concat_ws(
+               ' ', '#', c.value ->> 'kind',
+               json_quote(c.value ->> 'target'), json_quote(c.value ->> 'expected')
+           )) AS command,
+           r.id AS note, r.seq, c.value AS fields
     FROM records r JOIN bodies b ON b.record = r.seq, json_each(b.details, '$.checks') c
     WHERE r.kind = 'note' AND CASE c.type WHEN 'object' THEN
-        c.value ->> 'kind' = 'shell' AND json_type(c.value, '$.target') = 'text'
+        c.value ->> 'kind' IN ('shell', 'file_contains', 'file_unchanged')
+        AND json_type(c.value, '$.target') = 'text'
     END
 """
 
@@ -24,6 +33,8 @@ class Request:
 
     command: str
     note_id: str
+    check: object
+    """Its fields, as they were stored."""
 
 
 def granted(db: Connection, namespace: str) -> list[str]:
@@ -35,7 +46,7 @@ def awaited(db: Connection, namespace: str) -> list[Request]:
     """The commands without approval in the current notes that the namespace reads, oldest first."""
     rows = db.execute(
         f"""
-        SELECT CAST(command AS BLOB), note, max(seq) AS newest
+        SELECT CAST(command AS BLOB), note, CAST(fields AS BLOB), max(seq) AS newest
         FROM ({_COMMANDS} AND r.state = 'current' AND {VISIBLE})
         WHERE command NOT IN (SELECT command FROM approvals WHERE namespace = :reader)
         GROUP BY command ORDER BY newest
@@ -43,7 +54,12 @@ def awaited(db: Connection, namespace: str) -> list[Request]:
         {"reader": namespaces.find(db, namespace), **Scope.of(db, namespace).bindings},
     )
     # Broken Unicode in an imported command stays broken, for the caller to refuse.
-    return [Request(command.decode(errors="surrogateescape"), note) for command, note, _ in rows]
+    return [
+        Request(
+            command.decode(errors="surrogateescape"), note, json.loads(check.decode(errors="surrogateescape"))
+        )
+        for command, note, check, _ in rows
+    ]
 
 
 def grant(db: Connection, namespace: str, folder: Path, command: str) -> bool:

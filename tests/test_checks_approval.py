@@ -137,3 +137,22 @@ def test_an_import_cannot_mark_a_command_as_approved(library, folder, tmp_path):
         copy.set_project_folder(folder)
         copy.import_(export)
         assert (copy.notes(), standing(copy)["approved"]) == ([], [])
+
+
+@pytest.mark.parametrize("name", [".env", "local/pin.txt", "link"])
+def test_a_guess_at_a_private_file_tells_nothing_until_it_is_approved(library, folder, name):
+    (folder / "local").mkdir()
+    (folder / ".gitignore").write_text("local/\n")
+    (folder / "link").symlink_to("local/pin.txt")
+    for each in (".env", "local/pin.txt", "public.txt"):
+        (folder / each).write_text('PIN="4é"\n')
+    with serving(library._engine.store.path) as served, connect(served.socket) as model:
+        guesses = [noted(model, check("file_contains", name, guess)) for guess in ('PIN="4é', 'PIN="5')]
+        public = noted(model, check("file_contains", "public.txt", "PIN"))
+        with pytest.raises(InvalidInput, match="hidden or ignored"):
+            noted(model, check("file_unchanged", name))
+    own = noted(library, check("file_unchanged", name))
+
+    assert outcomes(library, *guesses, public, own) == ["could_not_run", "could_not_run", "passed", "passed"]
+    assert approve(library, "yy").stderr.count("hidden or ignored file") == 2
+    assert outcomes(library, *guesses) == ["passed", "failed"]

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias, assert_never
 
 from library_of_context.core.errors import LibraryError
 from library_of_context.core.notes import Check, CheckResult
-from library_of_context.producers.notes.note_checks import fault_in
+from library_of_context.producers.notes.note_checks import approval_text, fault_in, is_private
 from library_of_context.producers.notes.project_files import NO_FOLDER, Project
 from library_of_context.store import approvals, projects
 from library_of_context.store.connection import Store
@@ -22,6 +22,9 @@ GRACE_SECONDS = 0.5
 _Verdict: TypeAlias = tuple[Literal["passed", "failed", "could_not_run"], str]
 
 _PASSED: _Verdict = ("passed", "")
+_PRIVATE = (
+    "The file is hidden or ignored, so the check awaits approval. The owner gives it with `libctx approve`."
+)
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
 
@@ -95,6 +98,8 @@ class _Round:
             self.project.check_present()
             if check.kind == "shell":
                 return self._command(self.project, check.target)
+            if approval_text(check) not in self.approved and is_private(self.project, check):
+                return "could_not_run", _PRIVATE
             return _built_in(self.project, check.kind, check.target, check.expected)
         except LibraryError as error:
             return "could_not_run", str(error)

@@ -95,6 +95,7 @@ class Notes(Wing):
             library_wide=library_wide,
             corrects=corrects,
             new_folder=attached.new_folder,
+            approved=attached.approved,
         )
         self._engine.notify(seqs)
         return note

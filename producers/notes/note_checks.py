@@ -1,5 +1,6 @@
-"""Attaching checks to a note. Nothing here runs a command or approves one."""
+"""Attaching checks to a note. Nothing here runs a shell command or approves one."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
@@ -27,6 +28,8 @@ class Attached(NamedTuple):
     checks: tuple[Check, ...] = ()
     new_folder: Path | None = None
     """The owner's working directory, which a namespace without a project folder takes with the note."""
+    approved: tuple[str, ...] = ()
+    """The approval texts of the owner's own checks of private files."""
 
 
 def attach(store: Store, namespace: str, checks: object, *, is_owner: bool) -> Attached:
@@ -36,10 +39,39 @@ def attach(store: Store, namespace: str, checks: object, *, is_owner: bool) -> A
         return Attached()
     with store.reading() as db:
         folder = projects.folder_of(db, namespace)
-    if folder or not is_owner:
-        return Attached(_completed(wanted, Project(folder, store.path) if folder else None))
-    here = _working_directory()
-    return Attached(_completed(wanted, Project(here, store.path)), here)
+    if not is_owner:
+        project = Project(folder, store.path) if folder else None
+        for check in wanted:
+            if (
+                project
+                and check.kind == "file_unchanged"
+                and not check.expected
+                and is_private(project, check)
+            ):
+                raise InvalidInput(
+                    f"{shown(check.target)} is hidden or ignored, so only the owner can have its hash taken."
+                )
+        return Attached(_completed(wanted, project))
+    project = Project(folder or _working_directory(), store.path)
+    completed = _completed(wanted, project)
+    approved = tuple(approval_text(check) for check in completed if is_private(project, check))
+    return Attached(completed, None if folder else project.folder, approved)
+
+
+def is_private(project: Project, check: Check) -> bool:
+    """Whether the check reads a hidden or ignored file. Its outcome would confirm a guess at a secret."""
+    return check.kind in ("file_contains", "file_unchanged") and project.is_private(check.target)
+
+
+def approval_text(check: Check) -> str:
+    """What the owner approves, as ``store.approvals`` also spells it.
+
+    That of a file's check is a comment to a shell, so approving it can never let a command run.
+    """
+    if check.kind == "shell":
+        return check.target
+    target, expected = (json.dumps(text, ensure_ascii=False) for text in (check.target, check.expected))
+    return f"# {check.kind} {target} {expected}"
 
 
 def fault_in(check: Check) -> str | None:

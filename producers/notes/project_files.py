@@ -10,6 +10,7 @@ from pathlib import Path
 
 from library_of_context.core.checks import check_path, shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.producers.skipped_files import is_skipped, own_files
 
 LARGEST_FILE_BYTES = 64 * 2**20
 PIECE_BYTES = 2**20
@@ -48,6 +49,11 @@ class Project:
             raise InvalidInput(f"{shown(target)} leads out of the project's folder. Name a path within it.")
         return path
 
+    def is_private(self, target: str) -> bool:
+        """Whether the file is hidden or git excludes it, so that only the owner may test what it holds."""
+        path = self.locate(target)
+        return os.path.lexists(path) and is_skipped(path, self.folder)
+
     def contains(self, target: str, text: str) -> bool:
         """Windows line ends match Unix ones."""
         wanted, seen = text.encode().replace(b"\r\n", b"\n"), b""
@@ -68,7 +74,7 @@ class Project:
         status = path.lstat()
         if not stat.S_ISREG(status.st_mode):
             raise InvalidInput(f"{shown(target)} is not a regular file. Use path_exists, or name a file.")
-        if self._is_the_library(status):
+        if own_files(self.library).match(str(path)) or self._is_the_library(status):
             raise InvalidInput(f"{shown(target)} is one of the library's own files. Name another.")
         if status.st_size > LARGEST_FILE_BYTES:
             raise InvalidInput(

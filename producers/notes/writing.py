@@ -1,6 +1,7 @@
 """Writing notes and marks. A note, its successor and its mark commit together or not at all."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from library_of_context.core.records import Record
 from library_of_context.producers import promoting
 from library_of_context.producers.notes import shelf_files
 from library_of_context.store import (
+    approvals,
     briefs,
     copies,
     links,
@@ -47,6 +49,7 @@ def write(
     library_wide: bool,
     corrects: tuple[str, Mark] | None = None,
     new_folder: Path | None = None,
+    approved: Sequence[str] = (),
 ) -> tuple[Note, list[int]]:
     """The note, and each new ``seq``. ``corrects`` is the id of an earlier note, and the mark for that."""
     new, home = records.draft(note), namespaces.LIBRARY_WIDE if library_wide else writer.namespace
@@ -66,6 +69,9 @@ def write(
                     "Check the id, and pass thread_id for a private thread's event."
                 )
         seqs = [records.insert(db, namespaces.ensure(db, home), new)]
+        if approved and (folder := projects.folder_of(db, writer.namespace)):
+            for text in approved:
+                approvals.grant(db, writer.namespace, folder, text)
         if writer.is_owner and note.category == "instruction":
             briefs.add_owner_instruction(db, seqs[0])
         for cited in note.cites:

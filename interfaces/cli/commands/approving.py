@@ -8,7 +8,7 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
@@ -90,14 +90,20 @@ def approve(arguments: argparse.Namespace) -> None:
 
 def _standing(store: Store, namespace: str) -> tuple[Path | None, list[str], list[Request]]:
     """The folder, the approved commands, and those that await approval and could run with it."""
-    from library_of_context.core.notes import Check
-    from library_of_context.producers.notes.note_checks import fault_in
+    from library_of_context.producers.notes.note_checks import is_private, well_formed
+    from library_of_context.producers.notes.project_files import Project
     from library_of_context.store import approvals, projects
 
     with store.reading() as db:
         folder, approved = projects.folder_of(db, namespace), approvals.granted(db, namespace)
         awaited = approvals.awaited(db, namespace)
-    return folder, approved, [r for r in awaited if not fault_in(Check(kind="shell", target=r.command))]
+    needed = []
+    for request in awaited:
+        with suppress(InvalidInput):
+            check = well_formed(request.check)
+            if check.kind == "shell" or (folder and is_private(Project(folder, store.path), check)):
+                needed.append(request)
+    return folder, approved, needed
 
 
 def _revoke(store: Store, namespace: str, only: str | None) -> None:
@@ -134,8 +140,13 @@ def _ask_about_each(store: Store, namespace: str) -> None:
 
 def _agreed(request: Request, namespace: str, folder: Path) -> bool:
     """It asks on stderr, which leaves stdout to the report."""
+    from library_of_context.producers.notes.note_checks import well_formed
+
+    risk = "has a shell check. It would run as you, with each brief."
+    if well_formed(request.check).kind != "shell":
+        risk = "tests a hidden or ignored file. Whoever reads the brief would learn the outcome."
     print(
-        f"\nThe note {_spelt_out(request.note_id)} has a shell check. It would run as you, with each brief.",
+        f"\nThe note {_spelt_out(request.note_id)} {risk}",
         f"  namespace  {_spelt_out(namespace)}",
         f"  folder     {_spelt_out(str(folder))}",
         f"  command    {_spelt_out(request.command)}",
