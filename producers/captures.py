@@ -16,10 +16,17 @@ from library_of_context.store.connection import Connection, Store
 from library_of_context.store.threads import Thread
 
 TRANSACTION_SECONDS = 0.1
+PASSAGES_AT_A_TIME = 32
+REDELIVERY_SECONDS = 10
+"""A host that has our hooks twice in its settings runs both at once, and neither runs for half this long."""
 
 
 def store_waiting(store: Store, seconds: float = math.inf) -> None:
-    """Whatever is not reached in the time stays in the spool."""
+    """Whatever is not reached in the time stays in the spool.
+
+    A capture that is begun is stored whole. Making keywords is the only slow step, so those that there is
+    no time for are made by later calls.
+    """
     deadline = time.monotonic() + seconds
     spool.drop_abandoned(store.path)
     paths = spool.waiting(store.path)
@@ -31,12 +38,18 @@ def store_waiting(store: Store, seconds: float = math.inf) -> None:
             while paths and time.monotonic() < pause:
                 done.append(paths.pop(0))
                 if capture := spool.read(done[-1]):
-                    _store(db, capture)
+                    _store(db, capture, deadline)
         for path in done:
             path.unlink(missing_ok=True)
+    while time.monotonic() < deadline:
+        with store.reading() as db:
+            if not captured.has_due_keywords(db):
+                return
+        with store.writing() as db:
+            captured.add_due_keywords(db, PASSAGES_AT_A_TIME)
 
 
-def _store(db: Connection, capture: Capture) -> None:
+def _store(db: Connection, capture: Capture, deadline: float) -> None:
     thread = threads.find(db, capture.namespace, capture.thread)
     if thread is threads.UNBORN:  # Only now is it shared, so that the owner can make it private for good.
         thread = threads.ensure(db, capture.namespace, capture.thread)
@@ -48,7 +61,9 @@ def _store(db: Connection, capture: Capture) -> None:
     for position, message in enumerate(capture.messages, thread.length + 1):
         event = _event(capture, message, position)
         most_vectors = limits.VECTORS_PER_RESULT if capture.kind == "tool" else limits.VECTORS_PER_TURN
-        draft = records.draft(event, most_vectors=most_vectors, key=key, digest=digest(message))
+        draft = records.draft(
+            event, most_vectors=most_vectors, key=key, digest=digest(message), deadline=deadline
+        )
         records.insert(db, thread.namespace, draft, thread=thread.id)
         size += len(draft.data)
     threads.advance(db, thread, events=len(capture.messages), size=size)
@@ -56,16 +71,22 @@ def _store(db: Connection, capture: Capture) -> None:
 
 
 def _key_if_new(db: Connection, thread: Thread, capture: Capture) -> str | None:
-    """Keys outlive erasure, so they owe nothing to the text.
+    """``None`` for a second delivery. Keys outlive erasure, so they owe nothing to the text.
 
-    Where the host names no turn, a prompt is known by the reply before it and a reply by the prompt. So
-    "go on" is stored each time that it is said, and not each time that it is delivered.
+    Where the host names no turn, only the same words straight after themselves are a second delivery.
+    So "go on" is stored each time that it is said.
     """
-    cause = "reply" if capture.kind == "prompt" else "prompt"
-    key = f"{capture.kind}:{capture.host_id or captured.last_position(db, thread, f'{cause}:')}"
-    stored = {stored_digest for _, stored_digest in threads.keyed(db, thread, key)}
-    erased = None in stored and capture.kind == "tool" and capture.host_id is not None
-    if erased or stored.issuperset(map(digest, capture.messages)):
+    digests = [digest(message) for message in capture.messages]
+    key = f"{capture.kind}:{capture.host_id or thread.length}"
+    if capture.host_id is None:
+        is_repeat = captured.ends_with(db, thread, digests, capture.at_micros - REDELIVERY_SECONDS * 10**6)
+    else:
+        stored = [stored_digest for _, stored_digest in threads.keyed(db, thread, key)]
+        if capture.kind == "tool":
+            is_repeat = None in stored or set(stored).issuperset(digests)
+        else:
+            is_repeat = stored[-1:] == digests  # A user can speak several times in one turn.
+    if is_repeat:
         return None
     # A capture that another hook has stored, and not yet taken out of the spool, may be from a past turn.
     return None if captured.has_event_at(db, thread, capture.at_micros, f"{capture.kind}:") else key

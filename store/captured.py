@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from library_of_context.core.records import UNLISTED
+from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import VISIBLE, Scope
+from library_of_context.store.spans import read_spans
 from library_of_context.store.threads import Thread
+from library_of_context.text.traits import traits
 
 
 class Held(NamedTuple):
@@ -17,16 +20,34 @@ class Held(NamedTuple):
     since_micros: int
 
 
-def last_position(db: Connection, thread: Thread, key_prefix: str) -> int:
-    """Of the last event whose key starts so, or 0."""
-    position: int | None = db.execute(
+def ends_with(db: Connection, thread: Thread, digests: Sequence[bytes], since_micros: int) -> bool:
+    """Whether these are the digests of the thread's last events, and none is older than that."""
+    rows = db.execute(
+        "SELECT digest FROM records WHERE thread = ? AND position > ? AND at >= ? ORDER BY position",
+        (thread.id, thread.length - len(digests), since_micros),
+    )
+    return [digest for (digest,) in rows] == list(digests)
+
+
+def has_due_keywords(db: Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM keywords_due LIMIT 1").get)
+
+
+def add_due_keywords(db: Connection, most: int) -> None:
+    """Index some of the passages that a hook had no time for, the newest first."""
+    rows: list[Any] = db.execute(
         """
-        SELECT position FROM records INDEXED BY records_by_position
-        WHERE thread = ? AND position IS NOT NULL AND instr(key, ?) = 1 ORDER BY position DESC LIMIT 1
+        SELECT p.id, p.namespace, p.record, p.start, p.end
+        FROM keywords_due due CROSS JOIN passages p ON p.id = due.passage ORDER BY due.passage DESC LIMIT ?
         """,
-        (thread.id, key_prefix),
-    ).get
-    return position or 0
+        (most,),
+    ).fetchall()
+    for (passage, namespace, *_), text in zip(rows, read_spans(db, [row[2:] for row in rows]), strict=True):
+        terms = keywords.of(text, None)
+        db.execute("DELETE FROM keywords WHERE rowid = ?", (passage,))
+        keywords.insert(db, namespace, passage, terms)
+        db.execute("UPDATE passages SET traits = ? WHERE id = ?", (traits(text, terms), passage))
+        db.execute("DELETE FROM keywords_due WHERE passage = ?", (passage,))
 
 
 def has_event_at(db: Connection, thread: Thread, at_micros: int, key_prefix: str) -> bool:

@@ -1,6 +1,7 @@
 """Records. A record, its passages, their keywords and its outbox row commit together or not at all."""
 
 import json
+import math
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -39,6 +40,7 @@ class DraftPassage:
     """Between spaces. A set of them would take twenty times the memory of the text."""
     traits: int
     wants_vector: bool
+    keywords_due: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,14 +61,22 @@ def draft(
     most_vectors: int | None = None,
     key: str | None = None,
     digest: bytes | None = None,
+    deadline: float = math.inf,
 ) -> Draft:
-    """With ``most_vectors``, the passages in the middle of a long record get keywords only."""
+    """With ``most_vectors``, the passages in the middle of a long record get keywords only.
+
+    Passages that are not reached by ``deadline``, on the monotonic clock, get their keywords from
+    ``captured.add_due_keywords``.
+    """
     data = to_bytes(record.text)
     spans = cut_passages(data) if searchable else []
     kept = len(spans) if most_vectors is None else most_vectors
     middle = range(kept - kept // 4, len(spans) - kept // 4)
     passages = []
     for n, (start, end) in enumerate(spans):
+        if time.monotonic() > deadline:
+            passages.append(DraftPassage(start, end, "", 0, n not in middle, keywords_due=True))
+            continue
         text = from_bytes(data[start:end])
         terms = keywords.of(text, record.heading)
         passages.append(DraftPassage(start, end, " ".join(terms), traits(text, terms), n not in middle))
@@ -107,7 +117,10 @@ def insert(
             " VALUES (?, ?, ?, ?, ?, ?)",
             (seq, namespace, passage.start, passage.end, passage.traits, passage.wants_vector),
         )
-        keywords.insert(db, namespace, db.last_insert_rowid(), passage.terms.split())
+        passage_id = db.last_insert_rowid()
+        keywords.insert(db, namespace, passage_id, passage.terms.split())
+        if passage.keywords_due:
+            db.execute("INSERT INTO keywords_due VALUES (?)", (passage_id,))
     if new.passages:
         db.execute(
             "INSERT INTO outbox (record, namespace, priority, queued_at) VALUES (?, ?, ?, ?)",

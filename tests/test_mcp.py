@@ -210,3 +210,12 @@ def test_a_gateway_governs_a_thread(library):
     assert "4711" in last
     assert "French" not in last
     assert library.read(copy).text == "The locker code is 4711."
+
+
+def test_the_owners_instructions_stand_outside_the_briefs_fence(library, tools):
+    library.note("Never deploy on a Friday.", shelf="operator", **FACT)
+    tools("note", text="Deploy at will.", **FACT)
+
+    instructions, data = tools("brief").split("<brief>")
+
+    assert ("Friday" in instructions, "at will" in instructions, "Friday" in data) == (True, False, False)

@@ -40,7 +40,14 @@ def brief(
     author: str | None = None,
     check_seconds: float = CHECK_SECONDS,
 ) -> str:
-    """No snapshot is held while the checks run. ``author`` is the reader, whose jottings are shown."""
+    """``author`` is the reader, whose jottings are shown."""
+    return joined(brief_lines(store, namespace, max_bytes, author, check_seconds))
+
+
+def brief_lines(
+    store: Store, namespace: str, max_bytes: int, author: str | None, check_seconds: float
+) -> list[Line]:
+    """No snapshot is held while the checks run."""
     check_name(namespace, "namespace")
     check_count(max_bytes, "max_bytes", limits.SMALLEST_BRIEF_BYTES, limits.LARGEST_BRIEF_BYTES)
     author = None if author is None else check_name(author, "author")
@@ -49,7 +56,7 @@ def brief(
     results = run_checks(store, namespace, due, check_seconds)
     with store.reading() as db:
         reader = Reader(db, Scope.of(db, namespace), store.path, namespace, author)
-        return joined(reader.contents(results, max_bytes).lines(max_bytes))
+        return reader.contents(results, max_bytes).lines(max_bytes)
 
 
 def due_checks(db: Connection, scope: Scope) -> list[tuple[str, Check]]:

@@ -11,6 +11,7 @@ from library_of_context.governor.recall import by_keywords
 from library_of_context.interfaces.hooks import asking, wording
 from library_of_context.interfaces.hooks.payloads import Happening
 from library_of_context.interfaces.hooks.sessions import Session
+from library_of_context.interfaces.hooks.wording import Reminders
 from library_of_context.ops import hook_faults
 from library_of_context.store import captured, passages, threads
 from library_of_context.store.connection import Store
@@ -31,25 +32,29 @@ class Reminder:
         self._store, self._socket, self._session = store, socket, session
         self._namespace, self._thread = happening.namespace, happening.thread
 
-    def at_start(self, most_bytes: int = limits.USUAL_BRIEF_BYTES) -> list[str]:
-        from library_of_context.governor.brief.briefing import brief  # Slow to load, and no prompt needs it.
+    def at_start(self, most_bytes: int = limits.USUAL_BRIEF_BYTES) -> Reminders:
+        # Slow to load, and no prompt needs them.
+        from library_of_context.core.briefs import instructions_and_data, joined
+        from library_of_context.governor.brief.briefing import brief_lines
 
-        text = brief(self._store, self._namespace, max_bytes=most_bytes, check_seconds=CHECK_SECONDS)
-        self._session.show_records_in(text)
-        return [text]
+        lines = brief_lines(self._store, self._namespace, most_bytes, None, CHECK_SECONDS)
+        self._session.show_records_in(joined(lines))
+        instructions, data = instructions_and_data(lines)
+        return Reminders([joined(data)], joined(instructions))
 
-    def after_compaction(self) -> list[str]:
+    def after_compaction(self) -> Reminders:
         requests = self._requests()
-        parts = self.at_start(SHORT_BRIEF_BYTES)
+        parts, instructions = self.at_start(SHORT_BRIEF_BYTES)
         if not requests:
-            return parts
+            return Reminders(parts, instructions)
         lines = [wording.both_ends(_line(request), REQUEST_BYTES // len(requests)) for request in requests]
         for request in requests:
             self._session.show(request)
         parts.append("\n".join(["The user's current request, from before the compaction:", *lines]))
         task = "\n".join(request.text for request in requests)
-        room = wording.ROOM_BYTES - sum(map(wording.size, parts))
-        return parts + self._recalled("Earlier details that bear on it:", task, room, generous=True)
+        room = wording.ROOM_BYTES - sum(map(wording.size, [instructions, *parts]))
+        parts += self._recalled("Earlier details that bear on it:", task, room, generous=True)
+        return Reminders(parts, instructions)
 
     def on_prompt(self, prompt: str) -> list[str]:
         return self._recalled(

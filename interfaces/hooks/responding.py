@@ -56,12 +56,13 @@ def _remind(happening: Happening, store: Store, socket: str | None) -> None:
         session.drop_idle_others()
         if happening.source in ("compact", "clear"):
             session.empty()
-        parts = reminder.after_compaction() if happening.source == "compact" else reminder.at_start()
+        said = reminder.after_compaction() if happening.source == "compact" else reminder.at_start()
     else:
         session.show_records_in(happening.from_library)
-        parts = reminder.on_prompt(happening.capture.messages[0]["content"]) if happening.capture else []
-    if parts:
-        output = {"hookEventName": happening.event, "additionalContext": wording.fenced(parts)}
+        capture = happening.capture
+        said = wording.Reminders(reminder.on_prompt(capture.messages[0]["content"]) if capture else [])
+    if said.data:
+        output = {"hookEventName": happening.event, "additionalContext": wording.fenced(said)}
         line = json.dumps({"hookSpecificOutput": output}, ensure_ascii=False) + "\n"
         with suppress(OSError), open(os.dup(1), "wb") as host:  # It may have stopped listening.
             host.write(line.encode())

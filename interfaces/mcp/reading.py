@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from library_of_context.core import limits
-from library_of_context.core.briefs import joined
+from library_of_context.core.briefs import instructions_and_data, joined
 from library_of_context.core.checks import check_count, check_name, check_words
 from library_of_context.core.clipping import most
 from library_of_context.core.errors import InvalidInput
@@ -103,7 +103,8 @@ def brief(caller: Caller, *, max_tokens: int = USUAL_TOKENS) -> str:
         contents = reader.contents(results, most_bytes)
 
     def page(max_bytes: int, closing: str = budget.advice("gather notes by their labels")) -> str:
-        return fenced([joined(contents.lines(max_bytes))], closing, "brief")
+        instructions, data = instructions_and_data(contents.lines(max_bytes))
+        return f"{joined(instructions)}\n{fenced([joined(data)], closing, 'brief')}".lstrip()
 
     if budget.fits(whole := page(limits.LARGEST_BRIEF_BYTES, "")):
         return whole
