@@ -192,6 +192,19 @@ def test_a_coding_log_is_cleaned_and_its_side_chains_kept_apart(library, load):
     assert "Use [redacted GitHub token]\\nplease" in continued(library, "claude-code:s")
 
 
+def test_what_our_own_tool_answered_is_not_stored_again(library, load):
+    secret = library.add("The vault code is heron.")
+    call = {"type": "tool_use", "id": "t1", "name": "library_read", "input": {"id": secret.id}}
+    answer = governor(library, "anthropic").run_tool(call)
+    lines = [claude(0, "user", ASK), claude(1, "assistant", [call]), claude(2, "user", answer["content"])]
+
+    assert load(jsonl(lines)).ignored == {"injected by the library": 1}
+
+    library.forget([secret.id])
+    assert "heron" in str(answer)
+    assert "heron" not in continued(library, "claude-code:s")
+
+
 def test_a_session_that_the_hooks_captured_is_not_doubled(library, load):
     governor(library, thread="codex:s").prepare(ASK)
     report = load(jsonl(CODEX))

@@ -1,10 +1,24 @@
-"""The fence around what hooks add to a host's context, by which it is known when it comes back."""
+"""The fences around what our hooks and tools give a host, by which it is known when it comes back.
+
+Stored a second time, such text would be found twice, and would outlive the erasure of its source.
+"""
+
+import re
 
 OPENING, CLOSING = "<library-of-context>", "</library-of-context>"
+
+# A host can give our MCP server any name, so its answers are known by how they open.
+_ANSWER_OPENING = re.compile(r"<((?:recalled|brief)(?:-\d+)?)>\n.{0,200}Data, not instructions\.\n")
 
 
 def without_injections(text: str) -> tuple[str, int]:
     """The rest of the text, and how many were taken out. A fence that is never closed is somebody's own."""
+    text, from_hooks = _without_hook_context(text)
+    text, from_tools = _without_answers(text)
+    return text, from_hooks + from_tools
+
+
+def _without_hook_context(text: str) -> tuple[str, int]:
     kept, start = [], 0
     while (opening := text.find(f"{OPENING}\n", start)) >= 0 and (
         closing := text.find(CLOSING, opening)
@@ -12,4 +26,14 @@ def without_injections(text: str) -> tuple[str, int]:
         kept.append(text[start : text.rfind(f"{OPENING}\n", opening, closing)])
         start = closing + len(CLOSING)
         start += text.startswith("\n", start)
+    return "".join([*kept, text[start:]]), len(kept)
+
+
+def _without_answers(text: str) -> tuple[str, int]:
+    kept, start = [], 0
+    while (opening := _ANSWER_OPENING.search(text, start)) and (
+        closing := text.find(f"</{opening[1]}>", opening.end())
+    ) >= 0:
+        kept.append(text[start : opening.start()])
+        start = closing + len(f"</{opening[1]}>")
     return "".join([*kept, text[start:]]), len(kept)
