@@ -27,6 +27,7 @@ def beside(target: Path, library: Path) -> Iterator[Path]:
     remove_abandoned(library)
     pointer = Path(_pointer_prefix(library) + secrets.token_hex(8))
     draft = _draft(pointer, target.parent)
+    pointer.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # A deleted library can still be saved.
     try:
         with open(pointer, "xb", opener=owner_only) as file:
             _lock(file, wait=True)

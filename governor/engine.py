@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from library_of_context.core import redis_names
-from library_of_context.core.errors import InvalidInput
+from library_of_context.core.errors import InvalidInput, StorageError
+from library_of_context.core.process_forks import order_fork_hooks
 from library_of_context.governor.desk_store import DeskStore
 from library_of_context.governor.indexes import Indexes
 from library_of_context.producers.notices import Notices
@@ -33,6 +34,7 @@ class Engine:
     def __init__(self, path: Path, redis_url: str, embedder: EmbedderChoice = None) -> None:
         self.redis_url = redis_url
         self._check(embedder)
+        order_fork_hooks()
         self.store = Store(path)
         self.model = LibraryModel(self.store, embedder)
         self.indexes = Indexes(self.store)
@@ -87,8 +89,13 @@ class Engine:
 
     def crew(self) -> Crew:
         own = [self.model.problem] if self.model.problem else []
+        try:
+            self.store.check_file()
+        except StorageError as error:
+            own.insert(0, str(error))
         if self._indexer:
-            problems = own + ([self._indexer.problem] if self._indexer.problem else [])
+            self._indexer.wake()  # A forked child has no thread until it needs one.
+            problems = list(dict.fromkeys(filter(None, [*own, self._indexer.problem])))
             return Crew(dispatchers=0, workers=0 if problems else 1, problems=problems)
         from library_of_context.workers import roster
 

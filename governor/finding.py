@@ -5,6 +5,7 @@ from datetime import datetime
 
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import NotFound
+from library_of_context.core.process_forks import whole_import
 from library_of_context.core.records import Hit, Record
 from library_of_context.core.times import from_micros
 from library_of_context.governor.engine import Engine
@@ -70,7 +71,8 @@ def search(
 def ranked(
     engine: Engine, namespace: str, thread: str | None, query: str, limit: int, filters: Filters | None = None
 ) -> list[Ranked]:
-    from library_of_context.governor.recall import search as recall
+    with whole_import():
+        from library_of_context.governor.recall import search as recall
 
     with engine.store.reading() as db:
         seen = scope_of(db, namespace, thread)

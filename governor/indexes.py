@@ -3,11 +3,14 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
+from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
+from library_of_context.core.interrupts import safe_contextmanager
+from library_of_context.core.process_forks import fork_delayed, fork_safe_lock, whole_import
 from library_of_context.store.connection import Connection, Store
 
 if TYPE_CHECKING:
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Shelf:
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.Lock = field(default_factory=fork_safe_lock)
     index: "NamespaceIndex | None" = None
 
 
@@ -24,10 +27,10 @@ class Indexes:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._most_bytes = settings.index_megabytes() * 2**20
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._shelves: OrderedDict[int, _Shelf] = OrderedDict()
 
-    @contextmanager
+    @safe_contextmanager
     def using(self, namespaces: Sequence[int]) -> Iterator[tuple[Connection, list["NamespaceIndex"]]]:
         """The indexes, locked, and the snapshot of the file that they now match."""
         with self._lock:
@@ -35,10 +38,7 @@ class Indexes:
             for namespace in shelves:
                 self._shelves.move_to_end(namespace)
         loads = any(shelf.index is None for shelf in shelves.values())
-        with ExitStack() as held:
-            for shelf in shelves.values():
-                held.enter_context(shelf.lock)
-            db = held.enter_context(self._store.reading())
+        with fork_delayed(), _locked(list(shelves.values())), self._store.reading() as db:
             yield db, [_caught_up(db, namespace, shelf) for namespace, shelf in shelves.items()]
         if loads:
             self._drop_idle(keep=len(shelves))
@@ -59,7 +59,7 @@ class Indexes:
         with self._lock:
             shelves = list(self._shelves.items())
         for namespace, shelf in shelves:
-            with shelf.lock, self._store.reading() as db:
+            with fork_delayed(), shelf.lock, self._store.reading() as db:
                 if shelf.index:
                     _caught_up(db, namespace, shelf)
         self._drop_idle(keep=1)
@@ -88,11 +88,24 @@ class Indexes:
                     del self._shelves[namespace]
 
 
-def _caught_up(db: Connection, namespace: int, shelf: _Shelf) -> "NamespaceIndex":
-    from library_of_context.governor.recall.namespace_index import NamespaceIndex
+@safe_contextmanager
+def _locked(shelves: Sequence[_Shelf]) -> Iterator[None]:
+    """Takes all the locks in one call and releases them in one, so that Ctrl-C cannot come in between."""
+    held: list[bool] = []
+    releases = map(methodcaller("release"), compress([shelf.lock for shelf in shelves], held))
+    try:
+        held.extend(map(methodcaller("acquire"), [shelf.lock for shelf in shelves]))
+        yield
+    finally:
+        list(releases)
 
+
+def _caught_up(db: Connection, namespace: int, shelf: _Shelf) -> "NamespaceIndex":
     index, shelf.index = shelf.index, None  # If catching up fails halfway, the next use starts afresh.
     if index is None or not index.catch_up(db):
+        with whole_import():
+            from library_of_context.governor.recall.namespace_index import NamespaceIndex
+
         index = NamespaceIndex(namespace)
         index.catch_up(db)
     shelf.index = index

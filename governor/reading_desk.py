@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from library_of_context.core.clipping import most
+from library_of_context.core.process_forks import whole_import
 from library_of_context.core.records import Passage
 from library_of_context.governor import finding
 from library_of_context.governor.desk import fence
@@ -18,7 +19,8 @@ def related(
     engine: Engine, namespace: str, thread: str | None, subject: str, budget_tokens: int
 ) -> list[Passage]:
     """More than will fit, if there is that much. Those that are worth most for their length come first."""
-    from library_of_context.governor.recall import search
+    with whole_import():
+        from library_of_context.governor.recall import search
 
     with engine.store.reading() as db:
         scope = finding.scope_of(db, namespace, thread)

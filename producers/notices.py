@@ -3,12 +3,13 @@
 A thread does the posting, so no write waits for Redis, for a name server or for an import.
 """
 
-import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
 from library_of_context.core import redis_names
+from library_of_context.core.interrupts import Wakeup
+from library_of_context.core.process_forks import BackgroundThread, reset_in_child, whole_import
 
 MOST_NOTICES = 1_000
 """The bound on the stream, and on what waits to be posted."""
@@ -20,31 +21,31 @@ class Notices:
     def __init__(self, redis_url: str, library_id: str) -> None:
         self._redis_url = redis_url
         self._stream = redis_names.notices(library_id)
-        self._waiting: deque[int] = deque(maxlen=MOST_NOTICES)
-        self._changed = threading.Condition()
         self._closing = False
-        self._thread: threading.Thread | None = None
+        self._thread = BackgroundThread("libctx-notices")
+        self._reset()
+        reset_in_child(self, Notices._reset)
 
     def post(self, records: Sequence[int]) -> None:
         """Call after the commit. Never waits and never fails."""
-        with self._changed:
-            self._waiting.extend(records)
-            self._changed.notify()
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._run, name="libctx-notices", daemon=True)
-                self._thread.start()
+        self._waiting.extend(records)
+        self._woken.set()
+        self._thread.start(self._run)
 
     def close(self) -> None:
-        with self._changed:
-            self._closing = True
-            self._changed.notify()
-        if self._thread:
-            self._thread.join(CLOSE_SECONDS)
+        self._closing = True
+        self._woken.set()
+        self._thread.join(CLOSE_SECONDS)
+
+    def _reset(self) -> None:
+        self._waiting: deque[int] = deque(maxlen=MOST_NOTICES)
+        self._woken = Wakeup()
 
     def _run(self) -> None:
-        import redis
-        from redis.backoff import NoBackoff
-        from redis.retry import Retry
+        with whole_import():
+            import redis
+            from redis.backoff import NoBackoff
+            from redis.retry import Retry
 
         with redis.Redis.from_url(
             self._redis_url,
@@ -60,8 +61,6 @@ class Notices:
 
     def _take(self) -> list[int]:
         """Waits for records. Empty only on closing."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closing)
-            records = list(self._waiting)
-            self._waiting.clear()
-            return records
+        while not self._waiting and not self._closing:
+            self._woken.wait()
+        return [self._waiting.popleft() for _ in range(len(self._waiting))]

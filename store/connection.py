@@ -1,4 +1,8 @@
-"""The one place that opens the file. Any number of threads and processes can share it."""
+"""The one place that opens the file. Any number of threads and processes can share it.
+
+SQLite keeps one table of file locks for the whole process, and a forked child inherits that table without
+the locks. So a child closes every connection that it inherited before it opens one of its own.
+"""
 
 import hashlib
 import os
@@ -11,6 +15,8 @@ from typing import NoReturn, TypeAlias
 import apsw
 
 from library_of_context.core.errors import StorageError
+from library_of_context.core.interrupts import safe_contextmanager
+from library_of_context.core.process_forks import fork_delayed, reset_in_child
 from library_of_context.store import migrations
 from library_of_context.store.lock import WriteLock
 
@@ -21,6 +27,12 @@ SCRUB_SECONDS = 5.0
 """How long a scrub waits for readers of the WAL."""
 SCRUB_TRY_SECONDS = 0.1
 WAL_KEPT_BYTES = 64 * 2**20
+_WAL_SUFFIXES = ("-wal", "-shm")
+
+_FileId: TypeAlias = tuple[int, int] | None
+"""A file's device and inode, or ``None`` if there is no such file."""
+_forked_in_use: set[_FileId] = set()
+"""Files that this process cannot use, because it was forked while a connection to them was in use."""
 
 _REMEDIES: dict[type[apsw.Error], str] = {
     apsw.NotADBError: "is not a library. Choose another path.",
@@ -42,66 +54,66 @@ class Store:
     def __init__(self, path: Path, *, patience_seconds: float | None = None) -> None:
         self.path = path
         self._busy_seconds = BUSY_SECONDS if patience_seconds is None else patience_seconds
+        self._open: dict[Connection, list[_FileId]] = {}
+        """Every connection, with the WAL's files as it found them."""
         self._idle: list[Connection] = []
+        self._in_use: set[Connection] = set()
         self._closed = False
-        self._process = os.getpid()
+        self.library_id = ""
+        reset_in_child(self, Store._drop_inherited)
         try:
-            create_private(path)
-            with self.reading() as db:
-                outdated = bool(migrations.pending(db))
-                logs_ahead = db.pragma("journal_mode") == "wal"
-            self._lock = WriteLock(Path(f"{path.resolve()}-lock"), patience_seconds)
-        except OSError as error:
-            self._close_idle()
-            raise StorageError(f"{path} cannot be opened: {error.strerror}. Choose another path.") from error
-        except StorageError:
-            self._close_idle()
+            with fork_delayed():
+                self._set_up(patience_seconds)
+        except BaseException:
+            self.close()
             raise
-        if not logs_ahead:
-            with self._lock, self.connection() as db:
-                db.pragma("journal_mode", "wal")
-        if outdated:
-            with self.writing() as db:
-                migrations.migrate(db)
-        with self.reading() as db:
-            self.library_id = identify(db)
 
-    @contextmanager
+    @safe_contextmanager
     def reading(self) -> Iterator[Connection]:
         """One consistent snapshot. It blocks no writer."""
         with self.connection() as db, db:
             yield db
 
-    @contextmanager
+    @safe_contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction, on disk when the block ends and undone if it raises. It does not nest."""
-        with self.connection() as db, self._lock:
-            db.execute("BEGIN IMMEDIATE")
+        self.check_file()
+        with self._lock.held(), self.connection() as db:
             try:
+                db.execute("BEGIN IMMEDIATE")
                 yield db
+                self.check_file()
                 db.execute("COMMIT")
             finally:
-                if db.in_transaction:
+                if db in self._open and db.in_transaction:
                     db.execute("ROLLBACK")
 
-    @contextmanager
+    @safe_contextmanager
     def connection(self) -> Iterator[Connection]:
         """A connection outside any transaction, for the few statements that need that."""
-        if self._closed:
-            raise StorageError(f"The library at {self.path} is closed. Open it again.")
-        if os.getpid() != self._process:
-            raise StorageError(f"{self.path} was opened before this process forked. Open it after the fork.")
-        db = None
-        try:
-            db = self._take()
-            yield db
-        except apsw.Error as error:
-            _explain(error, self.path, self._busy_seconds)
-        finally:
-            if db is not None:
-                self._idle.append(db)
-            if self._closed:
-                self._close_idle()
+        with fork_delayed():
+            self._check_open()
+            db = None
+            try:
+                db = self._take()
+                self._in_use.add(db)
+                yield db
+            except apsw.Error as error:
+                _explain(error, self.path, self._busy_seconds)
+            finally:
+                if db is not None:
+                    self._in_use.discard(db)
+                    self._give_back(db)
+
+    def check_file(self) -> None:
+        """Raises ``StorageError`` if a write would not reach the library that is now at the path."""
+        self._check_open()
+        if _file_id(self._real_path) != self._file:
+            raise self._replaced(self.path)
+        for found in list(self._open.values())[:1]:
+            for suffix, known in zip(_WAL_SUFFIXES, found, strict=True):
+                if known and known != _file_id(self._real_path + suffix):
+                    raise self._replaced(f"{self.path}{suffix}")
 
     def scrub(self) -> None:
         """Leave nothing that was deleted in the file or its WAL."""
@@ -117,14 +129,55 @@ class Store:
     def close(self) -> None:
         """Connections that are in use close as they come back."""
         self._closed = True
-        self._lock.close()
-        self._close_idle()
+        with fork_delayed():
+            self._close_idle()
+
+    def _set_up(self, patience_seconds: float | None) -> None:
+        try:
+            create_private(self.path)
+            self._real_path = str(self.path.resolve())  # The process may change its folder later.
+        except OSError as error:
+            raise StorageError(
+                f"{self.path} cannot be opened: {error.strerror}. Choose another path."
+            ) from error
+        self._file = _file_id(self._real_path)
+        with self.reading() as db:
+            outdated = bool(migrations.pending(db))
+            logs_ahead = db.pragma("journal_mode") == "wal"
+        self._lock = WriteLock(Path(f"{self._real_path}-lock"), patience_seconds)
+        if not logs_ahead:
+            with self._lock.held(), self.connection() as db:
+                db.pragma("journal_mode", "wal")
+        if outdated:
+            with self.writing() as db:
+                migrations.migrate(db)
+        with self.reading() as db:
+            self.library_id = identify(db)
+            self._open[db] = self._wal_files()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise StorageError(f"The library at {self.path} is closed. Open it again.")
+        if self._file in _forked_in_use:
+            raise StorageError(
+                f"This process was forked in the middle of a call on {self.path}, so it cannot use that "
+                'file. Fork between calls, or start the process with the "spawn" method.'
+            )
+
+    def _replaced(self, path: object) -> StorageError:
+        return StorageError(
+            f"{path} was deleted, moved or replaced while the library was open, so nothing more is stored. "
+            "Close the library and open it again."
+        )
+
+    def _wal_files(self) -> list[_FileId]:
+        return [_file_id(self._real_path + suffix) for suffix in _WAL_SUFFIXES]
 
     def _empty_wal(self) -> bool:
         """Writers wait while this waits for readers, so it gives up soon."""
-        with self.connection() as db, self._lock, suppress(apsw.BusyError):
-            db.set_busy_timeout(int(SCRUB_TRY_SECONDS * 1000))
+        with self._lock.held(), self.connection() as db, suppress(apsw.BusyError):
             try:
+                db.set_busy_timeout(int(SCRUB_TRY_SECONDS * 1000))
                 db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
             finally:
                 db.set_busy_timeout(int(self._busy_seconds * 1000))
@@ -135,21 +188,67 @@ class Store:
         try:
             return self._idle.pop()  # The one used last has the warmest cache.
         except IndexError:
-            db = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
-        db.set_busy_timeout(int(self._busy_seconds * 1000))
-        db.pragma("synchronous", "full")
-        db.pragma("fullfsync", True)  # On macOS a plain fsync does not reach the disk.
-        db.pragma("foreign_keys", True)
-        db.pragma("secure_delete", True)
-        db.pragma("journal_size_limit", WAL_KEPT_BYTES)
+            self.check_file()
+        db = apsw.Connection(self._real_path, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
+        try:
+            db.set_busy_timeout(int(self._busy_seconds * 1000))
+            db.pragma("synchronous", "full")
+            db.pragma("fullfsync", True)  # On macOS a plain fsync does not reach the disk.
+            db.pragma("foreign_keys", True)
+            db.pragma("secure_delete", True)
+            db.pragma("journal_size_limit", WAL_KEPT_BYTES)
+            # A backup can be restored into the same file while a forked child has no connection to it.
+            if self.library_id and identify(db) != self.library_id:
+                raise self._replaced(self.path)
+            self._open[db] = self._wal_files()
+        except BaseException:
+            db.close()
+            raise
         return db
+
+    def _give_back(self, db: Connection) -> None:
+        if db not in self._open:  # It is the parent's.
+            return
+        if db.txn_state() == apsw.SQLITE_TXN_NONE:
+            self._idle.append(db)
+        else:  # A traceback keeps an unfinished query, and so its old snapshot.
+            self._close(db)
+        if self._closed:
+            self._close_idle()
+
+    def _close(self, db: Connection) -> None:
+        try:
+            del self._open[db]
+        finally:
+            db.close(force=True)
 
     def _close_idle(self) -> None:
         while True:
             try:
-                self._idle.pop().close()
+                self._close(self._idle.pop())
             except IndexError:
                 return
+
+    def _drop_inherited(self) -> None:
+        """Closing an idle connection changes no file. Closing one that is in use could undo its write."""
+        for db in self._open:
+            if db in self._in_use:
+                import ctypes
+
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(db))  # So that not even an exit closes it.
+                _forked_in_use.add(self._file)
+            else:
+                db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+                db.close(force=True)
+        self._open, self._idle, self._in_use = {}, [], set()
+
+
+def _file_id(path: str) -> _FileId:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
 
 
 def identify(db: Connection) -> str:

@@ -4,13 +4,16 @@ SQLite makes a blocked writer sleep and retry, so a busy neighbour can starve it
 a file lock first wakes it as soon as the file is free. Windows has no such lock, and relies on SQLite's.
 """
 
-import os
+import io
 import sys
-import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from library_of_context.core.errors import StorageError
+from library_of_context.core.files import owner_only
+from library_of_context.core.interrupts import safe_contextmanager
+from library_of_context.core.process_forks import fork_delayed, reset_in_child
 
 if sys.platform != "win32":
     import fcntl
@@ -19,40 +22,47 @@ RETRY_SECONDS = 0.002
 
 
 class WriteLock:
+    """Each writer opens the file for itself, so the lock also holds between threads, and ends on closing."""
+
     def __init__(self, path: Path, patience_seconds: float | None = None) -> None:
         self._path, self._patience_seconds = path, patience_seconds
-        self._threads = threading.Lock()
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        self._files: set[io.FileIO] = set()
+        self._open().close()
+        reset_in_child(self, WriteLock._close_inherited)
 
-    def __enter__(self) -> None:
-        self._threads.acquire()
+    @safe_contextmanager
+    def held(self) -> Iterator[None]:
+        file = None
         try:
-            if sys.platform != "win32" and self._file >= 0:
-                self._wait()
-        except BaseException:
-            self._threads.release()
-            raise
-
-    def __exit__(self, *_: object) -> None:
-        try:
-            if sys.platform != "win32" and self._file >= 0:
-                fcntl.flock(self._file, fcntl.LOCK_UN)
+            with fork_delayed():
+                file = self._open()
+                self._files.add(file)
+            self._wait(file)
+            yield
         finally:
-            self._threads.release()
+            if file is not None:
+                try:
+                    file.close()
+                finally:
+                    self._files.discard(file)
 
-    def close(self) -> None:
-        with self._threads:
-            if self._file >= 0:
-                os.close(self._file)
-                self._file = -1
+    def _open(self) -> io.FileIO:
+        try:
+            return io.FileIO(self._path, "a", opener=owner_only)
+        except OSError as error:
+            raise StorageError(
+                f"{self._path} cannot be opened: {error.strerror}. Check its permissions and its folder's."
+            ) from error
 
-    def _wait(self) -> None:
+    def _wait(self, file: io.FileIO) -> None:
+        if sys.platform == "win32":
+            return None
         if self._patience_seconds is None:
-            return fcntl.flock(self._file, fcntl.LOCK_EX)
+            return fcntl.flock(file, fcntl.LOCK_EX)
         deadline = time.monotonic() + self._patience_seconds
         while True:
             try:
-                return fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 if time.monotonic() > deadline:
                     raise StorageError(
@@ -60,3 +70,8 @@ class WriteLock:
                         "Let it finish, or close it."
                     ) from None
             time.sleep(RETRY_SECONDS)
+
+    def _close_inherited(self) -> None:
+        """A child's copy of the descriptor would keep the parent's lock held."""
+        while self._files:
+            self._files.pop().close()

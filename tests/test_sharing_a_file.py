@@ -1,10 +1,13 @@
 """The public interface on a file that other processes use, in both modes."""
 
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, closing
 
-from library_of_context import LibraryOfContext
+import pytest
+
+from library_of_context import LibraryOfContext, StorageError
 from library_of_context.store.connection import Store
 from support.indexing import WordEmbedder
 from support.processes import running
@@ -66,3 +69,39 @@ def test_keywords_recall_within_the_budget_when_there_is_no_model(tmp_path):
         assert "5433" in str(request.messages)
         assert request.token_count <= 1_000
         assert not library.status()["healthy"]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda path: shutil.rmtree(path.parent),
+        lambda path: path.unlink(),
+        lambda path: path.rename(path.with_name("moved")),
+        lambda path: shutil.move(shutil.copy(path, path.with_name("copy")), path),
+        lambda path: path.with_name("library.sqlite-wal").unlink(),
+        lambda path: path.with_name("library.sqlite-shm").unlink(),
+    ],
+    ids=["folder", "deleted", "moved", "replaced", "wal", "shm"],
+)
+def test_a_file_that_is_gone_takes_no_write_and_can_still_be_saved(tmp_path, harm):
+    path = tmp_path / "data" / "library.sqlite"
+    with LibraryOfContext(path, embedder=WordEmbedder()) as library:
+        library.add("Kept.")
+        assert library.flush()
+        harm(path)
+
+        with pytest.raises(StorageError, match="deleted, moved or replaced"):
+            library.add("Lost.")
+        assert "deleted, moved or replaced" in library.status()["problems"][0]
+        library.backup(tmp_path / "saved.sqlite")
+
+    with LibraryOfContext(tmp_path / "saved.sqlite", embedder=WordEmbedder()) as saved:
+        assert [hit.text for hit in saved.search("kept lost")] == ["Kept."]
+
+
+def test_a_change_of_folder_is_no_change_of_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with LibraryOfContext("library.sqlite", embedder=WordEmbedder()) as library:
+        monkeypatch.chdir(tmp_path.parent)
+        library.add("Kept.")
+        assert library.flush()

@@ -1,24 +1,31 @@
 """Text into token counts."""
 
 import functools
+import time
 import warnings
 from collections.abc import Callable, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
 from library_of_context.core.checks import check_name, shown
-from library_of_context.core.errors import InvalidInput, NotFound, Unavailable
+from library_of_context.core.errors import InvalidInput, LibraryError, NotFound, Unavailable
+from library_of_context.core.process_forks import BackgroundThread, fork_delayed, whole_import
 from library_of_context.core.request import CountKind
 from library_of_context.core.values import to_bytes, well_formed
 from library_of_context.text.hub import model_file
+from library_of_context.text.native import native_call
 from library_of_context.text.tokenizing import Tokenizer
 
 TokenizerChoice: TypeAlias = str | PathLike[str] | Callable[[str], int | Sized] | None
 
 DEFAULT_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """Small, openly licensed, and it counts more tokens than OpenAI's on prose, code, JSON and Chinese."""
+
+RETRY_SECONDS = 30
+"""The pause between attempts to fetch the default tokenizer."""
 
 _TIKTOKEN_SUFFIXES = ("k_base", "k_edit", "k_harmony")
 _MOST_REMEMBERED = 20_000
@@ -36,7 +43,7 @@ class Counter:
 def counter_for(choice: TokenizerChoice) -> Counter:
     """A named tokenizer that cannot be had is an error. For the default, a safe bound stands in."""
     if choice is None:
-        return _default_counter()
+        return _default.counter()
     if callable(choice):
         return _callable_counter(choice)
     return _named_counter(
@@ -54,13 +61,37 @@ def count_up_to(count: Callable[[str], int], text: str, limit: int) -> int:
     return count(text)
 
 
-@functools.cache
-def _default_counter() -> Counter:
-    try:
-        return Counter(DEFAULT_TOKENIZER, "estimate", _named_counter(DEFAULT_TOKENIZER).count)
-    except Unavailable as error:
-        warnings.warn(f"Counting a token for each byte, so less will fit. {error}", stacklevel=2)
-        return Counter("bytes", "bytes", lambda text: len(to_bytes(text)))
+class _DefaultTokenizer:
+    """The first call waits for the tokenizer. If that fails, later attempts run in the background."""
+
+    def __init__(self) -> None:
+        self._counter: Counter | None = None
+        self._retry_at = 0.0
+        self._retries = BackgroundThread("libctx-tokenizer")
+
+    def counter(self) -> Counter:
+        if self._counter is None:
+            try:
+                self._counter = self._fetch()
+            except Unavailable as error:
+                self._counter = Counter("bytes", "bytes", lambda text: len(to_bytes(text)))
+                warnings.warn(f"Counting a token for each byte, so less will fit. {error}", stacklevel=2)
+        elif self._counter.kind == "bytes" and time.monotonic() > self._retry_at:
+            self._retries.start(self._retry)
+        return self._counter
+
+    def _retry(self) -> None:
+        with suppress(LibraryError):
+            self._counter = self._fetch()
+
+    def _fetch(self) -> Counter:
+        try:
+            return Counter(DEFAULT_TOKENIZER, "estimate", _named_counter(DEFAULT_TOKENIZER).count)
+        finally:
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+
+
+_default = _DefaultTokenizer()
 
 
 @functools.lru_cache(maxsize=8)
@@ -71,7 +102,10 @@ def _named_counter(name: str) -> Counter:
     if name.endswith(".json") and not path.is_file():
         raise InvalidInput(f"tokenizer is {shown(name)}, and no such file exists. Check the path.")
     try:
-        tokenizer = Tokenizer(path if path.is_file() else model_file(name, "tokenizer.json"))
+        with fork_delayed():
+            file = path if path.is_file() else model_file(name, "tokenizer.json")
+        with native_call(), whole_import():
+            tokenizer = Tokenizer(file)
     except NotFound as error:
         raise InvalidInput(str(error)) from error
     return Counter(name, "tokenizer", _remembering(lambda text: len(tokenizer.ids(text))))
@@ -93,7 +127,8 @@ def _remembering(count: Callable[[str], int]) -> Callable[[str], int]:
 
 def _tiktoken_count(name: str) -> Callable[[str], int]:
     try:
-        import tiktoken
+        with whole_import():
+            import tiktoken
     except ImportError as error:
         raise Unavailable(f"The tokenizer {name!r} needs tiktoken. Run: pip install tiktoken") from error
     if name not in (known := tiktoken.list_encoding_names()):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, get_args, r
 
 from library_of_context.core.checks import check_choice, check_count, check_name, check_text
 from library_of_context.core.errors import InvalidInput, NotFound
+from library_of_context.core.process_forks import whole_import
 from library_of_context.core.values import digest
 from library_of_context.text.hub import model_file
 from library_of_context.text.native import native_call
@@ -170,7 +171,8 @@ def unit_rows(rows: ArrayLike, count: int, dimensions: int) -> Vectors:
 
 def _open_session(weights: Path) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read once, on import.
-    import onnxruntime
+    with whole_import():
+        import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # In case the program imported it before we did.
     options = onnxruntime.SessionOptions()

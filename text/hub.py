@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from library_of_context.core.errors import NotFound, Unavailable
+from library_of_context.core.process_forks import whole_import
 
 LOOKUP_SECONDS = 10
 
@@ -16,7 +17,9 @@ def model_file(model: str, name: str) -> Path:
             raise missing
         return folder / name
 
-    import huggingface_hub as hub
+    with whole_import():
+        import huggingface_hub as hub
+        import huggingface_hub.file_download
 
     try:
         match hub.try_to_load_from_cache(model, name):

@@ -1,43 +1,42 @@
-"""Exiting safely. If Python ends while a daemon thread is in a model's native code, the process aborts."""
+"""Calls into a model's native code. Neither an exit nor a fork may happen in the middle of one.
+
+If Python ends while a daemon thread is in such a call, the process aborts.
+"""
 
 import atexit
 import os
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from library_of_context.core.errors import Unavailable
+from library_of_context.core.interrupts import safe_contextmanager
+from library_of_context.core.process_forks import POLL_SECONDS, fork_delayed
 
-_inside: set[object] = set()
-_changed = threading.Condition()
+_calls: set[object] = set()
 _exiting = threading.Event()
 
 
-@contextmanager
+@safe_contextmanager
 def native_call() -> Iterator[None]:
     """Python waits for the block before it exits, so nothing in it may wait for the network."""
     call = object()
-    with _changed:
-        if _exiting.is_set() and threading.current_thread().daemon:
-            raise Unavailable("The program is exiting, so the model was not run.")
-        _inside.add(call)
-    try:
-        yield
-    finally:
-        with _changed:
-            _inside.discard(call)
-            _changed.notify_all()
+    with fork_delayed():
+        try:
+            _calls.add(call)
+            if _exiting.is_set() and threading.current_thread().daemon:
+                raise Unavailable("The program is exiting, so the model was not run.")
+            yield
+        finally:
+            _calls.discard(call)
 
 
 @atexit.register
 def _wait_for_calls() -> None:
-    with _changed:
-        _exiting.set()
-        _changed.wait_for(lambda: not _inside)
+    _exiting.set()
+    while _calls:
+        time.sleep(POLL_SECONDS)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_changed.acquire, after_in_parent=_changed.release, after_in_child=_changed.release
-    )
-    os.register_at_fork(after_in_child=_inside.clear)  # The threads that made the calls are not copied.
+    os.register_at_fork(after_in_child=_calls.clear)  # The threads that made the calls are not copied.

@@ -7,11 +7,11 @@ change here needs a migration that rebuilds them.
 
 import functools
 import re
-import threading
 import unicodedata
 
 import Stemmer
 
+from library_of_context.core.process_forks import fork_safe_lock
 from library_of_context.text.english import BASE_FORMS, STOP_WORDS
 
 LONGEST_TERM = 80
@@ -38,7 +38,7 @@ _PLAIN_LETTERS = str.maketrans(
 )
 
 _stemmer = Stemmer.Stemmer("porter")  # Unlike "english", this algorithm is frozen.
-_stemmer_lock = threading.Lock()
+_stemmer_lock = fork_safe_lock()
 
 
 def terms(text: str) -> set[str]:

@@ -4,10 +4,13 @@ import atexit
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from library_of_context.core.errors import LibraryError, StorageError
+from library_of_context.core.interrupts import Wakeup
+from library_of_context.core.process_forks import BackgroundThread, fork_delayed, reset_in_child
 from library_of_context.store import outbox
 from library_of_context.store.connection import Store
 from library_of_context.store.spans import ReadAhead
@@ -23,6 +26,8 @@ REST_SECONDS = 0.002
 CLOSE_SECONDS = 1.0
 TEXTS_PER_CALL = 8
 """Few enough that closing never waits long for the model."""
+FORK_WAIT_SECONDS = 1.0
+"""How long a fork waits for an embedder of the caller's own, which may be slow to answer."""
 
 log = logging.getLogger(__name__)
 
@@ -35,27 +40,25 @@ class EmbeddedIndexer:
         self._store = store
         self._model = model
         self._caught_up = caught_up
-        self._lease: str | None = None
-        self._ahead = ReadAhead()
         self._closing = False
-        self._woken = threading.Event()
-        self._hurried = threading.Event()
-        self._rounds = 0
-        self._round_ended = threading.Condition()
-        self._thread = threading.Thread(target=self._run, name="libctx-indexer", daemon=True)
-        self._thread.start()
+        self._thread = BackgroundThread("libctx-indexer")
+        self._reset()
+        reset_in_child(self, EmbeddedIndexer._reset)
+        self.wake()
         atexit.register(self.close)  # Or the next process would wait for the lease to run out.
 
     def wake(self) -> None:
+        """In a forked child, the first call starts the thread."""
         self._woken.set()
+        self._thread.start(self._run)
 
     def hurry(self, timeout: float) -> bool:
         """Have the thread look for work now. Returns whether it finished a round in time."""
-        with self._round_ended:
-            rounds = self._rounds
-            self._hurried.set()
-            self._woken.set()
-            return self._round_ended.wait_for(lambda: self._rounds > rounds, timeout)
+        round_ended = Wakeup()
+        self._waiting.append(round_ended)
+        self._hurried.set()
+        self.wake()
+        return round_ended.wait(timeout)
 
     def close(self) -> None:
         atexit.unregister(self.close)
@@ -65,6 +68,12 @@ class EmbeddedIndexer:
         self._thread.join(CLOSE_SECONDS)
         self._give_back()  # The thread may be stuck in a download or a slow embedder.
 
+    def _reset(self) -> None:
+        self._lease: str | None = None
+        self._ahead = ReadAhead()
+        self._woken, self._hurried = Wakeup(), Wakeup()
+        self._waiting: deque[Wakeup] = deque()
+
     def _run(self) -> None:
         while True:
             self._woken.clear()
@@ -72,9 +81,8 @@ class EmbeddedIndexer:
             if self._closing:
                 return
             passages = self._round()
-            with self._round_ended:
-                self._rounds += 1
-                self._round_ended.notify_all()
+            while self._waiting:
+                self._waiting.popleft().set()
             if self.problem:
                 self._hurried.wait(POLL_SECONDS)
             elif passages == 0:
@@ -110,7 +118,8 @@ class EmbeddedIndexer:
         for start in range(0, len(job.texts), TEXTS_PER_CALL):
             if self._closing:
                 return
-            outcomes += indexing.embed(model.embedder, job.texts[start : start + TEXTS_PER_CALL])
+            with fork_delayed(FORK_WAIT_SECONDS):
+                outcomes += indexing.embed(model.embedder, job.texts[start : start + TEXTS_PER_CALL])
         indexing.store_result(self._store, job.result(outcomes, model.identity))
         self._lease = None
 

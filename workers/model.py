@@ -5,13 +5,18 @@ Whatever goes wrong with the model, callers get ``None`` and go on with keywords
 
 import logging
 import os
-import threading
 import time
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from library_of_context.core.checks import check_count, check_name, shown
 from library_of_context.core.errors import Conflict, InvalidInput, LibraryError, StorageError
+from library_of_context.core.process_forks import (
+    BackgroundThread,
+    fork_delayed,
+    fork_safe_lock,
+    whole_import,
+)
 from library_of_context.store import vectors
 from library_of_context.store.connection import Store
 from library_of_context.text.embedding import (
@@ -52,7 +57,8 @@ class LibraryModel:
         self.choice = check_embedder(choice)
         self._store = store
         self._state: LoadedModel | _Failure | None = None
-        self._loading = threading.Lock()
+        self._loading = fork_safe_lock()
+        self._retries = BackgroundThread("libctx-model")
         self._warned: str | None = None
 
     @property
@@ -67,13 +73,13 @@ class LibraryModel:
             generation = vectors.generation(db)
         state = self._state
         if state is None or state.generation < generation:
-            with self._loading:
+            with fork_delayed(), self._loading:
                 if (state := self._state) is None or state.generation < generation:
                     state = self._state = self._attempt(generation)
         if isinstance(state, LoadedModel):
             return state
-        if time.monotonic() > state.retry_at and self._loading.acquire(blocking=False):
-            threading.Thread(target=self._retry, args=[generation], name="libctx-model", daemon=True).start()
+        if time.monotonic() > state.retry_at:
+            self._retries.start(lambda: self._retry(state, generation))
         return None
 
     def embed_query(self, text: str) -> "Vectors | None":
@@ -91,7 +97,7 @@ class LibraryModel:
     def switch(self, choice: EmbedderChoice) -> int:
         """Rebuild all vectors with this model, if it loads. Returns how many records are queued."""
         checked = check_embedder(choice)
-        with self._loading:
+        with fork_delayed(), self._loading:
             embedder = open_embedder(checked or DEFAULT_EMBEDDER)
             identity = ModelIdentity.of(embedder)
             with self._store.writing() as db:
@@ -100,11 +106,10 @@ class LibraryModel:
             self.choice, self._state = checked, LoadedModel(embedder, identity, generation)
         return queued
 
-    def _retry(self, generation: int) -> None:
-        try:
-            self._state = self._attempt(generation)
-        finally:
-            self._loading.release()
+    def _retry(self, failure: _Failure, generation: int) -> None:
+        with fork_delayed(), self._loading:
+            if self._state is failure:
+                self._state = self._attempt(generation)
 
     def _attempt(self, generation: int) -> LoadedModel | _Failure:
         try:
@@ -165,6 +170,9 @@ def check_embedder(choice: EmbedderChoice) -> str | EmbedderSpec | Embedder | No
 
 
 def open_embedder(choice: str | EmbedderSpec | Embedder) -> Embedder:
+    with whole_import():
+        import numpy  # noqa: F401  Every use of an embedder needs it.
+
     if isinstance(choice, str):
         choice = EmbedderSpec(choice)
     return OnnxEmbedder(choice) if isinstance(choice, EmbedderSpec) else choice

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from library_of_context.core.process_forks import whole_import
 from library_of_context.governor.recall.arrays import NONE, Array, Column
 
 QUANTISED_FROM_ROWS = 20_000
@@ -19,7 +20,8 @@ class FlatIndex:
     """Not thread-safe: FAISS crashes if one thread adds while another searches."""
 
     def __init__(self, dimensions: int, *, quantised: bool) -> None:
-        import faiss
+        with whole_import():
+            import faiss
 
         self.dimensions, self.quantised = dimensions, quantised
         self._scale = 127 / min(1, _RANGE_IN_DEVIATIONS / math.sqrt(dimensions)) if quantised else 1

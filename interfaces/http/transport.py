@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import threading
 import time
 from http import HTTPStatus
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from library_of_context.core import limits
 from library_of_context.core.errors import LibraryError, Unavailable
 from library_of_context.core.json_text import BodyTooLarge
+from library_of_context.core.process_forks import fork_safe_lock
 from library_of_context.interfaces.http import wire
 from library_of_context.interfaces.http.addresses import short_address, unix_socket
 
@@ -35,7 +35,7 @@ class Transport:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._idle: list[_Connection] = []
         self._process = os.getpid()
         self._closed = False
