@@ -30,7 +30,7 @@ OUR_PROGRESS_BAR = re.compile(r"\x1b\[\?25[hl]|\r?(?:\x1b\[1A|\x1b\[2K)|(?<=\x1b
 
 PRINT_NO_STORED_TEXT = {
     *("quickstart", "install", "uninstall", "embedder"),
-    *("serve", "redis", "dispatch", "work", "proxy"),
+    *("serve", "redis", "dispatch", "work", "supervise", "proxy"),
     *("mcp", "hook"),  # These answer a program, in JSON.
 }
 WITHOUT_JSON = {"link", "retry", "reindex"}
