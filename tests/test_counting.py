@@ -9,6 +9,8 @@ import tiktoken
 import tiktoken.registry
 
 from library_of_context import InvalidInput
+from library_of_context.text import counting, tokenizing
+from library_of_context.text.hub import model_file
 from support import dialects
 from support.dialects import governor, open_library, quarters, sound
 from support.providers import FORMATS
@@ -139,3 +141,23 @@ def test_with_no_tokenizer_to_be_had_bytes_are_counted(tmp_path, monkeypatch):
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert run.stdout.split() == ["bytes", str(9 + 4 + 3)], run.stderr
     assert "could not be fetched" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "most_added"),
+    [(PROSE, 0), ("def f(x):\n\n    return x  # 12\r\n", 0), *((dense, 9) for dense in DENSE[:3])],
+    ids=["prose", "code", "hex", "json", "chinese"],
+)
+def test_a_long_text_is_counted_in_pieces_and_never_too_low(line, most_added):
+    tokenizer = tokenizing.Tokenizer(model_file(counting.DEFAULT_TOKENIZER, "tokenizer.json"))
+    text, lengths = line * (250_000 // len(line)), []
+
+    def count(piece):
+        lengths.append(len(piece))
+        return len(tokenizer.ids(piece))
+
+    in_pieces = tokenizing.count_in_pieces(count, text)
+
+    assert max(lengths) <= tokenizing.PIECE_CHARACTERS
+    assert 0 <= in_pieces - count(text) <= most_added
+    assert counting.counter_for(None).count(text) == in_pieces

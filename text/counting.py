@@ -17,7 +17,7 @@ from library_of_context.core.request import CountKind
 from library_of_context.core.values import to_bytes, well_formed
 from library_of_context.text.hub import model_file
 from library_of_context.text.native import native_call
-from library_of_context.text.tokenizing import Tokenizer
+from library_of_context.text.tokenizing import Tokenizer, count_in_pieces
 
 TokenizerChoice: TypeAlias = str | PathLike[str] | Callable[[str], int | Sized] | None
 
@@ -119,7 +119,7 @@ def _remembering(count: Callable[[str], int]) -> Callable[[str], int]:
         if (tokens := known.get(key := (hash(text), len(text)))) is None:
             if len(known) >= _MOST_REMEMBERED:
                 known.clear()
-            tokens = known[key] = count(text)
+            tokens = known[key] = count_in_pieces(count, text)
         return tokens
 
     return remembered
