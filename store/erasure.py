@@ -83,7 +83,7 @@ def erase_again(db: Connection, erased: Mapping[str, bool]) -> None:
         AND t.id NOT IN (SELECT thread FROM records WHERE thread NOT NULL AND state != 'erased')
         """,
         {"going": json.dumps([id_ for id_, with_thread in erased.items() if with_thread])},
-    ).fetchall()
+    )
     erase_threads(db, [thread for (thread,) in ended])
     db.executemany(
         """

@@ -127,10 +127,11 @@ def _find(db: Connection, namespace: str, thread: int, text: str) -> str | None:
         ORDER BY p.thread = :thread DESC, same DESC, length(p.pieces) DESC
         """,
         {"digest": _digest(text), "length": len(text), "namespace": namespace, "thread": thread},
-    ).fetchall()
-    return next(
-        (page for page, same, pieces in rows if same or _is_left_of(db, json.loads(pieces), text)), None
     )
+    for page, same, pieces in list(rows):
+        if same or _is_left_of(db, json.loads(pieces), text):
+            return str(page)
+    return None
 
 
 def _is_left_of(db: Connection, pieces: Sequence[Piece], text: str) -> bool:

@@ -205,6 +205,15 @@ def test_what_our_own_tool_answered_is_not_stored_again(library, load):
     assert "heron" not in continued(library, "claude-code:s")
 
 
+def test_a_log_that_grows_gets_its_erased_threads_name_again(library, load):
+    lines = []
+    for n in range(3):
+        lines.append(claude(n, "user", f"Turn {n}"))
+        assert load(jsonl(lines)).erased == n
+        assert [event.text for event in governor(library, thread="claude-code:s").history()] == [f"Turn {n}"]
+        library.forget(threads=["claude-code:s"])
+
+
 def test_a_session_that_the_hooks_captured_is_not_doubled(library, load):
     governor(library, thread="codex:s").prepare(ASK)
     report = load(jsonl(CODEX))
