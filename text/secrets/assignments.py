@@ -5,21 +5,16 @@ A value is judged by its first characters, so the work for each name has a bound
 
 import re
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
 
 from library_of_context.text.secrets.forms import Secret
-from library_of_context.text.secrets.names import KEYWORD, Hint, hint_of, names_a_secret, words_of
-
-_Syntax: TypeAlias = Literal["literal", "setting", "unknown"]
-"""A value is in quotes, or bare where no program could stand, or bare where it may be a program's code."""
+from library_of_context.text.secrets.names import KEYWORD, Hint, hint_of
+from library_of_context.text.secrets.values import PLACEHOLDER, QUOTE, Syntax, is_code, is_secret
 
 _JUDGED_CHARACTERS = 200
 _NAME_CHARACTERS = 60
-_NEARBY_CHARACTERS = 1_000
 _NAME_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
-_QUOTE = r"""\\{0,7}+["'`]"""
-_AT_QUOTE = rf"(?=[bruf@]?{_QUOTE})"
+_AT_QUOTE = rf"(?=[bruf@]?{QUOTE})"
 # With what a tool puts before a line: a path and a number, or a log's source and time.
 _NEXT_LINE = (
     r"[\r\n\v]{1,8}+(?:[\"',]{1,2}\n)?"
@@ -32,36 +27,29 @@ _LINKS = {
     "fallback": rf"\)? ?(?:\|\||\?\?| or |\| ?d(?:efault)? ?\() ?{_AT_QUOTE}",
     "argument": rf",\s{{0,40}}(?:default ?[=:] ?)?{_AT_QUOTE}",
     "block": r" ?\{[^{}]{0,200}?\bdefault {0,20}= ?",
-    "pair": rf"(?:,? ?|,?{_NEXT_LINE})(?:{_QUOTE})?[Vv]alue(?:{_QUOTE})? ?[:=] ?",
+    "pair": rf"(?:,? ?|,?{_NEXT_LINE})(?:{QUOTE})?[Vv]alue(?:{QUOTE})? ?[:=] ?",
     "folded": rf": [|>][-+]?{_NEXT_LINE}(?=[A-Za-z][^\s:]{{0,200}}+(?!:| \S))",
-    "assigned": r"[ \t]{0,40}+(?:=>|[:?]?=(?![=~])|:(?!:))[ \t]{0,40}+",
+    "assigned": r"[ \t]{0,40}+(?:=>|[:?]?=(?![=~])|:(?!:)(?:\*\*(?= )| &\w{1,40}(?= ))?)[ \t]{0,40}+",
     "element": r">(?=[^<>\s]{1,200}+</)",
     "cell": r" {0,40}+\| {1,40}+",
+    "column": r"(?:\t|  )[ \t]{0,40}+(?=[^\s]{1,200}+(?![^\r\n\v]))",
     "space": r"[ \t]{1,40}+",
 }
-_LINK = rf"(?:{_QUOTE}\]?|\*\*)?(?:" + "|".join(f"(?P<{name}>{link})" for name, link in _LINKS.items()) + ")"
+_LINK = rf"(?:{QUOTE}\]?|\*\*)?(?:" + "|".join(f"(?P<{name}>{link})" for name, link in _LINKS.items()) + ")"
 _SCHEME = r"(?i:basic|bearer|token|bot|apikey) (?=\S)"
-_APP_PASSWORD = r"(?:[a-z]{4} ){3}[a-z]{4}(?![^\r\n\v])"
-_BARE = rf"{_APP_PASSWORD}|(?:(?!{_QUOTE}(?:[\s,:;)\]}}]|\Z)|</)[^\sSTOP])++"
-_DEFAULT_IN_TEMPLATE = r"\$\{[\w.]+:[-=]?([^?}][^}]*)\}"
+_PHRASE = r"(?:[a-z]{1,20}+ ){2,7}[a-z]{1,20}+(?![^\r\n\v])"
+_BARE = rf"(?:[^\s\\\"'`<STOP]++|(?!{QUOTE}(?:[\s,:;)\]}}]|\Z)|</)[\\\"'`<])++"
+_DEFAULT_IN_TEMPLATE = r"\$\{[\w.]+(?::[-=]?|-)([^?}][^}]*)\}"
 _DEFAULT_IN_CALL = (
-    rf"[\w.]{{0,30}}(?:(?i:env|environ\.get|fetch)\({_QUOTE}\w+{_QUOTE}(?:, ?(?:default=)?|\) or )"
+    rf"[\w.]{{0,30}}(?:(?i:env|environ\.get|fetch)\({QUOTE}\w+{QUOTE}(?:, ?(?:default=)?|\) or )"
     rf"|\(default=|SecretStr\(|env\.\w+ (?:\|\||\?\?) ){_AT_QUOTE}"
-)
-_PLACEHOLDER = (
-    r"\[redacted|\$[{(]|\$(?:[A-Z_][A-Z_0-9]*|[a-z_]+|\d)(?![\w$])|\$env:|#?\{[{%]|#?\{[\w.\[\]'\"()!:]*\}"
-    r"|%[(sr{]|%\w+%|<[^>]*>$|<%|\[[A-Za-z_ ]*\]+$|#[0-9a-f]{6}$|__\w+__$"
-    r"|!\w+$|[\W_]*$|(?:\w{1,8}[-_])?(?:[xX*]{3,}|\.\.\.|…)$"
-    r"|(?i:your|<your|insert|replace)[-_ ]|(?:~|\.{0,2})/[a-z_.-]+(?:/|$)|[A-Z]:\\|\w+://"
-)
-_COMMON_WORDS = (
-    r"(?i)none|null|nil|true|false|yes|no|on|off|undefined|required|optional|empty|unset|hidden|redacted|"
-    r"str|string|bytes|int|integer|bool|boolean|text|any|object|unknown|default|value|write|read|inherit"
 )
 _PLACES = (
     # The password of a URL, which may hold an @ of its own.
-    r"://[^\s:/?#\"'<>]{0,200}+:(?!\d{1,5}[/?#,])([^\s\"'<>@]{1,200}+(?:@[^\s\"'<>@:?,;]{1,60}+(?=@)){0,3}+)@",
+    r":\\?/\\?/[^\s:/?#\"'<>]{0,200}+:(?!\d{1,5}[/?#,])([^\s\"'<>@]{1,200}+(?:@[^\s\"'<>@:?,;]{1,60}+(?=@)){0,3}+)@",
     r"://(?=[A-Za-z]{0,40}\d)([\w-]{20,200}+)@",
+    r":([^\s:\"'@]{1,100}+)@tcp\(",
+    r"auth=(?:\w{0,20}Auth)?\([\"'][^\"'\n]{1,100}+[\"'], ?[\"']([^\"'\n]{1,200}+)",
     r"curl [^\n]{0,200}?(?<= )(?:-u ?|--user[ =])\\?[\"']?[^\s:]{1,100}+:([^\s\"'\\]++)",
     r"(?:mysql|mariadb)[a-z]{0,8} (?:[^\n|;&]{0,200}? )?-p\\?[\"']?([^\s\"'\\]++)",
     r"(?:sshpass -p|redis-cli (?:[^\n|;&]{0,200}? )?-a|docker login (?:[^\n|;&]{0,200}? )?-p)"
@@ -77,7 +65,7 @@ def find(text: str, name: str = "") -> Iterator[Secret]:
     for place in _PLACES:
         for found in re.finditer(place, text):
             start, end = _default_or_whole(text, *found.span(1))
-            if not re.match(rf"{_PLACEHOLDER}|(?i:pass(?:word|wd)?|pwd|token)$", text[start:end]):
+            if not re.match(rf"{PLACEHOLDER}|(?i:pass(?:word|wd)?|pwd|token)$", text[start:end]):
                 yield Secret("password", start, end)
     done = 0
     for keyword in re.finditer(rf"{KEYWORD}[\w.-]{{0,{_NAME_CHARACTERS}}}+", text, re.ASCII):
@@ -98,17 +86,21 @@ def _after_name(text: str, keyword: re.Match[str]) -> Iterator[Secret]:
     start = link.end()
     if call := re.compile(_DEFAULT_IN_CALL).match(text, start):
         start = call.end()
-    if link.lastgroup == "cell":
+    if link[0] == "=" and name.isupper() and name.endswith(("TOKEN", "PASS", "PWD", "_AUTH")):
+        hint = Hint.CERTAIN
+    if link.lastgroup in ("cell", "column"):
         hint = min(hint, Hint.LIKELY)
-    if opening := re.compile(rf"[bruf@]?(\"\"\"|{_QUOTE})").match(text, start):
+    if opening := re.compile(rf"[bruf@]?(\"\"\"|{QUOTE})").match(text, start):
         # In ``input("Password: ")`` the quote closes a string.
-        value = rf"(?![\s,)])(?:(?!(?<!\\){re.escape(opening[1])})[^\n])++"
+        value = rf"(?![\s,)])(?:[^\n\\\"'`]++|(?!(?<!\\){re.escape(opening[1])})[^\n])++"
         yield from _value(text, opening.end(), value, name, hint, "literal")
         return
+    if link[0] == ":" and not name.isupper() and not before.endswith("${"):  # As in "passwd:shell".
+        hint = min(hint, Hint.LIKELY)
     stop = _stop_of(link, before, name)
-    if stop is not None and link[0] == "=" and name.isupper() and name.endswith(("TOKEN", "PASS", "PWD")):
-        hint = Hint.CERTAIN
-    value = f"(?:{_SCHEME})?(?:{_BARE.replace('STOP', stop or '')})"
+    value = f"(?:{_SCHEME})?{_BARE.replace('STOP', stop or '')}"
+    if stop == "" and link[0] == "=" and "PASS" in name:
+        value = f"{_PHRASE}|{value}"
     yield from _value(text, start, value, name, hint, "unknown" if stop is None else "setting")
 
 
@@ -122,14 +114,14 @@ def _links(link: re.Match[str], before: str, name: str) -> bool:
             is_setting = name == "requirepass" or before.endswith(("ENV ", "setenv ", "configure set "))
             return bool(is_sql or is_netrc or is_flag or is_setting)
         case "argument":
-            return bool(re.search(rf"(?i:env|get|fetch|define|set\w*|header)\(\s*{_QUOTE}$", before))
+            return bool(re.search(rf"(?i:env|get|fetch|define|set\w*|header)\(\s*{QUOTE}$", before))
         case "fallback":
             return link.string[link.end()] != "`"
         case "cell":
             return before.rstrip().endswith("|")
         case "assigned":  # A test runner's verdict, or the middle of a URL or a resource's name.
             is_verdict = link[0].startswith(":") and name == "PASS"
-            is_part = link[0] == ":" and before.endswith((":", "/")) and not name.isupper()
+            is_part = link[0] == ":" and re.search(r"(?<!\d)[:/]$", before) and not name.isupper()
             return not (is_verdict or is_part or link[0] == " :")
     return True
 
@@ -144,11 +136,13 @@ def _stop_of(link: re.Match[str], before: str, name: str) -> str | None:
         return ";"
     if link[0] == "=" and (name.isupper() or name.startswith("--")):
         return ""
+    if link[0] == "=" and re.compile(r"[\w-]{1,100}+ (?:-|\w{1,40}=)").match(link.string, link.end()):
+        return ""
     is_word_before = link.lastgroup == "space" and name.startswith("--")  # As in "the --token flag".
     return "" if link.lastgroup in ("element", "folded", "space") and not is_word_before else None
 
 
-def _value(text: str, start: int, pattern: str, name: str, hint: Hint, syntax: _Syntax) -> Iterator[Secret]:
+def _value(text: str, start: int, pattern: str, name: str, hint: Hint, syntax: Syntax) -> Iterator[Secret]:
     extent = re.compile(pattern)
     if not (head := extent.match(text, start, start + _JUDGED_CHARACTERS)):
         return
@@ -159,77 +153,20 @@ def _value(text: str, start: int, pattern: str, name: str, hint: Hint, syntax: _
             yield secret
 
 
-def _judged(text: str, start: int, end: int, name: str, hint: Hint, syntax: _Syntax) -> Iterator[Secret]:
+def _judged(text: str, start: int, end: int, name: str, hint: Hint, syntax: Syntax) -> Iterator[Secret]:
     if scheme := re.compile(_SCHEME).match(text, start, end):
-        start = scheme.end()
+        start, hint = scheme.end(), Hint.CERTAIN if end - scheme.end() >= 16 else hint
     if (default := _default_or_whole(text, start, end)) != (start, end):
         (start, end), syntax = default, "literal"
     elif syntax != "literal":
-        if _is_code(text, start, end, name, syntax):
+        if is_code(text, start, end, name, syntax):
             return
-        end = start + len(text[start:end].rstrip(",;)]}\\"))
-    if _is_secret(text[start : min(end, start + _JUDGED_CHARACTERS)], name, hint):
+        value = text[start:end]
+        end = start + len(value.rstrip(",;\\" if re.search(r"[(\[{]", value) else ",;)]}\\"))
+    if is_secret(text[start : min(end, start + _JUDGED_CHARACTERS)], name, hint):
         yield Secret("password" if re.search("(?i)pass|pw", name) else "secret", start, end)
 
 
 def _default_or_whole(text: str, start: int, end: int) -> tuple[int, int]:
     found = re.compile(_DEFAULT_IN_TEMPLATE).match(text, start, end)
     return found.span(1) if found else (start, end)
-
-
-def _is_code(text: str, start: int, end: int, name: str, syntax: _Syntax) -> bool:
-    """Whether a bare value is an expression, a variable, a type or the first word of a sentence."""
-    value = text[start:end]
-    if re.match(r"[-&*!@~:]*[\w.:>?-]*[(\[{<]", value):
-        is_closed = re.search(r"[)\]}>]|[(\[{,]$|[(\[][\"']", value)
-        return syntax != "setting" or bool(is_closed and not _is_random(value)) or not _is_mixed(value)
-    word = value.rstrip(",;:.)]}")
-    if syntax == "setting":
-        return word != value and word.replace(".", "_").isidentifier() and not _is_mixed(word)
-    if _is_random(word) and not re.match(r"[a-z_]+[._][a-z_]{3}", word):
-        return False
-    rest = text[end : end + 40]
-    ends_line = word == value and bool(re.match(rf"[ \t]*(?:[\r\n\v]|\Z)| +#|{_QUOTE}", rest))
-    if not re.fullmatch(r"[&*@]?[^\W\d]\w*(?:(?:\??\.|->|::)\w+)*", word):
-        return not (ends_line or _is_mixed(word)) or bool(re.search(r"[,=|]|^\W*$|^[-+:]", word))
-    is_assigned = text[max(0, start - 2) : start] == "= "
-    is_named_elsewhere = text.count(word, max(0, start - _NEARBY_CHARACTERS), end + _NEARBY_CHARACTERS) > 1
-    if re.search(r"[._>:]", word) and not (name.isupper() and not is_assigned and ends_line):
-        return not (_is_mixed(word) and word[-1].isdigit() and ends_line and not is_assigned)
-    if _is_mixed(word):
-        return is_named_elsewhere and (is_assigned or word != value)
-    is_type = not word.islower() and (is_named_elsewhere or names_a_secret(word))
-    return not ends_line or is_type or (is_assigned and is_named_elsewhere)
-
-
-def _is_secret(value: str, name: str, hint: Hint) -> bool:
-    if len(value) < 3 or re.match(_PLACEHOLDER, value) or re.fullmatch(_COMMON_WORDS, value):
-        return False
-    if hint == Hint.WEAK:
-        is_id = re.fullmatch(r"[0-9a-f-]+", value) and not name.isupper()
-        return (
-            len(value) >= 16 and _is_random(value) and not is_id and bool(re.fullmatch(r"[\w+/=-]+", value))
-        )
-    if " " in value:
-        if "cookie" in name.lower():
-            return "=" in value and _is_mixed(value)
-        is_sentence = names_a_secret(value) or re.search(r"^[A-Z][a-z]* [a-z]|[.:?,]$|[{(%+]|^\W", value)
-        return hint == Hint.CERTAIN and "pass" in name.lower() and not is_sentence
-    if hint == Hint.LIKELY:
-        return len(value) >= 7 and value.isascii() and (_is_mixed(value) or _is_random(value))
-    if value.isdigit():
-        return len(value) >= (4 if "pass" in name.lower() else 8)
-    # A constant that holds a name, as in PASSWORD = "password" or API_KEY = "X-Api-Key".
-    is_name = re.fullmatch(r"[A-Za-z_.:-]+", value) and names_a_secret(value)
-    return not (is_name and (value.isupper() or set(words_of(value)) - {"x"} <= set(words_of(name))))
-
-
-def _is_mixed(value: str) -> bool:
-    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
-
-
-def _is_random(value: str) -> bool:
-    """Whether it changes between digits, capitals and small letters more often than a name does."""
-    if len(value) >= 8 and len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])", value)) >= 3:
-        return True
-    return len(value) >= 16 and len(re.findall("[a-z][A-Z]", value)) >= len(value) / 5

@@ -39,7 +39,7 @@ _QUALIFIERS = _set(
     "mysql oauth private redis refresh root secret service session shared signing smtp subscription webhook"
 )
 """Before ``key``, ``token`` or ``pass``, these remove the doubt."""
-_VARIANTS = _set("base base64 b64 hex value prod production dev staging test live old new default")
+_VARIANTS = _set("base base64 b64 hex value prod production dev staging test live old new default admin root")
 """These can follow a secret's name, as in ``SECRET_KEY_BASE``."""
 _ABOUT = _set(
     "algorithm alg arn class cmd command count digest dir endpoint env error expiry field file filename "
@@ -69,10 +69,10 @@ def hint_of(name: str) -> Hint:
     last, before = words[-1], words[-2] if len(words) > 1 else ""
     if last.endswith(_CERTAIN_ENDINGS):
         return Hint.CERTAIN
-    if not _PUBLIC.isdisjoint(words):
-        return Hint.NONE
     if last in ("key", "token", "pass", "pw", "pwd") and before in _QUALIFIERS:
         return Hint.CERTAIN
+    if not _PUBLIC.isdisjoint(words):
+        return Hint.NONE
     if last in _LIKELY or last.endswith("token") or (last == "key" and before and name.isupper()):
         return Hint.LIKELY
     if any(word.endswith(_CERTAIN_ENDINGS) for word in words):
