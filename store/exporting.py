@@ -27,12 +27,14 @@ _MATCHES = f"""
 """
 _RECORDS = """
     SELECT r.namespace, r.id, r.kind, r.state, r.at, t.name, r.position, r.role, r.format, r.author,
-           r.heading, r.key, r.digest, b.details, CAST(b.text AS BLOB), CAST(b.message AS BLOB),
+           ifnull(u.heading, r.heading), r.key, r.digest, ifnull(u.details, b.details),
+           CAST(ifnull(u.text, b.text) AS BLOB), CAST(ifnull(u.message, b.message) AS BLOB),
            (SELECT json_group_array(label) FROM labels WHERE record = r.seq),
            (SELECT json_group_array(json_array(relation, far.id))
             FROM links JOIN records far ON far.seq = target WHERE source = r.seq),
            b.record IS NULL OR EXISTS (SELECT 1 FROM passages WHERE record = r.seq)
     FROM records r LEFT JOIN bodies b ON b.record = r.seq LEFT JOIN threads t ON t.id = r.thread
+    LEFT JOIN unmasked u ON u.record = r.seq
 """
 # Half a file would pass for the whole at the next ingest, so a file goes with its folder and its latest
 # version. A note and its mark go together, and an inherited protection brings the one that it is a copy of.

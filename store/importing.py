@@ -43,7 +43,11 @@ def record(db: Connection, record_id: str) -> Held | None:
 
 
 def has_text(db: Connection, seq: int, data: bytes) -> bool:
-    return bool(db.execute("SELECT CAST(text AS BLOB) = ? FROM bodies WHERE record = ?", (data, seq)).get)
+    query = """
+        SELECT CAST(ifnull(u.text, b.text) AS BLOB) = ? FROM bodies b LEFT JOIN unmasked u USING (record)
+        WHERE record = ?
+    """
+    return bool(db.execute(query, (data, seq)).get)
 
 
 def last_seq(db: Connection) -> int:

@@ -146,7 +146,7 @@ def test_a_guess_at_a_private_file_tells_nothing_until_it_is_approved(library, f
     (folder / "link").symlink_to("local/pin.txt")
     for each in (".env", "local/pin.txt", "public.txt"):
         (folder / each).write_text('PIN="4é"\n')
-    with serving(library._engine.store.path) as served, connect(served.socket) as model:
+    with LibraryOfContext._sharing(library._engine, library._namespace) as model:
         guesses = [noted(model, check("file_contains", name, guess)) for guess in ('PIN="4é', 'PIN="5')]
         public = noted(model, check("file_contains", "public.txt", "PIN"))
         with pytest.raises(InvalidInput, match="hidden or ignored"):

@@ -3,10 +3,15 @@
 import base64
 import json
 import random
+import shutil
+from contextlib import closing
 
+import apsw
 import pytest
 
+from library_of_context import LibraryOfContext
 from library_of_context.text import secrets
+from support.specimen import RELEASED
 
 TOKEN = "ghp_" + "a1B2c3" * 6
 KEY_LINES = [base64.b64encode(random.Random(n).randbytes(48)).decode() for n in range(5)] + ["Qx7bZk0="]
@@ -39,6 +44,11 @@ DB_PASSWORD="«two words 4»"
 MAIL_PASSWORD=«abcd efgh ijkl mnop»
 SECRET_KEY_BASE=«0f3a9c1d7e5b2a48»
 MAILGUN_KEY=«key-3ax6xnjp29jd6fds»
+ADMIN_PASSWORD=«!Passw0rd»
+DB_PASSWORD=«Summer(2024)»
+host=db password=«swordfish» dbname=shop
+root:«Vq7hunter2Lx»@tcp(db:3306)/shop
+password    «Zk4swordfish9»
 BOT_TOKEN=«4417001:AAbxk-qwe»
 aws_secret_access_key = «wJk3rXUtnFEMI/K7MDENG/bPxRfiCYzz9PLEKEYq»
 password = «swordfish»
@@ -84,6 +94,7 @@ ORDINARY = """
 password = get_password()
 max_tokens=4096
 token: str
+def sign(private_key: Ed25519PrivateKey, data):
 password: SecretStr
 password: Optional[str] = None
 def login(user, password=None, token=token, api_key=settings.api_key):
@@ -144,3 +155,24 @@ def test_a_field_is_known_by_its_name():
         "env": [{"name": "API_KEY", "value": "[redacted secret]"}],
         "key": "Enter",
     }
+
+
+def test_what_format_1_stored_is_hidden_from_requests_and_kept_for_exports(tmp_path):
+    path = shutil.copy(RELEASED / "format_1.db", tmp_path / "library.sqlite")
+    shown = "The depot's settings:\nDEPOT_PASSWORD=Zk4swördfish9\n"
+    with closing(apsw.Connection(str(path))) as db:
+        seq, record_id = db.execute(
+            "SELECT seq, id FROM records WHERE kind = 'part' AND state = 'current'"
+        ).fetchone()
+        db.execute("UPDATE bodies SET text = ? WHERE record = ?", (shown, seq))
+
+    with LibraryOfContext(path, namespace="ferry") as library:
+        assert library.read(record_id).text == shown.replace("Zk4swördfish9", "*" * 14)
+        library.export(tmp_path / "export.jsonl")
+        assert "other text" not in str(library.import_(tmp_path / "export.jsonl").reasons)
+        library.forget([record_id])
+    assert b"Zk4sw" not in path.read_bytes()
+    assert b"Zk4sw" in (tmp_path / "export.jsonl").read_bytes()
+    with LibraryOfContext(tmp_path / "other.sqlite", namespace="ferry") as other:
+        other.import_(tmp_path / "export.jsonl")
+        assert "Zk4sw" not in other.read(record_id).text

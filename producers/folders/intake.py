@@ -90,9 +90,10 @@ class _Run:
         seen = set(self._refused).union(*self._changes.values())
         missing = self._missing(seen)
         # A disk that is not mounted looks like a folder with no files.
-        is_pruning, own = self._intake.prune and seen, own_files(self._store.path)
+        is_pruning = self._intake.prune and seen
+        # A file that is still there was skipped on purpose, so it must stop reaching requests.
         pruned = self._prune(
-            [name for name in missing if is_pruning or own.match(str(self._root.folder / name))]
+            [name for name in missing if is_pruning or os.path.lexists(self._root.folder / name)]
         )
         return IngestReport(
             seen=len(seen),

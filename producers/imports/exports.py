@@ -11,6 +11,7 @@ from library_of_context.core.reports import ImportReport
 from library_of_context.producers.import_job import Job, Tally
 from library_of_context.producers.imports.checking import decode
 from library_of_context.producers.imports.merging import Merge, draft_of
+from library_of_context.store import importing, masking
 from library_of_context.store.records import Draft
 
 BATCH_LINES, BATCH_BYTES = 256, 2**20
@@ -38,7 +39,9 @@ def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
 
     def commit() -> None:
         with job.store.writing() as db:
+            last_before = importing.last_seq(db)
             queued = [seq for number, line, new in batch if (seq := merge.take(db, number, line, new))]
+            masking.mask_records_after(db, last_before)
         batch.clear()
         job.notify(queued)
         job.on_progress(tally.new + tally.unchanged + tally.erased)

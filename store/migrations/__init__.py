@@ -8,6 +8,7 @@ from pathlib import Path
 import apsw
 
 from library_of_context.core.errors import StorageError
+from library_of_context.store import masking
 
 APPLICATION_ID = int.from_bytes(b"LCTX")
 
@@ -39,7 +40,9 @@ def pending(db: apsw.Connection) -> list[Path]:
 
 def migrate(db: apsw.Connection) -> None:
     """Bring the file up to date, inside the caller's write transaction."""
-    for script in pending(db):
+    for script in (due := pending(db)):
         db.execute(script.read_text(encoding="utf-8")).fetchall()
         db.pragma("application_id", APPLICATION_ID)
         db.pragma("user_version", version_of(script))
+    if due and version_of(due[0]) == 2:
+        masking.mask_records_after(db, 0)
