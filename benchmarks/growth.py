@@ -1,6 +1,7 @@
 """Costs that must grow no faster than the work: each at ten times a usual size, against the usual size.
 
 Recall: CPU time of a question at a budget of 128,000, after 200 polls of a log whose lines share a prefix.
+The larger log is also held against one whose prefix is as long but has no words.
 Indexing: CPU time to embed one added text of 2 MB.
 Large result: the rise in a real proxy's peak memory for a tool result of 1 MB. This reads Linux's /proc.
 Desks: the Python memory still held after 40 screenshots of 1 MB, ten in each closed conversation.
@@ -35,7 +36,9 @@ from library_of_context.core.values import Message
 
 LOG_PREFIX = "WARN org.example.billing.InvoiceSettlementController /var/lib/billing/releases/current"
 REPLY: Message = {"role": "assistant", "content": "Noted."}
-QUESTIONS = 5
+QUESTIONS = ("What did tail show of the billing service?", "Was the billing service well at each offset?")
+"""They match the calls best, which are near-duplicates, so recall has to look far."""
+POLLS = 200
 SCREENSHOTS = 10
 """In each conversation."""
 
@@ -52,40 +55,43 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags.add_argument("--scale", type=float, default=1, help="multiplies the usual sizes")
     given = flags.parse_args(arguments)
 
+    def scaled(usual: int) -> int:
+        return max(1, round(usual * float(given.scale)))
+
     def row(name: str, measure: Callable[[Path, int], float], usual: int, unit: str, at_most: float) -> Row:
-        size = max(1, round(usual * given.scale))
+        size = scaled(usual)
         with support.scratch(given.folder) as folder:
             small, large = (measure(folder / f"{n}.sqlite", n) for n in (size, 10 * size))
         return Row(f"{name}: {10 * size:,}", large, small, unit, at_most=at_most)
 
     rows = [
-        row("Recall, polls of a log", _recall, 200, "ms", 12),
+        row("Recall, polls of a log", _recall, POLLS, "ms", 12),
         row("Indexing, bytes of one text", _indexing, 2_000_000, "ms", 12),
         row("Proxy's memory, bytes of a result", _large_result, 1_000_000, "MB", 10),
         row("Desks' memory, screenshots", _desks, 40, "MB", 3),
         row("Stored with a changing first message, turns", _first_message, 6, "kB", 12),
     ]
-    support.report("growth", rows, given.folder, against="A tenth of the size")
+    with support.scratch(given.folder) as folder:
+        wordless = _recall(folder / "plain.sqlite", 10 * scaled(POLLS), "0" * len(LOG_PREFIX))
+    rows.insert(1, Row("The same, against a prefix with no words", rows[0].ours, wordless, at_most=2))
+    support.report("growth", rows, given.folder, against="Against")
 
 
-def _recall(path: Path, polls: int) -> float:
-    lines, samples = (turn.text[:80] for turn in corpus.history(4 * polls)), []
+def _recall(path: Path, polls: int, prefix: str = LOG_PREFIX) -> float:
+    lines, samples = (" ".join(turn.text.split()[:12]) for turn in corpus.history(4 * polls)), []
     with _library(path) as library:
         governor = library.open_context_governor("logs", token_budget=128_000)
-        governor.record("user", "Keep an eye on billing.")
+        history = [_user("Keep an eye on billing.")]
         for n in range(polls):
-            call, result = _call(n, "\n".join(f"{LOG_PREFIX} {next(lines)}" for _ in range(4)))
-            governor.commit(call)
-            governor.record("tool", result)
-        governor.commit(REPLY)
-        governor.prepare("Thanks")
-        for n in range(QUESTIONS):
+            history += _call(n, "\n".join(f"{prefix} {next(lines)}" for _ in range(4)))
+        governor.prepare([*history, REPLY, _user("Thanks")])
+        for question in QUESTIONS:
             governor.commit(REPLY)
             support.require(library.flush(), "the log was not indexed.")
             started = time.thread_time()
-            governor.prepare(f"Which warnings did billing give for release {n}?")
+            governor.prepare(question)
             samples.append(1000 * (time.thread_time() - started))
-    return sum(samples) / QUESTIONS
+    return sum(samples) / len(samples)
 
 
 def _indexing(path: Path, size: int) -> float:
