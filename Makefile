@@ -32,7 +32,7 @@ lint: setup ## Check style, types and layers
 
 check: lint test ## Lint, then test
 
-chaos: setup ## Break a running library over 200 times, and judge what is left
+chaos: setup ## Break a running library over 1,000 times, and judge what is left
 	$(BIN)/python -m chaos --seed $(SEED)
 
 up: setup ## Start Redis, the dispatcher, a worker and the governor

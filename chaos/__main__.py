@@ -15,7 +15,7 @@ from chaos.ledger import Ledger
 from chaos.rig import Rig
 from chaos.storm import Storm, Stuck
 
-SECONDS_PER_FAULT = 1.5
+SECONDS_PER_FAULT = 0.8
 """About what a fault takes. Producers pace themselves by it, so that their events span the faults."""
 LONGEST_PAUSE_SECONDS = 0.5
 DROUGHT_SHARE = 0.2
@@ -25,7 +25,7 @@ BREACHES_SHOWN = 5
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m chaos", description="Break a library, and judge it.")
     parser.add_argument("--seed", type=int, default=1, metavar="N")
-    parser.add_argument("--faults", type=_positive, default=210, metavar="N")
+    parser.add_argument("--faults", type=_positive, default=1_008, metavar="N")
     parser.add_argument("--events", type=_positive, default=21_000, metavar="N", help="the least to write")
     parser.add_argument(
         "--recovery-seconds",
@@ -69,7 +69,8 @@ def _run(folder: Path, arguments: argparse.Namespace) -> bool:
             if n == len(waves) // 2:  # So that the faults after it meet a backlog.
                 storm.drought(int(events * DROUGHT_SHARE))
             storm.wave(wave)
-            print(f"{storm.faults.total():,} faults, {ledger.events:,} events", file=sys.stderr)
+            done = f"{storm.faults.total():,} faults, {ledger.events:,} events"
+            print(f"{done}; indexing moved after {storm.recoveries[-1][1]:.1f} s", file=sys.stderr)
         storm.write(events)
         storm.settle()
         print("Rebuilding the index, to compare.", file=sys.stderr)
@@ -78,10 +79,12 @@ def _run(folder: Path, arguments: argparse.Namespace) -> bool:
     breaches["recovery"] = judges.slow_recoveries(storm.recoveries, arguments.recovery_seconds)
     slowest = max(seconds for _, seconds in storm.recoveries)
     figures = {
-        "events": f"{ledger.events:,} acknowledged; {ledger.refusals.total():,} calls refused and repeated",
+        "events": f"{ledger.events:,} acknowledged, {ledger.child_steps:,} calls in forked children; "
+        f"{ledger.refusals.total():,} calls refused and repeated",
         "requests": f"{ledger.requests:,} recounted and checked",
         "scopes": f"{ledger.requests_across_threads:,} requests drew on other threads",
         "index": f"keywords, vectors and {searches:,} searches compared with a rebuild",
+        "erasure": f"{len(ledger.erased):,} erased words sought in every file and in Redis",
         "recovery": f"slowest {slowest:.1f} s, of {arguments.recovery_seconds} allowed",
         "redis": f"peak {storm.redis_peak_bytes:,} bytes in {storm.drought_events:,} events with no worker",
         "integrity": f"{len(script.LIBRARIES)} files checked",
@@ -101,6 +104,7 @@ def _judge(rig: Rig, storm: Storm, seed: int) -> tuple[defaultdict[str, list[str
     breaches = rig.ledger.breaches
     breaches["redis"] = judges.unbounded(storm.redis_peak_bytes)
     breaches["processes"] = storm.deaths
+    breaches["erasure"] += judges.remains(rig.ledger.erased, rig.folder, rig.redis)
     audit.finish(rig.library(script.EMBEDDED))
     for name in script.LIBRARIES:
         path = rig.library(name)

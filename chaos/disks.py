@@ -85,8 +85,12 @@ def disk_at(folder: Path, *, may_mount: bool) -> Iterator[Disk]:
     try:
         yield Tmpfs(folder)
     finally:
-        try:
-            kept = shutil.copytree(folder, folder.with_suffix(".kept"))  # For a look at what went wrong.
+        try:  # The copy is for a look at what went wrong.
+            kept = shutil.copytree(folder, folder.with_suffix(".kept"), ignore=_sockets)
         finally:
             subprocess.run(["umount", "--lazy", folder], check=True)
         kept.replace(folder)
+
+
+def _sockets(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if Path(folder, name).is_socket()]

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from chaos import script
+from chaos.orders import Order
 from chaos.rig import WORKERS, Rig
 
-LATEST_START_SECONDS = 0.7
-LENGTH_SECONDS = (0.05, 1.5)
+LATEST_START_SECONDS = 0.4
+LENGTH_SECONDS = (0.05, 1.0)
 LONG_SECONDS = (0.5, 6.0)
 """For a freeze or a full disk, which has to reach past the timeouts and the leases."""
-WAVE_FAULTS = 5
-"""Half of the kinds, so that each process also has to outlast faults without a restart."""
+WAVE_FAULTS = 6
+"""A third of the kinds, so that each process also has to outlast faults without a restart."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,25 @@ def waves(seed: int, count: int) -> Iterator[list[Timed]]:
 
 def _one_of_each(chance: random.Random) -> list[Fault]:
     namespace = chance.choice(script.NAMESPACES)
+    producers = {p.route: p.name for p in script.PRODUCERS.values() if p.namespace == namespace}
+    route, anyone = chance.choice(list(producers)), list(script.PRODUCERS)
+
+    def workers() -> list[str]:
+        return chance.sample(WORKERS, chance.randint(1, len(WORKERS)))
+
     return [
         _kill("dispatcher", "dispatcher"),
         _kill("governor", "governor"),
-        _kill("workers", *chance.sample(WORKERS, chance.randint(1, len(WORKERS)))),
-        *(
-            _kill(f"{p.route} producer", p.name)
-            for p in script.PRODUCERS.values()
-            if p.namespace == namespace
-        ),
+        _kill("workers", *workers()),
+        *(_kill(f"{route} producer", name) for route, name in producers.items()),
+        _terminate("dispatcher", "dispatcher", "dispatcher"),
+        _terminate("governor", "governor", "governor"),
+        _terminate("workers", "workers", *workers()),
+        _terminate("producer", f"{route} producer", producers[route]),
+        _order("fork direct producer", producers["direct"], "fork"),
+        _order("fork embedded producer", producers["embedded"], "fork"),
+        _order("interrupt producer", chance.choice(anyone), "interrupt"),
+        _order("erase", chance.choice(anyone), "erase"),
         _kill("redis", "redis"),
         Fault("flush redis", "redis", Rig.flush_redis, lambda _: None, (0, 0)),
         Fault("freeze redis", "redis", lambda r: r.freeze("redis"), lambda r: r.thaw("redis"), LONG_SECONDS),
@@ -69,3 +80,11 @@ def _one_of_each(chance: random.Random) -> list[Fault]:
 
 def _kill(target: str, *names: str) -> Fault:
     return Fault(f"kill {target}", target, lambda rig: rig.kill(*names), lambda rig: rig.start(*names))
+
+
+def _terminate(what: str, target: str, *names: str) -> Fault:
+    return Fault(f"terminate {what}", target, lambda rig: rig.terminate(*names), lambda _: None, (0, 0))
+
+
+def _order(kind: str, name: str, order: Order) -> Fault:
+    return Fault(kind, kind, lambda rig: rig.order(name, order), lambda _: None, (0, 0))

@@ -3,8 +3,10 @@
 import itertools
 import math
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from chaos import files, script
 from library_of_context import Hit, Request
 from support.providers import recount, refusals
 
-RECOVERY_SECONDS = 15
+RECOVERY_SECONDS = 10
 REDIS_BYTES = 128 * 2**10
 """Room for a full stream of notices, and for the jobs that were out when the workers died."""
 SCORE_TOLERANCE = 1e-3
@@ -77,6 +79,16 @@ def search_differences(query: str, served: Sequence[Hit], fresh: Sequence[Hit]) 
     return [f"the governor and a fresh index disagree on {query!r}, or find nothing"]
 
 
+def remains(words: Sequence[str], folder: Path, redis: Redis) -> list[str]:
+    """Erased words in the libraries' files, in the logs or in Redis."""
+    if not words:
+        return []
+    breaches = []
+    for place, content in _contents(folder, redis):
+        breaches += [f"{word} is still in {place}" for word in words if word.encode() in content]
+    return breaches
+
+
 def slow_recoveries(recoveries: Sequence[tuple[str, float]], allowed: float = RECOVERY_SECONDS) -> list[str]:
     return [f"{seconds:.1f} s after {fault}" for fault, seconds in recoveries if seconds > allowed]
 
@@ -89,6 +101,18 @@ def redis_bytes(redis: Redis) -> int:
 
 def unbounded(peak_bytes: int) -> list[str]:
     return [f"{peak_bytes:,} bytes, and the bound is {REDIS_BYTES:,}"] if peak_bytes > REDIS_BYTES else []
+
+
+def _contents(folder: Path, redis: Redis) -> Iterator[tuple[str, bytes]]:
+    for path in filter(Path.is_file, [*folder.glob("*.log"), *(folder / "disk").rglob("*")]):
+        with suppress(FileNotFoundError):
+            yield path.name, path.read_bytes()
+    for key in redis.scan_iter(count=1_000, _type="hash"):
+        job: Any = redis.hgetall(key)
+        for value in job.values():
+            with suppress(zlib.error):  # RQ compresses a job's arguments.
+                yield "Redis", zlib.decompress(value)
+            yield "Redis", value
 
 
 def _departures(

@@ -16,9 +16,12 @@ class Ledger:
         self._path = path
         self.steps: Counter[str] = Counter()
         """By producer: how many steps of its script were acknowledged."""
+        self.orders: Counter[str] = Counter()
+        """By producer: how many orders it has carried out."""
+        self.erased: list[str] = []
         self.refusals: Counter[str] = Counter()
         self.breaches: defaultdict[str, list[str]] = defaultdict(list)
-        self.events = self.requests = self.requests_across_threads = 0
+        self.events = self.child_steps = self.requests = self.requests_across_threads = 0
 
     def catch_up(self) -> None:
         lines = b""
@@ -29,9 +32,16 @@ class Ledger:
             file.write(lines)
         for line in lines.splitlines():
             match json.loads(line):
-                case {"acknowledged": _, "producer": producer, "events": events}:
-                    self.steps[producer] += 1
-                    self.events += events
+                case {"acknowledged": event_id, "producer": producer, "events": events}:
+                    if (step := int(event_id.rpartition("-")[2]) + 1) > self.steps[producer]:  # Not a repeat.
+                        self.steps[producer] = step
+                        self.events += events
+                case {"orders_done": done, "producer": producer}:
+                    self.orders[producer] = done
+                case {"erased": word}:
+                    self.erased.append(word)
+                case {"child_steps": steps}:
+                    self.child_steps += steps
                 case {"judged": _, "threads": threads}:
                     self.requests += 1
                     self.requests_across_threads += threads > 1

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import redis
@@ -13,9 +14,12 @@ from redis.retry import Retry
 from chaos import ROOT, script
 from chaos.disks import Disk
 from chaos.ledger import Ledger
+from chaos.orders import Order
 
 WORKERS = ("worker-1", "worker-2")
 SERVICES = ("redis", "dispatcher", *WORKERS, "governor")
+STOPPED = (0, -signal.SIGTERM, 128 + signal.SIGTERM)
+"""The exit statuses of a process that obeys SIGTERM."""
 
 
 class Rig:
@@ -31,6 +35,10 @@ class Rig:
         )
         self._seed, self._pause_seconds = seed, pause_seconds
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._stopping: set[str] = set()
+        self._ordered: Counter[str] = Counter()
+        for name in script.PRODUCERS:
+            self._orders(name).touch()
 
     def library(self, name: str) -> Path:
         return self.folder / "disk" / f"{name}.sqlite"
@@ -54,9 +62,25 @@ class Rig:
 
     def kill(self, *names: str) -> None:
         for name in names:
-            self._running[name].kill()
+            self._signal_group(name, signal.SIGKILL)
+            self._stopping.discard(name)
         for name in names:
             self._running.pop(name).wait()
+
+    def terminate(self, *names: str) -> None:
+        """``revive`` starts each again when it has ended."""
+        for name in set(names) - self._stopping:
+            self._signal_group(name, signal.SIGTERM)
+            self._stopping.add(name)
+
+    def order(self, name: str, order: Order) -> None:
+        with self._orders(name).open("a") as file:
+            file.write(f"{order}\n")
+        self._ordered[name] += 1
+
+    def faults_are_over(self) -> bool:
+        """Whether every SIGTERM was obeyed, and every order carried out."""
+        return not self._stopping and self.ledger.orders == self._ordered
 
     def freeze(self, name: str) -> None:
         self._running[name].send_signal(signal.SIGSTOP)
@@ -76,17 +100,25 @@ class Rig:
         self._govern()
 
     def revive(self) -> dict[str, int]:
-        """Start again, as a supervisor would, whatever has ended by itself. Returns their exit statuses."""
+        """Start again, as a supervisor would, whatever has ended. Returns the statuses that are wrong."""
         ended = {name: p.returncode for name, p in self._running.items() if p.poll() is not None}
+        wrong = {n: status for n, status in ended.items() if n not in self._stopping or status not in STOPPED}
         if ended:
-            for name in ended:
-                del self._running[name]
+            self.kill(*ended)
             self.start(*ended)
-        return ended
+        return wrong
 
     def close(self) -> None:
         self.kill(*self._running)
         self.redis.close()
+
+    def _orders(self, name: str) -> Path:
+        return self.folder / f"{name}.orders"
+
+    def _signal_group(self, name: str, number: int) -> None:
+        """A producer's forked child is in its group. One whose parent has ended stops after a few steps."""
+        if (process := self._running[name]).returncode is None:
+            os.killpg(process.pid, number)
 
     def _govern(self) -> None:
         # Until it is waited for, a child's id cannot pass to another process.
@@ -94,13 +126,16 @@ class Rig:
 
     def _command(self, name: str) -> list[object]:
         if producer := script.PRODUCERS.get(name):
-            progress = self._seed, self.ledger.steps[name], self._pause_seconds
-            places = self.library(producer.library), self._redis_url, self.socket
+            progress = self._seed, self.ledger.steps[name], self.ledger.orders[name], self._pause_seconds
+            places = self._orders(name), self.library(producer.library), self._redis_url, self.socket
             return [sys.executable, "-m", "chaos.producer", name, *progress, *places]
         if name == "redis":
             where = "--unixsocket", self.folder / "redis.sock", "--dir", self.folder
             return ["redis-server", "--port", 0, "--save", "", *where]
         file = "--db", self.library(script.PIPELINE)
-        own = {"dispatcher": ["dispatch", *file], "governor": ["serve", *file, "--socket", self.socket]}
+        own = {
+            "dispatcher": ["dispatch", *file],
+            "governor": ["serve", *file, "--socket", self.socket, "--allow-erase"],
+        }
         arguments = ["work"] if name in WORKERS else own[name]
         return [sys.executable, "-m", "library_of_context", *arguments, "--redis-url", self._redis_url]

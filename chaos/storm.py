@@ -27,7 +27,7 @@ class Storm:
         self.recoveries: list[tuple[str, float]] = []
         self._steps_at_end: Counter[str] = Counter()
         self.deaths: list[str] = []
-        self.redis_peak_bytes = self.drought_events = 0
+        self._words_sought = self.redis_peak_bytes = self.drought_events = 0
 
     def begin(self) -> None:
         self._rig.start(*SERVICES, *script.PRODUCERS)
@@ -43,11 +43,15 @@ class Storm:
             (fault.end if ends else fault.begin)(self._rig)
             ended[fault.kind] = time.monotonic()
         self._steps_at_end = self._rig.ledger.steps.copy()
+        self.until(self._rig.faults_are_over, "a SIGTERM to be obeyed, or an order to be carried out")
         self.faults.update(ended.keys())
         moving = self._recovery()
         name = f"the wave up to fault {self.faults.total():,} ({', '.join(ended)})"
         self.recoveries.append((name, moving - min(ended.values())))  # The first to end has waited longest.
         self._all_writing()  # Or the next wave would mostly hit processes that are still starting.
+        erased = self._rig.ledger.erased[self._words_sought :]
+        self._rig.ledger.breaches["erasure"] += judges.remains(erased, self._rig.folder, self._rig.redis)
+        self._words_sought += len(erased)
 
     def drought(self, events: int) -> None:
         """No worker runs while so many events are written, and for the second half no dispatcher either."""

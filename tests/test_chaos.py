@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zlib
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -29,15 +30,15 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The faults need
 
 def test_the_library_outlasts_each_kind_of_fault():
     require_redis()
-    command = [sys.executable, "-m", "chaos", "--seed", "4", "--faults", "10", "--events", "100"]
+    command = [sys.executable, "-m", "chaos", "--seed", "4", "--faults", "18", "--events", "100"]
     command += ["--recovery-seconds", "60"]  # Other tests share the cores, so this only catches a stall.
 
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
     assert run.returncode == 0, run.stdout + run.stderr
     kinds = run.stdout.splitlines()[1].split(", ")
-    assert len(kinds) == 10
-    assert run.stdout.count("\nok ") == 8
+    assert len(kinds) == 18
+    assert run.stdout.count("\nok ") == 9
 
 
 def test_a_seed_fixes_the_faults_and_the_texts():
@@ -162,7 +163,7 @@ def test_only_work_begun_after_a_fault_counts_as_recovery(damaged):
         for passage, counts in ((1, False), (2, True)):
             db.execute("REPLACE INTO vectors (passage, namespace, data) VALUES (?, 1, x'00')", (passage,))
             assert files.moved(path, mark) is counts
-    assert judges.slow_recoveries([("one", 14.9), ("another", 15.1)]) == ["15.1 s after another"]
+    assert judges.slow_recoveries([("one", 9.9), ("another", 10.1)]) == ["10.1 s after another"]
 
 
 def test_a_growing_redis_is_found(redis_server):
@@ -171,3 +172,13 @@ def test_a_growing_redis_is_found(redis_server):
     redis_server.client.rpush("backlog", *["a waiting text " * 4] * 4_000)
 
     assert judges.unbounded(judges.redis_bytes(redis_server.client))
+
+
+def test_an_erased_word_that_remains_is_found(tmp_path, redis_server):
+    with open_library(tmp_path / "disk" / "library.sqlite") as library:
+        library.add("The password is erased1.")
+    redis_server.client.hset("job", "data", zlib.compress(b"The password is erased2. " * 3))
+
+    found = judges.remains(["erased1", "erased2", "erased3"], tmp_path, redis_server.client)
+
+    assert set(found) == {"erased1 is still in library.sqlite", "erased2 is still in Redis"}
