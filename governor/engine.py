@@ -80,12 +80,12 @@ class Engine:
         self.notify([])
         return retried
 
-    def drop_void_jobs(self) -> None:
+    def drop_void_jobs(self, redis_url: str) -> None:
         """Take the jobs whose lease has ended, and so their texts, out of Redis."""
-        if self.redis_url:
+        if redis_url:
             from library_of_context.workers import flights
 
-            flights.drop_void(self.redis_url, self.store)
+            flights.drop_void(redis_url, self.store)
 
     def crew(self) -> Crew:
         own = [self.model.problem] if self.model.problem else []

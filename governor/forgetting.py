@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from library_of_context.core import drafts
@@ -18,7 +19,7 @@ from library_of_context.core.errors import InvalidInput, LibraryError, NotFound,
 from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
 from library_of_context.core.times import to_micros
 from library_of_context.governor.engine import Engine
-from library_of_context.producers import captures
+from library_of_context.producers import captures, spool
 from library_of_context.producers.folders.places import path_of, spelt
 from library_of_context.producers.notes import shelf_files
 from library_of_context.store import (
@@ -46,22 +47,28 @@ class _Found:
     not_found: list[str] = field(default_factory=list)
 
 
-def forget(engine: Engine, namespace: str, selection: Selection, *, dry_run: bool) -> ErasureReport:
+def forget(
+    engine: Engine, namespace: str, selection: Selection, *, dry_run: bool, redis_url: str
+) -> ErasureReport:
+    """``redis_url`` is that of the pipeline that works on this library, or empty."""
     if not dry_run:
         captures.store_waiting(engine.store)  # Or what a hook spooled would arrive after its erasure.
-    kept = backups.kept_paths(engine.store.path)
+    kept, unfinished = backups.kept_paths(engine.store.path), spool.unfinished(engine.store.path)
     with engine.store.reading() if dry_run else engine.store.writing() as db:
         report, requeued = _erase(db, namespace, selection, dry_run=dry_run)
         erased = erasure.erased_ids(db) if kept and not dry_run else {}
     report = replace(report, kept_libraries=[str(path) for path in kept if path.exists()])
     if dry_run:
         return report
-    leftovers = _clear_shelves(engine.store, namespace) + _clear_traces(engine)
+    leftovers = _clear_shelves(engine.store, namespace) + _clear_traces(engine, redis_url)
     engine.notify(requeued)
     for path in kept:
         leftovers += _erase_in_kept(path, namespace, selection, erased)
     for draft in drafts.remove_abandoned(engine.store.path):
         why = "an unfinished export, backup or restore. Let it finish, or delete it."
+        leftovers.append(_logged(f"Erased text may remain in {draft}, {why}"))
+    for draft in filter(Path.exists, unfinished):
+        why = f"which a hook did not finish. Run forget again in {spool.ABANDONED_SECONDS} s."
         leftovers.append(_logged(f"Erased text may remain in {draft}, {why}"))
     return replace(report, leftovers=leftovers)
 
@@ -186,12 +193,13 @@ def _clear_shelves(store: Store, namespace: str) -> list[str]:
     return leftovers
 
 
-def _clear_traces(engine: Engine) -> list[str]:
+def _clear_traces(engine: Engine, redis_url: str) -> list[str]:
     """Other processes drop their desks and indexes when they next use them."""
     engine.desks.clear()
     engine.indexes.close()
     leftovers = []
-    for place, clear in (("Redis", engine.drop_void_jobs), ("the library's files", engine.store.scrub)):
+    drop_jobs = partial(engine.drop_void_jobs, redis_url)
+    for place, clear in (("Redis", drop_jobs), ("the library's files", engine.store.scrub)):
         try:
             clear()
         except LibraryError as error:

@@ -67,6 +67,11 @@ def waiting(database: Path) -> list[Path]:
     return _listed(database, ".json")
 
 
+def unfinished(database: Path) -> list[Path]:
+    """What hooks are writing, or were when they were killed."""
+    return _listed(database, ".draft")
+
+
 def read(path: Path) -> Capture | None:
     """``None`` if it is gone, or a power cut left only part of it."""
     try:
@@ -77,7 +82,7 @@ def read(path: Path) -> Capture | None:
 
 def drop_abandoned(database: Path) -> None:
     """What hooks were writing when they were killed."""
-    for draft in _listed(database, ".draft"):
+    for draft in unfinished(database):
         with suppress(FileNotFoundError):
             if draft.stat().st_mtime < time.time() - ABANDONED_SECONDS:
                 draft.unlink()

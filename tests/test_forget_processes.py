@@ -11,6 +11,8 @@ import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext, connect
 from library_of_context.governor.engine import Engine
+from library_of_context.ops import discovery
+from library_of_context.producers import spool
 from library_of_context.store import vectors
 from library_of_context.text.embedding import ModelIdentity
 from library_of_context.workers import indexing
@@ -106,6 +108,22 @@ def test_the_job_of_a_dead_dispatcher_leaves_redis_and_other_libraries_jobs_stay
         assert redis_server.client.keys("rq:job:*") == [leases["kept"]]
         redis_server.kill()
         assert "Redis" in library.forget(everything=True).leftovers[0]
+
+
+def test_the_redis_of_a_running_pipeline_is_found_without_its_url(path, redis_server):
+    with open_library(path) as library, discovery.announced(path, redis_server.url):
+        assert library.forget(everything=True).leftovers == []
+        redis_server.kill()
+        assert "Redis" in library.forget(everything=True).leftovers[0]
+
+
+def test_the_capture_of_a_killed_hook_is_a_leftover_until_it_is_removed(path):
+    draft = spool.private_file(path, "spool", "1-1.draft")
+    draft.write_text(WORD)
+    with open_library(path) as library:
+        assert str(draft) in library.forget(everything=True).leftovers[0]
+        os.utime(draft, (0, 0))
+        assert (library.forget(everything=True).leftovers, draft.exists()) == ([], False)
 
 
 def test_the_pipeline_embeds_what_is_left_after_its_jobs_were_cancelled(path, redis_server):

@@ -212,7 +212,7 @@ def test_a_url_may_ask_for_other_shapes_of_reply(tmp_path, redis_url):
         write(engine, *sentences(3))
 
         assert indexed(engine) == 3
-        engine.drop_void_jobs()
+        engine.drop_void_jobs(engine.redis_url)
         assert status(engine)["healthy"]
 
 

@@ -30,6 +30,7 @@ class Erasure(Wing):
         ``before`` to that thread. If the report has ``leftovers``, call again to clear them.
         """
         from library_of_context.governor import forgetting
+        from library_of_context.ops import discovery
 
         self._check_may_erase("Forgetting")
         selection = Selection(
@@ -41,8 +42,10 @@ class Erasure(Wing):
             thread_id=check_thread(thread_id),
         )
         _check_one_selector(selection)
+        dry_run = check_flag(dry_run, "dry_run")
+        redis_url = self._engine.redis_url or discovery.redis_url(self._engine.store.path)
         return forgetting.forget(
-            self._engine, self._namespace, selection, dry_run=check_flag(dry_run, "dry_run")
+            self._engine, self._namespace, selection, dry_run=dry_run, redis_url=redis_url
         )
 
 
