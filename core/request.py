@@ -29,8 +29,10 @@ class DeskView:
     recalled: tuple[DeskItem, ...]
     brief: tuple[DeskItem, ...] = ()
     """The brief's lines that show a record, for a governor that was opened with it."""
+    listed: tuple[str, ...] = ()
+    """Ids of the calls and results that the step list names."""
     fixed_tokens: int
-    """The system prompt, tool definitions, and our own few lines."""
+    """The system prompt, tool definitions, the step list and our other few lines."""
     margin_tokens: int
     """What the provider is expected to count beyond our tokenizer."""
     swapped_in: tuple[str, ...]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from library_of_context.core import limits
@@ -111,12 +111,25 @@ def digest(value: object) -> bytes:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).digest()
 
 
+def strings(value: object) -> Iterator[str]:
+    """Every string and number in a JSON value, as text, without the keys."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings(item)
+    elif value is not None:
+        yield str(value)
+
+
+def value_at(value: Any, path: Sequence[str | int]) -> Any:
+    for step in path:
+        value = value[step]
+    return value
+
+
 def replaced(value: Any, path: Sequence[str | int], new: object) -> Any:
-    """The value with ``new`` at the path. A path may lead into a string that holds JSON."""
+    """A copy of the value with ``new`` at the path."""
     if not path:
         return new
-    if isinstance(value, str):
-        return compact_json(replaced(json.loads(value), path, new))
     changed = value.copy()
     changed[path[0]] = replaced(value[path[0]], path[1:], new)
     return changed

@@ -1,10 +1,11 @@
-"""Desks to and from the file, so that any process continues the same prefix. Recent ones stay in memory."""
+"""Saves and loads desks, so that any process can continue a thread's prompt. Recent ones stay in memory."""
 
 import json
 import threading
 from collections import OrderedDict
-from dataclasses import asdict, dataclass
-from typing import Any, assert_never, cast
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, NamedTuple, assert_never, cast
 
 from library_of_context.core.briefs import Line
 from library_of_context.core.formats import FORMATS
@@ -13,27 +14,39 @@ from library_of_context.core.records import Event, Record
 from library_of_context.core.request import DeskItem
 from library_of_context.core.values import Message
 from library_of_context.governor.desk.calibration import Calibration
-from library_of_context.governor.desk.layout import (
+from library_of_context.governor.desk.model import (
+    RENDER_VERSION,
     Brief,
+    Cut,
     Desk,
     Entry,
+    ListedCall,
     Protection,
     Quote,
     Recall,
     Remark,
+    RenderedEntry,
     Setup,
-    Slip,
     StandIn,
+    StepList,
     Turn,
 )
 from library_of_context.governor.desk.outcome import Outcome, Swaps
-from library_of_context.governor.desk.typesetting import Typesetter
-from library_of_context.governor.desk.units import Leaf
+from library_of_context.governor.desk.render import Renderer
+from library_of_context.governor.desk.steps import ParsedEvent
 from library_of_context.governor.paging_tools import READ, offered
 from library_of_context.store import desks, erasure, pages, passages, records
 from library_of_context.store.connection import Connection
 
-REMEMBERED_DESKS = 256
+CACHE_BYTES = 64 * 2**20
+"""For the desks in memory. The one that was used last stays, whatever its size."""
+_ENTRY_BYTES = 1_000
+"""About what Python's objects take for an entry, apart from its text."""
+
+_FIELDS = {
+    kind: [field.name for field in fields(kind)]
+    for kind in (Turn, Protection, Recall, StepList, StandIn, Remark)
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,141 +62,139 @@ class Saved:
     stamp: str
 
 
+class _Cached(NamedTuple):
+    saved: Saved
+    revision: int
+    """The library's, when the desk was last known to hold no erased text."""
+    size: int
+
+
 class DeskStore:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._remembered: OrderedDict[int, tuple[Saved, int]] = OrderedDict()
-        """Each with the library's revision when it was last known to hold no erased text."""
+        self._cache: OrderedDict[int, _Cached] = OrderedDict()
+        self._size = 0
 
     def load(self, db: Connection, thread: int) -> tuple[Saved | None, Calibration | None]:
         """The latest desk, and what the provider's usage has shown, if it was ever given."""
-        stamp, calibration = desks.stamp_and_calibration(db, thread)
+        stamp, stored = desks.stamp_and_calibration(db, thread)
         if stamp is None:
             return None, None
-        saved, checked = self._remembered.get(thread, (None, 0))
-        revision = records.revision(db)
-        if (
-            saved is None
-            or saved.stamp != stamp
-            or (checked < revision and erasure.erased_since(db, checked))
-        ):
-            saved = _restored(db, thread, stamp)
-        self._remember(thread, saved, revision)
-        return saved, Calibration(*calibration) if calibration else None
+        cached, revision = self._cache.get(thread), records.revision(db)
+        if cached and cached.revision < revision and erasure.erased_since(db, cached.revision):
+            cached = None
+        if cached and cached.saved.stamp == stamp:
+            cached = cached._replace(revision=revision)
+        elif saved := _restored(db, thread, stamp):
+            cached = _Cached(saved, revision, _size(saved))
+        else:
+            return None, None
+        self._keep(thread, cached)
+        return cached.saved, Calibration(*stored) if stored else None
 
     def save(self, db: Connection, thread: int, saved: Saved, calibration: Calibration | None) -> None:
         desk = saved.outcome.desk
+        prompts = {desk.setup.system_prompt_digest: saved.system_prompt, desk.setup.tools_digest: saved.tools}
         desks.save(
             db, thread, saved.stamp, calibration and (calibration.scale, calibration.offset), _layout(saved)
         )
         if desk.laid:
-            desks.save_prompt(db, desk.setup.system_prompt_digest, saved.system_prompt)
-            desks.save_prompt(db, desk.setup.tools_digest, saved.tools)
-            briefs = (slip.entry for slip in desk.slips if isinstance(slip.entry, Brief))
+            desks.save_prompts(db, thread, prompts)
+            briefs = (each.entry for each in desk.entries if isinstance(each.entry, Brief))
             desks.save_brief(db, thread, [line for brief in briefs for line in brief.lines])
-        self._remember(thread, saved, saved.revision)
+        self._keep(thread, _Cached(saved, saved.revision, _size(saved)))
 
     def clear(self) -> None:
         with self._lock:
-            self._remembered.clear()
+            self._cache.clear()
+            self._size = 0
 
-    def _remember(self, thread: int, saved: Saved, revision: int) -> None:
+    def _keep(self, thread: int, cached: _Cached) -> None:
         with self._lock:
-            self._remembered[thread] = saved, revision
-            self._remembered.move_to_end(thread)
-            if len(self._remembered) > REMEMBERED_DESKS:
-                self._remembered.popitem(last=False)
+            earlier = self._cache.pop(thread, None)
+            self._cache[thread] = cached
+            self._size += cached.size - (earlier.size if earlier else 0)
+            while self._size > CACHE_BYTES and len(self._cache) > 1:
+                self._size -= self._cache.popitem(last=False)[1].size
+
+
+def _size(saved: Saved) -> int:
+    desk = saved.outcome.desk
+    return 8 * desk.head_tokens + sum(_ENTRY_BYTES + each.size for each in desk.entries)
 
 
 def _layout(saved: Saved) -> str:
     outcome, desk = saved.outcome, saved.outcome.desk
-    return json.dumps(
-        {
-            "setup": asdict(desk.setup),
-            "head_tokens": desk.head_tokens,
-            "position": desk.position,
-            "laid": desk.laid,
-            "slips": [(slip.tokens, *_fields(slip.entry)) for slip in desk.slips],
-            "token_count": outcome.token_count,
-            "count_kind": outcome.count_kind,
-            "swaps": (outcome.swaps.swapped_in, outcome.swaps.swapped_out, outcome.swaps.retained),
-            "revision": saved.revision,
-            "focus": saved.focus_digest,
-        },
-        separators=(",", ":"),
-        check_circular=False,
-    )
+    layout = {
+        "setup": asdict(desk.setup),
+        "head_tokens": desk.head_tokens,
+        "position": desk.position,
+        "laid": desk.laid,
+        "entries": [(each.tokens, type(each.entry).__name__, *_values(each.entry)) for each in desk.entries],
+        "token_count": outcome.token_count,
+        "count_kind": outcome.count_kind,
+        "swaps": (outcome.swaps.swapped_in, outcome.swaps.swapped_out, outcome.swaps.retained),
+        "revision": saved.revision,
+        "focus": saved.focus_digest,
+    }
+    return json.dumps(layout, separators=(",", ":"), check_circular=False)
 
 
-def _fields(entry: Entry) -> tuple[object, ...]:
-    match entry:
-        case Turn():
-            return (
-                "turn",
-                entry.id,
-                entry.position,
-                entry.plain,
-                entry.media,
-                entry.thinking,
-                entry.shrunk,
-                entry.excerpts,
-            )
-        case Recall():
-            return "recall", entry.quotes
-        case Brief():
-            return "brief", [line.record_id for line in entry.lines], entry.line_tokens
-        case Protection():
-            return "protection", entry.id, entry.in_head
-        case StandIn():
-            return "stand_in", entry.call_id, entry.call_type, entry.erased
-        case Remark():
-            return "remark", entry.text
-        case _:
-            assert_never(entry)
+def _values(entry: Entry) -> list[object]:
+    if isinstance(entry, Brief):  # Its text is stored apart, where erasure finds it.
+        return [[line.record_id for line in entry.lines], entry.line_tokens]
+    return [getattr(entry, name) for name in _FIELDS[type(entry)]]
 
 
-def _entry(db: Connection, thread: int, tag: str, *fields: Any) -> Entry:
-    if tag == "brief":
-        return Brief(tuple(map(Line, desks.brief(db, thread), fields[0])), tuple(fields[1]))
-    if tag == "turn":
-        *simple, excerpts = fields
-        return Turn(*simple, tuple((slot, tuple(map(tuple, spans))) for slot, spans in excerpts))  # type: ignore[call-arg]
-    if tag == "recall":
-        return Recall(tuple(Quote(*quote) for quote in fields[0]))
-    return cast(Entry, {"protection": Protection, "stand_in": StandIn, "remark": Remark}[tag](*fields))
+def _entry(db: Connection, thread: int, kind: str, *values: Any) -> Entry:
+    match kind:
+        case "Turn":
+            turn = Turn(*values)
+            cuts = (Cut(slot, tuple(map(tuple, spans)), hides) for slot, spans, hides in turn.cuts)  # type: ignore[arg-type]
+            return replace(turn, blocks=turn.blocks and tuple(turn.blocks), cuts=tuple(cuts))
+        case "Recall":
+            return Recall(tuple(Quote(*quote) for quote in values[0]))
+        case "StepList":
+            calls, changes = (tuple(ListedCall(*call) for call in each) for each in values[:2])
+            return StepList(calls, changes, values[2])
+        case "Brief":
+            return Brief(tuple(map(Line, desks.brief(db, thread), values[0])), tuple(values[1]))
+    return cast(Entry, {"Protection": Protection, "StandIn": StandIn, "Remark": Remark}[kind](*values))
 
 
-def _restored(db: Connection, thread: int, stamp: str) -> Saved:
+def _restored(db: Connection, thread: int, stamp: str) -> Saved | None:
+    """``None`` for a desk that another release rendered in another way."""
     layout = desks.layout(db, thread)
+    if layout["setup"]["render_version"] != RENDER_VERSION:
+        return None
     setup = Setup(**layout["setup"])
     system_prompt, tools = desks.prompt(db, setup.system_prompt_digest), desks.prompt(db, setup.tools_digest)
-    entries = [(tokens, _entry(db, thread, *fields)) for tokens, *fields in layout["slips"]]
-    stored = records.by_id(db, (entry.id for _, entry in entries if isinstance(entry, Turn | Protection)))
+    entries = [(tokens, _entry(db, thread, *values)) for tokens, *values in layout["entries"]]
+    stored = records.by_id(db, {id_ for _, entry in entries for id_ in _ids_to_read(entry)})
     # Counts were stored, so that showing or continuing a desk needs no tokenizer.
-    typesetter = Typesetter(FORMATS[setup.format], lambda _: 0, READ if offered(READ, tools) else None)
-    slips = tuple(
-        _without_erased(db, typesetter, entry, stored, layout["revision"], tokens)
-        or _slip(db, typesetter, entry, stored).costing(tokens)
+    renderer = Renderer(FORMATS[setup.format], lambda _: 0, READ if offered(READ, tools) else None)
+    rendered = tuple(
+        _without_erased(db, renderer, entry, stored, layout["revision"], tokens)
+        or _rendered(db, renderer, entry, stored).with_tokens(tokens)
         for tokens, entry in entries
     )
-    in_head = [
-        stored[entry.id].text for _, entry in entries if isinstance(entry, Protection) and entry.in_head
-    ]
-    head = typesetter.format.head(system_prompt, in_head)
-    desk = Desk(setup, head, layout["head_tokens"], slips, layout["position"], layout["laid"])
+    in_head = [stored[each.id].text for _, each in entries if isinstance(each, Protection) and each.in_head]
+    head = renderer.format.head(system_prompt, in_head)
+    desk = Desk(setup, head, layout["head_tokens"], rendered, layout["position"], layout["laid"])
     outcome = Outcome(desk, layout["token_count"], layout["count_kind"], Swaps(*map(tuple, layout["swaps"])))
     return Saved(outcome, system_prompt, tools, layout["revision"], layout["focus"], stamp)
 
 
+def _ids_to_read(entry: Entry) -> list[str]:
+    if isinstance(entry, StepList):
+        return [id_ for call in (*entry.calls, *entry.changes) for id_ in (call.id, call.result_id) if id_]
+    return [entry.id] if isinstance(entry, Turn | Protection) else []
+
+
 def _without_erased(
-    db: Connection,
-    typesetter: Typesetter,
-    entry: Entry,
-    stored: dict[str, Record],
-    revision: int,
-    tokens: int,
-) -> Slip | None:
-    """A mark in place of a turn that was erased since the desk was saved, or quotes a record that was.
+    db: Connection, renderer: Renderer, entry: Entry, stored: Mapping[str, Record], revision: int, tokens: int
+) -> RenderedEntry | None:
+    """A mark in place of a turn that was erased since the desk was saved, or that quotes a record that was.
 
     Its items name the erased records, by which the next ``prepare`` knows that the desk no longer holds.
     """
@@ -193,28 +204,37 @@ def _without_erased(
     quoted = pages.erased_quotes(db, event, revision)
     if event.state != "erased" and not quoted:
         return None
-    message = typesetter.format.say("assistant" if event.role == "assistant" else "user", pages.ERASED)
+    message = renderer.format.say("assistant" if event.role == "assistant" else "user", pages.ERASED)
     costs = {event.id: tokens} | dict.fromkeys(quoted, 0)
-    items = (DeskItem(id_, pages.ERASED, cost, "recent turn", event.role) for id_, cost in costs.items())
-    return Slip(entry, message, tokens, tuple(items))
+    items = (DeskItem(id_, pages.ERASED, cost, entry.why, event.role) for id_, cost in costs.items())
+    return RenderedEntry(entry, message, tokens, tuple(items))
 
 
-def _slip(db: Connection, typesetter: Typesetter, entry: Entry, stored: dict[str, Record]) -> Slip:
+def _rendered(
+    db: Connection, renderer: Renderer, entry: Entry, stored: Mapping[str, Record]
+) -> RenderedEntry:
     match entry:
         case Turn():
             event = cast(Event, pages.filled(db, stored[entry.id]))
-            return typesetter.turn(entry, Leaf.of(event, typesetter.format, plain=entry.plain))
+            parsed = replace(ParsedEvent.of(event, renderer.format), blocks=entry.blocks)
+            return renderer.turn(entry, parsed.as_plain() if entry.plain else parsed)
         case Recall():
-            return typesetter.recall(
-                entry, passages.at_spans(db, [(q.id, q.start, q.end) for q in entry.quotes])
+            spans = [(quote.id, quote.start, quote.end) for quote in entry.quotes]
+            return renderer.recall(entry, passages.at_spans(db, spans))
+        case StepList():
+            events = (
+                cast(Event, stored[id_]) for id_ in _ids_to_read(entry) if stored[id_].state != "erased"
+            )
+            return renderer.step_list(
+                entry, {e.id: ParsedEvent.of(e, renderer.format).as_written for e in events}
             )
         case Brief():
-            return typesetter.brief(entry)
+            return renderer.brief(entry)
         case Protection():
-            return typesetter.protection(entry, stored[entry.id])
+            return renderer.protection(entry, stored[entry.id].text)
         case StandIn():
-            return typesetter.stand_in(entry)
+            return renderer.stand_in(entry)
         case Remark():
-            return typesetter.remark(entry)
+            return renderer.remark(entry)
         case _:
             assert_never(entry)

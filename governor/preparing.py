@@ -6,18 +6,23 @@ The input and its desk commit together, once. If no desk can be made, the input 
 import bisect
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from library_of_context.core.errors import BudgetTooSmall
 from library_of_context.core.measures import LATENCY_BOUNDS
 from library_of_context.core.request import Request
 from library_of_context.core.values import digest
 from library_of_context.governor import recording
+from library_of_context.governor.desk.budget import Limits
 from library_of_context.governor.desk.calibration import Calibration
+from library_of_context.governor.desk.lay import TooSmall
+from library_of_context.governor.desk.model import Desk
 from library_of_context.governor.desk.outcome import Outcome, Swaps
-from library_of_context.governor.desk.succession import next_desk
 from library_of_context.governor.desk_store import Saved
-from library_of_context.governor.situation import Asked, Situation
+from library_of_context.governor.next_desk import next_desk
+from library_of_context.governor.situation import Asked, ThreadSource
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import turns
 from library_of_context.store import records, scope, tallies
@@ -62,22 +67,24 @@ def _decide(
     governed: GovernedThread, asked: Asked, db: Connection, thread: Thread, *, storing: bool = True
 ) -> _Decision:
     planned = turns.plan(db, thread, asked.batch)
-    situation = Situation(governed, asked, db, thread, planned)
+    source = ThreadSource(governed, asked, db, thread, planned)
     previous, observed = governed.engine.desks.load(db, thread.id)
     last = previous.outcome.desk if previous else None
-    setup, revision, focus = situation.setup, records.revision(db), digest(asked.focus).hex()[:16]
-    holds, repeated = True, False
+    setup, revision, focus = source.setup, records.revision(db), digest(asked.focus).hex()[:16]
+    gone, repeated = set(), False
     if previous and last:
-        holds = previous.revision == revision or scope.all_hold(db, situation.scope, last.record_ids)
-        repeated = (last.position, previous.focus_digest) == (situation.position, focus)
+        if previous.revision != revision:
+            gone = scope.not_holding(db, source.scope, (*last.shown_ids, *last.listed_ids))
+        repeated = (last.position, previous.focus_digest) == (source.position, focus)
         if (last.setup.format, last.setup.counter) != (setup.format, setup.counter):
             observed = None
         elif observed and asked.tools and not previous.tools:
             observed = observed.with_first_tools(setup)
-    calibration = observed or Calibration.initial(setup, has_tools=bool(asked.tools))
 
-    desk = next_desk(situation.occasion(calibration, repeated=repeated), last, records_hold=holds)
-    if previous and last and not desk.laid and (desk.position, desk.slips) == (last.position, last.slips):
+    desk, calibration = _within_budget(
+        source, observed, partial(next_desk, source, last, gone=gone, repeated=repeated)
+    )
+    if previous and last and not desk.laid and (desk.position, desk.entries) == (last.position, last.entries):
         return _Decision(previous, previous, observed, [])
     if desk.laid:
         calibration = calibration.for_new_prefix()
@@ -86,6 +93,24 @@ def _decide(
     saved = Saved(outcome, asked.system_prompt, asked.tools, revision, focus, secrets.token_hex(8))
     drafts = turns.drafts(db, thread, asked.batch, planned) if storing else []
     return _Decision(saved, previous, calibration if observed else None, drafts)
+
+
+def _within_budget(
+    source: ThreadSource, observed: Calibration | None, make_desk: Callable[[Limits], Desk]
+) -> tuple[Desk, Calibration]:
+    """A correction that would leave the thread no request at all is eased. The next usage renews it."""
+    governed, budget = source.governed, source.governed.budget_tokens
+    initial = Calibration.initial(source.setup, has_tools=bool(source.asked.tools))
+    calibration = observed or initial
+    while True:
+        laying, appending = calibration.for_new_prefix().limit(budget), calibration.limit(budget)
+        try:
+            return make_desk(
+                Limits(laying, appending, governed.recent_tokens, governed.recall_tokens)
+            ), calibration
+        except TooSmall as error:
+            if calibration == (calibration := calibration.eased(initial, error.tokens, budget)):
+                raise BudgetTooSmall(error.explained(budget, initial.theirs(error.tokens))) from None
 
 
 def _write(

@@ -59,7 +59,7 @@ def record(governed: GovernedThread, batch: turns.Batch, prompt_tokens: int | No
         return [*reversed(list(stored)), *planned.new], turns.drafts(db, thread, batch, planned)
 
     def write(db: Connection, thread: Thread, work: tuple[list[Event], list[turns.Draft]]) -> list[int]:
-        if prompt_tokens:
+        if prompt_tokens and not any(each.reading.used_server_tools for each in batch.arrivals):
             _calibrate(governed, db, thread, prompt_tokens)
         return turns.apply(db, thread, work[1], batch.steps)
 

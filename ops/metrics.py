@@ -23,7 +23,7 @@ from prometheus_client.utils import floatToGoString
 from library_of_context.core import files
 from library_of_context.core.errors import Unavailable
 from library_of_context.core.measures import LATENCY_BOUNDS
-from library_of_context.governor.desk.layout import Reason
+from library_of_context.governor.desk.model import Reason
 from library_of_context.governor.engine import Engine
 from library_of_context.store import namespaces, progress, tallies
 from library_of_context.store.census import Census, Holdings

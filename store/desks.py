@@ -1,7 +1,7 @@
 """Each thread's latest desk, and the system prompts and tool definitions that desks refer to."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from library_of_context.core.briefs import Line
@@ -49,20 +49,15 @@ def brief(db: Connection, thread: int) -> list[str]:
     return [text for (text,) in db.execute(query, (ERASED, thread))]
 
 
-def save_prompt(db: Connection, digest: str, prompt: object) -> None:
-    db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (digest, json.dumps(prompt)))
+def save_prompts(db: Connection, thread: int, prompts: Mapping[str, object]) -> None:
+    """By their digests. A trigger deletes a prompt once no desk uses it."""
+    used = {digest for (digest,) in db.execute("SELECT digest FROM prompt_uses WHERE thread = ?", (thread,))}
+    for digest in prompts.keys() - used:
+        db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (digest, json.dumps(prompts[digest])))
+        db.execute("INSERT INTO prompt_uses VALUES (?, ?)", (thread, digest))
+    for digest in used - prompts.keys():
+        db.execute("DELETE FROM prompt_uses WHERE thread = ? AND digest = ?", (thread, digest))
 
 
 def prompt(db: Connection, digest: str) -> Any:
     return json.loads(db.execute("SELECT body FROM prompts WHERE digest = ?", (digest,)).get)
-
-
-def drop_unused_prompts(db: Connection) -> None:
-    db.execute(
-        """
-        DELETE FROM prompts WHERE digest NOT IN (
-            SELECT layout ->> '$.setup.system_prompt_digest' FROM desks
-            UNION SELECT layout ->> '$.setup.tools_digest' FROM desks
-        )
-        """
-    )

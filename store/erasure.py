@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Mapping
 
-from library_of_context.store import approvals, desks, outbox, pages, records, selecting, threads
+from library_of_context.store import approvals, outbox, pages, records, selecting, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.importing import STAND_IN
 
@@ -58,7 +58,6 @@ def erase_threads(db: Connection, ids: Collection[int]) -> None:
         """,
         {"going": json.dumps(list(ids))},
     )
-    desks.drop_unused_prompts(db)
 
 
 def erased_ids(db: Connection) -> dict[str, bool]:

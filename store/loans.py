@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from library_of_context.store import desks, pages
+from library_of_context.store import pages
 from library_of_context.store.connection import Connection
 
 
@@ -61,4 +61,3 @@ def _take_back(
         """,
         {"recalled": json.dumps(recalled), "readers": json.dumps(readers), "pages": json.dumps(changed)},
     )
-    desks.drop_unused_prompts(db)

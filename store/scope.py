@@ -53,12 +53,16 @@ def read(db: Connection, scope: Scope, record_id: str) -> Record | None:
 
 def all_hold(db: Connection, scope: Scope, ids: Iterable[str], *, or_retired: bool = False) -> bool:
     """Whether every one of these records is current and within the scope."""
+    return not not_holding(db, scope, ids, or_retired=or_retired)
+
+
+def not_holding(db: Connection, scope: Scope, ids: Iterable[str], *, or_retired: bool = False) -> set[str]:
     wanted = set(ids)
-    found: int = db.execute(
+    found = db.execute(
         f"""
-        SELECT count(*) FROM json_each(:ids) CROSS JOIN records r ON r.id = json_each.value
+        SELECT r.id FROM json_each(:ids) CROSS JOIN records r ON r.id = json_each.value
         WHERE (r.state = 'current' OR :or_retired AND r.state = 'retired') AND {VISIBLE}
         """,
         {"ids": json.dumps(list(wanted)), "or_retired": or_retired, **scope.bindings},
-    ).get
-    return found == len(wanted)
+    )
+    return wanted.difference(id_ for (id_,) in found)

@@ -22,6 +22,7 @@ _LOADS_TOOLS = (
     "tool_removal",
     "mcp_tool_listing",
 )
+_KNOWN_BLOCKS = ("text", "image", "document", "search_result", "tool_result", "compaction", *_LOADS_TOOLS)
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -29,6 +30,7 @@ class AnthropicMessages(MessageFormat):
     name = "anthropic"
     reply_spans_messages = True
     opens_with_user = True
+    results_are_user_turns = True
 
     def read(self, message: Message, field: str = "message") -> Reading:
         reader = Reader(message, field)
@@ -61,8 +63,9 @@ class AnthropicMessages(MessageFormat):
             if blocks:
                 return fields | {"content": blocks}
             return fields if fields.get("output_config") else None
-        # An empty reply is filled, not dropped: the user's messages around it would merge and end the prefix.
         if all(block["type"] in _THINKING for block in blocks):
+            if message["role"] == "assistant":
+                return None
             blocks.append(self.text_block(EMPTY_MESSAGE))
         # A whole response that came as input has an id, a model and usage, which a request may not.
         fields = {} if self.unwrap(message) else message
@@ -145,6 +148,8 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
             reader.setting = f"tools {digest(reader.peek(path[:2])).hex()}"
         if block_type in ("server_tool_use", "mcp_tool_use"):
             reader.used_server_tools = True
+        elif block_type not in _KNOWN_BLOCKS and reader.message["role"] == "user":
+            reader.medium(block_type, path)
 
 
 def _read_tool_block(reader: Reader, path: Path, block_type: str) -> None:
@@ -176,12 +181,16 @@ def _tidy_blocks(content: str | list[Message]) -> list[Message]:
 
 
 def _alternating(turns: list[Message]) -> list[Message]:
+    """A system message has to follow a user's turn, so a user's turn moves ahead of those before it."""
     messages: list[Message] = []
     for turn in turns:
-        if messages and messages[-1]["role"] == turn["role"] != "system":
-            messages[-1]["content"] += turn["content"]
+        place = len(messages)
+        while turn["role"] == "user" and place and messages[place - 1]["role"] == "system":
+            place -= 1
+        if place and messages[place - 1]["role"] == turn["role"] != "system":
+            messages[place - 1]["content"] += turn["content"]
         else:
-            messages.append(turn)
+            messages.insert(place, turn)
     for message in messages:
         message.get("content", []).sort(key=lambda block: block["type"] != "tool_result")
     return messages

@@ -11,6 +11,7 @@ from library_of_context.core.values import Message
 SystemPrompt: TypeAlias = str | list[Message]
 
 EMPTY_MESSAGE = "[empty message]"
+_TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
 class MessageFormat(ABC):
@@ -18,6 +19,8 @@ class MessageFormat(ABC):
     reply_spans_messages: bool
     """Whether a run of assistant messages is one reply, whose results all follow its last message."""
     opens_with_user: bool = False
+    results_are_user_turns: bool = False
+    """If not, a strict chat template refuses a user's message that follows a result."""
 
     @abstractmethod
     def read(self, message: Message, field: str = "message") -> Reading:
@@ -69,6 +72,36 @@ class MessageFormat(ABC):
             return unnamed | {"content": [self.text_block(f"{name}:"), *content]}
         return unnamed
 
+    def blocks(self, message: Message) -> list[Message]:
+        content = message["content"]
+        return [self.text_block(content)] if isinstance(content, str) else list(content)
+
+    def joined(self, first: Message, second: Message) -> Message | None:
+        """Two of the user's messages as one, or ``None`` if either is something else."""
+        if not (
+            first.get("role") == second.get("role") == "user" and "content" in first and "content" in second
+        ):
+            return None
+        if (name := second.get("name")) and first.get("name") not in (None, name):
+            unnamed = {key: value for key, value in second.items() if key != "name"}
+            second = self._run_on({"content": f"{name}:"}, unnamed, " ")
+        return self._run_on(first, second, "\n\n")
+
+    def with_data(self, result: Message, data: Message) -> Message | None:
+        """A result with our fenced text after it, for a request that has no user's turn to carry that."""
+        field = "content" if result.get("role") == "tool" else "output"
+        if (
+            not isinstance(result.get(field), str | list)
+            or result.get("type", "function_call_output") not in _TEXT_RESULTS
+        ):
+            return None
+        return result | {field: self._run_on({"content": result[field]}, data, "\n\n")["content"]}
+
+    def _run_on(self, first: Message, second: Message, separator: str) -> Message:
+        if isinstance(first["content"], str) and isinstance(second["content"], str):
+            return second | first | {"content": first["content"] + separator + second["content"]}
+        return second | first | {"content": self.blocks(first) + self.blocks(second)}
+
     def needs_successor(self, message: Message) -> bool:
         """Whether the message is refused unless the rest of its reply follows it."""
         return False
@@ -77,6 +110,8 @@ class MessageFormat(ABC):
         """What stands before the turns. The prompt is first, to stay cached when the rest changes."""
         given, texts = ([], [system_prompt]) if isinstance(system_prompt, str) else (system_prompt, [])
         text = "\n\n".join(text for text in (*texts, *protected) if text.strip())
+        if text and given and given[-1].get("content"):  # Strict templates take one system message.
+            return [*given[:-1], self._run_on(given[-1], {"content": text}, "\n\n")]
         return [*given, self.say("system", text)] if text else list(given)
 
     def check_head(self, system_prompt: list[Message]) -> None:

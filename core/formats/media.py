@@ -9,6 +9,7 @@ import math
 import re
 
 IMAGE_ALLOWANCE = 1_600
+FULL_SIZE_IMAGE_ALLOWANCE = 4_096
 LOW_DETAIL_IMAGE = 85
 PAGE_TOKENS = 3_000
 """A page's text and its picture."""
@@ -29,7 +30,7 @@ def openai_image_tokens(source: object, detail: object) -> int:
     if detail == "low":
         return LOW_DETAIL_IMAGE
     if not (size := _image_size(source)):
-        return IMAGE_ALLOWANCE
+        return IMAGE_ALLOWANCE if detail == "high" else FULL_SIZE_IMAGE_ALLOWANCE
     patches = math.prod(math.ceil(side / 32) for side in size)
     scale = min(1, 2048 / max(size), 768 / min(size))
     tiles = math.prod(math.ceil(side * scale / 512) for side in size)

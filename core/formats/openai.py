@@ -132,6 +132,8 @@ def _read_content(reader: Reader, kind: SlotKind) -> None:
                 )
             reader.get((*path, block_type), dict)
             reader.medium(_MEDIA[block_type], path)
+        elif reader.message["role"] != "assistant":
+            reader.medium(block_type, path)
 
 
 def _read_calls(reader: Reader) -> None:

@@ -10,7 +10,7 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Role
 from library_of_context.core.values import Message, Path, compact_json
 
-SlotKind: TypeAlias = Literal["words", "argument", "result"]
+SlotKind: TypeAlias = Literal["words", "result"]
 T = TypeVar("T")
 
 _TYPE_NAMES: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
@@ -129,7 +129,7 @@ class Reader:
         self._write(text)
 
     def call(self, call_id: str, name: str, path: Path, *, call_type: str) -> None:
-        """Reads as ``name(key=value, …)``. Each value is a slot, so an excerpt leaves the JSON valid."""
+        """Reads as ``name(key=value, …)``."""
         given = self.peek(path)
         arguments = _decoded(given) if isinstance(given, str) and "custom" not in call_type else given
         self._calls.append(Call(call_id, name, arguments, call_type))
@@ -137,9 +137,7 @@ class Reader:
         if isinstance(arguments, dict):
             for n, (key, value) in enumerate(arguments.items()):
                 self._write(f"{', ' if n else ''}{key}=")
-                self._slot("argument", (*path, key), value if isinstance(value, str) else compact_json(value))
-        elif "custom" in call_type:
-            self._slot("argument", path, given)
+                self._write(value if isinstance(value, str) else compact_json(value))
         elif given is not None:
             self._write(given if isinstance(given, str) else compact_json(given))
         self._write(")")

@@ -122,8 +122,8 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
             raise reader.refusal(
                 (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
             )
-        elif block_type in _MEDIA:
-            reader.medium(_MEDIA[block_type], path)
+        elif reader.message.get("role") != "assistant":
+            reader.medium(_MEDIA.get(block_type, block_type), path)
 
 
 def _setting(item: Message, item_type: str) -> str:

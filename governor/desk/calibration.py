@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.values import to_json_value
-from library_of_context.governor.desk.layout import Setup
+from library_of_context.governor.desk.model import Setup
 
 ANTHROPIC_MARGIN = 1.25
 """Anthropic has no offline tokenizer, and OpenAI's counts about a fifth fewer tokens than it does."""
@@ -20,6 +20,7 @@ LEAST_CREDIBLE_RATIO = 0.6
 SMALL_REQUEST = 200
 """Tokens. Below this, fixed overhead says more about a difference than the tokenizer does."""
 
+_ROOM_FOR_WORK = 1.5
 _ANTHROPIC_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -54,6 +55,11 @@ class Calibration:
         preamble = self.initial(setup, has_tools=True).offset
         return Calibration(self.scale, min(max(self.offset, 0) + preamble, MOST_OFFSET))
 
+    def eased(self, initial: "Calibration", needed: int, budget_tokens: int) -> "Calibration":
+        """The highest correction under which ``needed`` of our tokens fit, with a little room for work."""
+        scale = (budget_tokens - initial.offset) / (needed * _ROOM_FOR_WORK)
+        return Calibration(max(min(scale, self.scale), initial.scale), initial.offset)
+
     def for_new_prefix(self) -> "Calibration":
         return Calibration(self.scale, max(self.offset, 0))
 
@@ -67,8 +73,19 @@ class Calibration:
 
 
 def prompt_tokens(usage: object, *, required: bool = True) -> int | None:
-    """The size of the prompt, from a number or from any of the providers' usage objects."""
+    """The size of the prompt, from a number or from any of the providers' usage objects.
+
+    With server tools, usage adds up several passes. Only the first is the prompt's size, if it is given.
+    """
     given = to_json_value(usage, "usage")
+    if isinstance(given, dict) and isinstance(passes := given.get("iterations"), list) and passes:
+        return prompt_tokens(passes[0], required=False)
+    if (
+        isinstance(given, dict)
+        and isinstance(used := given.get("server_tool_use"), dict)
+        and any(used.values())
+    ):
+        return None
     counts = [given]
     if isinstance(given, dict):
         keys = ("prompt_tokens",) if "prompt_tokens" in given else _ANTHROPIC_USAGE

@@ -1,12 +1,13 @@
 """A desk as the caller gets it: a request, and what changed since the last one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.request import CountKind, DeskItem, DeskView, Request
 from library_of_context.core.values import Message, well_formed_copy
-from library_of_context.governor.desk.layout import Brief, Desk, Protection, Recall, Turn
+from library_of_context.governor.desk.model import Brief, Desk, Protection, Recall, Turn
+from library_of_context.governor.desk.render import conversation
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +18,7 @@ class Swaps:
 
     @classmethod
     def between(cls, previous: Desk | None, desk: Desk) -> "Swaps":
-        before, now = previous.record_ids if previous else {}, desk.record_ids
+        before, now = previous.shown_ids if previous else {}, desk.shown_ids
         return cls(
             tuple([record for record in now if record not in before]),
             tuple([record for record in before if record not in now]),
@@ -35,14 +36,16 @@ class Outcome:
     def request(self, tools: Sequence[Message]) -> Request:
         """The caller's own copy, to change as it likes."""
         desk = self.desk
-        turns = [slip.message for slip in desk.slips if slip.message is not None]
-        messages, system = FORMATS[desk.setup.format].assemble(
+        message_format = FORMATS[desk.setup.format]
+        turns = conversation(desk.entries, message_format)
+        messages, system = message_format.assemble(
             well_formed_copy(desk.head), well_formed_copy(turns), tools
         )
         protected, brief, recent, recalled = map(self._items, (Protection, Brief, Turn, Recall))
         view = DeskView(
             protected=protected,
-            recent=recent,
+            recent=_by_event(recent),
+            listed=tuple(desk.listed_ids),
             recalled=recalled,
             brief=brief,
             fixed_tokens=desk.tokens
@@ -63,4 +66,14 @@ class Outcome:
         )
 
     def _items(self, kind: type) -> tuple[DeskItem, ...]:
-        return tuple([item for slip in self.desk.slips if type(slip.entry) is kind for item in slip.items])
+        return tuple([item for each in self.desk.entries if type(each.entry) is kind for item in each.items])
+
+
+def _by_event(items: Sequence[DeskItem]) -> tuple[DeskItem, ...]:
+    """One item for an event whose blocks are on the desk as several entries."""
+    merged: dict[str, DeskItem] = {}
+    for item in items:
+        if same := merged.get(item.id):
+            item = replace(same, text=f"{same.text}\n{item.text}", tokens=same.tokens + item.tokens)
+        merged[item.id] = item
+    return tuple(merged.values())

@@ -7,14 +7,13 @@ While work is going on, a passage must also beat every turn that the desk shows.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from library_of_context.core.briefs import flat
 from library_of_context.core.records import Passage
 from library_of_context.governor.desk import fence
-from library_of_context.governor.desk.layout import Brief, Quote, Recall, Slip, Turn
-from library_of_context.governor.desk.occasion import Candidate
-from library_of_context.governor.desk.shares import Shares
-from library_of_context.governor.desk.typesetting import Typesetter
+from library_of_context.governor.desk.model import Brief, Quote, Recall, RenderedEntry, Turn
+from library_of_context.governor.desk.render import Renderer
 
 DEPTH_LOOKING_UP = 8
 DEPTH_WHILE_WORKING = 3
@@ -23,7 +22,7 @@ LEAD_OVER_DESK = 0.3
 LEAST_OF_RECALL = 0.5
 """With room for less than this part of what was recalled, the desk counts as full."""
 
-_FENCE_TOKENS = 28
+FENCE_TOKENS = 28
 _BYTES_PER_TOKEN = 4
 
 
@@ -31,27 +30,33 @@ class NoRoom(Exception):
     """Too little of what was recalled would fit."""
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
-    """What recall has to offer on one occasion."""
+class Candidate(NamedTuple):
+    passage: Passage
+    score: float
+    why: str
 
-    candidates: Sequence[Candidate]
-    limit: int
-    looking_up: bool
-    typesetter: Typesetter
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    """What recall offers for one request."""
+
+    renderer: Renderer
+    candidates: Sequence[Candidate] = ()
+    limit: int = 0
+    looking_up: bool = False
 
     @classmethod
-    def of(cls, shares: Shares, *, laying: bool) -> "Wanted":
-        occasion = shares.occasion
-        cue = occasion.cue()
-        limit = shares.recall(looking_up=cue.looking_up) if cue and (laying or not cue.only_at_laying) else 0
-        if not cue or limit <= _FENCE_TOKENS or not (candidates := occasion.candidates(limit)):
-            return cls((), 0, False, occasion.typesetter)
+    def of(
+        cls, renderer: Renderer, candidates: Sequence[Candidate], limit: int, *, looking_up: bool
+    ) -> "Recalled":
+        """``candidates`` come in order of their worth for their length."""
+        if not candidates:
+            return cls(renderer)
         # The best goes first whatever its length, or in a small share its short neighbours could keep it out.
         best = max(candidates, key=lambda candidate: candidate.score)
-        floor = best.score - (DEPTH_LOOKING_UP if cue.looking_up else DEPTH_WHILE_WORKING)
+        floor = best.score - (DEPTH_LOOKING_UP if looking_up else DEPTH_WHILE_WORKING)
         others = [c for c in candidates if c.score >= floor and c is not best]
-        return cls([best, *others], limit, cue.looking_up, occasion.typesetter)
+        return cls(renderer, [best, *others], limit, looking_up)
 
     @property
     def expected_tokens(self) -> int:
@@ -61,10 +66,12 @@ class Wanted:
         )
         return min(self.limit, size // _BYTES_PER_TOKEN)
 
-    def slip(self, on_desk: Sequence[Slip], room: int, *, least_part: float = 0) -> Slip | None:
+    def entries(
+        self, on_desk: Sequence[RenderedEntry], room: int, *, least_part: float = 0
+    ) -> list[RenderedEntry]:
         """The best passages that the desk lacks. Raises ``NoRoom`` if not ``least_part`` of them fit."""
         if not self.candidates:
-            return None
+            return []
         shown = _Shown(on_desk)
         chosen, tokens = self._choose(shown, self.limit)
         if chosen and tokens > room:
@@ -79,7 +86,7 @@ class Wanted:
         """
         scores_on_desk = (c.score for c in self.candidates if shown.as_turn(c.passage))
         to_beat = -math.inf if self.looking_up else max(scores_on_desk, default=-math.inf) + LEAD_OVER_DESK
-        count, left, spent = self.typesetter.count, self.limit - _FENCE_TOKENS, _FENCE_TOKENS
+        count, left, spent = self.renderer.count, self.limit - FENCE_TOKENS, FENCE_TOKENS
         chosen: list[tuple[Passage, Quote]] = []
         days: set[str] = set()
         for candidate in self.candidates:
@@ -97,32 +104,32 @@ class Wanted:
                 left, spent = left - cost, spent + cost
         return chosen, spent
 
-    def _fitting(self, chosen: list[tuple[Passage, Quote]], room: int) -> Slip | None:
+    def _fitting(self, chosen: list[tuple[Passage, Quote]], room: int) -> list[RenderedEntry]:
         """The parts were counted one by one, and only a count of the whole is a bound."""
         while chosen:
             passages, quotes = zip(*sorted(chosen, key=lambda pair: fence.time_order(pair[0])), strict=True)
-            if (slip := self.typesetter.recall(Recall(quotes), passages)).tokens <= room:
-                return slip
+            if (rendered := self.renderer.recall(Recall(quotes), passages)).tokens <= room:
+                return [rendered]
             chosen.pop()
-        return None
+        return []
 
 
 class _Shown:
-    def __init__(self, slips: Sequence[Slip]) -> None:
+    def __init__(self, entries: Sequence[RenderedEntry]) -> None:
         self._whole: set[str] = set()
         self._excerpts: dict[str, str] = {}
         self._quoted: set[tuple[str, int]] = set()
         self._briefed: dict[str, str] = {}
-        for slip in slips:
-            if isinstance(entry := slip.entry, Recall):
+        for each in entries:
+            if isinstance(entry := each.entry, Recall):
                 self._quoted.update((quote.id, quote.start) for quote in entry.quotes)
             elif isinstance(entry, Brief):
-                for item in slip.items:
+                for item in each.items:
                     self._briefed[item.id] = self._briefed.get(item.id, "") + item.text
-            elif isinstance(entry, Turn) and entry.excerpts:
-                self._excerpts[entry.id] = slip.items[0].text
-            elif slip.items:
-                self._whole.add(slip.items[0].id)
+            elif isinstance(entry, Turn) and (entry.cuts or entry.blocks):
+                self._excerpts[entry.id] = self._excerpts.get(entry.id, "") + each.items[0].text
+            elif each.items:
+                self._whole.add(each.items[0].id)
 
     def as_turn(self, passage: Passage) -> bool:
         excerpt = self._excerpts.get(passage.record_id)

@@ -1,0 +1,52 @@
+"""The head of a request: the system prompt with the protected text, and the tool definitions."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from library_of_context.core.formats import billing
+from library_of_context.core.formats.base import SystemPrompt
+from library_of_context.core.values import Message
+from library_of_context.governor.desk.model import Protection, RenderedEntry, tokens_of
+from library_of_context.governor.desk.render import Renderer
+
+
+class Protected(NamedTuple):
+    id: str
+    text: str
+    standing: bool
+    """Whether it is a standing instruction of the owner, which holds in every thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    messages: list[Message]
+    protections: list[RenderedEntry]
+    prompt_tokens: int
+    tool_tokens: int
+
+    @classmethod
+    def of(
+        cls,
+        renderer: Renderer,
+        system_prompt: SystemPrompt,
+        tools: Sequence[Message],
+        protected: Sequence[Protected],
+    ) -> "Head":
+        messages = renderer.format.head(system_prompt, [each.text for each in protected])
+        protections = [
+            renderer.protection(Protection(each.id, in_head=True, standing=each.standing), each.text)
+            for each in protected
+        ]
+        definitions = (json.dumps(tool, ensure_ascii=False) for tool in tools)
+        return cls(
+            messages,
+            protections,
+            sum(map(renderer.tokens, messages)) + billing.REPLY_TOKENS - tokens_of(protections),
+            sum(renderer.count(definition) + billing.TOOL_TOKENS for definition in definitions),
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.tool_tokens + tokens_of(self.protections)

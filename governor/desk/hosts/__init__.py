@@ -1,0 +1,26 @@
+"""What particular coding agents put into a thread. Each host has a module with the same two functions.
+
+``label`` says what a text in the user's role is, or gives ``None`` if the host did not write it.
+``plan_key`` names the part of a plan that a call writes. A newer call with the same key replaces it.
+"""
+
+from library_of_context.core.formats.reading import Call
+from library_of_context.governor.desk.hosts import claude_code, codex
+from library_of_context.governor.desk.hosts.labels import Label, instruction
+
+_HOSTS = (claude_code, codex)
+
+
+def label(text: str) -> Label | None:
+    return next((found for host in _HOSTS if (found := host.label(text))), None)
+
+
+def plan_key(call: Call) -> str | None:
+    return next((found for host in _HOSTS if (found := host.plan_key(call))), None)
+
+
+def system_label(text: str, system_prompt: str) -> Label:
+    """A system message is an instruction, unless the host also sends its passing reminders in that role."""
+    if claude_code.sent_prompt(system_prompt):
+        return claude_code.reminder(text)
+    return codex.label(text) or instruction(text)

@@ -1,0 +1,118 @@
+"""What outlasts the work in a thread: instructions, the agent's plan, and the user's tasks and rules.
+
+Each function takes the steps, oldest first, and gives indexes into them.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from library_of_context.core.formats.reading import Call
+from library_of_context.governor.desk import hosts
+from library_of_context.governor.desk.steps import Step
+
+TASK_CHARACTERS = 60
+"""A shorter message, such as "Go on", is not taken to state a task by itself."""
+MOST_TASK_MESSAGES = 4
+LONGEST_RULE_CHARACTERS = 2_000
+
+_RULE = re.compile(
+    r"(?:^|[.!?:;,]\s+|\b(?:please|and|but|also)\s+)"
+    r"(?:never\b(?!\s+(?:mind|\w+ed|been|had|thought|knew|seen|heard)\b)|always\b(?!\s+\w+ed\b)"
+    r"|(?:do not|don['’]?t)\b(?!\s+(?:worry|know|think|have)\b)"
+    r"|make sure|remember(?::| to| that)|avoid\b|only use|use only)"
+    r"|\b(?:from now on|going forward|at all times|under no circumstances"
+    r"|you must|must (?:not|never|always))\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_STATE_FIELDS = ("status", "state", "done", "completed")
+_STATES = (
+    "pending",
+    "in_progress",
+    "in progress",
+    "not_started",
+    "todo",
+    "open",
+    "completed",
+    "done",
+    "cancelled",
+)
+
+
+def current(steps: Sequence[Step], newest: int) -> list[bool]:
+    """For each step, whether it still holds: no newer instruction replaced it, and it has not expired."""
+    holds, keys = [], set()
+    for n in reversed(range(len(steps))):
+        step = steps[n]
+        replaced = step.kind == "instruction" and step.label.key in keys
+        expired = any(each.reading.one_turn for each in step.events)
+        holds.append(n >= newest or not (replaced or expired))
+        keys.add(step.label.key)
+    return holds[::-1]
+
+
+def binding(steps: Sequence[Step]) -> list[int]:
+    """Instructions, and the steps that loaded tools or hold a provider's summary."""
+    settings = {key: n for n, step in enumerate(steps) for e in step.events if (key := e.reading.setting)}
+    return sorted({*settings.values(), *(n for n, step in enumerate(steps) if step.kind == "instruction")})
+
+
+def current_task(steps: Sequence[Step]) -> list[int]:
+    """What the user last said, back to a message that is long enough to state a task. Newest first."""
+    return _until_a_task(steps, said(steps))
+
+
+def opening_task(steps: Sequence[Step]) -> list[int]:
+    return _until_a_task(steps, (n for n, step in enumerate(steps) if step.kind == "said"))
+
+
+def rules(steps: Sequence[Step]) -> Iterator[int]:
+    """The user's messages that read as a rule in English, newest first."""
+    texts = ((n, steps[n].text) for n in said(steps))
+    return (n for n, text in texts if len(text) <= LONGEST_RULE_CHARACTERS and _RULE.search(text))
+
+
+def said(steps: Sequence[Step]) -> Iterator[int]:
+    """The user's messages, newest first. Of equal ones, only the newest."""
+    seen = set()
+    for n in reversed(range(len(steps))):
+        if steps[n].kind == "said" and (text := steps[n].text) not in seen:
+            seen.add(text)
+            yield n
+
+
+def plans(steps: Sequence[Step]) -> list[int]:
+    """For each tool that holds a plan or a to-do list, its newest call. Newest first."""
+    newest = {key: n for n, step in enumerate(steps) for call in step.calls if (key := _plan_key(call))}
+    return sorted(set(newest.values()), reverse=True)
+
+
+def item_states(call: Call) -> list[str]:
+    """The state of each item, if an argument of the call is a to-do list."""
+    for value in call.arguments.values() if isinstance(call.arguments, dict) else ():
+        if isinstance(value, list) and value and _state(value[0]) and all(states := list(map(_state, value))):
+            return states
+    return []
+
+
+def _until_a_task(steps: Sequence[Step], numbers: Iterable[int]) -> list[int]:
+    taken = []
+    for n in numbers:
+        taken.append(n)
+        if len(steps[n].text.encode(errors="replace")) >= TASK_CHARACTERS or len(taken) == MOST_TASK_MESSAGES:
+            break
+    return taken
+
+
+def _plan_key(call: Call) -> str | None:
+    return hosts.plan_key(call) or (call.name if item_states(call) else None)
+
+
+def _state(item: object) -> str:
+    if isinstance(item, str):
+        return {"[ ]": "open", "[x]": "done"}.get(item.lstrip("-* ")[:3], "")
+    for state in (item[field] for field in _STATE_FIELDS if isinstance(item, dict) and field in item):
+        if isinstance(state, bool):
+            return "done" if state else "open"
+        if str(state).lower() in _STATES:
+            return str(state)
+    return ""

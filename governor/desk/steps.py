@@ -1,0 +1,229 @@
+"""Steps: the pieces of a thread that stay or leave together. A reply and its calls' results are one step.
+
+A message that mixes results, a host's rules and the user's words is split into a step for each of them.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from library_of_context.core.formats import FORMATS
+from library_of_context.core.formats.base import MessageFormat, is_blank
+from library_of_context.core.formats.reading import Call, Medium, Reading, Slot, text_reading
+from library_of_context.core.records import Event
+from library_of_context.core.values import Path
+from library_of_context.governor.desk import hosts
+from library_of_context.governor.desk.hosts.labels import NOTICE, REPLY, ROUND, SAID, Kind, Label, instruction
+
+LONGEST_EXCHANGE = 2_000
+"""In events. A result further than this from any reply is taken to have no call."""
+
+
+@dataclass(frozen=True)
+class ParsedEvent:
+    """An event, or some of its blocks, as it reads in the request's format."""
+
+    event: Event
+    reading: Reading
+    plain: bool
+    blocks: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, event: Event, message_format: MessageFormat, *, plain: bool = False) -> "ParsedEvent":
+        if plain or event.format != message_format.name or event.state == "erased":
+            return cls(event, text_reading(event.role, event.text), plain=True)
+        return cls(event, message_format.read(event.message), plain=False)
+
+    @cached_property
+    def as_written(self) -> Reading:
+        """In its own format, even where it is shown as text."""
+        event = self.event
+        if self.plain and event.format and event.state != "erased":
+            return FORMATS[event.format].read(event.message)
+        return self.reading
+
+    @property
+    def slots(self) -> dict[int, Slot]:
+        return {n: slot for n, slot in enumerate(self.reading.slots) if self._holds(slot.path)}
+
+    @property
+    def media(self) -> list[Medium]:
+        return [medium for medium in self.as_written.media if self._holds(medium.path)]
+
+    @property
+    def text(self) -> str:
+        return self.reading.text if self.blocks is None else "\n".join(map(self.slot_text, self.slots))
+
+    def slot_text(self, n: int) -> str:
+        slot = self.reading.slots[n]
+        return self.reading.text[slot.start : slot.end]
+
+    def as_plain(self) -> "ParsedEvent":
+        return ParsedEvent(self.event, text_reading(self.event.role, self.text), True, self.blocks)
+
+    def _holds(self, path: Path) -> bool:
+        return self.plain or self.blocks is None or path[1] in self.blocks
+
+
+@dataclass(frozen=True)
+class Step:
+    events: tuple[ParsedEvent, ...]
+    label: Label
+    unanswered: tuple[Call, ...] = ()
+    result_erased: bool = False
+    quoted: bool = False
+    """Whether its reply is shown in the user's role, because it cannot be shown as the model wrote it."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.label.kind
+
+    @property
+    def position(self) -> int:
+        """Of its last event."""
+        return self.events[-1].event.position
+
+    @property
+    def has_reply(self) -> bool:
+        return self.events[0].event.role == "assistant"
+
+    @property
+    def ends_on_results(self) -> bool:
+        return self.kind == "round" and self.has_reply and not self.quoted
+
+    @property
+    def may_end_request(self) -> bool:
+        """A request ends on input, or on a reply that the provider is to go on with."""
+        last = self.events[-1]
+        return bool(self.unanswered) or last.event.role != "assistant" or last.reading.may_end_request
+
+    @property
+    def is_system(self) -> bool:
+        return self.events[0].event.role == "system"
+
+    @property
+    def text(self) -> str:
+        return "\n".join(each.text for each in self.events)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return [call for each in self.events for call in each.as_written.calls]
+
+    def as_quoted(self) -> "Step":
+        plain = tuple(each.as_plain() for each in self.events)
+        return replace(self, events=plain, unanswered=(), quoted=True)
+
+
+def steps_backwards(
+    newest_first: Iterable[Event], message_format: MessageFormat, system_prompt: str = ""
+) -> Iterator[Step]:
+    """From the newest to the oldest, reading hardly further than the caller does."""
+    reply: list[ParsedEvent] = []
+    inputs: list[ParsedEvent] = []
+
+    def exchange() -> Iterator[Step]:
+        steps = _paired(reply[::-1], inputs[::-1], message_format, system_prompt)
+        reply.clear()
+        inputs.clear()
+        return reversed(steps)
+
+    for event in newest_first:
+        parsed = ParsedEvent.of(event, message_format)
+        is_reply = event.role == "assistant"
+        # Text between a call and its result is a part of that reply, however it was written.
+        in_round = bool(inputs) and event.format is None
+        joins_reply = is_reply and message_format.reply_spans_messages and (not parsed.plain or in_round)
+        if reply and not joins_reply:
+            yield from exchange()
+        (reply if is_reply else inputs).append(parsed)
+        may_have_a_call = bool(inputs) and (
+            bool(inputs[0].reading.results) or inputs[0].event.state == "erased"
+        )
+        waits = (joins_reply or not parsed.plain) if is_reply else may_have_a_call
+        if not waits or len(reply) + len(inputs) >= LONGEST_EXCHANGE:
+            yield from exchange()
+    yield from exchange()
+
+
+def _paired(
+    reply: Sequence[ParsedEvent], inputs: Sequence[ParsedEvent], message_format: MessageFormat, prompt: str
+) -> list[Step]:
+    """A reply with the results that answer it, then each other input.
+
+    Results are matched within this one exchange, because real transcripts use a call's id again.
+    """
+    erased = any(each.event.state == "erased" for each in inputs)
+    reply = _without_dangling([each for each in reply if each.event.state != "erased"], message_format)
+    waiting = [call for each in reply for call in each.reading.calls]
+    results: list[ParsedEvent] = []
+    others: list[Step] = []
+    for each in (each for each in inputs if each.event.state != "erased"):
+        left = _still_waiting(waiting, each.reading.results)
+        if left is None or (each.event.role == "tool" and not each.reading.results):
+            stray = each if each.plain else each.as_plain()
+            others.append(Step((stray,), ROUND if each.event.role == "tool" else SAID))
+            continue
+        waiting = left
+        for label, part in _parts(each, prompt):
+            if label is ROUND:
+                results.append(part)
+            else:
+                others.append(Step((part,), label))
+    if not reply:
+        return others
+    has_calls = any(each.as_written.calls for each in reply)
+    step = Step((*reply, *results), ROUND if has_calls else REPLY, tuple(waiting), erased)
+    foreign_calls = any(each.plain and each.as_written.calls for each in reply)
+    can_close = all(message_format.answer(call, "") is not None for call in waiting)
+    return [step if can_close and not foreign_calls else step.as_quoted(), *others]
+
+
+def _parts(parsed: ParsedEvent, system_prompt: str) -> list[tuple[Label, ParsedEvent]]:
+    """An input's results, and then each run of its other blocks that have one label."""
+    reading, content = parsed.as_written, parsed.event.message.get("content")
+    if parsed.event.role == "tool":
+        return [(ROUND, parsed)]
+    if reading.one_turn:
+        return [(NOTICE, parsed)]
+    if parsed.event.role == "system":
+        sets_more = reading.setting or parsed.event.message.get("output_config")
+        own = instruction(f"{reading.setting} {sets_more} {reading.text}")
+        return [(own if sets_more else hosts.system_label(reading.text, system_prompt), parsed)]
+    if parsed.plain or not isinstance(content, list) or not content:
+        return [(hosts.label(reading.text) or SAID, parsed)]
+
+    texts = {slot.path[1]: parsed.slot_text(n) for n, slot in parsed.slots.items() if len(slot.path) == 3}
+    answers = tuple(
+        n for n, block in enumerate(content) if block["type"] == "tool_result" and reading.results
+    )
+    rest = (n for n in range(len(content)) if n not in answers and not is_blank([content[n]]))
+    runs = itertools.groupby(rest, key=lambda n: hosts.label(texts.get(n, "")) or SAID)
+    parts = [(ROUND, answers)] * bool(answers) + [(label, tuple(numbers)) for label, numbers in runs]
+    if len(parts) < 2:
+        return [(parts[0][0] if parts else SAID, parsed)]
+    return [(label, replace(parsed, blocks=blocks)) for label, blocks in parts]
+
+
+def _without_dangling(reply: Sequence[ParsedEvent], message_format: MessageFormat) -> list[ParsedEvent]:
+    """Without reasoning that nothing would follow, because the rest of its reply is cut off or empty."""
+    kept: list[ParsedEvent] = []
+    followed = False
+    for each in reversed(reply):
+        message = each.event.message
+        if not message_format.needs_successor(message):
+            followed |= not each.plain and message_format.tidy(message, thinking=False) is not None
+        elif not followed:
+            continue
+        kept.append(each)
+    return kept[::-1]
+
+
+def _still_waiting(waiting: Sequence[Call], results: Sequence[str]) -> list[Call] | None:
+    """The calls that still wait after these results, or ``None`` if one of them answers no call."""
+    left = list(waiting)
+    for call_id in results:
+        if (call := next((call for call in left if call.id == call_id), None)) is None:
+            return None
+        left.remove(call)
+    return left

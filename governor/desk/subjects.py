@@ -1,0 +1,75 @@
+"""What a call is about: the paths and ids in its arguments, and the files that it changes."""
+
+import re
+
+from library_of_context.core.formats.reading import Call
+from library_of_context.core.values import compact_json, strings
+
+LONGEST_ARGUMENT = 400
+MOST_ARGUMENTS = 40
+LONGEST_RESULT = 20_000
+LONGEST_ID = 40
+
+_WORD = re.compile(r"[\w@+~][\w@+~./\\-]{2,}")
+_FILE = re.compile(r"[^\W\d][\w-]*\.[A-Za-z]\w{0,5}$")
+_ID = re.compile(r"(?=.*\d)[\w-]{5,}$")
+_JSON_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?')
+_PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\"\\]+)")
+_CHANGES = re.compile(r"edit|write|patch|replace|insert|create|delete|remove|append|save", re.IGNORECASE)
+_PATH_FIELD = re.compile(r"path|file", re.IGNORECASE)
+
+
+def identity(call: Call) -> str:
+    """Equal for calls that do the same thing."""
+    return f"{call.name} {compact_json(call.arguments)}"
+
+
+def subjects(call: Call) -> set[str]:
+    """A file is known by its name alone, since calls reach it by relative and by absolute paths."""
+    if changed := changed_files(call):
+        return set(map(file_name, changed))
+    texts = [text for _, text in zip(range(MOST_ARGUMENTS), strings(call.arguments), strict=False)]
+    return {subject for text in texts for subject in mentioned(text[:LONGEST_ARGUMENT])}
+
+
+def mentioned(text: str) -> set[str]:
+    """The names of files, and the ids."""
+    return set(filter(_is_subject, map(file_name, _WORD.findall(text))))
+
+
+def names_one_thing(call: Call) -> bool:
+    """Whether an argument is itself a path or an id. A command that only mentions one gives less of it."""
+    values = call.arguments.values() if isinstance(call.arguments, dict) else ()
+    names = (
+        file_name(v) for v in values if isinstance(v, str) and len(v) < LONGEST_ARGUMENT and " " not in v
+    )
+    return any(map(_is_subject, names)) or bool(changed_files(call))
+
+
+def returned_ids(result: str) -> list[str]:
+    """The ids and dates among the values of a result in JSON, which later calls may need."""
+    if not result.lstrip().startswith(("{", "[")):
+        return []
+    values = (match[1] for match in _JSON_STRING.finditer(result, 0, LONGEST_RESULT) if not match[2])
+    return list(dict.fromkeys(value for value in values if len(value) <= LONGEST_ID and _ID.match(value)))
+
+
+def changed_files(call: Call) -> list[str]:
+    """As far as the tool's name or a patch shows it. What a shell command changes is not known."""
+    if patched := [path for text in strings(call.arguments) for path in _PATCHED.findall(text)]:
+        return patched
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    if not _CHANGES.search(
+        str(arguments.get("command", call.name))[:20] if "path" in arguments else call.name
+    ):
+        return []
+    paths = (value for key, value in arguments.items() if _PATH_FIELD.search(key) and isinstance(value, str))
+    return [path for path in paths if "\n" not in path and len(path) < LONGEST_ARGUMENT][:1]
+
+
+def _is_subject(word: str) -> bool:
+    return bool(_FILE.search(word) or _ID.match(word))
+
+
+def file_name(path: str) -> str:
+    return path.rstrip("./\\").replace("\\", "/").rpartition("/")[2]
