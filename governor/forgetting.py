@@ -132,7 +132,8 @@ def _find(db: Connection, own: int, namespace: str, selection: Selection) -> _Fo
     names = threads.names(db, own)
     if selection.threads:
         named = {id_: name for id_, name in names.items() if name in selection.threads}
-        return _Found(threads=named, not_found=sorted(set(selection.threads) - set(named.values())))
+        missing = sorted(set(selection.threads) - set(named.values()))
+        return _Found(threads=threads.with_branches(db, named), not_found=missing)
     if selection.before:
         micros = to_micros(selection.before)
         if selection.thread_id:

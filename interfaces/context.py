@@ -3,23 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from library_of_context.core import arrivals, limits
 from library_of_context.core.checks import (
+    check_choice,
     check_count,
     check_flag,
     check_name,
     check_seconds,
     check_text,
     check_words,
+    shown,
 )
+from library_of_context.core.errors import InvalidInput
 from library_of_context.core.pages import page_of
 from library_of_context.core.records import Event, Record
 from library_of_context.core.request import Request
 from library_of_context.core.times import check_time
-from library_of_context.core.values import Message
-from library_of_context.governor import branching, paging_tools, preparing, protecting, recording
+from library_of_context.core.values import Message, to_json_value
+from library_of_context.governor import (
+    branching,
+    paging_tools,
+    preparing,
+    protecting,
+    recording,
+    transcript_sync,
+)
 from library_of_context.governor.desk.calibration import prompt_tokens
 from library_of_context.governor.situation import Asked
 from library_of_context.governor.thread import GovernedThread
@@ -80,6 +90,28 @@ class ContextGovernor:
         """The request that ``prepare`` would return. Nothing is stored or changed."""
         return preparing.preview(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
 
+    def prepare_transcript(
+        self,
+        messages: Sequence[Any],
+        *,
+        system_prompt: str | Sequence[Any] = "",
+        tools: Sequence[Any] | None = None,
+        covers: Literal["conversation", "run", "unknown"] = "conversation",
+    ) -> Request:
+        """Like ``prepare``, for a framework that keeps its own history and hands over all of it.
+
+        What is new is stored, and turns that ``messages`` lack are no longer sent or recalled. If they may
+        be only one run's messages, say so in ``covers``, and the thread's earlier runs stay.
+        """
+        if not isinstance(given := to_json_value(messages, "messages"), list):
+            raise InvalidInput(f"messages is {shown(messages)}; pass a list of messages.")
+        arrivals.check_message_count(given, "messages")
+        check_choice(covers, "covers", ("conversation", "run", "unknown"))
+        governed = self._governed
+        return transcript_sync.sync(
+            governed, given, name=governed.name, system_prompt=system_prompt, tools=tools, covers=covers
+        ).request
+
     def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
@@ -136,7 +168,7 @@ class ContextGovernor:
     ) -> list[Event]:
         """The thread's events in order, as they were written, from the one after position ``after``.
 
-        With an ``event_id``, only those that were stored under it.
+        Retired events are left out. With an ``event_id``, only those that were stored under it.
         More than a page holds is refused: read a very long thread with ``after`` and ``limit``.
         """
         check_count(after, "after", 0, limits.LAST_POSITION)
@@ -148,7 +180,8 @@ class ContextGovernor:
                 if not (keyed := threads.keyed(db, thread, check_name(event_id, "event_id"))):
                     return []
                 after, through = max(after, keyed[0][0] - 1), keyed[-1][0]
-            return page_of(threads.events_backwards(db, thread, after, min(through, after + most)))[::-1]
+            through = min(through, threads.page_end(db, thread, after, most))
+            return page_of(threads.events_backwards(db, thread, after, through))[::-1]
 
     def latest_request(self) -> Request | None:
         """What ``prepare`` last returned for this thread, in any process and under any settings."""

@@ -8,11 +8,11 @@ from datetime import datetime
 from library_of_context.core.arrivals import Arrival
 from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict
-from library_of_context.core.ids import derived_id
+from library_of_context.core.ids import derived_id, new_id
 from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.core.records import Event
 from library_of_context.core.values import digest
-from library_of_context.store import pages, records, tallies, threads, trails
+from library_of_context.store import pages, records, tallies, threads, transcript_hashes
 from library_of_context.store.connection import Connection
 from library_of_context.store.records import Draft as Draft
 from library_of_context.store.threads import Thread
@@ -32,9 +32,9 @@ class Batch:
     event_id: str | None = None
     may_repeat: bool = False
     """Whether it may be a second try at input that is stored and still unanswered."""
-    after: int | None = None
-    """The position that it has to follow, or ``Overtaken`` is raised."""
-    steps: Sequence[trails.Step | None] = ()
+    after: tuple[int, int] | None = None
+    """The ``state`` that the thread has to be in, or ``Overtaken`` is raised."""
+    steps: Sequence[transcript_hashes.Hashes] = ()
     """For messages out of a transcript, what finds each of them again."""
 
 
@@ -55,23 +55,14 @@ class Plan:
 
 def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> Plan:
     count = len(batch.arrivals)
-    if batch.after not in (None, thread.length):
-        raise Overtaken(f"The thread has {thread.length:,} events and not {batch.after:,}. Find it again.")
+    if batch.after not in (None, thread.state):
+        raise Overtaken("The thread has changed since it was read. Read it again.")
     if batch.event_id is not None and (stored := threads.keyed(db, thread, batch.event_id)):
         _check_same(batch, [stored_digest for _, stored_digest in stored])
         return Plan(stored[0][0], stored[-1][0], [])
     known = _already_stored(db, thread, batch.arrivals) if batch.may_repeat and batch.event_id is None else 0
     new = [
-        Event(
-            id=derived_id(_ID_SECRET, batch.thread_key, position, attempt),
-            text=arrival.reading.text,
-            at=batch.at,
-            author=arrival.author,
-            position=position,
-            role=arrival.reading.role,
-            message=arrival.message,
-            format=arrival.format,
-        )
+        _event(derived_id(_ID_SECRET, batch.thread_key, position, attempt), arrival, batch.at, position)
         for position, arrival in enumerate(batch.arrivals[known:], thread.length + 1)
     ]
     if new and records.any_exists(db, [event.id for event in new]):
@@ -85,28 +76,57 @@ def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> P
 def drafts(db: Connection, thread: Thread, batch: Batch, planned: Plan) -> list[records.Draft]:
     arrivals = batch.arrivals[len(batch.arrivals) - len(planned.hollow) :]
     return [
-        records.draft(
-            event,
-            searchable="pages" not in event.details or len(event.text) > 2 * len(event.details["pages"]),
-            most_vectors=VECTORS_PER_RESULT if event.role == "tool" else VECTORS_PER_TURN,
-            key=batch.event_id,
-            digest=digest(arrival.message),
-        )
+        draft(event, key=batch.event_id, message_digest=digest(arrival.message))
         for event, arrival in zip(planned.hollow, arrivals, strict=True)
     ]
 
 
+def draft(event: Event, *, key: str | None = None, message_digest: bytes | None = None) -> records.Draft:
+    return records.draft(
+        event,
+        searchable="pages" not in event.details or len(event.text) > 2 * len(event.details["pages"]),
+        most_vectors=VECTORS_PER_RESULT if event.role == "tool" else VECTORS_PER_TURN,
+        key=key,
+        digest=message_digest,
+    )
+
+
+def drafts_at(db: Connection, thread: Thread, batch: Batch, positions: Sequence[int]) -> list[records.Draft]:
+    """For messages that go to given positions, which the caller frees before it applies them."""
+    hollow = [
+        pages.hollowed(db, batch.thread_key[1], thread.id, _event(new_id(), arrival, batch.at, position))
+        for arrival, position in zip(batch.arrivals, positions, strict=True)
+    ]
+    return drafts(db, thread, batch, Plan(0, 0, [], hollow))
+
+
 def apply(
-    db: Connection, thread: Thread, new: Sequence[records.Draft], steps: Sequence[trails.Step | None] = ()
+    db: Connection,
+    thread: Thread,
+    new: Sequence[records.Draft],
+    steps: Sequence[transcript_hashes.Hashes] = (),
 ) -> list[int]:
     """Returns the new records' ``seq``."""
-    new = [replace(draft, record=pages.adopted(db, thread.id, draft.record)) for draft in new]
-    seqs = [records.insert(db, thread.namespace, draft, thread=thread.id) for draft in new]
+    new = [replace(each, record=pages.adopted(db, thread.id, each.record)) for each in new]
+    seqs = [records.insert(db, thread.namespace, each, thread=thread.id) for each in new]
     if steps:
-        trails.insert(db, seqs, steps)
-    threads.advance(db, thread, events=len(new), size=sum(len(draft.data) for draft in new))
+        transcript_hashes.save(db, zip(seqs, steps, strict=True))
+    threads.advance(db, thread, events=len(new), size=sum(len(each.data) for each in new))
     tallies.add(db, thread.namespace, {"events": len(new)})
     return seqs
+
+
+def _event(event_id: str, arrival: Arrival, at: datetime, position: int) -> Event:
+    return Event(
+        id=event_id,
+        text=arrival.reading.text,
+        at=at,
+        author=arrival.author,
+        position=position,
+        role=arrival.reading.role,
+        message=arrival.message,
+        format=arrival.format,
+    )
 
 
 def _check_same(batch: Batch, stored: Sequence[bytes | None]) -> None:

@@ -24,7 +24,6 @@ def erase_records(db: Connection, seqs: Collection[int]) -> list[int]:
         DELETE FROM outbox WHERE record IN {_GOING};
         DELETE FROM labels WHERE record IN {_GOING};
         DELETE FROM links WHERE source IN {_GOING} OR target IN {_GOING};
-        DELETE FROM trails WHERE record IN {_GOING};
         DELETE FROM bodies WHERE record IN {_GOING};
 
         -- An event keeps its event_id, so that a retry does not bring it back.

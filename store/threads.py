@@ -1,7 +1,7 @@
 """Threads, their events and their protections. A fork reads its ancestors' events and copies none."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -27,6 +27,14 @@ class Thread:
     version: int
     lineage: tuple[tuple[int, int], ...]
     """Itself, then each ancestor, with the last position of each that it sees."""
+    edits: int = 0
+    run_start: int = 0
+    first_tool: bytes | None = None
+
+    @property
+    def state(self) -> tuple[int, int]:
+        """It differs once an event has been added, retired, brought back or moved."""
+        return self.length, self.edits
 
 
 UNBORN = Thread(0, 0, False, 0, 0, 0, ())
@@ -36,20 +44,27 @@ UNBORN = Thread(0, 0, False, 0, 0, 0, ())
 def find(db: Connection, namespace: str, name: str) -> Thread:
     row = db.execute(
         """
-        SELECT t.id, t.namespace, shared, length, size, version, parent, fork_position
+        SELECT t.id, t.namespace, shared, length, size, version, parent, fork_position,
+               edits, run_start, first_tool
         FROM threads t JOIN namespaces n ON n.id = t.namespace WHERE n.name = ? AND t.name = ?
         """,
         (namespace, name),
     ).get
     if row is None:
         return UNBORN
-    id_, namespace_id, shared, length, size, version, parent, seen = row
+    id_, namespace_id, shared, length, size, version, parent, seen, *client = row
     lineage = [(id_, length)]
     while parent is not None:
         lineage.append((parent, seen))
         parent, forked = db.execute("SELECT parent, fork_position FROM threads WHERE id = ?", (parent,)).get
         seen = min(seen, forked)
-    return Thread(id_, namespace_id, bool(shared), length, size, version, tuple(lineage))
+    return Thread(id_, namespace_id, bool(shared), length, size, version, tuple(lineage), *client)
+
+
+def name_of(db: Connection, thread: int) -> tuple[str, str]:
+    """Its namespace's name, and its own."""
+    query = "SELECT n.name, t.name FROM threads t JOIN namespaces n ON n.id = t.namespace WHERE t.id = ?"
+    return cast(tuple[str, str], db.execute(query, (thread,)).get)
 
 
 def ensure(db: Connection, namespace: str, name: str) -> Thread:
@@ -91,48 +106,57 @@ def set_shared(db: Connection, thread: Thread, shared: bool) -> None:
     records.next_revision(db)
 
 
-def shared_offshoots(db: Connection, thread: Thread) -> list[int]:
-    """The shared forks that leave the thread's line, and theirs."""
+def with_branches(db: Connection, names_by_id: Mapping[int, str]) -> dict[int, str]:
+    """These threads, and the forks that format 1's proxy made of them unasked."""
     rows = db.execute(
-        """
-        WITH RECURSIVE family (id) AS (
-            SELECT value FROM json_each(:line)
-            UNION
-            SELECT t.id FROM family CROSS JOIN threads t ON t.parent = family.id AND t.shared
-        )
-        SELECT id FROM family EXCEPT SELECT value FROM json_each(:line)
+        f"SELECT id, name FROM threads t WHERE branch_of IN (SELECT value FROM json_each(?)) AND {NAMED}",
+        (json.dumps(list(names_by_id)),),
+    )
+    return {**names_by_id, **dict(rows)}
+
+
+def last_used_branch(db: Connection, namespace: str, name: str) -> str:
+    """The thread in which a named conversation goes on. It is the name's own, unless format 1 forked it."""
+    newest: str | None = db.execute(
+        f"""
+        SELECT t.name FROM threads t JOIN records r ON r.thread = t.id AND r.position = t.length
+        WHERE (t.id = ?1 OR t.branch_of = ?1) AND {NAMED} ORDER BY t.edits > 0 DESC, r.seq DESC LIMIT 1
         """,
-        {"line": json.dumps([id_ for id_, _ in thread.lineage])},
-    )
-    return [id_ for (id_,) in rows]
+        (find(db, namespace, name).id,),
+    ).get
+    return newest or name
 
 
-def share_line(db: Connection, thread: Thread) -> None:
-    """Share the thread and its ancestors, and no other fork of theirs."""
-    db.executemany(
-        f"UPDATE threads AS t SET shared = ? WHERE id = ? AND {NAMED}",
-        [(False, id_) for id_ in shared_offshoots(db, thread)] + [(True, id_) for id_, _ in thread.lineage],
-    )
-    records.next_revision(db)
+def events_backwards(
+    db: Connection, thread: Thread, after: int, through: int, *, retired: bool = False
+) -> Iterator[Event]:
+    """Read a few at a time, so that a caller who stops early has read little.
 
-
-def events_backwards(db: Connection, thread: Thread, after: int, through: int) -> Iterator[Event]:
-    """Read a few at a time, so that a caller who stops early has read little."""
+    Retired events are left out unless they are asked for, so positions may have gaps.
+    """
+    query = f"""
+        {records.SELECT} WHERE r.thread = ? AND r.position > ? AND r.position <= ?
+        AND (? OR r.state != 'retired') ORDER BY r.position DESC LIMIT {_PAGE_EVENTS}
+    """
     for owner, seen in thread.lineage:
         through = min(through, seen)
-        while through > after:
-            rows = db.execute(
-                f"""
-                {records.SELECT} WHERE r.thread = ? AND r.position > ? AND r.position <= ?
-                ORDER BY r.position DESC
-                """,
-                (owner, max(after, through - _PAGE_EVENTS), through),
-            ).fetchall()
-            if not rows:
-                break
+        while through > after and (rows := db.execute(query, (owner, after, through, retired)).fetchall()):
             for row in rows:
                 yield (event := cast(Event, pages.filled(db, records.from_row(row))))
             through = event.position - 1
+
+
+def page_end(db: Connection, thread: Thread, after: int, limit: int) -> int:
+    """The position through which to read, to get ``limit`` events that are not retired."""
+    query = """
+        SELECT position FROM records INDEXED BY retired_events
+        WHERE thread = ? AND position <= ? AND position > ? AND state = 'retired' ORDER BY position
+    """
+    end = after + limit
+    for owner in reversed(thread.lineage):
+        for (position,) in db.execute(query, (*owner, after)):
+            end += position <= end
+    return end
 
 
 def last_request(db: Connection, thread: Thread) -> int | None:
@@ -172,7 +196,7 @@ def digests_after(db: Connection, thread: Thread, position: int) -> list[bytes |
         for (digest,) in db.execute(
             """
             SELECT digest FROM records WHERE thread = ? AND position > ? AND position <= ?
-            ORDER BY position
+            AND state != 'retired' ORDER BY position
             """,
             (owner, position, seen),
         )
@@ -221,7 +245,10 @@ def listing(db: Connection, namespace: str, limit: int, offset: int) -> list[Thr
     """The most recently active first."""
     rows = db.execute(
         f"""
-        SELECT t.name, t.length, t.shared, parent.name, last.at
+        SELECT t.name, t.length - (
+                   SELECT count(*) FROM records INDEXED BY retired_events
+                   WHERE thread = t.id AND state = 'retired' AND position IS NOT NULL
+               ), t.shared, parent.name, last.at
         FROM threads t
         JOIN namespaces n ON n.id = t.namespace
         LEFT JOIN threads parent ON parent.id = t.parent

@@ -10,11 +10,12 @@ from contextlib import closing
 
 import agents
 import pytest
+from agents.extensions.handoff_filters import remove_all_tools
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, RemoveMessage, convert_to_openai_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -224,30 +225,70 @@ LONG = " ".join(f"u{n} A{n}" for n in range(40))
 
 
 @pytest.mark.parametrize(
-    ("stored", "given", "added"),
+    ("stored", "given", "held"),
     [
         pytest.param("", "a B c", "a B c", id="joined midway"),
-        pytest.param("a B c", "a B c", "", id="a retry"),
-        pytest.param("yes OK", "yes", "yes", id="the same words alone"),
-        pytest.param("yes OK yes OK", "yes OK yes OK yes", "yes", id="the same words resent"),
-        pytest.param("a B c D", "c D e", "e", id="a trimmed history"),
-        pytest.param("a B c D", "summary D e", "e", id="a summarised history"),
-        pytest.param("a B c", "a B e", "e", id="a failed run's input dropped"),
-        pytest.param("a B c D", "a B c EDITED e", "EDITED e", id="an edited reply"),
-        pytest.param("a B c D", "a B c", "c", id="a regeneration"),
-        pytest.param(LONG, f"{LONG} e", "e", id="a long history"),
-        pytest.param(LONG, "u0 A0 e", "e", id="rewound far"),
+        pytest.param("a B c", "a B c", "a B c", id="a retry"),
+        pytest.param("a", "a", "a", id="a retry of the first request"),
+        pytest.param("yes OK", "yes", "yes OK yes", id="the same words alone"),
+        pytest.param("yes OK yes OK", "yes OK yes OK yes", "yes OK yes OK yes", id="the same words resent"),
+        pytest.param("a B c D", "c D e", "c D e", id="a trimmed history"),
+        pytest.param("a B c D", "summary D e", "summary D e", id="a summarised history"),
+        pytest.param("a B c", "a B e", "a B e", id="a failed run's input dropped"),
+        pytest.param("a B c D", "a B c EDITED e", "a B c EDITED e", id="an edited reply"),
+        pytest.param("a B c D", "a B c", "a B c", id="a regeneration"),
+        pytest.param(LONG, f"{LONG} e", f"{LONG} e", id="a long history"),
+        pytest.param(LONG, "u0 A0 e", "u0 A0 e", id="rewound far"),
     ],
 )
-def test_only_what_is_new_is_stored(library, stored, given, added):
+def test_the_thread_holds_what_the_framework_does(library, stored, given, held):
     context = library.open_context_governor("t")
     for message in said(stored):
         context.record(message["role"], message)
 
     sent = Conversation(library, "t", "openai").prepare(said(given), None, [])
 
-    assert [event.text for event in context.history()] == f"{stored} {added}".split()
-    assert sent[-1] == said(given)[-1]
+    assert [event.text for event in context.history()] == held.split()
+    assert sent == said(held)
+
+
+def test_what_a_handoff_filters_out_is_not_sent_and_earlier_runs_stay(library):
+    seen = []
+
+    def answer(call):
+        seen.append(json.dumps(call.input))
+        return [next(replies)]
+
+    def salaries() -> str:
+        """Look up the salaries."""
+        return "Ida: 91,000"
+
+    calls = [function_call(name, {}, call_id=name) for name in ("salaries", "transfer_to_writer")]
+    replies = iter([assistant_message("Good morning."), *calls, assistant_message("Done.")])
+    model = GovernedModel(ScriptedModel([ModelStep.respond(answer)] * 4), library, "t")
+    onward = agents.handoff(agents.Agent(name="writer", model=model), input_filter=remove_all_tools)
+    clerk = agents.Agent(name="clerk", model=model, tools=[agents.function_tool(salaries)], handoffs=[onward])
+
+    for text in ("Hello.", "Write to the staff."):
+        asyncio.run(agents.Runner.run(clerk, text))
+
+    assert ["91,000" in each for each in seen] == [False, False, True, False]
+    assert ("Good morning." in seen[-1], seen[-1].count("Write to the staff.")) == (True, 1)
+
+
+@pytest.mark.parametrize("thread_id", [None, "fixed"])
+def test_a_first_message_that_is_edited_in_a_checkpoint_is_not_sent_again(library, thread_id):
+    seen = []
+    agent = create_agent(
+        ChatModel(answer=lambda messages, _: seen.append(messages) or AIMessage("Sent.")),
+        middleware=[GovernorMiddleware(library, thread_id)],
+        checkpointer=InMemorySaver(),
+    )
+    mistaken = agent.invoke({"messages": ["Pay Tom."]}, THREAD)["messages"]
+
+    agent.invoke({"messages": [*(RemoveMessage(each.id) for each in mistaken), "Pay Ida."]}, THREAD)
+
+    assert [message.content for message in seen[-1]] == ["Pay Ida."]
 
 
 @pytest.mark.parametrize("erased", [0, 1])

@@ -195,6 +195,19 @@ def test_claude_codes_thread_system_blocks_and_cache_markers(rig):
     assert response.headers["x-library-stored-in"] == "claude-code-proxy:s1/a1"
 
 
+def test_a_checksum_in_the_system_prompt_passes_through_and_costs_no_laying(rig):
+    said = []
+    for checksum in ("1a2b3", "4c5d6"):
+        system = [{"type": "text", "text": f"x-anthropic-billing-header: cc_version=1; cch={checksum};"}]
+        body = asking(
+            "anthropic", *said, user("Go."), system=[*system, {"type": "text", "text": "Be brief."}]
+        )
+        rig.http.post("/v1/messages", json=body, headers={"X-Library-Thread": "checksum"})
+        assert rig.provider.prompts[-1].body["system"][0] == system[0]
+        said += [user("Go."), {"role": "assistant", "content": "Noted."}]
+    assert rig.library.open_context_governor("checksum").latest_request().desk.laid is None
+
+
 def test_codex_names_its_thread(rig):
     headers = {"session-id": "s1", "thread-id": "t1"}
     response = rig.http.post("/v1/responses", json=asking("responses", user("Go.")), headers=headers)

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from library_of_context import Conflict, LibraryOfContext
-from library_of_context.governor.following import follow
+from library_of_context.governor.transcript_sync import sync
 from library_of_context.store import migrations
 from support import specimen
 from support.providers import refusals
@@ -82,7 +82,8 @@ def test_what_was_stored_is_known_when_it_comes_again(ferry):
         context.record("user", "Something else.", event_id="first")
     more = {"role": "user", "content": "And by day?"}
 
-    exchange = follow(context._governed, [*specimen.TRANSCRIPT, more], name="proxied")
+    exchange = sync(context._governed, [*specimen.TRANSCRIPT, more], name="proxied")
 
     assert context.history() == stored
-    assert (exchange.governed.name, exchange.new) == ("proxied", [more])
+    assert [event.position for event in ferry.open_context_governor("proxied").history()] == [1, 2, 3]
+    assert exchange.governed.name == "proxied"

@@ -1,28 +1,52 @@
 """What makes a message the same message, however a client has reshaped it on its way back to us.
 
-Words, media, calls and results count. Thinking, cache markers, nulls, annotations, item ids and the
-spelling of JSON do not. This runs on every message of every transcript, so it checks nothing:
-a malformed message raises one of ``MALFORMED``, and its format can say what is wrong with it.
+This runs on every message of every transcript, so it checks nothing: a malformed message raises one of
+``MALFORMED``, and its format can say what is wrong with it.
 """
 
+import hashlib
 import json
 import re
 from typing import Any
 
-from library_of_context.core.values import Message
+from library_of_context.core.values import Message, to_bytes
 
 MALFORMED = (AttributeError, KeyError, TypeError, RecursionError)
 
 _WORDS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _THINKING = frozenset(("thinking", "redacted_thinking", "reasoning"))
-_INCIDENTAL = frozenset(("cache_control", "id", "status", "annotations", "citations", "caller"))
+_INCIDENTAL = frozenset(
+    "cache_control id status annotations citations caller internal_chat_message_metadata_passthrough".split()
+)
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 _WHOLE_FLOAT = re.compile(r"\.0(?=[,}\]])")
 
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
+def key_hash(message: Message) -> bytes:
+    """The same for every form of one message. A call is known by its id, since hosts tidy its arguments."""
+    said = identity(_without_arguments(message))
+    return _hash(said or f"silent:{message.get('id') or message.get('encrypted_content')}")
+
+
+def form_hash(message: Message) -> bytes:
+    """The same only if a provider would read the same. Empty fields and cache markers do not count."""
+    if len(message) != 2 or not isinstance(message.get("content"), str):
+        message = _without_empty_fields(message)
+    match message.get("content"):
+        case [{"type": "text", "text": text} as block] if len(block) == 2:
+            message = message | {"content": text}
+    if message.keys() == {"role", "content"} and isinstance(message["content"], str):
+        return _hash(f"{message['role']}:{message['content']}")
+    return _hash(_encode(message))
+
+
 def identity(message: Message) -> str:
-    """The same for a message in any shape. Empty for a reply that says nothing, which clients may drop."""
+    """Its words, media, calls and results. Empty for a reply that says nothing, which clients may drop.
+
+    Thinking, cache markers, nulls, annotations, item ids and the spelling of JSON do not count.
+    """
     role = message.get("role")
     if role is None:
         return _part(message)
@@ -38,6 +62,41 @@ def identity(message: Message) -> str:
     if sound := message.get("audio"):
         said += f"<audio {sound.get('id')}>"
     return said and f"assistant:{said}"
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(to_bytes(text)).digest()[:16]
+
+
+def _without_arguments(message: Message) -> Message:
+    if message.get("type") in ("function_call", "custom_tool_call"):
+        return {
+            "type": "function_call",
+            "call_id": message["call_id"],
+            "name": message["name"],
+            "arguments": "",
+        }
+    if message.get("role") != "assistant":
+        return message
+    if calls := message.get("tool_calls"):
+        bare = [
+            {"id": c["id"], "function": {"name": (c.get("function") or c["custom"])["name"]}} for c in calls
+        ]
+        return message | {"tool_calls": bare}
+    if isinstance(blocks := message.get("content"), list):
+        return message | {"content": [b | {"input": {}} if b["type"] == "tool_use" else b for b in blocks]}
+    return message
+
+
+def _without_empty_fields(value: Any) -> Any:
+    """A call's ``input`` is the model's own, so all of it counts."""
+    if isinstance(value, dict):
+        return {
+            key: item if key == "input" else _without_empty_fields(item)
+            for key, item in value.items()
+            if item not in _EMPTY and key != "cache_control"
+        }
+    return [_without_empty_fields(item) for item in value] if isinstance(value, list) else value
 
 
 def _content(content: Any, *, trim: bool = False) -> str:

@@ -29,7 +29,7 @@ class ReadingRoom:
         return threads.listing(self.db, self.namespace, limit, offset)
 
     def history(self, thread_id: str, after: int, limit: int, preview_characters: int | None) -> list[Record]:
-        events = threads.events_backwards(self.db, self._find(thread_id), after, after + limit)
+        events = threads.events_backwards(self.db, self._find(thread_id), after, after + limit, retired=True)
         return page_of(ranges.preview(event, preview_characters) for event in events)[::-1]
 
     def latest_request(self, thread_id: str) -> Request:

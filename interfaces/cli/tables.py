@@ -39,6 +39,8 @@ def record_table(records: Sequence[Record]) -> Table:
             (str(record.position), record.role) if isinstance(record, Event) else ("", record.kind)
         )
         text = "[erased]" if record.state == "erased" else glimpse(record.text)
+        if record.state == "retired" and position:
+            text = f"[retired] {text}"
         _add_row(table, position, record.id, _minute(record.at), record.author or source, text)
     return table
 

@@ -28,6 +28,7 @@ class GovernorMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, library: Library, thread_id: str | None = None, **settings: Any) -> None:
         super().__init__()
         self._thread_id = thread_id
+        self._last_run: object = None
         self._conversation = functools.lru_cache(_OPEN_THREADS)(
             functools.partial(Conversation, library, format="openai", **settings)
         )
@@ -59,6 +60,15 @@ class GovernorMiddleware(AgentMiddleware[Any, Any]):
             )
         return str(thread_id)
 
+    def _has_checkpoints(self) -> bool:
+        """Whether the agent's state is the whole conversation. A subgraph's starts afresh with each call."""
+        run = get_config().get("configurable", {})
+        is_subgraph = "|" in run.get("checkpoint_ns", "")
+        # One thread of ours may gather several of LangGraph's, and each of those holds only a part of it.
+        is_own_thread = self._thread_id is None or run.get("thread_id") in (self._thread_id, self._last_run)
+        self._last_run = run.get("thread_id")
+        return bool(run.get("__pregel_checkpointer")) and is_own_thread and not is_subgraph
+
     def _prepare(self, thread_id: str, request: ModelRequest[Any]) -> tuple[Conversation, ModelRequest[Any]]:
         conversation = self._conversation(thread_id)
         converted = [(message, convert_to_openai_messages([message])) for message in request.messages]
@@ -66,6 +76,7 @@ class GovernorMiddleware(AgentMiddleware[Any, Any]):
             [part for _, parts in converted for part in parts],
             convert_to_openai_messages(request.system_message) if request.system_message else None,
             _definitions(request),
+            "conversation" if self._has_checkpoints() else "unknown",
         )
         # A call or a result that is sent unchanged keeps what conversion drops, such as a signature.
         originals = {

@@ -25,6 +25,7 @@ from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.values import Message
+from library_of_context.governor.transcript_update import Covers
 from library_of_context.interfaces.frameworks.conversation import Conversation, Library
 
 _KEPT_BY_THE_PROVIDER = ("previous_response_id", "conversation_id", "prompt")
@@ -39,6 +40,7 @@ class GovernedModel(Model):
     def __init__(self, model: Model | str, library: Library, thread_id: str, **settings: Any) -> None:
         self._model = MultiProvider().get_model(model) if isinstance(model, str) else model
         self._conversation = Conversation(library, thread_id, "responses", **settings)
+        self._handed_off = False
 
     async def get_response(
         self,
@@ -57,7 +59,7 @@ class GovernedModel(Model):
         response = await self._model.get_response(
             system_instructions, sent, model_settings, tools, output_schema, handoffs, *more, **options
         )
-        await self._commit(response, response.usage.input_tokens)
+        await self._commit(response, response.usage.input_tokens, handoffs)
         return response
 
     async def stream_response(
@@ -84,7 +86,7 @@ class GovernedModel(Model):
                 if event.type == "response.completed":
                     output, usage = event.response.output, event.response.usage
                     await self._commit(
-                        ModelResponse(output, Usage(), None), usage.input_tokens if usage else None
+                        ModelResponse(output, Usage(), None), usage.input_tokens if usage else None, handoffs
                     )
                 yield event
 
@@ -118,11 +120,17 @@ class GovernedModel(Model):
                 )
         items = cast(list[Message], ItemHelpers.input_to_new_input_list(given))
         system = {"role": "system", "content": instructions} if instructions else None
-        sent = await asyncio.to_thread(self._conversation.prepare, items, system, definitions)
+        # What a handoff's filter leaves of a run can look like the start of a new one.
+        covers: Covers = "run" if self._handed_off else "unknown"
+        sent = await asyncio.to_thread(self._conversation.prepare, items, system, definitions, covers)
+        self._handed_off = False
         return cast(list[TResponseInputItem], sent)
 
-    async def _commit(self, response: ModelResponse, input_tokens: int | None) -> None:
+    async def _commit(
+        self, response: ModelResponse, input_tokens: int | None, handoffs: list[Handoff]
+    ) -> None:
         reply = cast(list[Message], response.to_input_items())
+        self._handed_off = any(item.get("name") == each.tool_name for item in reply for each in handoffs)
         await asyncio.to_thread(self._conversation.commit, reply, input_tokens)
 
 

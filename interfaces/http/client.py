@@ -7,7 +7,7 @@ the signatures in step.
 import os
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from library_of_context.core import settings
 from library_of_context.core.checks import check_name
@@ -112,6 +112,17 @@ class RemoteGovernor(Remote):
     ) -> Request:
         asked = {"input": input, "system_prompt": system_prompt, "tools": tools, "focus": focus}
         return self._call("preview", Request, event_id=event_id, **asked)
+
+    def prepare_transcript(
+        self,
+        messages: Sequence[Any],
+        *,
+        system_prompt: str | Sequence[Any] = "",
+        tools: Sequence[Any] | None = None,
+        covers: Literal["conversation", "run", "unknown"] = "conversation",
+    ) -> Request:
+        asked = {"messages": messages, "system_prompt": system_prompt, "tools": tools, "covers": covers}
+        return self._call("prepare_transcript", Request, **asked)
 
     def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
         return self._call("commit", Event, reply=reply, usage=usage, event_id=event_id)

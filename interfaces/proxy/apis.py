@@ -1,5 +1,6 @@
 """The three governed routes: where each keeps its transcript, and how a governed one is put back."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -103,7 +104,7 @@ class Messages(Api):
                     "the user's turn. Ask for that opening in the user's message."
                 )
         schema = _format_in(body.get("output_config"))
-        return Contents(messages, body.get("system") or "", _definitions(body, schema))
+        return Contents(messages, _without_checksum(body.get("system") or ""), _definitions(body, schema))
 
     def write(self, body: Message, request: Request) -> Message:
         """Our cache markers take the place of the client's in its messages, and their lifetime."""
@@ -112,9 +113,16 @@ class Messages(Api):
         if marker := body.get("cache_control") or _marker(
             [m["content"] for m in body["messages"][-2:] if "content" in m]
         ):
-            messages = [message | {"content": _remarked(message["content"], marker)} for message in messages]
+            messages = [
+                message | {"content": _remarked(message["content"], marker)}
+                if isinstance(message.get("content"), list)
+                else message
+                for message in messages
+            ]
             if system and not _marker([body.get("system")]):
                 system = _remarked(system, marker)
+        if system and (given := body.get("system")) and _without_checksum(given) is not given:
+            system = [system[0] | {"text": given[0]["text"]}, *system[1:]]
         return governed | {"messages": messages} | ({"system": system} if system else {})
 
     def reply(self, body: Message, response: Message) -> Message | None:
@@ -159,6 +167,16 @@ def _definitions(body: Message, reply_format: object) -> list[Any]:
 
 def _format_in(options: object) -> object:
     return options.get("format") if isinstance(options, dict) else None
+
+
+def _without_checksum(system: object) -> object:
+    """Claude Code opens its system prompt with a billing line, whose checksum may differ each time."""
+    match system:
+        case [dict() as first, *rest] if (text := str(first.get("text"))).startswith(
+            "x-anthropic-billing-header:"
+        ):
+            return [first | {"text": re.sub(r"\bcch=\w+", "cch=00000", text)}, *rest]
+    return system
 
 
 def _is_reference(item: object) -> bool:

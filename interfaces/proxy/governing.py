@@ -13,12 +13,13 @@ from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.json_text import BodyTooLarge, parse_object
 from library_of_context.core.values import Message
-from library_of_context.governor.following import Exchange, follow
 from library_of_context.governor.thread import GovernedThread
+from library_of_context.governor.transcript_sync import Exchange, sync
 from library_of_context.interfaces.proxy.apis import Api
 
 THREAD_HEADER = "x-library-thread"
 
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 log = logging.getLogger(__name__)
@@ -65,13 +66,15 @@ class Governor:
         body = parse_object(_decompressed(data, headers.get("content-encoding", "identity")))
         contents = api.read(body)
         check_message_count(contents.messages, "The transcript")
-        exchange = follow(
+        exchange = sync(
             replace(self.settings, format=FORMATS[api.format]),
             contents.messages,
             name=_thread_name(headers),
             system_prompt=contents.system_prompt,
             tools=contents.definitions,
             shared=self.shared,
+            caller=hash(tuple(headers.get(name) for name in _KEY_HEADERS)),
+            side_requests=True,
         )
         governed = json.dumps(api.write(body, exchange.request), separators=(",", ":"))
         return Governed(governed.encode(), api, body, exchange)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from library_of_context.interfaces.http.service import Service
 from library_of_context.interfaces.proxy.app import Proxy
 from library_of_context.interfaces.proxy.governing import Governor
 from library_of_context.interfaces.proxy.upstream import Upstream
+
+_MOST_THREADS = 256
 
 
 def serve(
@@ -25,6 +28,8 @@ def serve(
     logging.getLogger("uvicorn.error").addFilter(_is_news)
 
     async def run() -> None:
+        # The default pool has a few threads, which slow requests would fill while quick ones wait.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         with listeners.loopback_port(port) as listener, closing(Service(settings.engine)) as service:
             url = f"http://{listeners.LOOPBACK}:{listener.getsockname()[1]}/{secret}"
             try:

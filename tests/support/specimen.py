@@ -12,7 +12,7 @@ import apsw
 
 from library_of_context import LibraryOfContext
 from library_of_context.core.records import KINDS
-from library_of_context.governor.following import follow
+from library_of_context.governor.transcript_sync import sync
 from library_of_context.interfaces.http import wire
 from library_of_context.store import migrations
 from support import checks
@@ -71,7 +71,7 @@ def _converse(library):
     context.commit(asking)
     context.prepare([context.run_tool(asking["tool_calls"][0])], tools=context.paging_tools)
     context.fork("forked", position=1).record("user", "Never mind.")
-    follow(context._governed, TRANSCRIPT[:1], name="proxied").commit(TRANSCRIPT[1])
+    sync(context._governed, TRANSCRIPT[:1], name="proxied").commit(TRANSCRIPT[1])
 
 
 def _fill(library, folder):

@@ -1,0 +1,130 @@
+"""Which thread a transcript belongs to, when its client gives no name.
+
+Equal text does not prove the same caller: many people open with the same words, and get the same greeting.
+A transcript takes over a thread, edits and all, only if it holds replies that the provider gave in that
+thread and no other. Without such proof it can only continue a thread that it holds all of, and not if that
+could hand it another caller's protected text, sharing or erasure. Anything else starts a thread of its own.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from library_of_context.core.formats.identity import form_hash, identity, key_hash
+from library_of_context.governor import transcript_diff
+from library_of_context.governor.transcript import Transcript
+from library_of_context.store import threads, transcript_hashes
+from library_of_context.store.connection import Connection
+from library_of_context.store.transcript_hashes import Entry
+
+TELLING_CHARACTERS = 200
+"""A shorter reply could be anyone's, so it is proof only if it makes a call, or more turns are shared."""
+_CANDIDATES = 8
+_LATEST_MESSAGES = 64
+"""Proof is looked for in this many at the transcript's end, and in as many at its start."""
+
+
+@dataclass(frozen=True)
+class Found:
+    name: str | None
+    """``None`` if the transcript needs a new thread."""
+    proven: bool = False
+    erased: Sequence[Entry] = ()
+    """For a new thread: the erased events, of threads that it may be a branch of, which it has copies of."""
+
+
+def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[str], bool]) -> Found:
+    if name := _proven(db, transcript):
+        return Found(name, proven=True)
+    names: list[str] = []
+    for hashes in reversed(transcript.hashes):
+        if hashes.prefix and (names := transcript_hashes.threads_with_prefix(db, hashes.prefix, _CANDIDATES)):
+            break
+    # A login's token rotates, so another key rules a thread out only when a better one is left.
+    own = [name for name in names if not is_another_callers(name)]
+    candidates = [_Candidate.of(db, transcript, name) for name in own or names]
+    held = [each for each in candidates if each.is_held and (own or each.is_answered)]
+    if held and not any(each.is_marked for each in held):
+        return Found(held[0].name)
+    if len(held) == 1 and held[0].is_answered:
+        return Found(held[0].name)
+    erased = {
+        index: entry._replace(key=transcript.hashes[index].key, prefix=transcript.hashes[index].prefix)
+        for each in candidates
+        if each.is_answered
+        for index, entry in each.matched.erased.items()
+    }
+    return Found(None, erased=[erased[index] for index in sorted(erased)])
+
+
+def hashed_entries(db: Connection, thread: threads.Thread) -> tuple[list[Entry], list[Entry]]:
+    """The thread's events, and those of them that were stored with no hashes and have been given some."""
+    entries = transcript_hashes.entries(db, thread)
+    lacking = {e.position: n for n, e in enumerate(entries) if e.key is None and e.state == "current"}
+    if lacking:
+        for event in threads.events_backwards(db, thread, min(lacking) - 1, max(lacking)):
+            if (n := lacking.get(event.position)) is not None:
+                entries[n] = entries[n]._replace(
+                    key=key_hash(event.message), form=form_hash(event.message), tokens=len(event.text) // 4
+                )
+    return entries, [entries[n] for n in lacking.values()]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    thread: threads.Thread
+    entries: list[Entry]
+    matched: transcript_diff.Match
+    is_marked: bool = False
+    """Whether the owner has protected, shared or erased something in it."""
+
+    @classmethod
+    def of(cls, db: Connection, transcript: Transcript, name: str) -> "_Candidate":
+        thread = threads.find(db, transcript.settings.namespace, name)
+        entries, _ = hashed_entries(db, thread)
+        found = cls(name, thread, entries, transcript_diff.match(entries, transcript.hashes, transcript.role))
+        marked = thread.shared or threads.protections(db, thread) or any(e.state == "erased" for e in entries)
+        return replace(found, is_marked=bool(marked))
+
+    @property
+    def shared_events(self) -> list[Entry]:
+        return [*self.matched.paired.values(), *self.matched.erased.values()]
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the transcript has a reply from this thread. A prompt's worked examples are not that."""
+        if any(entry.reply for entry in self.entries):
+            return any(entry.reply for entry in self.shared_events)
+        replied = self.entries[-1].role == "assistant"
+        return replied and any(entry.role == "assistant" for entry in self.shared_events)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the transcript has all of the thread, but for reasoning and empty replies."""
+        shared = set(self.shared_events)
+        lacking = [entry for entry in self.entries if entry.state != "retired" and entry not in shared]
+        return not any(entry.prefix for entry in lacking)
+
+
+def _proven(db: Connection, transcript: Transcript) -> str | None:
+    indexes = range(len(transcript.hashes))
+    chosen = {*indexes[:_LATEST_MESSAGES], *indexes[-_LATEST_MESSAGES:]}
+    replies = {transcript.reply_hash(index): index for index in sorted(chosen, reverse=True)}
+    holders = transcript_hashes.sole_holders(db, list(replies))
+    for name in list(dict.fromkeys(holders.values()))[:_CANDIDATES]:
+        candidate = _Candidate.of(db, transcript, name)
+        shared = candidate.shared_events
+        keys = {entry.key for entry in shared}
+        own = [replies[reply] for reply, holder in holders.items() if holder == name]
+        said = [identity(transcript.messages[n]) for n in own if transcript.hashes[n].key in keys]
+        if any(len(each) >= TELLING_CHARACTERS or "<call " in each for each in said):
+            return name
+        current = sum(entry.state == "current" for entry in candidate.entries)
+        mostly = 2 * len(shared) >= min(current, len(indexes))
+        first_reply = min((entry.position for entry in shared if entry.reply), default=None)
+        goes_on = first_reply is not None and any(
+            entry.position > first_reply and entry.prefix for entry in shared
+        )
+        if said and mostly and (goes_on or sum(entry.role == "assistant" for entry in shared) > 1):
+            return name
+    return None

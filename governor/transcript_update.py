@@ -1,0 +1,145 @@
+"""Editing a thread until its current events are a client's transcript, in one transaction."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, TypeAlias
+
+from library_of_context.governor import branching, recording, transcript_diff, transcript_lookup
+from library_of_context.governor.named_locks import lock_for
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.governor.transcript import Transcript
+from library_of_context.governor.transcript_diff import Edit, Match
+from library_of_context.producers import turns
+from library_of_context.store import thread_edits, transcript_hashes
+from library_of_context.store.connection import Connection
+from library_of_context.store.threads import Thread
+from library_of_context.store.transcript_hashes import Entry, Hashes
+
+Covers: TypeAlias = Literal["conversation", "run", "unknown"]
+"""What a transcript holds: the whole conversation, the run that is under way, or either that or a new run."""
+
+_BULK_MESSAGES = 64
+"""Transcripts with more new messages are stored one at a time, which leaves room for short requests."""
+
+
+@dataclass
+class _Work:
+    """An edit of a thread, with the slow part done."""
+
+    edit: Edit
+    drafts: list[turns.Draft]
+    rows: list[Hashes]
+    rehashed: list[Entry]
+    client: tuple[int, bytes | None] | None
+    """The thread's ``run_start`` and ``first_tool``, if either changes."""
+    spoils_desk: bool
+    tokens: int
+    edits: int
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.drafts or self.rehashed or self.client or self.edit.first_changed)
+
+
+def update(
+    governed: GovernedThread, transcript: Transcript, covers: Covers, first_tool: bytes | None
+) -> tuple[turns.Batch, int]:
+    """Store all but the new input. Returns that as a batch, and what the whole transcript counts.
+
+    Recall reads only what is stored, which is why history goes in first.
+    """
+
+    def plan(db: Connection, thread: Thread) -> _Work:
+        entries, rehashed = transcript_lookup.hashed_entries(db, thread)
+        start, matched = _covered(entries, thread, transcript, covers)
+        covered = [entry for entry in entries if entry.position > start]
+        edit = transcript_diff.edit(covered, thread.length, transcript.hashes, matched, transcript.role)
+        for index in (*edit.added, *edit.input):
+            transcript.arrival(index)  # What will be refused should change nothing.
+        rehashed += [
+            entry._replace(key=transcript.hashes[index].key)
+            for index, entry in matched.erased.items()
+            if entry.key != transcript.hashes[index].key
+        ]
+        batch = batch_of(governed, transcript, list(edit.added), None)
+        drafts = turns.drafts_at(db, thread, batch, list(edit.added.values()))
+        stored = (e.tokens for index, e in matched.paired.items() if index not in edit.added)
+        tokens = sum(stored) + sum(transcript.row(index).tokens for index in (*edit.added, *edit.input))
+        client = start, first_tool or thread.first_tool
+        # A desk ends before the reply to it.
+        replies = itertools.takewhile(
+            lambda e: (e.role, e.state) == ("assistant", "current"), reversed(entries)
+        )
+        spoils = edit.inserted_at is not None and edit.inserted_at <= thread.length - len(list(replies))
+        changed = client if client != (thread.run_start, thread.first_tool) else None
+        edits = thread.edits + (edit.first_changed is not None)
+        return _Work(edit, drafts, list(batch.steps), rehashed, changed, spoils, tokens, edits)
+
+    with governed.engine.store.reading() as db:
+        unseen = len(transcript.messages) - governed.find(db).length
+    with lock_for("bulk") if unseen > _BULK_MESSAGES else nullcontext():
+        work = recording.plan_then_write(governed, plan, _write, needed=lambda work: work.is_needed)
+    return batch_of(governed, transcript, work.edit.input, (work.edit.length, work.edits)), work.tokens
+
+
+def _write(db: Connection, thread: Thread, work: _Work) -> list[int]:
+    edit, written = work.edit, []
+    transcript_hashes.save(db, [(e.seq, Hashes(e.key, e.form, e.tokens)) for e in work.rehashed])
+    if edit.first_changed is not None:
+        written = branching.separate(db, thread, edit.first_changed)
+        thread_edits.set_state(db, thread, edit.retired, "retired")
+        thread_edits.set_state(db, thread, edit.restored, "current")
+        thread_edits.move(db, thread, edit.moves)
+        thread_edits.note_edit(db, thread)
+    if work.spoils_desk:
+        thread_edits.drop_desk(db, thread)
+    if work.client:
+        thread_edits.note_client(db, thread, *work.client)
+    written += turns.apply(db, thread, work.drafts, work.rows)
+    for copy, original in edit.copies:
+        thread_edits.link_copy(db, thread, copy, original)
+    return written
+
+
+def _covered(
+    entries: list[Entry], thread: Thread, transcript: Transcript, covers: Covers
+) -> tuple[int, Match]:
+    """The position after which the transcript stands for the thread, and how it matches from there."""
+
+    def after(start: int) -> tuple[int, Match]:
+        covered = [entry for entry in entries if entry.position > start]
+        return start, transcript_diff.match(covered, transcript.hashes, transcript.role)
+
+    def has_reply(matched: Match) -> bool:
+        return any(e.role == "assistant" for e in (*matched.paired.values(), *matched.erased.values()))
+
+    if covers == "conversation":
+        return after(0)
+    start, matched = after(thread.run_start)
+    if covers == "run" or has_reply(matched):
+        return start, matched
+    if transcript.has_reply():
+        _, whole = after(0)
+        if whole.paired and has_reply(whole):
+            return after(min(entry.position for entry in whole.paired.values()) - 1)
+        return start, matched
+    # With no reply in it, it is a new run, or else another try at a run that has not been answered.
+    newest = next((entry for entry in reversed(entries) if entry.state != "retired"), None)
+    is_retry = newest is not None and newest.role in ("user", "system") and (matched.paired or matched.erased)
+    return (start, matched) if is_retry else after(thread.length)
+
+
+def batch_of(
+    governed: GovernedThread,
+    transcript: Transcript,
+    indexes: Sequence[int],
+    after: tuple[int, int] | None,
+    *,
+    from_provider: bool = False,
+) -> turns.Batch:
+    rows = [transcript.row(index, from_provider=from_provider) for index in indexes]
+    new = [transcript.arrival(index) for index in indexes]
+    return turns.Batch(governed.key, new, datetime.now(UTC), after=after, steps=rows)

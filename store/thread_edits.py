@@ -1,0 +1,87 @@
+"""Changing which events a thread holds, and in what order. No text is changed or deleted."""
+
+import json
+from collections.abc import Collection, Mapping
+
+from library_of_context.core.ids import new_id
+from library_of_context.core.records import Role, State
+from library_of_context.store import outbox, records
+from library_of_context.store.connection import Connection
+from library_of_context.store.threads import Thread
+
+_AT = "thread = :thread AND position IN (SELECT value FROM json_each(:positions))"
+
+
+def set_state(db: Connection, thread: Thread, positions: Collection[int], state: State) -> None:
+    """Retire the thread's own events at these positions, or bring them back. Erased ones stay erased."""
+    if not positions:
+        return
+    chosen = {"thread": thread.id, "positions": json.dumps(list(positions))}
+    ids = dict(db.execute(f"SELECT seq, id FROM records WHERE {_AT} AND state != 'erased'", chosen))
+    records.set_state(db, ids.values(), state)
+    if state == "current":
+        outbox.requeue(db, ids)
+
+
+def move(db: Connection, thread: Thread, moves: Mapping[int, int]) -> None:
+    """From old positions to new. It takes two steps, since no two events may ever share a position."""
+    db.executemany(
+        "UPDATE records SET position = ? WHERE thread = ? AND position = ?",
+        [(-new, thread.id, old) for old, new in moves.items()],
+    )
+    db.execute("UPDATE records SET position = -position WHERE thread = ? AND position < 0", (thread.id,))
+
+
+def note_edit(db: Connection, thread: Thread) -> None:
+    """So that work which was planned on the thread as it was starts again."""
+    db.execute("UPDATE threads SET edits = edits + 1, version = version + 1 WHERE id = ?", (thread.id,))
+
+
+def note_client(db: Connection, thread: Thread, run_start: int, first_tool: bytes | None) -> None:
+    db.execute(
+        "UPDATE threads SET run_start = ?, first_tool = ? WHERE id = ?", (run_start, first_tool, thread.id)
+    )
+
+
+def link_copy(db: Connection, thread: Thread, copy: int, original: int) -> None:
+    """By their positions. Erasing the original then erases the copy."""
+    db.execute(
+        """
+        INSERT OR IGNORE INTO links SELECT a.seq, 'copy_of', b.seq FROM records a, records b
+        WHERE a.thread = ?1 AND a.position = ?2 AND b.thread = ?1 AND b.position = ?3
+        """,
+        (thread.id, copy, original),
+    )
+
+
+def add_tombstone(db: Connection, thread: Thread, position: int, role: Role, like: int) -> int:
+    """An erased event with the time of the record ``like``. Returns its ``seq``."""
+    db.execute(
+        """
+        INSERT INTO records (id, namespace, kind, state, at, thread, position, role)
+        SELECT ?, ?, 'event', 'erased', at, ?, ?, ? FROM records WHERE seq = ?
+        """,
+        (new_id(), thread.namespace, thread.id, position, role, like),
+    )
+    return db.last_insert_rowid()
+
+
+def ids_of(db: Connection, seqs: Collection[int]) -> list[str]:
+    query = "SELECT id FROM records WHERE seq IN (SELECT value FROM json_each(?))"
+    return [record_id for (record_id,) in db.execute(query, (json.dumps(list(seqs)),))]
+
+
+def forks_that_see(db: Connection, thread: Thread, position: int) -> list[int]:
+    query = "SELECT id FROM threads WHERE parent = ? AND fork_position >= ?"
+    return [id_ for (id_,) in db.execute(query, (thread.id, position))]
+
+
+def set_fork_position(db: Connection, fork: Thread, position: int) -> None:
+    db.execute(
+        "UPDATE threads SET fork_position = ?, version = version + 1 WHERE id = ?", (position, fork.id)
+    )
+    records.next_revision(db)
+
+
+def drop_desk(db: Connection, thread: Thread) -> None:
+    db.execute("DELETE FROM desks WHERE thread = ?", (thread.id,))

@@ -1,0 +1,98 @@
+"""Hashes of a thread's events, by which a client's transcript is matched to them without reading any text."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from library_of_context.core.records import Role, State
+from library_of_context.store.connection import Connection
+from library_of_context.store.threads import Thread
+
+_NEWEST_ROWS = 256
+"""Thousands of conversations may open alike, and those that still go on are the newest."""
+
+
+class Hashes(NamedTuple):
+    """Of one message. The table's comments say what each is."""
+
+    key: bytes | None
+    form: bytes | None
+    tokens: int = 0
+    prefix: bytes | None = None
+    reply: bytes | None = None
+
+
+class Entry(NamedTuple):
+    """An event, without its text."""
+
+    position: int
+    state: State
+    role: Role
+    seq: int
+    key: bytes | None
+    form: bytes | None
+    tokens: int
+    prefix: bytes | None
+    reply: bytes | None
+
+
+def entries(db: Connection, thread: Thread) -> list[Entry]:
+    """Every event that the thread sees, in order, whatever its state."""
+    query = """
+        SELECT r.position, r.state, r.role, r.seq, h.key, h.form, ifnull(h.tokens, 0), h.prefix, h.reply
+        FROM records r LEFT JOIN transcript_hashes h ON h.record = r.seq
+        WHERE r.thread = ? AND r.position <= ? ORDER BY r.position
+    """
+    return [Entry(*row) for owner in reversed(thread.lineage) for row in db.execute(query, owner)]
+
+
+def save(db: Connection, hashes: Iterable[tuple[int, Hashes]]) -> None:
+    """Each with its record's ``seq``."""
+    db.executemany(
+        """
+        INSERT INTO transcript_hashes VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        ON CONFLICT DO UPDATE SET key = ?2, form = ?3, tokens = ?4
+        """,
+        [(seq, *each) for seq, each in hashes],
+    )
+
+
+def copy(db: Connection, original: int, record: int) -> None:
+    db.execute(
+        """
+        INSERT INTO transcript_hashes (record, key, form, tokens, prefix)
+        SELECT ?, key, form, tokens, prefix FROM transcript_hashes WHERE record = ?
+        """,
+        (record, original),
+    )
+
+
+def threads_with_prefix(db: Connection, prefix: bytes, limit: int) -> list[str]:
+    """Those that have gone the least way beyond it come first, and then the newest."""
+    rows = db.execute(
+        """
+        SELECT t.name
+        FROM (SELECT record FROM transcript_hashes WHERE prefix = ? ORDER BY record DESC LIMIT ?)
+        CROSS JOIN records r ON r.seq = record CROSS JOIN threads t ON t.id = r.thread
+        ORDER BY t.length - r.position, r.seq DESC LIMIT ?
+        """,
+        (prefix, _NEWEST_ROWS, limit),
+    )
+    return list(dict.fromkeys(name for (name,) in rows))
+
+
+def sole_holders(db: Connection, replies: Sequence[bytes]) -> dict[bytes, str]:
+    """For each of these replies that the provider gave in only one thread, that thread."""
+    rows = db.execute(
+        """
+        SELECT unhex(given.value), (
+            SELECT iif(count(*) = 1, min(name), NULL) FROM (
+                SELECT DISTINCT t.name FROM transcript_hashes h
+                CROSS JOIN records r ON r.seq = h.record CROSS JOIN threads t ON t.id = r.thread
+                WHERE h.reply = unhex(given.value) LIMIT 2
+            )
+        ) FROM json_each(?) given
+        """,
+        (json.dumps([reply.hex() for reply in replies]),),
+    )
+    return {reply: name for reply, name in rows if name is not None}
