@@ -97,6 +97,11 @@ class Messages(Api):
     stream = MessagesStream
 
     def read(self, body: Message) -> Contents:
+        if isinstance(thread := body.get("thread"), dict) and thread.get("type") == "continue":
+            raise InvalidInput(
+                "thread.type is 'continue', so the provider holds the history, and it cannot be bounded. "
+                "Leave out thread, and send the whole transcript in messages."
+            )
         match messages := _list(body, "messages"):
             case [*_, {"role": "assistant", "content": str() | [*_, {"type": "text"}]}]:
                 raise InvalidInput(
