@@ -1,7 +1,6 @@
 """Saves and loads desks, so that any process can continue a thread's prompt. Recent ones stay in memory."""
 
 import json
-import threading
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, assert_never, cast
 from library_of_context.core.briefs import Line
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.formats.base import SystemPrompt
+from library_of_context.core.process_forks import fork_safe_lock
 from library_of_context.core.records import Event, Record
 from library_of_context.core.request import DeskItem
 from library_of_context.core.values import Message
@@ -71,7 +71,7 @@ class _Cached(NamedTuple):
 
 class DeskStore:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._cache: OrderedDict[int, _Cached] = OrderedDict()
         self._size = 0
 

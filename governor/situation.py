@@ -11,6 +11,7 @@ from functools import cached_property
 from library_of_context.core import limits
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.notes import Check, CheckResult
+from library_of_context.core.process_forks import whole_import
 from library_of_context.core.records import Event
 from library_of_context.core.values import Message, digest
 from library_of_context.governor.brief import briefing
@@ -170,7 +171,8 @@ class ThreadSource:
         return next(self._between(positions[0] - 1, positions[0]), None) if positions else None
 
     def _recall(self, tokens: int) -> Sequence[Candidate]:
-        from library_of_context.governor.recall.search import recall
+        with whole_import():
+            from library_of_context.governor.recall.search import recall
 
         cue, now = self.cue, self.asked.batch.at.astimezone()
         if not cue or not (question := Question.of(cue.text, now, earlier=cue.earlier)):
