@@ -84,7 +84,8 @@ def threads_ended(db: Connection, namespace: int, micros: int) -> set[int]:
 def with_dependants(db: Connection, seqs: Collection[int]) -> dict[int, str]:
     """The kind of each of these that is not erased yet, and of whatever holds the same text.
 
-    That is a copy in any namespace, a folder's file, a file's part, and the same part in another version.
+    That is a copy in any namespace, a folder's file, a file's part, the same part in another version, and a
+    retired event of the same thread with the same text, which a client's retry or edit has left behind.
     """
     rows = db.execute(
         f"""
@@ -97,6 +98,14 @@ def with_dependants(db: Connection, seqs: Collection[int]) -> dict[int, str]:
                 AND up.target NOT IN {_GIVEN}
             CROSS JOIN links down ON down.target = up.target AND down.relation = '{PART_OF}'
             CROSS JOIN records twin ON twin.seq = down.source AND twin.digest = part.digest
+            UNION
+            SELECT twin.seq FROM records twin CROSS JOIN bodies said ON said.record = twin.seq
+            WHERE twin.state = 'retired' AND twin.position IS NOT NULL AND twin.seq NOT IN {_GIVEN}
+            AND twin.thread IN (SELECT thread FROM records WHERE seq IN {_GIVEN})
+            AND (twin.thread, said.text) IN (
+                SELECT thread, text FROM records JOIN bodies ON record = seq
+                WHERE seq IN {_GIVEN} AND position IS NOT NULL AND text != ''
+            )
             UNION
             SELECT l.source FROM going
             CROSS JOIN links l ON l.target = going.seq

@@ -107,7 +107,7 @@ def set_shared(db: Connection, thread: Thread, shared: bool) -> None:
 
 
 def with_branches(db: Connection, names_by_id: Mapping[int, str]) -> dict[int, str]:
-    """These threads, and the forks that format 1's proxy made of them unasked."""
+    """These threads, and the forks that an import or format 1's proxy made of them unasked."""
     rows = db.execute(
         f"SELECT id, name FROM threads t WHERE branch_of IN (SELECT value FROM json_each(?)) AND {NAMED}",
         (json.dumps(list(names_by_id)),),

@@ -48,3 +48,8 @@ def add_shared_thread(db: Connection, namespace: str, name: str) -> threads.Thre
     query = "INSERT INTO threads (namespace, name, shared) VALUES (?, ?, 1)"
     db.execute(query, (namespaces.ensure(db, namespace), name))
     return threads.find(db, namespace, name)
+
+
+def set_branch_of(db: Connection, branch: int, thread: int) -> None:
+    """Nobody asked for the branch, so it is shared and erased with the thread that has the name."""
+    db.execute("UPDATE threads SET branch_of = nullif(?, 0) WHERE id = ?", (thread, branch))

@@ -355,3 +355,12 @@ def test_a_name_is_reused_more_often_than_python_can_recurse(library):
             assert library.forget(threads=["thread"]).records == 1
     finally:
         sys.setrecursionlimit(limit)
+
+
+def test_a_reply_goes_with_its_copy_from_a_retry(library, path):
+    context = governor(library)
+    for _ in range(2):
+        context.prepare_transcript([{"role": "user", "content": "What is the code?"}])
+        answer = context.commit(f"It is {WORD}.")
+    assert library.forget([answer.id], thread_id="thread").records == 2
+    assert not on_disk(path)

@@ -234,6 +234,8 @@ def test_a_changed_branch_becomes_a_fork(library, load):
     assert "Which one?" in request
     assert ANSWER not in request
     assert len(library.threads()) == 2
+    library.forget(threads=["chatgpt:c"])
+    assert library.threads() == []
 
 
 def test_lists_that_begin_alike_stay_apart(library, load):

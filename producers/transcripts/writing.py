@@ -173,7 +173,9 @@ class Writer:
         self._tally.renamed[name] = other = f"{name}~{record_id}"
         if last and parent is not UNBORN:
             threads.fork(db, parent, other, last.position)
-        return self._shared(db, other)
+        branch = self._shared(db, other)
+        transcripts.set_branch_of(db, branch.id, threads.find(db, namespace, name).id)
+        return branch
 
     def _shared(self, db: Connection, name: str) -> Thread:
         """A thread that its owner has made private stays so."""

@@ -33,7 +33,7 @@ ALTER TABLE threads ADD COLUMN edits INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE threads ADD COLUMN run_start INTEGER NOT NULL DEFAULT 0;
 -- A hash of the name of the first tool that the client last offered.
 ALTER TABLE threads ADD COLUMN first_tool BLOB;
--- For a fork that format 1's proxy made of a named conversation, the thread that has the name.
+-- For a fork that an import or format 1's proxy made of a conversation, the thread that has the name.
 ALTER TABLE threads ADD COLUMN branch_of INTEGER REFERENCES threads;
 
 WITH RECURSIVE family (id, root, stem) AS (
