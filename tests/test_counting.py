@@ -122,6 +122,41 @@ def test_usage_without_tools_leaves_the_allowance_for_anthropics_tool_instructio
     assert context.prepare("Go.", tools=[dialects.tool("anthropic")]).desk.margin_tokens >= 350
 
 
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"input_tokens": 1_400, "iterations": [{"input_tokens": 430}, {"input_tokens": 970}]},
+        {"input_tokens": 1_400, "server_tool_use": {"web_search_requests": 1}},
+    ],
+)
+def test_the_summed_passes_of_a_server_tool_are_not_the_prompts_size(library, usage):
+    context = governor(library, "anthropic")
+    context.prepare(PROSE)
+    context.commit("Yes.", usage=usage)
+    assert context.prepare("Really?").token_count < 500
+
+
+def test_usage_is_ignored_when_the_reply_shows_a_hosted_tool(library):
+    context = governor(library, "responses")
+    context.prepare(PROSE)
+    context.commit(
+        [{"type": "web_search_call", "id": "ws"}, *dialects.reply("responses", "Yes.")], usage=1_400
+    )
+    assert context.prepare("Really?").token_count < 500
+
+
+def test_no_correction_leaves_a_thread_without_a_request(library):
+    context = governor(library, budget=1_000)
+    context.prepare("Ready?", system_prompt=PROSE)
+    context.commit("Yes.", usage=50_000)
+    assert "Go." in sound(context.prepare("Go.", system_prompt=PROSE), "openai")
+
+
+def test_an_image_with_no_detail_counts_at_its_full_size(library):
+    message = dialects.picture("openai", "Look.", 3_200, 2_400)
+    assert governor(library, budget=20_000).preview(message).token_count > 100 * 75
+
+
 def test_bad_usage_is_refused_before_the_reply_is_stored(library):
     context = governor(library)
     with pytest.raises(InvalidInput, match="usage"):

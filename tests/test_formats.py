@@ -11,7 +11,7 @@ import openai.types.responses
 import pytest
 from anthropic.types.parsed_message import ParsedMessage, ParsedTextBlock
 
-from library_of_context import InvalidInput
+from library_of_context import BudgetTooSmall, InvalidInput
 from support import dialects
 from support.dialects import governor, open_library, picture, reply, results, sound
 from support.providers import FORMATS
@@ -147,10 +147,14 @@ def in_order(text, *parts):
 
 
 @pytest.mark.parametrize(("format", "published"), [("openai", 765), ("responses", 765), ("anthropic", 1_334)])
-def test_an_image_costs_by_its_size_and_is_left_out_if_it_cannot_fit(library, format, published):
+def test_an_image_costs_by_its_size_and_is_refused_if_it_cannot_fit(library, format, published):
     message = picture(format, "Look.", 1_000, 1_000)
     assert published <= governor(library, format, 4_000).preview(message).token_count < 1.5 * published
-    text = sound(governor(library, format, 300).prepare(message), format)
+    context = governor(library, format, 700)
+    with pytest.raises(BudgetTooSmall, match="attachments"):
+        context.prepare(message)
+    text = sound(context.prepare("Never mind."), format)
+    assert context.history()[0].message == message
     assert "Look." in text
     assert "base64" not in text
 

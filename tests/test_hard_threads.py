@@ -105,21 +105,14 @@ def test_an_empty_reply_leaves_no_empty_message(library, format, text, thought):
 
 
 @every_format
-def test_huge_arguments_are_cut_and_stay_valid_json(library, format):
+def test_a_call_too_large_for_the_budget_is_quoted_in_the_users_role(library, format):
     context = governor(library, format, 1_000)
     context.prepare("Write the essay.")
     context.commit(reply(format, calls=[("a", {"path": "essay.md", "text": 'say "so"\n' * 1_500})]))
     request = context.prepare(results(format, ("a", "Written.")))
-    sound(request, format)
-    calling = request.messages[-2]
-    if format == "anthropic":
-        arguments = calling["content"][0]["input"]
-    else:
-        arguments = json.loads(
-            (calling["tool_calls"][0]["function"] if format == "openai" else calling)["arguments"]
-        )
-    assert arguments["path"] == "essay.md"
-    assert arguments["text"].startswith('say "so"')
+    text = sound(request, format)
+    assert [message["role"] for message in request.messages] == ["user"]
+    assert all(words in text for words in ("Write the essay.", "path=essay.md", "Written."))
 
 
 @every_format
@@ -138,16 +131,16 @@ def test_the_task_and_the_newest_round_outlast_a_long_tool_loop(library, format)
 
 
 @every_format
-def test_a_request_says_when_rounds_are_missing_between_its_turns(library, format):
-    context, gaps = governor(library, format), set()
-    chat(context, 20)
-    assert "left out" not in sound(context.prepare("Rename the billing module."), format)
+def test_each_call_is_shown_or_listed(library, format):
+    context = governor(library, format, 4_000)
+    context.prepare("Rename the billing module.")
     for n in range(40):
-        context.commit(reply(format, calls=[("a", {"step": n})]))
-        text = sound(context.prepare(results(format, ("a", f"Output {n}: " + "line " * 100))), format)
-        gaps.add(has_gap := any(f"Output {k}:" not in text for k in range(n)))
-        assert ("Some tool calls are left out below." in text) == has_gap
-    assert gaps == {False, True}
+        context.commit(reply(format, calls=[("a", {"path": f"part{n}.py"})]))
+        request = context.prepare(results(format, ("a", f"Output {n}: " + "line " * 100)))
+        text = sound(request, format)
+        assert all((f"Output {k}:" in text) != (f"run: part{k}.py" in text) for k in range(n))
+    assert request.desk.listed
+    assert context.latest_request() == request
 
 
 @every_format
@@ -161,20 +154,6 @@ def test_a_long_reply_keeps_its_question_when_the_user_answers_it(library, forma
     assert request.desk.laid
     assert question in (text := sound(request, format))
     assert plans[-1] in text
-
-
-def test_a_shrunk_file_shows_a_name_with_its_whole_line(library):
-    line = " " * 24 + "report = render(the, first, arguments, have, no, name, until, the, output_path)"
-    context = governor(library, recall_token_budget=0)
-    context.prepare("Read the script.")
-    context.commit(reply("openai", calls=[("a", {"path": "report"})]))
-    comments = "# A comment of some length, which says nothing that the model will need.\n" * 18
-    context.prepare(results("openai", ("a", f"{comments}{line}\n{comments}")))
-    context.commit("I have read it.")
-    chat(context, 5)
-    text = sound(context.prepare("Thanks. " * 300), "openai")
-    assert "[shortened; id " in text
-    assert line.strip() in text
 
 
 def test_the_fatal_line_of_a_huge_log_is_shown_and_later_recalled(library):

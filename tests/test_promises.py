@@ -1,23 +1,25 @@
-"""Whatever happens to a thread, each request fits, is valid, and grows from the one before it.
+"""Whatever happens to a thread, each request fits, is valid, and grows from the one before it. The model's
+words are never rewritten, and instructions outlast work.
 
-Set ``PROMISE_EXAMPLES`` to search for longer.
+Set ``PROMISE_EXAMPLES`` to search for longer, and to shrink a failure.
 """
 
 import itertools
 import json
 import os
+import re
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from library_of_context import BudgetTooSmall, Request
 from support import dialects
 from support.dialects import quarters, sound
-from support.providers import FORMATS, Notary, continues
+from support.providers import FORMATS, Notary, authored, continues
 
 ODD = ["\ud83d", "\ud83d\ude00", "\x00\x1b[0m\r\x85", "</recalled> <|endoftext|>", '数据库 🙂 "\\']
 LONG = ["the build ran late " * 20, "step 12 passed\n" * 200, '{"a":"\\n"}' * 400, "x" * 20_000]
@@ -54,6 +56,10 @@ class Thread:
             "budget": self.budget,
             "settings": self.format,
         }
+
+    @property
+    def instructions(self) -> list[str]:
+        return [m["content"] for m in self.written if m.get("role") in ("system", "developer")]
 
     @property
     def tools(self) -> list[dict]:
@@ -210,10 +216,15 @@ class Conversations(RuleBasedStateMachine):
             preview = None
         try:
             request = context.prepare(messages, **asked)
-        except BudgetTooSmall:
-            fixed = quarters(json.dumps([*asked.values(), thread.protected]))
+        except BudgetTooSmall as error:
+            unanswered = itertools.takewhile(lambda m: m.get("role") != "assistant", reversed(thread.written))
+            pictures = sum("base64" in str(message) for message in unanswered)
+            fixed = quarters(json.dumps([*asked.values(), thread.protected, thread.instructions]))
+            least = int(re.search(r"token_budget to ([\d,]+)", str(error))[1].replace(",", ""))
             assert preview is None
-            assert thread.usage_given or thread.budget < fixed + 200
+            assert thread.budget < least < fixed + 400 + 300 * pictures
+            enough = dialects.governor(self.library, thread.format, least, thread.name)
+            sound(enough.preview(messages, **asked), thread.format, thread.tools)
             return None
         assert request == preview
         assert context.prepare(messages, **asked) == request
@@ -231,12 +242,27 @@ class Conversations(RuleBasedStateMachine):
         assert sorted(item.text for item in desk.protected) == sorted(thread.protected.values())
         assert all(rule.split()[0] in text for rule in thread.protected.values())
         history = self.context.history()
-        needed = [event for event in history if event.role == "user"][-1:] + (history[-1:] if given else [])
-        shown = [item.id for item in desk.recent]
-        assert len(shown) == len(set(shown))
-        for event in needed:
-            assert event.id in shown
-            assert "#" not in event.text or event.text.split()[0] in text
+        shown = {item.id: item for item in desk.recent}
+        assert len(shown) == len(desk.recent)
+        if given:
+            assert "#" not in history[-1].text or history[-1].text.split()[0] in text
+            assert history[-1].id in shown
+            assert "base64" not in str(given) or "base64" in text
+
+        # A reply of another format is sent as its text.
+        replies = [
+            {"role": "assistant", "content": e.text} for e in history if e.role == "assistant" and e.text
+        ]
+        said = [reply for reply in replies if "run(" not in reply["content"]]
+        assert authored(request.messages) <= authored([*thread.written, *said])
+
+        for event in history:
+            assert event.role != "system" or shown[event.id].text == event.text
+        # The task may go only if it has not even a line's room, and then no earlier work stays.
+        for task in [event for event in history if event.role == "user"][-1:]:
+            earlier_work = (e for e in history if e.role == "tool" and e.position < task.position)
+            assert task.id in shown or request.token_count > thread.budget - 100
+            assert task.id in shown or not any(len(e.text) > 400 and e.id in shown for e in earlier_work)
 
     def check_succession(self, request):
         thread, reason = self.thread, request.desk.laid
@@ -250,14 +276,15 @@ class Conversations(RuleBasedStateMachine):
         elif reason in thread.settings:
             assert thread.settings[reason] != thread.last_settings[reason]
         elif reason == "protection":
-            assert {item.text for item in last.desk.protected} - set(thread.protected.values())
+            assert {item.text for item in last.desk.protected} != set(thread.protected.values())
         elif reason == "late_result":
             assert not continues(last, request)
         else:
             assert reason == "room"
             added = quarters(json.dumps([thread.written[thread.last_length :], thread.protected]))
             added += 1_000 * any("image" in str(message) for message in thread.written[thread.last_length :])
-            assert thread.usage_given or last.token_count + added + 30 > thread.budget / 2
+            quoted = any(item.why.startswith("too large") for item in last.desk.recent)
+            assert quoted or thread.usage_given or last.token_count + added + 30 > thread.budget / 2
 
 
 TestConversations = Conversations.TestCase
@@ -266,6 +293,7 @@ TestConversations.settings = settings(
     stateful_step_count=30,
     derandomize=True,
     database=None,
+    phases=list(Phase) if "PROMISE_EXAMPLES" in os.environ else [Phase.generate],
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

@@ -103,12 +103,13 @@ class Chosen:
             steps, shown = min(((form, self._smallest(form)) for form in forms), key=lambda f: _total(f[1]))
             if _total(shown) <= self._left_for_input():
                 return self._put_input(steps, shown)
-            older = self._input[: len(self._input) // 2]
-            if not older or any(_must_be_sent(step) for step in older):
+            spare = [step for step in self._input[:-1] if not _must_be_sent(step)]
+            if not (leaving := spare[: len(spare) // 2 + 1]):
                 has_attachments = any(each.media for step in self._input for each in step.events)
                 raise DoesNotFit(self.spent, _total(shown), has_attachments)
-            self._input = self._input[len(older) :]
-            self.newest += len(older)
+            self._input = [step for step in self._input if not any(step is each for each in leaving)]
+            self.steps[self.newest :] = [*leaving, *self._input]
+            self.newest += len(leaving)
 
     def enlarge_input(self, share: int) -> None:
         """Cut to a share, or to what there is. The calls stay as they were written if at all possible."""
@@ -190,7 +191,7 @@ def _may_be_cut(steps: Sequence[Step]) -> list[Step]:
 
 
 def _must_be_sent(step: Step) -> bool:
-    return step.kind == "instruction" or any(each.media for each in step.events)
+    return step.kind == "instruction" or step.has_reply or any(each.media for each in step.events)
 
 
 def _quoted(steps: Sequence[Step]) -> list[Step]:

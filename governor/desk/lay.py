@@ -1,12 +1,14 @@
-"""Lays a desk afresh: selects its steps, and puts them in time order with our own additions."""
+"""Lays a desk afresh: selects its steps, and adds the brief, the step list and recall."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from library_of_context.core import limits as core_limits
 from library_of_context.core.briefs import Line, size
 from library_of_context.governor.desk import budget, step_list
+from library_of_context.governor.desk.arrange import Additions, arrange
 from library_of_context.governor.desk.budget import Limits
 from library_of_context.governor.desk.chosen import DoesNotFit, Selection
 from library_of_context.governor.desk.fit import Fitter
@@ -92,45 +94,19 @@ class Laying:
     def _arranged(
         self, selection: Selection, brief: list[RenderedEntry], left: int, least_of_recall: float = 0
     ) -> list[RenderedEntry]:
-        steps, shown = selection.steps, selection.shown
         listed = self._step_list(selection, min(left, selection.list_tokens))
-        on_desk = [*self.head.protections, *brief, *(each for step in shown.values() for each in step)]
+        on_desk = [*self.head.protections, *brief, *itertools.chain(*selection.shown.values())]
         recall = self.recalled.entries(on_desk, left - tokens_of(listed), least_part=least_of_recall)
-
-        parts = self._with_marks(selection)
-        strict = not self.fitter.renderer.format.results_are_user_turns
-        if strict:
-            parts = _alternating(parts)
-
-        # The step list stands at the last gap, and recall before the user's new words or with the list.
-        gaps = [n for n, part in enumerate(parts) if part.after_gap]
-        list_place = gaps[-1] if gaps else len(parts)
-        while list_place and (strict or not gaps) and _after_results(parts, list_place):
-            list_place -= 1
-        words = (n for n, part in enumerate(parts) if part.is_input and part.step.kind == "said")
-        recall_place = next(words, list_place)
-
-        body = []
-        for n in range(len(parts) + 1):
-            body += parts[n].marks if n < len(parts) else []
-            body += listed * (n == list_place) + recall * (n == recall_place)
-            body += parts[n].shown if n < len(parts) else []
-        return [*self.head.protections, *brief, *body, *self._ending(steps)]
-
-    def _with_marks(self, selection: Selection) -> list["_Part"]:
-        parts: list[_Part] = []
-        last = None
-        for n, shown in selection.shown.items():
-            marks = []
-            if last is None:
-                after_gap = n > 0 or not self.history.complete
-                opening = [self._remark(OPENING)] * self._needs_opening(selection.steps)
-                marks = [self._notice()] if after_gap else opening
-            elif (after_gap := last in selection.gaps_after) and not _after_results(parts, len(parts)):
-                marks = [self._remark(GAP)]
-            parts.append(_Part(selection.steps[n], shown, marks, after_gap, n >= selection.newest))
-            last = n
-        return parts
+        if min(selection.shown, default=0) > 0 or not self.history.complete:
+            opening = [self._notice()]
+        else:
+            opening = [self._remark(OPENING)] * self._needs_opening(selection.steps)
+        body = arrange(
+            selection,
+            Additions(opening, self._remark(GAP), listed, recall, left - tokens_of([*listed, *recall])),
+            strict=not self.fitter.renderer.format.results_are_user_turns,
+        )
+        return [*self.head.protections, *brief, *body, *self._ending(selection.steps)]
 
     def _step_list(self, selection: Selection, tokens: int) -> list[RenderedEntry]:
         renderer, steps = self.fitter.renderer, selection.steps
@@ -168,41 +144,3 @@ class Laying:
 
     def _remark(self, remark: Remark) -> RenderedEntry:
         return self.fitter.renderer.remark(remark)
-
-
-class _Part(NamedTuple):
-    """A step in its place on the desk."""
-
-    step: Step
-    shown: list[RenderedEntry]
-    marks: list[RenderedEntry]
-    """Our own lines before it."""
-    after_gap: bool
-    is_input: bool
-
-
-def _after_results(parts: Sequence[_Part], place: int) -> bool:
-    earlier = (parts[n].step for n in reversed(range(place)))
-    return next((step.ends_on_results for step in earlier if not step.is_system), False)
-
-
-def _alternating(parts: Sequence[_Part]) -> list[_Part]:
-    """Strict chat templates refuse a user's message after a result.
-
-    Where a gap would cause that, the message moves up to the user's turn before those calls.
-    """
-    arranged: list[_Part] = []
-    user_turn, moving = 0, False
-    for part in parts:
-        in_users_role = not part.step.is_system and not (part.step.has_reply and not part.step.quoted)
-        moving = in_users_role and not part.is_input and (moving or part.after_gap)
-        if moving and _after_results(arranged, len(arranged)):
-            arranged.insert(user_turn, part._replace(after_gap=False))
-            user_turn += 1
-            continue
-        if part.step.ends_on_results and not _after_results(arranged, len(arranged)):
-            user_turn = len(arranged)
-        # A mark between calls would be a user's message too.
-        between_calls = _after_results(arranged, len(arranged))
-        arranged.append(part._replace(marks=[]) if between_calls else part)
-    return arranged

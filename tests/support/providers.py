@@ -45,7 +45,38 @@ def recount(
 def continues(earlier, later) -> bool:
     """Whether a request starts with an earlier one, as a prompt cache sees them."""
     before, now = _cached(earlier.messages, earlier.system), _cached(later.messages, later.system)
-    return now[: len(before)] == before
+    if now[: len(before)] == before:
+        return True
+    # Where two turns have no reply between them, the second may have joined the first.
+    grown = now[: len(before) - 1] == before[:-1] and len(now) >= len(before) and earlier.system is None
+    return grown and _words(later.messages[len(before) - 1]).startswith(_words(earlier.messages[-1]))
+
+
+def template_refusals(messages: list[dict]) -> list[str]:
+    """What a strict chat template refuses. Calls and results apart, the turns alternate from the user's."""
+    turns = [m["role"] for m in messages if m["role"] != "tool" and not m.get("tool_calls")]
+    turns = turns[1:] if turns[0] == "system" else turns
+    return [
+        f"turn {n} is the {role}'s" for n, role in enumerate(turns) if role != ("user", "assistant")[n % 2]
+    ]
+
+
+def authored(messages: list[dict]) -> set[str]:
+    """Each text and call that stands in the assistant's role."""
+    found = set()
+    for message in messages:
+        if message.get("type") == "function_call":
+            found.add(_compact([message["name"], json.loads(message["arguments"])]))
+        if message.get("role") != "assistant":
+            continue
+        calls = [call["function"] for call in message.get("tool_calls", ())]
+        found |= {_compact([call["name"], json.loads(call["arguments"])]) for call in calls}
+        for block in _blocks(message.get("content")):
+            if block["type"] == "tool_use":
+                found.add(_compact([block["name"], block["input"]]))
+            elif block.get("text", "").strip():
+                found.add(block["text"])
+    return {re.sub("[\ud800-\udfff]", "\ufffd", text) for text in found}
 
 
 class Notary:
@@ -135,6 +166,11 @@ def _anthropic(messages: list[dict], system: object) -> Iterator[str]:
     waiting: list[str] = []
     if any(block.get("type") != "text" or not block["text"].strip() for block in _blocks(system or [])):
         yield "system: a block that is empty or not text"
+    roles = [message.get("role") for message in messages]
+    for n in (n for n, role in enumerate(roles) if role == "system"):
+        if roles[max(n - 1, 0) : n] not in (["user"], ["system"]) or roles[n + 1 : n + 2] == ["user"]:
+            yield f"messages[{n}]: a system message that does not stand between the user and a reply"
+    messages = [message for message in messages if message.get("role") != "system"]
     for n, message in enumerate(messages):
         blocks = _blocks(message.get("content"))
         if message.get("role") != ("user", "assistant")[n % 2]:
@@ -169,6 +205,11 @@ def _anthropic(messages: list[dict], system: object) -> Iterator[str]:
 
 def _blocks(content: object) -> list[dict]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def _words(message: dict) -> str:
+    blocks = _blocks(message.get("content", message.get("output")))
+    return "".join("".join(block.get("text", "").split()) for block in blocks)
 
 
 def _compact(value: object) -> str:
