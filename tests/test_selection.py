@@ -74,6 +74,16 @@ def test_the_task_a_later_rule_and_the_newest_plan_outlast_the_work(format):
     assert "lexer, pending" not in text
 
 
+def test_a_finished_list_ends_the_plan_before_it():
+    thread = [user(TASK), *step("openai", "ExitPlanMode", "Approved.", plan="Split the lexer.\nThen test.")]
+    finished = step("openai", "todo", "Saved.", items=[{"do": "split", "status": "completed"}])
+    kept = [
+        any("Then test" in text for text in authored(lay([*thread, *more, *work("openai", 40)])))
+        for more in ([], finished)
+    ]
+    assert kept == [True, False]
+
+
 @every_format
 def test_a_file_that_the_agent_came_back_to_outlasts_newer_steps(format):
     thread = [user(TASK), *step(format, "read", "def parse(): ...\n" * 30, path="/repo/src/parser.py")]
@@ -81,6 +91,15 @@ def test_a_file_that_the_agent_came_back_to_outlasts_newer_steps(format):
     text = json.dumps(lay(thread, format))
     assert text.count("def parse()") == 30
     assert "other text 0" not in text
+
+
+def test_a_file_that_a_command_printed_counts_as_read():
+    thread = [
+        user(TASK),
+        *step("openai", "shell", "def parse(): ...\n" * 30, cmd="sed -n 1,80p src/parser.py"),
+    ]
+    thread += [*work("openai", 30), *step("openai", "shell", "ok", cmd="ruff check src/parser.py")]
+    assert json.dumps(lay(thread)).count("def parse()") == 30
 
 
 def test_a_step_is_spent_once_the_same_call_is_made_again():

@@ -6,7 +6,7 @@ So a laying leaves part of the room free, for the requests that only append.
 
 from dataclasses import dataclass
 
-FILLED = 0.7
+FILLED = 0.68
 LEAST_FILLED = 0.2
 """However much is recalled, and however large the input is, earlier turns get this."""
 
@@ -14,13 +14,13 @@ LEAST_FILLED = 0.2
 BRIEF = 0.2
 TASKS = 0.3
 """For the opening task, the plan and the current task, of which only the last may take more."""
-RULES = 0.08
+RULES = 0.05
 """For the user's messages that read as a rule."""
 USERS_WORDS = 0.05
 """For the user's other messages, in a thread with tool calls."""
-LATEST_STEPS = 0.15
-LARGEST_OLDER_STEP = 0.5
-STEP_LIST, STEP_LIST_IN_SMALL_ROOM = 0.06, 0.25
+LATEST_STEPS = 0.22
+LARGEST_OLDER_STEP = 0.35
+STEP_LIST, STEP_LIST_IN_SMALL_ROOM = 0.05, 0.25
 LEAST_STEP_LIST_TOKENS, MOST_STEP_LIST_TOKENS = 600, 3_000
 WHOLE_TASK = 0.5
 """A task that is larger than this is cut."""

@@ -10,7 +10,7 @@ from library_of_context.governor.desk.model import Why, tokens_of
 from library_of_context.governor.desk.steps import Step
 
 LEAST_USEFUL_CUT = 150
-"""In tokens. With less room than this, an older step leaves instead of being cut."""
+"""In tokens. With less room than this for each result, an older step leaves instead of being cut."""
 
 
 class DoesNotFit(Exception):
@@ -69,7 +69,7 @@ class Chosen:
     def take_cut(self, n: int, why: Why, ceiling: float, largest: int, least: int = LEAST_USEFUL_CUT) -> bool:
         def cut(left: int) -> Shown | None:
             step, limit = self.steps[n], min(left, largest)
-            if limit < least:
+            if limit < least * max(1, len(step.calls)):
                 return None
             shown = self.fitter.cut([step], why, limit)
             if shown is None and any(each.media for each in step.events):

@@ -25,17 +25,8 @@ _RULE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _STATE_FIELDS = ("status", "state", "done", "completed")
-_STATES = (
-    "pending",
-    "in_progress",
-    "in progress",
-    "not_started",
-    "todo",
-    "open",
-    "completed",
-    "done",
-    "cancelled",
-)
+_DONE = ("completed", "done", "cancelled")
+_STATES = ("pending", "in_progress", "in progress", "not_started", "todo", "open", *_DONE)
 
 
 def current(steps: Sequence[Step], newest: int) -> list[bool]:
@@ -81,8 +72,17 @@ def said(steps: Sequence[Step]) -> Iterator[int]:
 
 
 def plans(steps: Sequence[Step]) -> list[int]:
-    """For each tool that holds a plan or a to-do list, its newest call. Newest first."""
-    newest = {key: n for n, step in enumerate(steps) for call in step.calls if (key := _plan_key(call))}
+    """For each tool that holds a plan or a to-do list, its newest call. Newest first.
+
+    A to-do list with every item done ends the plans before it.
+    """
+    newest: dict[str, int] = {}
+    for n, step in enumerate(steps):
+        for call in step.calls:
+            if (states := item_states(call)) and all(state.lower() in _DONE for state in states):
+                newest.clear()
+            elif key := hosts.plan_key(call) or (call.name if states else None):
+                newest[key] = n
     return sorted(set(newest.values()), reverse=True)
 
 
@@ -101,10 +101,6 @@ def _until_a_task(steps: Sequence[Step], numbers: Iterable[int]) -> list[int]:
         if len(steps[n].text.encode(errors="replace")) >= TASK_CHARACTERS or len(taken) == MOST_TASK_MESSAGES:
             break
     return taken
-
-
-def _plan_key(call: Call) -> str | None:
-    return hosts.plan_key(call) or (call.name if item_states(call) else None)
 
 
 def _state(item: object) -> str:

@@ -14,7 +14,7 @@ from library_of_context.governor.desk.steps import Step
 from library_of_context.governor.desk.subjects import (
     changed_files,
     file_name,
-    names_one_thing,
+    reads_or_changes,
     returned_ids,
     subjects,
 )
@@ -35,36 +35,45 @@ def of(
 ) -> StepList | None:
     """The calls that are not shown, in about this many tokens.
 
-    The newest all get a line. Further back, only a call that was repeated, as a build command is, or one
-    about a path or an id that the desk does not show.
+    The newest all get a line. Then come older calls that were repeated, as a build command is, or that read
+    or changed something which the desk does not show. What room is left goes to the shortest lines.
     """
     changes = _changes_after_reading(steps, shown)[: tokens // 150]
     left = tokens - _FRAME_TOKENS - sum(count(", ".join(changed_files(call))) + 1 for _, call in changes)
-    known = {s for n in shown for call in steps[n].calls if names_one_thing(call) for s in subjects(call)}
+    left_out = [
+        (_described(each[-1]), each)
+        for n in reversed(range(len(steps)))
+        if n not in shown
+        for each in reversed(list(_calls(steps[n])))
+    ]
+    times = Counter(described for described, _ in left_out)
+    newest = dict(reversed(left_out))
+    known = {s for n in shown for call in steps[n].calls if reads_or_changes(call) for s in subjects(call)}
     lines: dict[str, ListedCall] = {}
-    left_out = [each for n in range(len(steps)) if n not in shown for each in _calls(steps[n])]
-    descriptions = [_described(call) for *_, call in left_out]
-    times = Counter(descriptions)
-    for described, (step, event_id, number, call) in zip(
-        reversed(descriptions), reversed(left_out), strict=True
-    ):
-        if described in lines or left < _LEAST_LINE_TOKENS:
-            continue
-        about = {subject for subject in subjects(call) if subject in described}
-        if (
-            left > tokens * FOR_OLDER_CALLS
-            or times[described] > 1
-            or (names_one_thing(call) and not about <= known)
-        ):
-            listed, result = _listed(step, event_id, number, call)
-            listed = listed._replace(times=times[described])
-            if (left := left - count(_line(listed, call, result, with_ids)) - 1) >= 0:
-                lines[described] = listed
-                known |= about if names_one_thing(call) else set()
-    complete = len(lines) == len(times)
-    if not lines:
-        return None
-    return StepList(tuple(reversed(lines.values())), tuple(listed for listed, _ in changes), complete)
+
+    def add(described: str) -> int:
+        """Returns the tokens that are left."""
+        listed, result = _listed(*newest[described])
+        listed = listed._replace(times=times[described])
+        if (cost := count(_line(listed, newest[described][-1], result, with_ids)) + 1) > left:
+            return 0
+        lines[described] = listed
+        return left - cost
+
+    for described in times:
+        if left < _LEAST_LINE_TOKENS:
+            break
+        call = newest[described][-1]
+        about = {each for each in subjects(call) if each in described} if reads_or_changes(call) else set()
+        if left > tokens * FOR_OLDER_CALLS or times[described] > 1 or not about <= known:
+            left, known = add(described), known | about
+    for described in sorted(times.keys() - lines.keys(), key=lambda line: (len(line), line)):
+        if left >= _LEAST_LINE_TOKENS:
+            left = add(described)
+    calls = tuple(lines[described] for described in reversed(times) if described in lines)
+    return (
+        StepList(calls, tuple(listed for listed, _ in changes), len(calls) == len(times)) if calls else None
+    )
 
 
 def text(entry: StepList, readings: Mapping[str, Reading], read_tool: str | None) -> str:
@@ -112,7 +121,7 @@ def _changes_after_reading(steps: Sequence[Step], shown: Collection[int]) -> lis
         for made in _calls(step):
             if not (changed := set(map(file_name, changed_files(call := made[-1])))):
                 read |= (about := subjects(call))
-                if n in shown and names_one_thing(call):  # A file that was read again is up to date.
+                if n in shown and reads_or_changes(call):  # A file that was read again is up to date.
                     changes = {name: change for name, change in changes.items() if name not in about}
             elif n not in shown:
                 for name in changed & read:

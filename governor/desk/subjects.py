@@ -16,6 +16,7 @@ _ID = re.compile(r"(?=.*\d)[\w-]{5,}$")
 _JSON_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?')
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\"\\]+)")
 _CHANGES = re.compile(r"edit|write|patch|replace|insert|create|delete|remove|append|save", re.IGNORECASE)
+_PRINTS_A_FILE = re.compile(r"(?<!\| )(?<![\w|-])(?:cat|nl|head|tail|sed -n|Get-Content) [^|<>;&\n]*\w[./]\w")
 _PATH_FIELD = re.compile(r"path|file", re.IGNORECASE)
 
 
@@ -37,13 +38,16 @@ def mentioned(text: str) -> set[str]:
     return set(filter(_is_subject, map(file_name, _WORD.findall(text))))
 
 
-def names_one_thing(call: Call) -> bool:
-    """Whether an argument is itself a path or an id. A command that only mentions one gives less of it."""
+def reads_or_changes(call: Call) -> bool:
+    """Whether an argument is itself a path or an id, or a command prints a file.
+
+    Any other command only mentions its subjects, and gives little of their content.
+    """
     values = call.arguments.values() if isinstance(call.arguments, dict) else ()
-    names = (
-        file_name(v) for v in values if isinstance(v, str) and len(v) < LONGEST_ARGUMENT and " " not in v
-    )
-    return any(map(_is_subject, names)) or bool(changed_files(call))
+    words = (v for v in values if isinstance(v, str) and len(v) < LONGEST_ARGUMENT and " " not in v)
+    if any(_is_subject(file_name(word)) for word in words) or changed_files(call):
+        return True
+    return bool(_PRINTS_A_FILE.search(" ".join(strings(call.arguments)), 0, LONGEST_ARGUMENT))
 
 
 def returned_ids(result: str) -> list[str]:

@@ -7,6 +7,7 @@ from library_of_context.governor.desk.hosts.labels import NOTICE, Label, instruc
 
 _RULE_FILE = "# AGENTS.md instructions"
 _SUMMARY = "Another language model started to solve this problem"
+_AGENTS_REPORT = "Message Type: FINAL_ANSWER"
 _TAG = re.compile(r"\s*<([a-z_ ]{3,40})>")
 _SKILL_NAME = re.compile(r"<name>([^<]*)</name>")
 _STATES = frozenset(
@@ -32,6 +33,8 @@ def label(text: str) -> Label | None:
         return instruction(opening.partition("\n")[0])
     if opening.startswith(_SUMMARY):
         return instruction("summary")
+    if opening.startswith(_AGENTS_REPORT):
+        return NOTICE
     if not (match := _TAG.match(opening)) or not text.rstrip().endswith(f"</{match[1]}>"):
         return None
     if (tag := match[1]) == "environment_context":
