@@ -41,7 +41,7 @@ up: setup ## Start Redis, the dispatcher, a worker and the governor
 openapi: setup ## Rewrite docs/openapi.json from the Python signatures
 	$(BIN)/python -m library_of_context.interfaces.http.openapi > docs/openapi.json
 
-surface: setup ## Record new public names, which are then kept for good
+surface: setup ## At a release, add the manual's new names to tests/released
 	PYTHONPATH=tests $(BIN)/python -m support.surface
 
 specimen: setup ## Add a library of the newest format to tests/released
