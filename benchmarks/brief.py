@@ -10,9 +10,9 @@ from benchmarks.support import Row, Timings
 from library_of_context import LibraryOfContext
 from library_of_context.core import limits
 from library_of_context.core.ids import new_id
-from library_of_context.core.note_words import CATEGORIES
+from library_of_context.core.note_types import CATEGORIES
 from library_of_context.core.records import Record
-from library_of_context.governor.brief.briefing import brief
+from library_of_context.governor.briefs import brief
 from library_of_context.store import namespaces, records
 from library_of_context.store.connection import Store
 

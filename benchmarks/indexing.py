@@ -13,7 +13,7 @@ from benchmarks.support import Row, Timings
 from library_of_context.core.settings import DEFAULT_NAMESPACE
 from library_of_context.governor.engine import Engine
 from library_of_context.ops import private_redis
-from library_of_context.workers.indexing import JOB_PASSAGES, LEAD_IN_BYTES, text_to_embed
+from library_of_context.workers.jobs import JOB_PASSAGES, LEAD_IN_BYTES, text_to_embed
 
 WORKERS = 2
 

@@ -25,7 +25,7 @@ from library_of_context.core.values import digest
 from library_of_context.producers import turns
 from library_of_context.store import migrations, progress, records, threads, vectors
 from library_of_context.store.connection import Connection, Store
-from library_of_context.text import terms, traits
+from library_of_context.text import passages, terms
 from library_of_context.text.embedding import ModelIdentity, OnnxEmbedder, Vectors
 
 THREAD = "history"
@@ -128,6 +128,6 @@ def _centre(topic: int) -> Vectors:
 
 
 def _recipe() -> str:
-    sources = [*migrations.scripts(), terms.__file__, traits.__file__, corpus.__file__, __file__]
+    sources = [*migrations.scripts(), terms.__file__, passages.__file__, corpus.__file__, __file__]
     content = b"".join(Path(source).read_bytes() for source in sources)
     return hashlib.sha256(content + sys.version.encode()).hexdigest()[:10]

@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 
 from chaos import judges, script
 from library_of_context import ErasureReport, Request, StorageError, Unavailable
-from library_of_context.text.counting import DEFAULT_TOKENIZER
 from library_of_context.text.hub import model_file
-from library_of_context.text.tokenizing import Tokenizer
+from library_of_context.text.tokens import DEFAULT_TOKENIZER, Tokenizer
 from support.dialects import tool
 
 BUDGET_TOKENS = 800

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from library_of_context.core.clipping import clipped
+from library_of_context.core.truncation import clipped
 
 HANDOFF_PARTS = ("done", "decided", "open", "next")
 LEAST_TEXT_BYTES = 40

@@ -7,8 +7,8 @@ from itertools import accumulate
 from typing import Any
 
 from library_of_context.core import limits
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import shown
 
 _PIECE_BYTES = 2**20
 _ENVELOPE_LEVELS = 5

@@ -10,16 +10,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from library_of_context.core.checks import check_name, check_words, shown
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.note_words import (
-    Basis,
-    Category,
-    CheckKind,
-    MarkName,
-    Shelf,
-)
+from library_of_context.core.note_types import Basis, Category, CheckKind, MarkName, Shelf
 from library_of_context.core.records import Kind, Record
+from library_of_context.core.validation import check_name, check_words, shown
 
 NOTE_CHARACTERS = 2_000
 CITES_PER_NOTE = 32

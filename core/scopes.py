@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias, get_args
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_name, shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Kind
+from library_of_context.core.validation import check_name, shown
 
 LIBRARY_WIDE = "*"
 """The namespace that every other one reads."""

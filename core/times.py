@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import shown
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

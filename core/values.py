@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_text, shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.json_text import too_many_values, values_in_arguments
+from library_of_context.core.validation import check_text, shown
 
 Message: TypeAlias = dict[str, Any]
 Path: TypeAlias = tuple[str | int, ...]

@@ -16,7 +16,7 @@ from library_of_context.store import namespaces, outbox, progress, vectors
 from library_of_context.store.connection import Store
 from library_of_context.text.embedding import Embedder
 from library_of_context.workers.embedded import EmbeddedIndexer
-from library_of_context.workers.indexing import Crew
+from library_of_context.workers.jobs import WorkerPool
 from library_of_context.workers.model import EmbedderChoice, LibraryModel, check_embedder
 
 FLUSH_POLL_SECONDS = 0.01
@@ -83,11 +83,11 @@ class Engine:
     def drop_void_jobs(self, redis_url: str) -> None:
         """Take the jobs whose lease has ended, and so their texts, out of Redis."""
         if redis_url:
-            from library_of_context.workers import flights
+            from library_of_context.workers import inflight_jobs
 
-            flights.drop_void(redis_url, self.store)
+            inflight_jobs.drop_void(redis_url, self.store)
 
-    def crew(self) -> Crew:
+    def crew(self) -> WorkerPool:
         own = [self.model.problem] if self.model.problem else []
         try:
             self.store.check_file()
@@ -96,10 +96,10 @@ class Engine:
         if self._indexer:
             self._indexer.wake()  # A forked child has no thread until it needs one.
             problems = list(dict.fromkeys(filter(None, [*own, self._indexer.problem])))
-            return Crew(dispatchers=0, workers=0 if problems else 1, problems=problems)
-        from library_of_context.workers import roster
+            return WorkerPool(dispatchers=0, workers=0 if problems else 1, problems=problems)
+        from library_of_context.workers import heartbeats
 
-        remote = roster.crew(self.redis_url, self.store.library_id)
+        remote = heartbeats.worker_pool(self.redis_url, self.store.library_id)
         return replace(remote, problems=own + remote.problems)
 
     def close(self) -> None:

@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from library_of_context.core.checks import check_count, check_name, check_text, check_words, shown
-from library_of_context.core.clipping import most
 from library_of_context.core.errors import InvalidInput, NotFound
-from library_of_context.core.formats import billing
+from library_of_context.core.formats import base
 from library_of_context.core.limits import RECORD_CHARACTERS
 from library_of_context.core.notes import Note, standing_of
 from library_of_context.core.records import Record
+from library_of_context.core.truncation import most
+from library_of_context.core.validation import check_count, check_name, check_text, check_words, shown
 from library_of_context.core.values import Message, to_bytes, to_json_value, well_formed_copy
-from library_of_context.governor import finding
+from library_of_context.governor import queries
 from library_of_context.governor.desk import fence
 from library_of_context.governor.paging_tools import READ, SEARCH
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.store import pages, scope
 from library_of_context.store.pages import Piece
-from library_of_context.text.counting import count_up_to
+from library_of_context.text.tokens import count_up_to
 
 SMALLEST_PAGE_TOKENS = 120
 MOST_HITS = 20
@@ -69,9 +69,7 @@ def answer(governed: GovernedThread, given: object, token_limit: int | None) -> 
     def fits(page: Page) -> bool:
         message = message_format.answer(call, page.text)
         assert message
-        return (
-            billing.message_tokens(message, message_format, lambda t: count_up_to(count, t, limit)) <= limit
-        )
+        return base.message_tokens(message, message_format, lambda t: count_up_to(count, t, limit)) <= limit
 
     try:
         if not isinstance(call.arguments, dict):
@@ -98,7 +96,7 @@ def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> 
     query = check_words(arguments.get("query"), "query")
     found = [
         hit.passage
-        for hit in finding.ranked(governed.engine, governed.namespace, governed.name, query, MOST_HITS)
+        for hit in queries.ranked(governed.engine, governed.namespace, governed.name, query, MOST_HITS)
     ]
     # The call itself is stored by now, and would be its own best match.
     found = [passage for passage in found if not _PAGING_CALL.search(passage.text)]
@@ -124,7 +122,7 @@ def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> 
 
 def _read(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> Page:
     record_id = check_name(arguments.get("id"), "id").strip("[] ")
-    record = finding.read(governed.engine, governed.namespace, governed.name, record_id, filled=False)
+    record = queries.read(governed.engine, governed.namespace, governed.name, record_id, filled=False)
     if "pages" in record.details and len(record.text) <= 2 * len(record.details["pages"]):
         return Page([], "That id is an earlier answer of this tool. Repeat the call that it answered.")
     return page_of(record, arguments, fits)

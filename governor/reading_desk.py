@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from library_of_context.core.clipping import most
 from library_of_context.core.process_forks import whole_import
 from library_of_context.core.records import Passage
-from library_of_context.governor import finding
+from library_of_context.core.truncation import most
+from library_of_context.governor import queries
 from library_of_context.governor.desk import fence
 from library_of_context.governor.engine import Engine
-from library_of_context.governor.recall.question import Question
+from library_of_context.governor.recall.query import Question
 
 _BYTES_PER_TOKEN = 8
 """More than text has, so that the budget runs out before the candidates do."""
@@ -23,7 +23,7 @@ def related(
         from library_of_context.governor.recall import search
 
     with engine.store.reading() as db:
-        scope = finding.scope_of(db, namespace, thread)
+        scope = queries.scope_of(db, namespace, thread)
     if (question := Question.of(subject, datetime.now().astimezone(), literal=True)) is None:
         return []
     return [

@@ -7,18 +7,19 @@ so that desks, indexes and stored answers lose it as they lose any erased record
 from dataclasses import replace
 from datetime import datetime
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Record
 from library_of_context.core.scopes import PROPOSALS_PREFIX, TEAM_PREFIX, Promotion
-from library_of_context.governor import finding
+from library_of_context.core.validation import shown
+from library_of_context.governor import queries
 from library_of_context.governor.engine import Engine
-from library_of_context.producers import promoting
+from library_of_context.producers import sharing
 from library_of_context.producers.notes import shelf_files
-from library_of_context.store import copies, erasure, notes, records, teams
+from library_of_context.store import erasure, notes, records
+from library_of_context.store import sharing as store_sharing
 from library_of_context.store.connection import Connection
-from library_of_context.store.copies import Standing
+from library_of_context.store.sharing import Standing
 
 
 def promote(
@@ -27,13 +28,15 @@ def promote(
     destination = PROPOSALS_PREFIX + team if team else namespace
     with engine.store.reading() as db:
         copy = _copy(db, namespace, thread, record_id, team, by)
-    new, written = promoting.draft(copy, searchable=team is None), []
+    new, written = sharing.draft(copy, searchable=team is None), []
     with engine.store.writing() as db:
         _copy(db, namespace, thread, record_id, team, by)  # Things may have changed while it was drafted.
-        if (copy_id := copies.made_of(db, copies.ancestry(db, record_id)[0]).get(destination)) is None:
-            copy_id, written = copy.id, [promoting.insert(db, destination, new, record_id)]
+        if (
+            copy_id := store_sharing.made_of(db, store_sharing.ancestry(db, record_id)[0]).get(destination)
+        ) is None:
+            copy_id, written = copy.id, [sharing.insert(db, destination, new, record_id)]
         promotion = _described(
-            db, copies.proposal(db, copy_id) or Standing(copy_id, None, "promoted", copy_id)
+            db, store_sharing.proposal(db, copy_id) or Standing(copy_id, None, "promoted", copy_id)
         )
     if team is None:
         engine.notify(written)
@@ -44,23 +47,23 @@ def proposals(
     engine: Engine, team: str | None, status: str | None, limit: int, offset: int
 ) -> list[Promotion]:
     with engine.store.reading() as db:
-        return [_described(db, each) for each in copies.proposals(db, team, status, limit, offset)]
+        return [_described(db, each) for each in store_sharing.proposals(db, team, status, limit, offset)]
 
 
 def approve(engine: Engine, proposal_id: str) -> Promotion:
     with engine.store.reading() as db:
         proposed = _record(db, _required(db, proposal_id).id)
-    new = promoting.draft(replace(proposed, id=new_id(), state="current"))
+    new = sharing.draft(replace(proposed, id=new_id(), state="current"))
     with engine.store.writing() as db:
         if (standing := _required(db, proposal_id)).record_id:
             return _described(db, standing)
-        original = _record(db, copies.ancestry(db, standing.id)[0])
+        original = _record(db, store_sharing.ancestry(db, standing.id)[0])
         if original.state != "current" and original.id != standing.id:
             raise Conflict(
                 f"The record behind {shown(proposal_id)} no longer holds. Promote the one that does, if any."
             )
-        seq = promoting.insert(db, f"{TEAM_PREFIX}{standing.team}", new, standing.id)
-        promoting.name_successor(db, original.id)
+        seq = sharing.insert(db, f"{TEAM_PREFIX}{standing.team}", new, standing.id)
+        sharing.name_successor(db, original.id)
         approved = _described(db, _required(db, standing.id))
     engine.notify([seq])
     shelf_files.update(engine.store, f"{TEAM_PREFIX}{standing.team}")
@@ -71,7 +74,7 @@ def withdraw(engine: Engine, proposal_id: str) -> Promotion:
     with engine.store.writing() as db:
         standing = _required(db, proposal_id)
         if standing.record_id:
-            seq = copies.seq_of(db, standing.record_id)
+            seq = store_sharing.seq_of(db, standing.record_id)
             erasure.erase_records(db, {seq} | notes.marks_of(db, [seq]))
         if standing.status != "withdrawn":
             records.set_state(db, [standing.id], "retired")
@@ -84,24 +87,24 @@ def withdraw(engine: Engine, proposal_id: str) -> Promotion:
 def _copy(
     db: Connection, namespace: str, thread: str | None, record_id: str, team: str | None, by: str | None
 ) -> Record:
-    if team and team not in teams.of_member(db, namespace):
+    if team and team not in store_sharing.teams_of(db, namespace):
         raise InvalidInput(
             f"{shown(namespace)} is not in the team {shown(team)}, and only a member can propose. "
             "The owner can add it with `libctx team join`."
         )
-    record = finding.required(db, namespace, thread, record_id)
-    home, from_thread = copies.home(db, record_id)
+    record = queries.required(db, namespace, thread, record_id)
+    home, from_thread = store_sharing.home(db, record_id)
     if home != namespace:
         raise InvalidInput(
             f"{shown(record_id)} is a team's or library-wide. Promote one of your own records."
         )
     if not (from_thread or team):
         raise InvalidInput(f"All of {shown(namespace)} sees {shown(record_id)} already. Name a team for it.")
-    return promoting.copy_of(record, namespace, from_thread=from_thread, by=by)
+    return sharing.copy_of(record, namespace, from_thread=from_thread, by=by)
 
 
 def _required(db: Connection, proposal_id: str) -> Standing:
-    if (standing := copies.proposal(db, proposal_id)) is None:
+    if (standing := store_sharing.proposal(db, proposal_id)) is None:
         raise NotFound(f"No proposal has the id {shown(proposal_id)}. `libctx team proposals` lists them.")
     return standing
 
@@ -120,7 +123,7 @@ def _described(db: Connection, standing: Standing) -> Promotion:
             datetime.fromisoformat(provenance["at"]),
         )
     except (KeyError, TypeError, ValueError):  # An imported copy's details are whatever its file said.
-        namespace, by, at = copies.home(db, copies.ancestry(db, copy.id)[0])[0], None, copy.at
+        namespace, by, at = store_sharing.home(db, store_sharing.ancestry(db, copy.id)[0])[0], None, copy.at
     return Promotion(
         **standing._asdict(),
         namespace=namespace,

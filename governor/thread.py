@@ -6,7 +6,7 @@ from library_of_context.core.formats.base import MessageFormat
 from library_of_context.governor.engine import Engine
 from library_of_context.store import threads
 from library_of_context.store.connection import Connection
-from library_of_context.text.counting import Counter, counter_for
+from library_of_context.text.tokens import Counter, counter_for
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 
-from library_of_context.core import arrivals
+from library_of_context.core import inputs
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.formats import billing
+from library_of_context.core.formats import base
 from library_of_context.core.formats.identity import MALFORMED, form_hash, identity, key_hash
 from library_of_context.core.records import Role
 from library_of_context.core.values import Message, compact_json, to_bytes
@@ -21,7 +21,7 @@ class Transcript:
         self.hashes: list[Hashes] = []
         self._seed = to_bytes(compact_json([settings.namespace, settings.format.name, None]))
         self._prefix = hashlib.sha256(self._seed)
-        self._arrivals: dict[int, arrivals.Arrival] = {}
+        self._arrivals: dict[int, inputs.InputMessage] = {}
         self._tokens: dict[int, int] = {}
 
     def extended(self, more: Sequence[Message]) -> "Transcript":
@@ -36,10 +36,10 @@ class Transcript:
             raise InvalidInput(f"{self._field(index)} is malformed; check its fields.") from error
         return longer
 
-    def arrival(self, index: int) -> arrivals.Arrival:
+    def arrival(self, index: int) -> inputs.InputMessage:
         if index not in self._arrivals:
             message, message_format = self.messages[index], self.settings.format
-            self._arrivals[index] = arrivals.from_message(message, self._field(index), message_format)
+            self._arrivals[index] = inputs.from_message(message, self._field(index), message_format)
         return self._arrivals[index]
 
     def role(self, index: int) -> Role:
@@ -56,7 +56,7 @@ class Transcript:
         """What is stored beside the message."""
         if index not in self._tokens:
             message, settings = self.arrival(index).message, self.settings
-            self._tokens[index] = billing.message_tokens(message, settings.format, settings.counter.count)
+            self._tokens[index] = base.message_tokens(message, settings.format, settings.counter.count)
         identifies = from_provider and self.hashes[index].prefix is not None
         return self.hashes[index]._replace(
             tokens=self._tokens[index], reply=self.reply_hash(index) if identifies else None

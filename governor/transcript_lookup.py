@@ -24,7 +24,7 @@ _LATEST_MESSAGES = 64
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundThread:
     name: str | None
     """``None`` if the transcript needs a new thread."""
     proven: bool = False
@@ -32,9 +32,9 @@ class Found:
     """For a new thread: the erased events, of threads that it may be a branch of, which it has copies of."""
 
 
-def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[str], bool]) -> Found:
+def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[str], bool]) -> FoundThread:
     if name := _proven(db, transcript):
-        return Found(name, proven=True)
+        return FoundThread(name, proven=True)
     names: list[str] = []
     for hashes in reversed(transcript.hashes):
         if hashes.prefix and (names := transcript_hashes.threads_with_prefix(db, hashes.prefix, _CANDIDATES)):
@@ -44,16 +44,16 @@ def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[s
     candidates = [_Candidate.of(db, transcript, name) for name in own or names]
     held = [each for each in candidates if each.is_held and (own or each.is_answered)]
     if held and not any(each.is_marked for each in held):
-        return Found(held[0].name)
+        return FoundThread(held[0].name)
     if len(held) == 1 and held[0].is_answered:
-        return Found(held[0].name)
+        return FoundThread(held[0].name)
     erased = {
         index: entry._replace(key=transcript.hashes[index].key, prefix=transcript.hashes[index].prefix)
         for each in candidates
         if each.is_answered
         for index, entry in each.matched.erased.items()
     }
-    return Found(None, erased=[erased[index] for index in sorted(erased)])
+    return FoundThread(None, erased=[erased[index] for index in sorted(erased)])
 
 
 def hashed_entries(db: Connection, thread: threads.Thread) -> tuple[list[Entry], list[Entry]]:

@@ -19,20 +19,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from library_of_context.core import arrivals
-from library_of_context.core.checks import check_name, shown
+from library_of_context.core import inputs
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.formats.base import MessageFormat
 from library_of_context.core.ids import new_id
 from library_of_context.core.request import Request
+from library_of_context.core.validation import check_name, shown
 from library_of_context.core.values import Message, compact_json, to_bytes
-from library_of_context.governor import branching, preparing, recording, transcript_lookup
+from library_of_context.governor import prepare, thread_writes, transcript_lookup
 from library_of_context.governor.desk.calibration import prompt_tokens
-from library_of_context.governor.named_locks import lock_for
-from library_of_context.governor.situation import Asked
 from library_of_context.governor.thread import GovernedThread
+from library_of_context.governor.thread_source import PrepareInput
 from library_of_context.governor.transcript import Transcript
-from library_of_context.governor.transcript_update import Covers, batch_of, update
+from library_of_context.governor.transcript_update import Covers, batch_of, lock_for, update
 from library_of_context.producers import turns
 from library_of_context.store import thread_edits, threads, transcript_hashes
 from library_of_context.store.transcript_hashes import Entry, Hashes
@@ -68,7 +67,7 @@ class Exchange:
 
         A reply that is not stored here is stored when it comes back in a transcript.
         """
-        given, own_usage = arrivals.from_reply(reply, self.governed.format)
+        given, own_usage = inputs.from_reply(reply, self.governed.format)
         counted = prompt_tokens(own_usage if usage is None else usage, required=False)
         with self.governed.engine.store.reading() as db:
             thread = self.governed.find(db)
@@ -82,8 +81,8 @@ class Exchange:
         indexes = range(len(self._transcript.messages), len(whole.messages))
         try:
             batch = batch_of(self.governed, whole, indexes, self._after, from_provider=True)
-            recording.record(self.governed, batch, counted)
-        except turns.Overtaken:
+            thread_writes.record(self.governed, batch, counted)
+        except turns.ThreadChanged:
             if self._may_be_two_callers:
                 self._commit_apart(whole, indexes)
 
@@ -95,11 +94,11 @@ class Exchange:
         erased = [entry for entry in entries if entry.state == "erased" and entry.key in keys]
         governed = _new_thread(self.governed, erased)
         _remember(governed, self._caller)
-        with suppress(turns.Overtaken):
-            recording.record(governed, update(governed, self._transcript, "conversation", None)[0])
+        with suppress(turns.ThreadChanged):
+            thread_writes.record(governed, update(governed, self._transcript, "conversation", None)[0])
             with governed.engine.store.reading() as db:
                 after = governed.find(db).state
-            recording.record(governed, batch_of(governed, whole, reply, after, from_provider=True))
+            thread_writes.record(governed, batch_of(governed, whole, reply, after, from_provider=True))
 
 
 def sync(
@@ -125,8 +124,8 @@ def sync(
     name = None if name is None else check_name(name, "The thread's name")
     transcript = Transcript(settings, named=name is not None, first_index=len(leading))
     transcript = transcript.extended(messages[len(leading) :])
-    head = arrivals.check_system_prompt(_head(system_prompt, leading, message_format), message_format)
-    definitions = arrivals.check_tools(tools)
+    head = inputs.check_system_prompt(_head(system_prompt, leading, message_format), message_format)
+    definitions = inputs.check_tools(tools)
     if not transcript.messages:
         raise InvalidInput(f"The transcript {shown(messages)} has no turn to answer; add a user's message.")
     tool_hashes = [_tool_hash(tool) for tool in definitions]
@@ -137,13 +136,13 @@ def sync(
             governed, proven = _locate(transcript, name, caller)
             if name and side_requests and _is_side_request(governed, transcript, tool_hashes):
                 return _side_request(governed, transcript, head, definitions)
-            with suppress(turns.Overtaken):
+            with suppress(turns.ThreadChanged):
                 first_tool = tool_hashes[0] if tool_hashes and side_requests else None
                 batch, tokens = update(governed, transcript, covers, first_tool)
                 if shared:
-                    branching.share(governed, True)
+                    thread_writes.share(governed, True)
                 try:
-                    request = preparing.prepare(governed, Asked(batch, head, definitions, None))
+                    request = prepare.prepare(governed, PrepareInput(batch, head, definitions, None))
                 finally:
                     if name is None:
                         _remember(governed, caller)
@@ -200,7 +199,7 @@ def _side_request(
 ) -> Exchange:
     alone = replace(governed, name=f"side-{new_id()}", brief=False, recall_tokens=0)
     batch = batch_of(alone, transcript, range(len(transcript.messages)), None)
-    request = preparing.preview(alone, Asked(batch, head, tools, None))
+    request = prepare.preview(alone, PrepareInput(batch, head, tools, None))
     return Exchange(request, governed, transcript, sum(row.tokens for row in batch.steps))
 
 
@@ -211,7 +210,7 @@ def _is_system(message: object) -> bool:
 def _head(system_prompt: object, leading: list[Message], message_format: MessageFormat) -> object:
     if not leading or not system_prompt:
         return leading or system_prompt
-    given = arrivals.check_system_prompt(system_prompt, message_format)
+    given = inputs.check_system_prompt(system_prompt, message_format)
     return [*message_format.head(given, ()), *leading]
 
 

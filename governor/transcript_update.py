@@ -1,14 +1,16 @@
 """Editing a thread until its current events are a client's transcript, in one transaction."""
 
 import itertools
-from collections.abc import Sequence
+import os
+import threading
+from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias
+from weakref import WeakValueDictionary
 
-from library_of_context.governor import branching, recording, transcript_diff, transcript_lookup
-from library_of_context.governor.named_locks import lock_for
+from library_of_context.governor import thread_writes, transcript_diff, transcript_lookup
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.transcript import Transcript
 from library_of_context.governor.transcript_diff import Edit, Match
@@ -23,6 +25,24 @@ Covers: TypeAlias = Literal["conversation", "run", "unknown"]
 
 _BULK_MESSAGES = 64
 """Transcripts with more new messages are stored one at a time, which leaves room for short requests."""
+
+
+class _Locks:
+    def __init__(self) -> None:
+        self.reset()
+        # A child inherits locks that are held, and none of the threads that would release them.
+        os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        self._guard = threading.Lock()
+        self._locks: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
+
+    def get(self, name: Hashable) -> threading.Lock:
+        with self._guard:
+            return self._locks.setdefault(name, threading.Lock())
+
+
+lock_for = _Locks().get
 
 
 @dataclass
@@ -81,7 +101,7 @@ def update(
     with governed.engine.store.reading() as db:
         unseen = len(transcript.messages) - governed.find(db).length
     with lock_for("bulk") if unseen > _BULK_MESSAGES else nullcontext():
-        work = recording.plan_then_write(governed, plan, _write, needed=lambda work: work.is_needed)
+        work = thread_writes.plan_then_write(governed, plan, _write, needed=lambda work: work.is_needed)
     return batch_of(governed, transcript, work.edit.input, (work.edit.length, work.edits)), work.tokens
 
 
@@ -89,7 +109,7 @@ def _write(db: Connection, thread: Thread, work: _Work) -> list[int]:
     edit, written = work.edit, []
     transcript_hashes.save(db, [(e.seq, Hashes(e.key, e.form, e.tokens)) for e in work.rehashed])
     if edit.first_changed is not None:
-        written = branching.separate(db, thread, edit.first_changed)
+        written = thread_writes.separate(db, thread, edit.first_changed)
         thread_edits.set_state(db, thread, edit.retired, "retired")
         thread_edits.set_state(db, thread, edit.restored, "current")
         thread_edits.move(db, thread, edit.moves)

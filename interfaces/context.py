@@ -5,8 +5,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
-from library_of_context.core import arrivals, limits
-from library_of_context.core.checks import (
+from library_of_context.core import inputs, limits
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.ranges import page_of
+from library_of_context.core.records import Event, Record
+from library_of_context.core.request import Request
+from library_of_context.core.times import check_time
+from library_of_context.core.validation import (
     check_choice,
     check_count,
     check_flag,
@@ -16,23 +21,11 @@ from library_of_context.core.checks import (
     check_words,
     shown,
 )
-from library_of_context.core.errors import InvalidInput
-from library_of_context.core.pages import page_of
-from library_of_context.core.records import Event, Record
-from library_of_context.core.request import Request
-from library_of_context.core.times import check_time
 from library_of_context.core.values import Message, to_json_value
-from library_of_context.governor import (
-    branching,
-    paging_tools,
-    preparing,
-    protecting,
-    recording,
-    transcript_sync,
-)
+from library_of_context.governor import paging_tools, prepare, thread_writes, transcript_sync
 from library_of_context.governor.desk.calibration import prompt_tokens
-from library_of_context.governor.situation import Asked
 from library_of_context.governor.thread import GovernedThread
+from library_of_context.governor.thread_source import PrepareInput
 from library_of_context.ops.status import thread_status
 from library_of_context.producers.turns import Batch
 from library_of_context.store import threads
@@ -76,7 +69,7 @@ class ContextGovernor:
         what to recall for. Repeating input that is still unanswered stores nothing and returns the same
         request. If ``BudgetTooSmall`` is raised, the input is stored all the same.
         """
-        return preparing.prepare(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
+        return prepare.prepare(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
 
     def preview(
         self,
@@ -88,7 +81,7 @@ class ContextGovernor:
         event_id: str | None = None,
     ) -> Request:
         """The request that ``prepare`` would return. Nothing is stored or changed."""
-        return preparing.preview(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
+        return prepare.preview(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
 
     def prepare_transcript(
         self,
@@ -105,7 +98,7 @@ class ContextGovernor:
         """
         if not isinstance(given := to_json_value(messages, "messages"), list):
             raise InvalidInput(f"messages is {shown(messages)}; pass a list of messages.")
-        arrivals.check_message_count(given, "messages")
+        inputs.check_message_count(given, "messages")
         check_choice(covers, "covers", ("conversation", "run", "unknown"))
         governed = self._governed
         return transcript_sync.sync(
@@ -118,9 +111,9 @@ class ContextGovernor:
         ``usage`` is the provider's, and corrects later counts; a whole response brings its own. A reply
         in the Responses format is an event for each item, and the last is returned.
         """
-        messages, own_usage = arrivals.from_reply(reply, self._governed.format)
+        messages, own_usage = inputs.from_reply(reply, self._governed.format)
         counted = prompt_tokens(usage) if usage is not None else prompt_tokens(own_usage, required=False)
-        return recording.record(self._governed, self._batch(messages, event_id), counted)[-1]
+        return thread_writes.record(self._governed, self._batch(messages, event_id), counted)[-1]
 
     def record(
         self,
@@ -132,19 +125,19 @@ class ContextGovernor:
         event_id: str | None = None,
     ) -> Event:
         """Store an event without building a request. ``content`` is text, a list of blocks, or a message."""
-        batch = self._batch([arrivals.from_parts(role, content, name, self._governed.format)], event_id)
-        return recording.record(
+        batch = self._batch([inputs.from_parts(role, content, name, self._governed.format)], event_id)
+        return thread_writes.record(
             self._governed, batch if at is None else replace(batch, at=check_time(at, "at"))
         )[0]
 
     def protect(self, text: str, *, label: str | None = None) -> Record:
         """Keep text, whole, on every desk of this thread. A label replaces its predecessor."""
         label = None if label is None else check_name(label, "label")
-        return protecting.protect(self._governed, check_words(text, "text"), label)
+        return thread_writes.protect(self._governed, check_words(text, "text"), label)
 
     def release(self, id: str) -> None:
         """Take protected text off the desk. It can still be read by its id."""
-        protecting.release(self._governed, check_name(id, "id"))
+        thread_writes.release(self._governed, check_name(id, "id"))
 
     @property
     def paging_tools(self) -> list[Message]:
@@ -192,12 +185,12 @@ class ContextGovernor:
 
     def fork(self, name: str, *, position: int | None = None) -> "ContextGovernor":
         """A new thread with this one's protections, and its events up to a position (by default, all)."""
-        branching.fork(self._governed, check_name(name, "name"), position)
+        thread_writes.fork(self._governed, check_name(name, "name"), position)
         return ContextGovernor(replace(self._governed, name=name))
 
     def share(self, visible: bool = True) -> None:
         """Let the namespace's other threads and searches see this thread's events, or stop them."""
-        branching.share(self._governed, check_flag(visible, "visible"))
+        thread_writes.share(self._governed, check_flag(visible, "visible"))
 
     def flush(self, timeout: float = 60.0) -> bool:
         """Wait until the namespace is indexed, and say whether it is."""
@@ -207,18 +200,18 @@ class ContextGovernor:
         """The library's status, with this thread's watermarks."""
         return thread_status(self._governed.engine, self._governed.namespace, self._governed.name)
 
-    def _batch(self, messages: Sequence[arrivals.Arrival], event_id: str | None) -> Batch:
+    def _batch(self, messages: Sequence[inputs.InputMessage], event_id: str | None) -> Batch:
         event_id = None if event_id is None else check_name(event_id, "event_id")
         return Batch(self._governed.key, messages, datetime.now(UTC), event_id)
 
     def _asked(
         self, given: object, system_prompt: object, tools: object, focus: str | None, event_id: str | None
-    ) -> Asked:
+    ) -> PrepareInput:
         message_format = self._governed.format
-        messages = arrivals.from_input(given, message_format)
-        return Asked(
+        messages = inputs.from_input(given, message_format)
+        return PrepareInput(
             replace(self._batch(messages, event_id if messages else None), may_repeat=True),
-            arrivals.check_system_prompt(system_prompt, message_format),
-            arrivals.check_tools(tools),
+            inputs.check_system_prompt(system_prompt, message_format),
+            inputs.check_tools(tools),
             None if focus is None else check_text(focus, "focus"),
         )

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from library_of_context.core.checks import check_name, check_text, shown
 from library_of_context.core.errors import Conflict
 from library_of_context.core.ids import new_id
+from library_of_context.core.validation import check_name, check_text, shown
 
 if TYPE_CHECKING:
     from library_of_context.core.records import Event

@@ -9,7 +9,7 @@ from pathlib import Path
 from library_of_context.core import drafts, files, redis_names
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound, StorageError
 from library_of_context.core.reports import BackupReport
-from library_of_context.governor.exporting import check_not_own
+from library_of_context.governor.exports import check_not_own
 from library_of_context.producers import spool
 from library_of_context.producers.notes import shelf_files
 from library_of_context.store import backups, inspection
@@ -120,15 +120,15 @@ def _publish(draft: Path, target: Path, replace: bool) -> None:
 def _clear_redis(redis_url: str, library_id: str) -> list[str]:
     from redis import RedisError
 
-    from library_of_context.workers import roster
-    from library_of_context.workers.rq_worker import open_queue
+    from library_of_context.workers import heartbeats
+    from library_of_context.workers.worker import open_queue
 
     try:
-        with roster.connect(redis_url) as redis:
+        with heartbeats.connect(redis_url) as redis:
             open_queue(redis, library_id).delete(delete_jobs=True)
             redis.delete(redis_names.notices(library_id), redis_names.results(library_id))
     except RedisError as error:
-        return [f"{roster.unreachable(redis_url, error)} Old jobs there are ignored, and will expire."]
+        return [f"{heartbeats.unreachable(redis_url, error)} Old jobs there are ignored, and will expire."]
     return []
 
 

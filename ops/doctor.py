@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from library_of_context.core.errors import LibraryError, StorageError
-from library_of_context.ops import hook_faults, model_files
-from library_of_context.ops.findings import Finding, Patient
+from library_of_context.ops import hook_faults, status
+from library_of_context.ops.findings import DoctorInput, Finding
 from library_of_context.producers import spool
 from library_of_context.store import inspection, migrations, vectors
 from library_of_context.store.connection import Store, identify
@@ -44,7 +44,7 @@ class _Chart:
     quarantined: int = 0
 
 
-def examine(patient: Patient) -> list[Finding]:
+def examine(patient: DoctorInput) -> list[Finding]:
     findings, chart = [_database(patient.database), _disk(patient.database)], _Chart()
     with suppress(StorageError):  # The first finding has said so.
         chart = _read_chart(patient.database)
@@ -93,12 +93,12 @@ def _disk(database: Path) -> Finding:
 
 def _model(recorded: ModelIdentity | None) -> Finding:
     if recorded is None:
-        here = "is on this machine" if model_files.are_here(DEFAULT_EMBEDDER) else "is fetched on first use"
+        here = "is on this machine" if status.has_model_files(DEFAULT_EMBEDDER) else "is fetched on first use"
         return Finding("model", True, f"None is chosen yet. The default, {DEFAULT_EMBEDDER.name!r}, {here}.")
     if recorded.spec is None:
         return Finding("model", True, f"{recorded} is a Python object, which only your program can load.")
     switch = "switch the library over with `libctx embedder NAME`."
-    if not model_files.are_here(recorded.spec):
+    if not status.has_model_files(recorded.spec):
         remedy = f"Put its folder back, or search once with the hub in reach, or {switch}"
         return Finding("model", False, f"{recorded} is not on this machine.", remedy)
     try:
@@ -139,7 +139,7 @@ def _quarantine(records: int) -> Finding:
     return Finding("quarantine", False, message, "`libctx status` says why. Then run `libctx retry`.")
 
 
-def _hooks(patient: Patient) -> Iterator[Finding]:
+def _hooks(patient: DoctorInput) -> Iterator[Finding]:
     faults = hook_faults.since(patient.database, time.time() - RECENT_HOURS * 3_600)
     for kind, remedy in _HOOK_REMEDIES.items():
         if alike := [fault for fault in faults if fault.kind == kind]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
-class Patient:
+class DoctorInput:
     database: Path
     socket: Path
     redis_url: str = field(default="", repr=False)

@@ -22,11 +22,11 @@ from prometheus_client.utils import floatToGoString
 
 from library_of_context.core import files
 from library_of_context.core.errors import Unavailable
-from library_of_context.core.measures import LATENCY_BOUNDS
 from library_of_context.governor.desk.model import Reason
 from library_of_context.governor.engine import Engine
-from library_of_context.store import namespaces, progress, tallies
-from library_of_context.store.census import Census, Holdings
+from library_of_context.store import counters, namespaces, progress
+from library_of_context.store.counters import LATENCY_BOUNDS
+from library_of_context.store.namespace_stats import NamespaceCounts, NamespaceStats
 
 LOOPBACK = "127.0.0.1"
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
@@ -45,7 +45,7 @@ COUNTED = {
 @dataclass(frozen=True, slots=True)
 class _Reading:
     backlog: progress.Backlog
-    holdings: Holdings
+    holdings: NamespaceCounts
     index_bytes: int
     tallies: Mapping[str, float]
 
@@ -56,7 +56,7 @@ class _Reading:
 class LibraryCollector(Collector):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._census = Census()
+        self._census = NamespaceStats()
         self._counting = threading.Lock()
 
     def collect(self) -> Iterator[Metric]:
@@ -84,7 +84,7 @@ class LibraryCollector(Collector):
                     backlogs.get(namespace, progress.Backlog()),
                     holdings[namespace],
                     indexes.bytes(namespace),
-                    tallies.of_namespace(db, namespace),
+                    counters.of_namespace(db, namespace),
                 )
                 for namespace, name in names.items()
             }

@@ -8,14 +8,14 @@ from redis import AuthenticationError, RedisError, ResponseError
 from library_of_context.core import redis_names
 from library_of_context.core.errors import InvalidInput
 from library_of_context.ops.findings import Finding
-from library_of_context.workers import roster
+from library_of_context.workers import heartbeats
 
 OLDEST_VERSION = (6, 2)
 
 
 def examine(redis_url: str, library_id: str | None) -> Iterator[Finding]:
     try:
-        with roster.connect(redis_url) as redis:
+        with heartbeats.connect(redis_url) as redis:
             redis.ping()
             try:
                 facts: Any = redis.info()
@@ -24,11 +24,11 @@ def examine(redis_url: str, library_id: str | None) -> Iterator[Finding]:
     except InvalidInput as error:
         yield Finding("redis", False, str(error), "Correct --redis-url or LIBRARY_OF_CONTEXT_REDIS_URL.")
         return
-    except roster.ClusterRefused as error:
-        yield Finding.fault("redis", roster.unreachable(redis_url, error))
+    except heartbeats.ClusterRefused as error:
+        yield Finding.fault("redis", heartbeats.unreachable(redis_url, error))
         return
     except RedisError as error:
-        yield Finding("redis", False, roster.unreachable(redis_url, error), _remedy(error))
+        yield Finding("redis", False, heartbeats.unreachable(redis_url, error), _remedy(error))
         return
     server = redis_names.server(redis_url)
     if facts is None:
@@ -36,7 +36,7 @@ def examine(redis_url: str, library_id: str | None) -> Iterator[Finding]:
     else:
         yield from _settings(server, facts)
     if library_id:
-        crew = roster.crew(redis_url, library_id)
+        crew = heartbeats.worker_pool(redis_url, library_id)
         yield from (Finding.fault("workers", problem) for problem in crew.problems)
         if not crew.problems:
             yield Finding("workers", True, f"Dispatchers: {crew.dispatchers:,}. Workers: {crew.workers:,}.")

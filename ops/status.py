@@ -1,16 +1,16 @@
 """What a library is doing, and whether anything is wrong. Each problem comes with its remedy."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from library_of_context.core import redis_names
 from library_of_context.governor.engine import Engine
-from library_of_context.ops import model_files
 from library_of_context.producers.notes import shelf_files
-from library_of_context.store import inspection, namespaces, outbox, progress, teams, vectors
+from library_of_context.store import inspection, namespaces, outbox, progress, sharing, vectors
 from library_of_context.store.connection import Store
-from library_of_context.text.embedding import DEFAULT_EMBEDDER
-from library_of_context.workers.indexing import Crew
+from library_of_context.text.embedding import DEFAULT_EMBEDDER, EmbedderSpec
+from library_of_context.workers.jobs import WorkerPool
 
 QUARANTINE_SHOWN = 20
 _UNWRITTEN = -1
@@ -33,15 +33,15 @@ def bystander_status(store: Store, redis_url: str, namespace: str) -> dict[str, 
         holdings, model = inspection.holdings(db), vectors.model(db)
         waiting, stalled = any(each.queued for each in holdings), progress.stalled(db)
     if redis_url:
-        from library_of_context.workers import roster
+        from library_of_context.workers import heartbeats
 
-        crew = roster.crew(redis_url, store.library_id)
+        crew = heartbeats.worker_pool(redis_url, store.library_id)
     else:
         spec = model.spec if model else DEFAULT_EMBEDDER
         problems = []
-        if waiting and spec and not model_files.are_here(spec):
+        if waiting and spec and not has_model_files(spec):
             problems.append(f"The model {spec.name!r} is not on this machine yet. Run `libctx doctor`.")
-        crew = Crew(dispatchers=0, workers=int(waiting and not stalled), problems=problems)
+        crew = WorkerPool(dispatchers=0, workers=int(waiting and not stalled), problems=problems)
     # Without Redis, work is meant to wait while no process has the library open.
     report = _report(store, redis_url, crew, namespace, None, None, may_rest=not redis_url)
     if not report["queue"]["quarantined"] and any(each.quarantined for each in holdings):
@@ -62,7 +62,7 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
 def _report(
     store: Store,
     redis_url: str,
-    crew: Crew,
+    crew: WorkerPool,
     namespace: str,
     thread_name: str | None,
     cursor: int | None,
@@ -78,7 +78,7 @@ def _report(
         backlog = progress.backlog(db, namespace_id)
         quarantine = progress.quarantine(db, namespace_id, QUARANTINE_SHOWN)
         lent = [progress.backlog(db, n) for n in namespaces.readable_from(db, namespace) if n != namespace_id]
-        joined = teams.of_member(db, namespace)
+        joined = sharing.teams_of(db, namespace)
         stalled = progress.stalled(db)
         model = vectors.model(db)
         vector_count = vectors.count(db, namespace_id)
@@ -111,3 +111,14 @@ def _report(
         "dispatchers": crew.dispatchers,
         "workers": crew.workers,
     }
+
+
+def has_model_files(spec: EmbedderSpec) -> bool:
+    """``spec`` names its ``onnx_file``, as the default does and as any that a library records."""
+    names = ("tokenizer.json", str(spec.onnx_file))
+    if (folder := Path(spec.name).expanduser()).is_absolute():
+        return all((folder / name).is_file() for name in names)
+
+    import huggingface_hub as hub
+
+    return all(isinstance(hub.try_to_load_from_cache(spec.name, name), str) for name in names)

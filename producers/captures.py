@@ -11,7 +11,7 @@ from library_of_context.core.times import from_micros
 from library_of_context.core.values import Message, digest
 from library_of_context.producers import spool
 from library_of_context.producers.spool import Capture
-from library_of_context.store import captured, projects, records, tallies, threads
+from library_of_context.store import captures, counters, namespaces, records, threads
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.threads import Thread
 
@@ -43,10 +43,10 @@ def store_waiting(store: Store, seconds: float = math.inf) -> None:
             path.unlink(missing_ok=True)
     while time.monotonic() < deadline:
         with store.reading() as db:
-            if not captured.has_due_keywords(db):
+            if not captures.has_due_keywords(db):
                 return
         with store.writing() as db:
-            captured.add_due_keywords(db, PASSAGES_AT_A_TIME)
+            captures.add_due_keywords(db, PASSAGES_AT_A_TIME)
 
 
 def _store(db: Connection, capture: Capture, deadline: float) -> None:
@@ -54,7 +54,7 @@ def _store(db: Connection, capture: Capture, deadline: float) -> None:
     if thread is threads.UNBORN:  # Only now is it shared, so that the owner can make it private for good.
         thread = threads.ensure(db, capture.namespace, capture.thread)
         threads.set_shared(db, thread, True)
-    projects.adopt(db, capture.namespace, Path(capture.folder))
+    namespaces.adopt_project_folder(db, capture.namespace, Path(capture.folder))
     if (key := _key_if_new(db, thread, capture)) is None:
         return
     size = 0
@@ -67,7 +67,7 @@ def _store(db: Connection, capture: Capture, deadline: float) -> None:
         records.insert(db, thread.namespace, draft, thread=thread.id)
         size += len(draft.data)
     threads.advance(db, thread, events=len(capture.messages), size=size)
-    tallies.add(db, thread.namespace, {"events": len(capture.messages)})
+    counters.add(db, thread.namespace, {"events": len(capture.messages)})
 
 
 def _key_if_new(db: Connection, thread: Thread, capture: Capture) -> str | None:
@@ -79,7 +79,7 @@ def _key_if_new(db: Connection, thread: Thread, capture: Capture) -> str | None:
     digests = [digest(message) for message in capture.messages]
     key = f"{capture.kind}:{capture.host_id or thread.length}"
     if capture.host_id is None:
-        is_repeat = captured.ends_with(db, thread, digests, capture.at_micros - REDELIVERY_SECONDS * 10**6)
+        is_repeat = captures.ends_with(db, thread, digests, capture.at_micros - REDELIVERY_SECONDS * 10**6)
     else:
         stored = [stored_digest for _, stored_digest in threads.keyed(db, thread, key)]
         if capture.kind == "tool":
@@ -89,7 +89,7 @@ def _key_if_new(db: Connection, thread: Thread, capture: Capture) -> str | None:
     if is_repeat:
         return None
     # A capture that another hook has stored, and not yet taken out of the spool, may be from a past turn.
-    return None if captured.has_event_at(db, thread, capture.at_micros, f"{capture.kind}:") else key
+    return None if captures.has_event_at(db, thread, capture.at_micros, f"{capture.kind}:") else key
 
 
 def _event(capture: Capture, message: Message, position: int) -> Event:

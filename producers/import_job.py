@@ -24,7 +24,7 @@ class Job:
 
 
 @dataclass(slots=True)
-class Tally:
+class ImportCounts:
     """An ``ImportReport`` in the making."""
 
     threads: int = 0

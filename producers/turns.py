@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from library_of_context.core.arrivals import Arrival
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import Conflict
 from library_of_context.core.ids import derived_id, new_id
+from library_of_context.core.inputs import InputMessage
 from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.core.records import Event
+from library_of_context.core.validation import shown
 from library_of_context.core.values import digest
-from library_of_context.store import pages, records, tallies, threads, transcript_hashes
+from library_of_context.store import counters, pages, records, threads, transcript_hashes
 from library_of_context.store.connection import Connection
 from library_of_context.store.records import Draft as Draft
 from library_of_context.store.threads import Thread
@@ -27,18 +27,18 @@ class Batch:
 
     thread_key: tuple[str, str, str]
     """The library, namespace and thread."""
-    arrivals: Sequence[Arrival]
+    arrivals: Sequence[InputMessage]
     at: datetime
     event_id: str | None = None
     may_repeat: bool = False
     """Whether it may be a second try at input that is stored and still unanswered."""
     after: tuple[int, int] | None = None
-    """The ``state`` that the thread has to be in, or ``Overtaken`` is raised."""
+    """The ``state`` that the thread has to be in, or ``ThreadChanged`` is raised."""
     steps: Sequence[transcript_hashes.Hashes] = ()
     """For messages out of a transcript, what finds each of them again."""
 
 
-class Overtaken(Conflict):
+class ThreadChanged(Conflict):
     """Someone else wrote to the thread first."""
 
 
@@ -56,7 +56,7 @@ class Plan:
 def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> Plan:
     count = len(batch.arrivals)
     if batch.after not in (None, thread.state):
-        raise Overtaken("The thread has changed since it was read. Read it again.")
+        raise ThreadChanged("The thread has changed since it was read. Read it again.")
     if batch.event_id is not None and (stored := threads.keyed(db, thread, batch.event_id)):
         _check_same(batch, [stored_digest for _, stored_digest in stored])
         return Plan(stored[0][0], stored[-1][0], [])
@@ -112,11 +112,11 @@ def apply(
     if steps:
         transcript_hashes.save(db, zip(seqs, steps, strict=True))
     threads.advance(db, thread, events=len(new), size=sum(len(each.data) for each in new))
-    tallies.add(db, thread.namespace, {"events": len(new)})
+    counters.add(db, thread.namespace, {"events": len(new)})
     return seqs
 
 
-def _event(event_id: str, arrival: Arrival, at: datetime, position: int) -> Event:
+def _event(event_id: str, arrival: InputMessage, at: datetime, position: int) -> Event:
     return Event(
         id=event_id,
         text=arrival.reading.text,
@@ -141,7 +141,7 @@ def _check_same(batch: Batch, stored: Sequence[bytes | None]) -> None:
         )
 
 
-def _already_stored(db: Connection, thread: Thread, arrivals: Sequence[Arrival]) -> int:
+def _already_stored(db: Connection, thread: Thread, arrivals: Sequence[InputMessage]) -> int:
     """How many of the messages the thread already ends with, unanswered."""
     stored = threads.digests_after(db, thread, thread.length - len(arrivals))
     given = [digest(arrival.message) for arrival in arrivals[: len(stored)]]

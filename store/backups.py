@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 
 from library_of_context.core.errors import Conflict, StorageError
-from library_of_context.store import erasure, inspection, migrations, outbox, selecting
+from library_of_context.store import erasure, inspection, migrations, outbox
 from library_of_context.store.connection import Connection, create_private, explained, identify
 
 _UNREADABLE = (apsw.NotADBError, apsw.CorruptError)
@@ -59,7 +59,7 @@ def renew(copy: Path) -> int:
 def still_held(copy: Path, erased: Mapping[str, bool]) -> list[str]:
     """The ids of the erased records whose text the copy holds."""
     with explained(copy), closing(_open(copy)) as db:
-        return list(selecting.unerased(db, erased))
+        return list(erasure.unerased(db, erased))
 
 
 def erase_again(copy: Path, erased: Mapping[str, bool]) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from library_of_context.core.note_words import Category
+from library_of_context.core.note_types import Category
 from library_of_context.core.scopes import TEAM_PREFIX
 from library_of_context.store.connection import Connection
-from library_of_context.store.copies import REPEATED
 from library_of_context.store.scope import VISIBLE, Scope
+from library_of_context.store.sharing import REPEATED
 
 SectionName: TypeAlias = Category | Literal["agent", "owner"]
 """``owner`` has the instructions that the owner wrote here, and ``instruction`` all others."""

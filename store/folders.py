@@ -11,8 +11,10 @@ from typing import Any
 
 from library_of_context.core.records import Record
 from library_of_context.core.times import to_micros
+from library_of_context.core.values import from_bytes
 from library_of_context.store import outbox, records
 from library_of_context.store.connection import Connection
+from library_of_context.store.scope import VISIBLE, Scope
 
 PART_OF = "part_of"
 
@@ -157,3 +159,33 @@ def _copy_vectors(db: Connection, source: int, target: int) -> None:
 def _file(row: Sequence[Any]) -> StoredFile:
     seq, file_id, key, current, at, details = row
     return StoredFile(seq, file_id, key, bool(current), at, json.loads(details))
+
+
+def file_text(db: Connection, scope: Scope, file_id: str) -> list[str]:
+    """The text of each part of the file's latest version, in order. An erased part is left out."""
+    rows = db.execute(
+        f"""
+        SELECT CAST(b.text AS BLOB)
+        FROM records file
+        CROSS JOIN links l ON l.target = file.seq AND l.relation = '{PART_OF}'
+        CROSS JOIN records r ON r.seq = l.source
+        CROSS JOIN bodies b ON b.record = r.seq
+        WHERE file.id = :id AND r.at = file.at AND r.state != 'erased' AND {VISIBLE}
+        ORDER BY l.source
+        """,
+        {"id": file_id, **scope.bindings},
+    )
+    return [from_bytes(data) for (data,) in rows]
+
+
+def table_headers(db: Connection, ids: Sequence[str]) -> dict[str, str | None]:
+    """The header row of each of these records that is a part, if it has one."""
+    rows = db.execute(
+        """
+        SELECT r.id, b.details
+        FROM json_each(?) CROSS JOIN records r ON r.id = json_each.value JOIN bodies b ON b.record = r.seq
+        WHERE r.kind = 'part' AND b.details NOT NULL
+        """,
+        (json.dumps(ids),),
+    )
+    return {part: json.loads(details).get("table_header") for part, details in rows}

@@ -13,7 +13,7 @@ from library_of_context.store.connection import Connection, explained
 
 
 @dataclass(frozen=True, slots=True)
-class Holdings:
+class FileCounts:
     """Counts for one namespace. ``records`` are the current ones."""
 
     namespace: str
@@ -66,7 +66,7 @@ def is_sound(db: Connection, table: str | None = None) -> bool:
     return bool(verdict == "ok")
 
 
-def holdings(db: Connection) -> list[Holdings]:
+def holdings(db: Connection) -> list[FileCounts]:
     rows = db.execute(
         """
         SELECT n.name,
@@ -82,4 +82,4 @@ def holdings(db: Connection) -> list[Holdings]:
         ORDER BY n.name
         """
     )
-    return [Holdings(*row) for row in rows]
+    return [FileCounts(*row) for row in rows]

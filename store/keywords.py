@@ -8,8 +8,7 @@ import json
 from collections.abc import Collection
 
 from library_of_context.store.connection import Connection
-from library_of_context.text.roots import WILDCARD
-from library_of_context.text.terms import terms
+from library_of_context.text.terms import WILDCARD, terms
 
 
 def of(text: str, heading: str | None) -> set[str]:

@@ -13,8 +13,8 @@ from typing import Any
 
 from library_of_context.core.records import KINDS, UNLISTED, Kind, LabelCount
 from library_of_context.store.connection import Connection
-from library_of_context.store.copies import REPEATED
 from library_of_context.store.scope import VISIBLE, Scope
+from library_of_context.store.sharing import REPEATED
 
 FEW_RECORDS = 10_000
 

@@ -1,4 +1,11 @@
-"""Namespaces. A row appears with the first write, so reading leaves no trace."""
+"""Namespaces, and the project folder in which each one's checks run.
+
+A namespace's row is made by its first write, never by a read. Callers pass folders as absolute paths with
+links resolved.
+"""
+
+import os
+from pathlib import Path
 
 from library_of_context.core.scopes import LIBRARY_WIDE as LIBRARY_WIDE
 from library_of_context.store.connection import Connection
@@ -31,3 +38,26 @@ def readable_from(db: Connection, name: str) -> tuple[int, ...]:
         {"name": name, "wide": LIBRARY_WIDE},
     )
     return tuple(namespace for (namespace,) in rows)
+
+
+def project_folder(db: Connection, namespace: str) -> Path | None:
+    query = "SELECT folder FROM projects JOIN namespaces ON id = namespace WHERE name = ?"
+    folder: bytes | None = db.execute(query, (namespace,)).get
+    return None if folder is None else Path(os.fsdecode(folder))
+
+
+def adopt_project_folder(db: Connection, namespace: str, folder: Path) -> Path:
+    """Take this folder unless the namespace has one already. Returns the one that it has now."""
+    if held := project_folder(db, namespace):
+        return held
+    db.execute("INSERT INTO projects VALUES (?, ?)", (ensure(db, namespace), os.fsencode(folder)))
+    return folder
+
+
+def replace_project_folder(db: Connection, namespace: str, folder: Path | None) -> None:
+    """A change drops the namespace's approvals: the same command does something else in another folder."""
+    if project_folder(db, namespace) == folder:
+        return
+    db.execute("DELETE FROM projects WHERE namespace = ?", (find(db, namespace),))
+    if folder:
+        adopt_project_folder(db, namespace, folder)

@@ -12,8 +12,7 @@ from library_of_context.core.times import from_micros, to_micros
 from library_of_context.core.values import Message, compact_json, from_bytes, to_bytes
 from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
-from library_of_context.text.passages import cut_passages
-from library_of_context.text.traits import traits
+from library_of_context.text.passages import cut_passages, traits
 
 TURN_PRIORITY, BULK_PRIORITY = 0, 1
 

@@ -7,9 +7,9 @@ import pytest
 
 import library_of_context
 from library_of_context.store.connection import Store
-from library_of_context.text.counting import DEFAULT_TOKENIZER
 from library_of_context.text.embedding import DEFAULT_EMBEDDER
 from library_of_context.text.hub import model_file
+from library_of_context.text.tokens import DEFAULT_TOKENIZER
 from support.processes import RedisServer, eventually, pipeline
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

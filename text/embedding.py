@@ -11,13 +11,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, get_args, runtime_checkable
 
-from library_of_context.core.checks import check_choice, check_count, check_name, check_text
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.process_forks import whole_import
+from library_of_context.core.validation import check_choice, check_count, check_name, check_text
 from library_of_context.core.values import digest
 from library_of_context.text.hub import model_file
 from library_of_context.text.native import native_call
-from library_of_context.text.tokenizing import Tokenizer
+from library_of_context.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
     import numpy as np

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from library_of_context.core.clipping import most
+from library_of_context.core.truncation import most
 from library_of_context.text.english import STOP_WORDS
 from library_of_context.text.failures import failures, find_all, lowered
 

@@ -1,10 +1,13 @@
-"""Text into passages: the spans that are indexed, ranked and recalled.
+"""Splits text into passages, the spans that are indexed and recalled, and finds each one's traits.
 
 Boundaries depend on no model. Sizes are in bytes of UTF-8, which track tokens across scripts better
-than characters do.
+than characters do. Traits are a few bits, stored for the ranker, that tell what kind of thing a passage says.
 """
 
 import re
+
+from library_of_context.text.english import FIRST_PERSON, REQUESTS
+from library_of_context.text.terms import terms as terms_of
 
 PASSAGE_BYTES = 800
 
@@ -13,6 +16,23 @@ _BREAKS = [
     for pattern in (r"\n\s*\n", r"\n", r"[.!?]\s|。|！|？|।", r"[,;]\s?|，|、|；", r"\s")
 ]
 _INK = re.compile(rb"\S")
+
+
+ASKS = 1
+"""It holds a question, so what follows it is likely the answer."""
+ENDS_ASKING = 2
+"""It ends on a question, so it tells less than it seems to."""
+FIRST_HAND = 4
+"""Its speaker tells of themselves."""
+NAMES = 8
+"""It has a proper name within a sentence."""
+DATES = 16
+"""It says when something happened."""
+
+QUESTION_MARKS = ("?", "？", "؟")
+
+_NAME = re.compile(r"\b[a-z]+ [A-Z][a-z]")
+_WHEN = terms_of("yesterday today tonight tomorrow ago recently week weekend month year")
 
 
 def cut_passages(data: bytes, longest: int = PASSAGE_BYTES) -> list[tuple[int, int]]:
@@ -38,3 +58,21 @@ def _last_break(data: bytes, earliest: int, latest: int) -> int:
     while data[latest] & 0xC0 == 0x80:  # Inside a character.
         latest -= 1
     return latest
+
+
+def traits(text: str, terms: set[str]) -> int:
+    return (
+        ASKS * asks(text)
+        | ENDS_ASKING * text.rstrip().endswith(QUESTION_MARKS)
+        | FIRST_HAND * (not FIRST_PERSON.isdisjoint(terms))
+        | NAMES * bool(_NAME.search(text))
+        | DATES * (not _WHEN.isdisjoint(terms))
+    )
+
+
+def asks(text: str) -> bool:
+    return any(mark in text for mark in QUESTION_MARKS)
+
+
+def wants_an_answer(text: str) -> bool:
+    return asks(text) or not REQUESTS.isdisjoint(text.lower().split())

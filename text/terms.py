@@ -41,6 +41,10 @@ _stemmer = Stemmer.Stemmer("porter")  # Unlike "english", this algorithm is froz
 _stemmer_lock = fork_safe_lock()
 
 
+ROOT_LETTERS = 5
+WILDCARD = "*"
+
+
 def terms(text: str) -> set[str]:
     """Every term under which the text is indexed."""
     found: set[str] = set()
@@ -107,3 +111,8 @@ def _stem(word: str) -> str:
     with _stemmer_lock:
         stem: str = _stemmer.stemWord(word)
     return word if stem in STOP_WORDS else stem  # "theme" must not be taken for "them".
+
+
+def root(term: str) -> str | None:
+    start = term[:ROOT_LETTERS]
+    return start + WILDCARD if len(start) == ROOT_LETTERS and start.isalpha() else None

@@ -19,8 +19,8 @@ from library_of_context.store import outbox, vectors
 from library_of_context.store.connection import Store
 from library_of_context.store.spans import ReadAhead
 from library_of_context.text.embedding import ModelIdentity
-from library_of_context.workers import indexing, results, roster
-from library_of_context.workers.flights import Flights
+from library_of_context.workers import heartbeats, jobs
+from library_of_context.workers.inflight_jobs import InflightJobs
 from library_of_context.workers.model import LibraryModel
 
 GROUP = "dispatchers"
@@ -39,9 +39,9 @@ class Dispatcher:
         self._library = store.library_id
         self._model = model
         self._redis_url = redis_url
-        self._redis = roster.connect(redis_url)
-        self._presence = roster.Presence(roster.connect(redis_url), "dispatcher")
-        self._flights = Flights(self._redis, self._library)
+        self._redis = heartbeats.connect(redis_url)
+        self._presence = heartbeats.HeartbeatSender(heartbeats.connect(redis_url), "dispatcher")
+        self._flights = InflightJobs(self._redis, self._library)
         self._streams = (redis_names.notices(self._library), redis_names.results(self._library))
         self._identity: ModelIdentity | None = None
         self._ahead = ReadAhead()
@@ -61,8 +61,8 @@ class Dispatcher:
                     self._receive()
                     self._tend_leases()
                     self._outage = None
-                except roster.ClusterRefused as error:
-                    raise InvalidInput(roster.unreachable(self._redis_url, error)) from error
+                except heartbeats.ClusterRefused as error:
+                    raise InvalidInput(heartbeats.unreachable(self._redis_url, error)) from error
                 except (RedisError, StorageError) as error:
                     self._flights.excuse()
                     if not stop.wait(POLL_SECONDS):  # When everything is stopped, Redis may go first.
@@ -77,13 +77,13 @@ class Dispatcher:
         with self._store.reading() as db:
             self._identity = vectors.model(db)
         # A new library's model is left open until there is work, in case its writer names one.
-        undecided = self._identity is None and indexing.has_work(self._store)
+        undecided = self._identity is None and jobs.has_work(self._store)
         if undecided or self._model.choice is not None or self._model.problem:
             loaded = self._model.load()
             self._identity = loaded.identity if loaded else None
         self._announce()
         wanted = self._presence.card.models[self._library]
-        cards = roster.read(self._redis)
+        cards = heartbeats.read(self._redis)
         self._runners = [
             c.runner for c in cards if c.runner and wanted and c.models.get(self._library) == wanted
         ]
@@ -93,9 +93,9 @@ class Dispatcher:
         """Without workers nothing is sent, so waiting work takes no room in Redis."""
         while self._identity and len(self._flights) < JOBS_PER_WORKER * len(self._runners):
             busy = len(self._flights) >= len(self._runners)
-            if busy and not indexing.has_work(self._store, at_least=indexing.JOB_PASSAGES // 4):
+            if busy and not jobs.has_work(self._store, at_least=jobs.JOB_PASSAGES // 4):
                 return  # A trickle of writes gathers until a worker is free.
-            if (job := indexing.lease(self._store, self._identity, self._ahead)) is None:
+            if (job := jobs.lease(self._store, self._identity, self._ahead)) is None:
                 return
             self._flights.send(job)
 
@@ -126,8 +126,8 @@ class Dispatcher:
 
     def _store_result(self, fields: Mapping[bytes, bytes]) -> None:
         try:
-            result = results.decode(fields)
-            indexing.store_result(self._store, result)
+            result = jobs.decode_result(fields)
+            jobs.store_result(self._store, result)
         except InvalidInput as error:  # Its job will be found to be lost, and sent again.
             problem = f"A worker's result was refused. {error} Run the same release and model on all workers."
             log.warning("%s", problem, extra={"action": "result_refused"})
@@ -166,7 +166,9 @@ class Dispatcher:
         )
 
     def _report_outage(self, error: RedisError | StorageError) -> None:
-        problem = roster.unreachable(self._redis_url, error) if isinstance(error, RedisError) else str(error)
+        problem = (
+            heartbeats.unreachable(self._redis_url, error) if isinstance(error, RedisError) else str(error)
+        )
         if problem != self._outage:
             log.warning("%s Waiting for it.", problem, extra={"action": "dispatch_paused"})
         self._outage = problem

@@ -14,7 +14,7 @@ from library_of_context.core.process_forks import BackgroundThread, fork_delayed
 from library_of_context.store import outbox
 from library_of_context.store.connection import Store
 from library_of_context.store.spans import ReadAhead
-from library_of_context.workers import indexing
+from library_of_context.workers import jobs
 from library_of_context.workers.model import LibraryModel, LoadedModel
 
 POLL_SECONDS = 0.5
@@ -88,20 +88,20 @@ class EmbeddedIndexer:
             elif passages == 0:
                 time.sleep(REST_SECONDS)
                 self._woken.wait(POLL_SECONDS)
-            elif passages < indexing.JOB_PASSAGES:
+            elif passages < jobs.JOB_PASSAGES:
                 self._hurried.wait(GATHER_SECONDS)
 
     def _round(self) -> int:
         """Do one job, if there is one. Returns its number of passages."""
         try:
-            model = self._model.load() if indexing.has_work(self._store) else None
+            model = self._model.load() if jobs.has_work(self._store) else None
             job = None
             if model and not self._closing:
-                job = indexing.lease(self._store, model.identity, self._ahead, watched=False)
+                job = jobs.lease(self._store, model.identity, self._ahead, watched=False)
             if model and job:
                 with self._holding(job.lease):
                     self._do(job, model)
-                if not self._closing and not indexing.has_work(self._store):
+                if not self._closing and not jobs.has_work(self._store):
                     self._caught_up()
         except Exception as error:  # The thread outlives a full disk, an embedder's outage, and our bugs.
             ours = isinstance(error, LibraryError)
@@ -113,14 +113,14 @@ class EmbeddedIndexer:
         self.problem = None
         return len(job.passages) if job else 0
 
-    def _do(self, job: indexing.Job, model: LoadedModel) -> None:
-        outcomes: list[indexing.Outcome] = []
+    def _do(self, job: jobs.Job, model: LoadedModel) -> None:
+        outcomes: list[jobs.Outcome] = []
         for start in range(0, len(job.texts), TEXTS_PER_CALL):
             if self._closing:
                 return
             with fork_delayed(FORK_WAIT_SECONDS):
-                outcomes += indexing.embed(model.embedder, job.texts[start : start + TEXTS_PER_CALL])
-        indexing.store_result(self._store, job.result(outcomes, model.identity))
+                outcomes += jobs.embed(model.embedder, job.texts[start : start + TEXTS_PER_CALL])
+        jobs.store_result(self._store, job.result(outcomes, model.identity))
         self._lease = None
 
     @contextmanager

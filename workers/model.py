@@ -9,7 +9,6 @@ import time
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from library_of_context.core.checks import check_count, check_name, shown
 from library_of_context.core.errors import Conflict, InvalidInput, LibraryError, StorageError
 from library_of_context.core.process_forks import (
     BackgroundThread,
@@ -17,6 +16,7 @@ from library_of_context.core.process_forks import (
     fork_safe_lock,
     whole_import,
 )
+from library_of_context.core.validation import check_count, check_name, shown
 from library_of_context.store import vectors
 from library_of_context.store.connection import Store
 from library_of_context.text.embedding import (

@@ -7,7 +7,7 @@ from typing import Any
 
 from library_of_context.core.formats import media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, SystemPrompt, is_blank, spoken
-from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
+from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.values import Message, Path, digest
 
 MOST_CACHE_MARKERS = 4
@@ -32,7 +32,7 @@ class AnthropicMessages(MessageFormat):
     opens_with_user = True
     results_are_user_turns = True
 
-    def read(self, message: Message, field: str = "message") -> Reading:
+    def read(self, message: Message, field: str = "message") -> ParsedMessage:
         reader = Reader(message, field)
         if (role := message.get("role")) not in ("user", "assistant", "system"):
             raise reader.refusal(("role",), "use user or assistant; a result is a user's tool_result block")

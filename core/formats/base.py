@@ -1,17 +1,29 @@
 """What a provider's format has to say for itself. Stored messages are never changed, only copied."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from library_of_context.core.formats.reading import Call, Reader, Reading
+from library_of_context.core.formats.parser import Call, ParsedMessage, Reader
 from library_of_context.core.records import FormatName
-from library_of_context.core.values import Message
+from library_of_context.core.values import Message, compact_json
 
 SystemPrompt: TypeAlias = str | list[Message]
 
 EMPTY_MESSAGE = "[empty message]"
 _TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")
+
+
+MESSAGE_TOKENS = 4
+REPLY_TOKENS = 3
+"""The opening of the model's own turn, once a request."""
+TOOL_TOKENS = 8
+"""Around a call, a result or a definition."""
+
+_UNREAD = {"role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "cache_control", "status"}
+_SEALED = {"signature", "encrypted_content", "encrypted_index"}
+_CALLS = ("function", "custom", "function_call", "custom_tool_call", "tool_use", "tool_result")
+_SEALED_CHARACTERS_PER_TOKEN = 4
 
 
 class MessageFormat(ABC):
@@ -23,7 +35,7 @@ class MessageFormat(ABC):
     """If not, a strict chat template refuses a user's message that follows a result."""
 
     @abstractmethod
-    def read(self, message: Message, field: str = "message") -> Reading:
+    def read(self, message: Message, field: str = "message") -> ParsedMessage:
         """Raises ``InvalidInput``, naming the field, if the message is malformed."""
 
     @abstractmethod
@@ -136,3 +148,33 @@ def is_blank(content: object) -> bool:
     if isinstance(content, list):
         return all(block["type"].endswith("text") and is_blank(block.get("text")) for block in content)
     return not content or (isinstance(content, str) and content.isspace())
+
+
+def message_tokens(message: Message, message_format: MessageFormat, count: Callable[[str], int]) -> int:
+    """Fields that we do not know are counted as if the model read them."""
+
+    def cost(value: Any) -> int:
+        if isinstance(value, str):
+            return count(value)
+        if isinstance(value, list):
+            return sum(map(cost, value))
+        if not isinstance(value, dict):
+            return value is not None
+        if "type" in value and (media := message_format.media_tokens(value)) is not None:
+            return media + 1
+        read, sealed = 0, 0
+        for key, item in value.items():
+            if isinstance(item, str) and (key in _SEALED or (key == "data" and _is_redacted(value))):
+                sealed += len(item) // _SEALED_CHARACTERS_PER_TOKEN
+            elif key == "input" and not isinstance(item, str):
+                read += count(compact_json(item))
+            elif key not in _UNREAD:
+                read += cost(item) + (key == "name")
+        # Sealed thinking is the whole of it, of which the readable text may be only a summary.
+        return max(read, sealed) + (TOOL_TOKENS if value.get("type") in _CALLS else 0)
+
+    return MESSAGE_TOKENS + cost(message)
+
+
+def _is_redacted(block: Message) -> bool:
+    return block.get("type") == "redacted_thinking"

@@ -5,7 +5,7 @@ from typing import Any
 
 from library_of_context.core.formats import media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank
-from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
+from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.records import Role
 from library_of_context.core.values import Message
 
@@ -25,7 +25,7 @@ class ChatCompletions(MessageFormat):
     name = "openai"
     reply_spans_messages = False
 
-    def read(self, message: Message, field: str = "message") -> Reading:
+    def read(self, message: Message, field: str = "message") -> ParsedMessage:
         reader = Reader(message, field)
         if (role := _ROLES.get(reader.get(("role",), str))) is None:
             raise reader.refusal(("role",), f"use one of {', '.join(_ROLES)}")

@@ -4,7 +4,7 @@ from typing import Any
 
 from library_of_context.core.formats import media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank, spoken
-from library_of_context.core.formats.reading import Call, Reader, Reading, SlotKind
+from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.records import Role
 from library_of_context.core.values import Message, Path, compact_json, digest
 
@@ -31,7 +31,7 @@ class Responses(MessageFormat):
     name = "responses"
     reply_spans_messages = True
 
-    def read(self, message: Message, field: str = "message") -> Reading:
+    def read(self, message: Message, field: str = "message") -> ParsedMessage:
         reader = Reader(message, field)
         item_type = "message" if message.get("type") is None else reader.name(("type",))
         if item_type == "message":
@@ -137,7 +137,7 @@ def _setting(item: Message, item_type: str) -> str:
     return f"{item_type} {digest(fields).hex()}"
 
 
-def _read_other_item(reader: Reader, item_type: str) -> Reading:
+def _read_other_item(reader: Reader, item_type: str) -> ParsedMessage:
     """Reasoning, built-in tools, and items that we do not know. Those with a call id pair by it."""
     item = reader.message
     if item_type == "tool_search_output":

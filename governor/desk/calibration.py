@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import shown
 from library_of_context.core.values import to_json_value
 from library_of_context.governor.desk.model import Setup
 

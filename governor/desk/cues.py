@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from library_of_context.core.records import Event
-from library_of_context.text.traits import asks, wants_an_answer
+from library_of_context.text.passages import asks, wants_an_answer
 
 RECENT_EVENTS = 12
 """How far back a cue looks."""

@@ -8,9 +8,9 @@ from typing import TypeAlias
 from library_of_context.governor.desk.model import Cut, RenderedEntry, StandIn, Turn, Why, tokens_of
 from library_of_context.governor.desk.render import Renderer
 from library_of_context.governor.desk.steps import ParsedEvent, Step
-from library_of_context.text.counting import count_up_to
 from library_of_context.text.excerpts import clues, excerpt
 from library_of_context.text.failures import reports_failure
+from library_of_context.text.tokens import count_up_to
 
 SMALLEST_EXCERPT = 44
 """Tokens for a first line and a mark."""

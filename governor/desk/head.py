@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from library_of_context.core.formats import billing
+from library_of_context.core.formats import base
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.values import Message
 from library_of_context.governor.desk.model import Protection, RenderedEntry, tokens_of
@@ -43,8 +43,8 @@ class Head:
         return cls(
             messages,
             protections,
-            sum(map(renderer.tokens, messages)) + billing.REPLY_TOKENS - tokens_of(protections),
-            sum(renderer.count(definition) + billing.TOOL_TOKENS for definition in definitions),
+            sum(map(renderer.tokens, messages)) + base.REPLY_TOKENS - tokens_of(protections),
+            sum(renderer.count(definition) + base.TOOL_TOKENS for definition in definitions),
         )
 
     @property

@@ -6,7 +6,7 @@ Each function takes the steps, oldest first, and gives indexes into them.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from library_of_context.core.formats.reading import Call
+from library_of_context.core.formats.parser import Call
 from library_of_context.governor.desk import hosts
 from library_of_context.governor.desk.steps import Step
 

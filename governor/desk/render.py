@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from library_of_context.core.briefs import joined
-from library_of_context.core.formats import FORMATS, billing
+from library_of_context.core.formats import FORMATS, base
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat
-from library_of_context.core.formats.reading import Call, Reading
+from library_of_context.core.formats.parser import Call, ParsedMessage
 from library_of_context.core.records import Event, Passage
 from library_of_context.core.request import DeskItem
 from library_of_context.core.values import Message, replaced, value_at
@@ -39,7 +39,7 @@ class Renderer:
     """The name of the tool that reads a record, if the request offers one."""
 
     def tokens(self, message: Message | None) -> int:
-        return 0 if message is None else billing.message_tokens(message, self.format, self.count)
+        return 0 if message is None else base.message_tokens(message, self.format, self.count)
 
     def turn(self, turn: Turn, parsed: ParsedEvent) -> RenderedEntry:
         texts = {cut.slot: self._excerpt(parsed, cut) for cut in turn.cuts}
@@ -83,7 +83,7 @@ class Renderer:
         )
         return self._said(entry, fence.recalled_text(passages), items)
 
-    def step_list(self, entry: StepList, readings: Mapping[str, Reading]) -> RenderedEntry:
+    def step_list(self, entry: StepList, readings: Mapping[str, ParsedMessage]) -> RenderedEntry:
         """``readings`` are of the events that the list names."""
         return self._said(entry, step_list.text(entry, readings, self.read_tool))
 

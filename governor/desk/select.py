@@ -9,12 +9,19 @@ The desk is filled in this order. Instructions are the last thing to go, and too
 5. The working set, and then further steps back in time.
 """
 
-from library_of_context.governor.desk import budget, instructions, working_set
+from collections.abc import Sequence
+
+from library_of_context.governor.desk import budget, instructions
 from library_of_context.governor.desk.budget import Limits
 from library_of_context.governor.desk.chosen import Chosen, Selection
 from library_of_context.governor.desk.fit import Fitter
 from library_of_context.governor.desk.history import History
 from library_of_context.governor.desk.model import tokens_of
+from library_of_context.governor.desk.steps import Step
+from library_of_context.governor.desk.subjects import identity, mentioned, reads_or_changes, subjects
+
+LONGEST_LISTING = 4_000
+"""In characters. A longer result is the content of something, and not a list of things."""
 
 
 def select_all(history: History, fitter: Fitter, room: int) -> Selection | None:
@@ -58,7 +65,7 @@ def select(
             instructions.said(steps), "user's words", min(ceiling, chosen.spent + room * budget.USERS_WORDS)
         )
         chosen.take_latest(min(ceiling, chosen.spent + room * budget.LATEST_STEPS), largest, or_one=ceiling)
-        for n in working_set.working_set(steps):
+        for n in working_set(steps):
             if not chosen.take(n, "working set", min(ceiling, chosen.spent + largest)):
                 chosen.take_cut(n, "working set", ceiling, largest)
     chosen.take_latest(ceiling, largest)
@@ -101,3 +108,28 @@ def _take_answered_reply(chosen: Chosen, ceiling: int, room: int) -> None:
     # Strict chat templates refuse a user's message, which a quote is, after a result.
     if not chosen.fitter.renderer.format.results_are_user_turns:
         chosen.without_rounds = any(step.quoted for step in (*steps[n : n + 1], *steps[chosen.newest :]))
+
+
+def working_set(steps: Sequence[Step]) -> list[int]:
+    """The steps about a path or an id, those whose subject was used most recently first.
+
+    A step is about what its calls read or change, and about what its result listed for a later call to use.
+    A step is spent, and is left out, once each of its calls was made again.
+    """
+    last_use: dict[str, int] = {}
+    first_use: dict[str, int] = {}
+    repeated: set[str] = set()
+    ranked = []
+    for n in reversed(range(len(steps))):
+        if not (calls := steps[n].calls):
+            continue
+        last_use = dict.fromkeys((s for call in calls for s in subjects(call)), n) | last_use
+        uses = [last_use[s] for call in calls if reads_or_changes(call) for s in subjects(call)]
+        results = (each.text for each in steps[n].events if each.reading.results)
+        listed = {s for text in results if len(text) <= LONGEST_LISTING for s in mentioned(text)}
+        uses += [first_use.pop(s) for s in listed & first_use.keys()]
+        first_use |= {s: n for call in calls if reads_or_changes(call) for s in subjects(call)}
+        if uses and not set(map(identity, calls)) <= repeated:
+            ranked.append((max(uses), n))
+        repeated.update(map(identity, calls))
+    return [n for _, n in sorted(ranked, reverse=True)]

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from library_of_context.core.briefs import flat
-from library_of_context.core.clipping import shortened
-from library_of_context.core.formats.reading import Call, Reading
+from library_of_context.core.formats.parser import Call, ParsedMessage
+from library_of_context.core.truncation import shortened
 from library_of_context.core.values import compact_json
 from library_of_context.governor.desk import fence
 from library_of_context.governor.desk.instructions import item_states
@@ -76,7 +76,7 @@ def of(
     )
 
 
-def text(entry: StepList, readings: Mapping[str, Reading], read_tool: str | None) -> str:
+def text(entry: StepList, readings: Mapping[str, ParsedMessage], read_tool: str | None) -> str:
     """``readings`` are of the events that the list names. One that is missing was erased."""
     lines = [
         _line(each, call, _result(readings.get(each.result_id or ""), call), bool(read_tool))
@@ -108,7 +108,7 @@ def _listed(step: Step, event_id: str, number: int, call: Call) -> tuple[ListedC
     return ListedCall(event_id, number), ""
 
 
-def _result(reading: Reading | None, call: Call) -> str:
+def _result(reading: ParsedMessage | None, call: Call) -> str:
     slots = (slot for slot in reading.slots if slot.call_id == call.id) if reading else ()
     return "\n".join(reading.text[slot.start : slot.end] for slot in slots) if reading else ""
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.formats.base import MessageFormat, is_blank
-from library_of_context.core.formats.reading import Call, Medium, Reading, Slot, text_reading
+from library_of_context.core.formats.parser import Call, Medium, ParsedMessage, Slot, text_reading
 from library_of_context.core.records import Event
 from library_of_context.core.values import Path
 from library_of_context.governor.desk import hosts
@@ -25,7 +25,7 @@ class ParsedEvent:
     """An event, or some of its blocks, as it reads in the request's format."""
 
     event: Event
-    reading: Reading
+    reading: ParsedMessage
     plain: bool
     blocks: tuple[int, ...] | None = None
 
@@ -36,7 +36,7 @@ class ParsedEvent:
         return cls(event, message_format.read(event.message), plain=False)
 
     @cached_property
-    def as_written(self) -> Reading:
+    def as_written(self) -> ParsedMessage:
         """In its own format, even where it is shown as text."""
         event = self.event
         if self.plain and event.format and event.state != "erased":

@@ -2,7 +2,7 @@
 
 import re
 
-from library_of_context.core.formats.reading import Call
+from library_of_context.core.formats.parser import Call
 from library_of_context.core.values import compact_json, strings
 
 LONGEST_ARGUMENT = 400

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from library_of_context.core.records import Passage
-from library_of_context.store import captured, keywords, passages
-from library_of_context.store.captured import Held
+from library_of_context.store import captures, keywords, passages
+from library_of_context.store.captures import Held
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 from library_of_context.text.english import STOP_WORDS
+from library_of_context.text.passages import asks
 from library_of_context.text.terms import ordered_terms, terms
-from library_of_context.text.traits import asks
 
 END_CHARACTERS = 600
 """Of a longer text the two ends are used, since that is where people put the question."""
@@ -43,7 +43,7 @@ def ends_of(text: str) -> str:
 
 def matches(db: Connection, scope: Scope, text: str, *, generous: bool) -> list[int]:
     """Passages, the best first, whoever may see them. If ``generous``, any word in common is enough."""
-    count = captured.count_passages(db, scope, MOST_COUNTED) + PRIOR_PASSAGES
+    count = captures.count_passages(db, scope, MOST_COUNTED) + PRIOR_PASSAGES
     scores: defaultdict[int, float] = defaultdict(float)
     words: defaultdict[int, int] = defaultdict(int)
     total = 0.0
@@ -63,8 +63,8 @@ def matches(db: Connection, scope: Scope, text: str, *, generous: bool) -> list[
 
 def read(db: Connection, scope: Scope, held: Held, text: str, ranked: Sequence[int]) -> list[Passage]:
     """Those that the reader lacks and that say more than the text, each followed by its answer."""
-    best = captured.recallable(db, scope, held, ranked, MOST_PASSAGES)
-    paired = dict.fromkeys(each for p in best for each in (p, captured.answer_to(db, p)) if each is not None)
-    ids = captured.recallable(db, scope, held, list(paired), len(paired))
+    best = captures.recallable(db, scope, held, ranked, MOST_PASSAGES)
+    paired = dict.fromkeys(each for p in best for each in (p, captures.answer_to(db, p)) if each is not None)
+    ids = captures.recallable(db, scope, held, list(paired), len(paired))
     found, known = passages.by_id(db, ids), terms(ends_of(text)) | STOP_WORDS
     return [found[n] for n in ids if not terms(found[n].text) <= known]

@@ -1,20 +1,30 @@
-"""A question and a scope into ranked passages. Scope and filters apply before anything is cut off."""
+"""Searches a scope and returns ranked passages. Scope and filters apply before any limit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from library_of_context.core.records import Passage
+from library_of_context.core.values import to_bytes
 from library_of_context.governor.engine import Engine
-from library_of_context.governor.recall import ranking
+from library_of_context.governor.recall import rank
 from library_of_context.governor.recall.arrays import Array
-from library_of_context.governor.recall.gathering import Survey
-from library_of_context.governor.recall.question import Filters, Question, Ranked
-from library_of_context.governor.recall.variety import Variety
-from library_of_context.store import copies, passages
+from library_of_context.governor.recall.candidates import CandidateSearch
+from library_of_context.governor.recall.query import Filters, Question, Ranked
+from library_of_context.store import passages, sharing
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
+
+SAME_WORDS = 0.75
+"""The share of two passages' words that they must have in common."""
+KEYS = 2
+GROUPS_PER_KEY = 4
+"""A word that so many groups are filed under, such as a log's prefix, tells no more of them apart."""
+
+_BLURRED = bytes.maketrans(b"0123456789.,;:!?", b" " * 16)
+
 
 WIDTH = 96
 """Candidates from each source, in a namespace too large to rank whole."""
@@ -23,6 +33,75 @@ FREQUENT_SPEAKER = 0.05
 """A speaker with this share is a regular, whose name in a text is mostly a greeting from someone else."""
 LABEL_BYTES = 45
 """What a passage's id and speaker cost in a request, in bytes of ordinary text."""
+
+
+@dataclass(slots=True, eq=False)
+class _Group:
+    words: frozenset[bytes]
+    best: Ranked
+    newest_at: int | None = None
+    """Where in ``kept`` the newest other member stands."""
+
+
+class DuplicateFilter:
+    """Takes passages best first."""
+
+    def __init__(self) -> None:
+        self.kept: list[Ranked] = []
+        self.repeats: list[Ranked] = []
+        self._groups: defaultdict[bytes, list[_Group]] = defaultdict(list)
+        self._by_words: dict[frozenset[bytes], _Group] = {}
+
+    def add(self, ranked: Ranked) -> None:
+        """Near-duplicates almost surely share their longest words, so only those are looked up.
+
+        A new group is filed under the longest that still have room. So a passage is compared with a bounded
+        number of groups, however many were kept.
+        """
+        words = frozenset(ordered := _words(ranked.passage.text))
+        if group := self._by_words.get(words):
+            return self._join(group, ranked)
+        with_room: list[list[_Group]] = []
+        compared: set[_Group] = set()
+        for key in dict.fromkeys(sorted(ordered, key=len)[::-1]):
+            for group in (filed := self._groups[key]):
+                if group not in compared and _alike(words, group.words):
+                    return self._join(group, ranked)
+                compared.add(group)
+            if len(filed) < GROUPS_PER_KEY:
+                with_room.append(filed)
+                if len(with_room) == KEYS:
+                    break
+        group = _Group(words, ranked)
+        for filed in with_room:
+            filed.append(group)
+        if words:
+            self._by_words[words] = group
+        return self.kept.append(ranked)
+
+    def _join(self, group: _Group, ranked: Ranked) -> None:
+        if group.newest_at is None:
+            group.newest_at = len(self.kept)
+            self.kept.append(ranked)
+            return
+        other = self.kept[group.newest_at]
+        if _age(ranked) > max(_age(other), _age(group.best)):
+            self.kept[group.newest_at], ranked = ranked, other
+        self.repeats.append(ranked)
+
+
+def _alike(ours: frozenset[bytes], theirs: frozenset[bytes]) -> bool:
+    common = len(ours & theirs)
+    return common >= SAME_WORDS * (len(ours) + len(theirs) - common)
+
+
+def _words(text: str) -> list[bytes]:
+    """As bytes, which translate ten times as fast."""
+    return to_bytes(text.lower().replace("，", " ").replace("。", " ")).translate(_BLURRED).split()
+
+
+def _age(ranked: Ranked) -> tuple[int, int]:
+    return ranked.passage.at_micros, ranked.passage.order
 
 
 def search(engine: Engine, scope: Scope, question: Question, filters: Filters, limit: int) -> list[Ranked]:
@@ -39,8 +118,8 @@ def recall(engine: Engine, scope: Scope, question: Question, size: int) -> list[
 
 def _find(
     engine: Engine, scope: Scope, question: Question, filters: Filters, *, most: int, for_desk: bool
-) -> Variety:
-    variety = Variety()
+) -> DuplicateFilter:
+    variety = DuplicateFilter()
     has_vectors = engine.indexes.have_vectors(scope.namespaces)
     # No lock is held while the model runs, or loads.
     model = engine.model.load() if has_vectors else None
@@ -49,7 +128,9 @@ def _find(
         if model is None or any(index.generation != model.generation for index in indexes):
             query = None
         surveys = [
-            survey for index in indexes if (survey := Survey(db, index, scope, filters, question)).count
+            survey
+            for index in indexes
+            if (survey := CandidateSearch(db, index, scope, filters, question)).count
         ]
         wanted = most // 250 if for_desk else most
         for width in (max(WIDTH, 2 * wanted), WIDTH_AMONG_REPEATS) if surveys else ():
@@ -61,8 +142,8 @@ def _find(
 
 
 def _ranked(
-    surveys: Sequence[Survey], question: Question, query: Array | None, width: int
-) -> tuple[ranking.Evidence, ranking.Scores]:
+    surveys: Sequence[CandidateSearch], question: Question, query: Array | None, width: int
+) -> tuple[rank.Evidence, rank.Scores]:
     """Rarity and the mean vector are taken over all the namespaces together, so that their scores compare."""
     count = sum(survey.count for survey in surveys)
     frequencies = sum(survey.frequencies for survey in surveys)
@@ -76,29 +157,29 @@ def _ranked(
 
     centre = centred = None
     if query is not None and (flat := [s.index.vectors for s in surveys if s.index.vectors]):
-        centre = ranking.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
+        centre = rank.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
         centred = query - centre
-    evidence = ranking.Evidence.merged(
+    evidence = rank.Evidence.merged(
         [survey.evidence(rarities, centred, width, surveys) for survey in surveys]
     )
-    return evidence, ranking.rank(evidence, float(rarities.sum()), query, centre)
+    return evidence, rank.rank(evidence, float(rarities.sum()), query, centre)
 
 
 def _read_best(
     db: Connection,
-    surveys: Sequence[Survey],
-    evidence: ranking.Evidence,
-    scores: ranking.Scores,
+    surveys: Sequence[CandidateSearch],
+    evidence: rank.Evidence,
+    scores: rank.Scores,
     most: int,
     for_desk: bool,
-) -> Variety:
+) -> DuplicateFilter:
     """Text is read a batch at a time, until there is enough that is not a repeat."""
     totals = scores.signals.sum(axis=0)
     costs = evidence.size + LABEL_BYTES if for_desk else np.ones(len(totals), np.int32)
     # Odds over cost is the order that packs the most evidence into a budget.
     order = np.argsort(np.log(costs) - totals, kind="stable")
     order = order[(scores.related if for_desk else scores.matches)[order]]
-    variety, spent = Variety(), 0
+    variety, spent = DuplicateFilter(), 0
     taken: set[tuple[int, int]] = set()
     while len(order) and spent < most:
         batch, order = np.split(
@@ -121,13 +202,15 @@ def _read_best(
     return variety
 
 
-def _at_source(db: Connection, surveys: Sequence[Survey], found: dict[int, Passage]) -> dict[int, Passage]:
+def _at_source(
+    db: Connection, surveys: Sequence[CandidateSearch], found: dict[int, Passage]
+) -> dict[int, Passage]:
     """A promoted copy gives way to the earliest record with its text that the reader could have found.
 
     So the text has one id from search to search, by which a desk knows that it shows it already.
     """
     sources: dict[int, str] = {}
-    for copy, twin, twin_id in copies.earlier_twins(db, [passage.order for passage in found.values()]):
+    for copy, twin, twin_id in sharing.earlier_twins(db, [passage.order for passage in found.values()]):
         if copy not in sources and any(survey.admits(twin) for survey in surveys):
             sources[copy] = twin_id
     if not sources:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from library_of_context.core import limits, ranges
-from library_of_context.core.checks import check_name, shown
 from library_of_context.core.errors import NotFound
-from library_of_context.core.pages import page_of
+from library_of_context.core.ranges import page_of
 from library_of_context.core.records import Record, ThreadSummary
 from library_of_context.core.request import Request
+from library_of_context.core.validation import check_name, shown
 from library_of_context.governor.desk_store import DeskStore
 from library_of_context.interfaces.cli.options import check_library
 from library_of_context.store import pages, scope, threads

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from library_of_context.core import limits, projects
-from library_of_context.core.checks import check_name
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import check_name
 from library_of_context.core.values import Message, compact_json
 from library_of_context.producers.spool import Capture
 from library_of_context.text import secrets

@@ -13,10 +13,10 @@ from library_of_context.interfaces.hooks.payloads import Happening
 from library_of_context.interfaces.hooks.sessions import Session
 from library_of_context.interfaces.hooks.wording import Reminders
 from library_of_context.ops import hook_faults
-from library_of_context.store import captured, passages, threads
+from library_of_context.store import captures, passages, threads
 from library_of_context.store.connection import Store
 from library_of_context.store.scope import Scope
-from library_of_context.text.traits import asks
+from library_of_context.text.passages import asks
 
 CHECK_SECONDS = 1.5
 PROMPT_BYTES = 2_500
@@ -35,7 +35,7 @@ class Reminder:
     def at_start(self, most_bytes: int = limits.USUAL_BRIEF_BYTES) -> Reminders:
         # Slow to load, and no prompt needs them.
         from library_of_context.core.briefs import instructions_and_data, joined
-        from library_of_context.governor.brief.briefing import brief_lines
+        from library_of_context.governor.briefs import brief_lines
 
         lines = brief_lines(self._store, self._namespace, most_bytes, None, CHECK_SECONDS)
         self._session.show_records_in(joined(lines))
@@ -64,7 +64,7 @@ class Reminder:
     def _requests(self) -> list[Passage]:
         with self._store.reading() as db:
             thread = threads.find(db, self._namespace, self._thread)
-            latest = passages.at_spans(db, captured.last_requests(db, thread, MOST_REQUESTS))
+            latest = passages.at_spans(db, captures.last_requests(db, thread, MOST_REQUESTS))
         needed: list[Passage] = []
         for request in latest:
             needed.insert(0, request)
@@ -92,18 +92,18 @@ class Reminder:
             scope = Scope.of(db, self._namespace, thread)
             both = itertools.zip_longest(
                 by_keywords.matches(db, scope, text, generous=generous),
-                [captured.of_record(db, *hit) for hit in alike],
+                [captures.of_record(db, *hit) for hit in alike],
             )
             ranked = [passage for pair in both for passage in pair if passage is not None]
             return by_keywords.read(
-                db, scope, captured.Held(thread, self._session.since_micros), text, ranked
+                db, scope, captures.Held(thread, self._session.since_micros), text, ranked
             )
 
     def _alike(self, text: str) -> list[tuple[str, str]]:
         if not self._socket.exists():
             return []
         with self._store.reading() as db:
-            count = captured.count_passages(db, Scope.of(db, self._namespace), by_keywords.MOST_COUNTED)
+            count = captures.count_passages(db, Scope.of(db, self._namespace), by_keywords.MOST_COUNTED)
         try:
             return asking.alike(
                 self._socket, self._namespace, self._thread, text, asking.beyond_chance(count)

@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.json_text import BodyTooLarge, parse_object
+from library_of_context.core.validation import shown
 from library_of_context.interfaces.http import openapi
 from library_of_context.interfaces.http.bodies import read_body
 from library_of_context.interfaces.http.responses import error_response, json_response, result_response

@@ -10,9 +10,9 @@ from datetime import datetime
 from typing import Any, Literal
 
 from library_of_context.core import settings
-from library_of_context.core.checks import check_name
 from library_of_context.core.records import Event, FormatName, Record, ThreadSummary
 from library_of_context.core.request import Request
+from library_of_context.core.validation import check_name
 from library_of_context.core.values import Message
 from library_of_context.interfaces.http.addresses import socket_path
 from library_of_context.interfaces.http.remote import Remote, sendable_fields
@@ -24,7 +24,7 @@ from library_of_context.interfaces.http.remote.records import RemoteRecords
 from library_of_context.interfaces.http.remote.sharing import RemoteSharing
 from library_of_context.interfaces.http.remote.transfer import RemoteTransfer
 from library_of_context.interfaces.http.transport import Transport
-from library_of_context.text.counting import TokenizerChoice
+from library_of_context.text.tokens import TokenizerChoice
 
 
 def connect(

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.limits import USUAL_PREVIEW_CHARACTERS
 from library_of_context.core.settings import DEFAULT_NAMESPACE
+from library_of_context.core.validation import shown
 from library_of_context.interfaces.context import ContextGovernor
 from library_of_context.interfaces.http.client import RemoteGovernor, RemoteLibrary
 from library_of_context.interfaces.library import LibraryOfContext

@@ -4,15 +4,15 @@ import os
 from typing import Any, Self
 
 from library_of_context.core import limits, settings
-from library_of_context.core.checks import (
+from library_of_context.core.formats import FORMATS
+from library_of_context.core.records import FormatName, ThreadSummary
+from library_of_context.core.validation import (
     check_choice,
     check_count,
     check_flag,
     check_name,
     check_seconds,
 )
-from library_of_context.core.formats import FORMATS
-from library_of_context.core.records import FormatName, ThreadSummary
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.context import ContextGovernor
@@ -28,7 +28,7 @@ from library_of_context.interfaces.library.transfer import Transfer
 from library_of_context.ops.status import library_status
 from library_of_context.producers.notes import shelf_files
 from library_of_context.store import threads
-from library_of_context.text.counting import TokenizerChoice, counter_for
+from library_of_context.text.tokens import TokenizerChoice, counter_for
 from library_of_context.workers.model import EmbedderChoice
 
 PROTECTED_SHARE = 0.2

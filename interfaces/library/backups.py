@@ -2,9 +2,9 @@
 
 import os
 
-from library_of_context.core.checks import check_flag, check_path
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.reports import BackupReport
+from library_of_context.core.validation import check_flag, check_path
 from library_of_context.interfaces.library.wing import Wing
 
 

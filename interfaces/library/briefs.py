@@ -1,12 +1,12 @@
 """The brief and handoffs."""
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_count, check_flag, check_name, check_text
 from library_of_context.core.notes import CheckResult
 from library_of_context.core.records import Record
-from library_of_context.governor.brief import briefing
+from library_of_context.core.validation import check_count, check_flag, check_name, check_text
+from library_of_context.governor import briefs
 from library_of_context.interfaces.library.wing import Wing
-from library_of_context.producers.notes import handoffs
+from library_of_context.producers.notes import writer
 
 
 class Briefs(Wing):
@@ -16,11 +16,11 @@ class Briefs(Wing):
         Failing checks come first, then instructions, the last handoff, open items, decisions and findings.
         The agent shelf is only counted, but for the jottings of ``author``.
         """
-        return briefing.brief(self._engine.store, self._namespace, max_bytes=max_bytes, author=author)
+        return briefs.brief(self._engine.store, self._namespace, max_bytes=max_bytes, author=author)
 
     def run_checks(self, *, limit: int = limits.CHECKS_AT_A_TIME, offset: int = 0) -> list[CheckResult]:
         """Run a page of the checks of the notes that hold, newest first. A brief runs only the first page."""
-        return briefing.page_of_checks(
+        return briefs.page_of_checks(
             self._engine.store,
             self._namespace,
             check_count(limit, "limit", 1, limits.CHECKS_AT_A_TIME),
@@ -42,7 +42,7 @@ class Briefs(Wing):
         ``force`` stores what looks like a key.
         """
         given = {"done": done, "decided": decided, "open": open, "next": next}
-        record, seq = handoffs.write(
+        record, seq = writer.write_handoff(
             self._engine.store,
             self._namespace,
             {name: check_text(text, name) for name, text in given.items()},

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from library_of_context.core.checks import check_flag, check_name, check_path, shown
 from library_of_context.core.erasure import ErasureReport, Selection
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.times import check_time
+from library_of_context.core.validation import check_flag, check_name, check_path, shown
 from library_of_context.interfaces.library.wing import Wing, check_thread
 
 
@@ -29,7 +29,7 @@ class Erasure(Wing):
         a time, and ``everything``. ``thread_id`` lets ``ids`` name a private thread's events, or confines
         ``before`` to that thread. If the report has ``leftovers``, call again to clear them.
         """
-        from library_of_context.governor import forgetting
+        from library_of_context.governor import erasure
         from library_of_context.ops import discovery
 
         self._check_may_erase("Forgetting")
@@ -44,9 +44,7 @@ class Erasure(Wing):
         _check_one_selector(selection)
         dry_run = check_flag(dry_run, "dry_run")
         redis_url = self._engine.redis_url or discovery.redis_url(self._engine.store.path)
-        return forgetting.forget(
-            self._engine, self._namespace, selection, dry_run=dry_run, redis_url=redis_url
-        )
+        return erasure.forget(self._engine, self._namespace, selection, dry_run=dry_run, redis_url=redis_url)
 
 
 def _listed(values: object, field: str) -> list[object]:

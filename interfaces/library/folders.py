@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_flag, check_labels, check_path
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.reports import IngestReport
+from library_of_context.core.validation import check_flag, check_labels, check_path
 from library_of_context.interfaces.library.wing import Wing
 
 if TYPE_CHECKING:
-    from library_of_context.producers.folders.intake import Intake
+    from library_of_context.producers.folders.ingest import IngestRun
 
 
 class Folders(Wing):
@@ -25,8 +25,8 @@ class Folders(Wing):
         """
         return self._intake(path, labels, prune).run()
 
-    def _intake(self, path: object, labels: object, prune: object) -> "Intake":
-        from library_of_context.producers.folders.intake import Intake
+    def _intake(self, path: object, labels: object, prune: object) -> "IngestRun":
+        from library_of_context.producers.folders.ingest import IngestRun
         from library_of_context.producers.folders.versions import OWN_LABELS
 
         checked = check_labels(labels)
@@ -35,4 +35,4 @@ class Folders(Wing):
         if pruning := check_flag(prune, "prune"):
             self._check_may_erase("Pruning")
         engine = self._engine
-        return Intake(engine.store, self._namespace, check_path(path), checked, pruning, engine.notify)
+        return IngestRun(engine.store, self._namespace, check_path(path), checked, pruning, engine.notify)

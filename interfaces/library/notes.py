@@ -6,17 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from library_of_context.core import limits
-from library_of_context.core.checks import (
-    check_choice,
-    check_count,
-    check_flag,
-    check_labels,
-    check_name,
-    shown,
-)
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.ids import new_id
-from library_of_context.core.note_words import (
+from library_of_context.core.note_types import (
     BASES,
     CATEGORIES,
     MARKS,
@@ -27,9 +19,18 @@ from library_of_context.core.note_words import (
     Shelf,
 )
 from library_of_context.core.notes import OWN_LABELS, Check, Mark, Note, check_cites, check_short, note_from
-from library_of_context.governor import listing
+from library_of_context.core.validation import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_labels,
+    check_name,
+    shown,
+)
+from library_of_context.governor import queries
 from library_of_context.interfaces.library.wing import Wing, check_thread
-from library_of_context.producers.notes import note_checks, writing
+from library_of_context.producers.notes import note_checks
+from library_of_context.producers.notes import writer as notes_writer
 from library_of_context.store import notes as stored
 from library_of_context.store.listings import Selection
 from library_of_context.store.namespaces import LIBRARY_WIDE
@@ -87,8 +88,8 @@ class Notes(Wing):
         if not check_flag(force, "force"):
             tested = [part for check in note.checks for part in (check.target, check.expected)]
             _refuse_secrets("The note", [text, source, author, why, *note.labels, *tested])
-        writer = writing.Writer(self._namespace, self._is_owner, check_thread(thread_id))
-        note, seqs = writing.write(
+        writer = notes_writer.Writer(self._namespace, self._is_owner, check_thread(thread_id))
+        note, seqs = notes_writer.write(
             self._engine.store,
             writer,
             note,
@@ -128,8 +129,8 @@ class Notes(Wing):
             )
         if not check_flag(force, "force"):
             _refuse_secrets("The mark", [why, author])
-        writer = writing.Writer(self._namespace, self._is_owner)
-        note, seq = writing.mark(self._engine.store, writer, check_name(id, "id"), new)
+        writer = notes_writer.Writer(self._namespace, self._is_owner)
+        note, seq = notes_writer.mark(self._engine.store, writer, check_name(id, "id"), new)
         self._engine.notify([seq])
         return note
 
@@ -148,12 +149,12 @@ class Notes(Wing):
             wanted.append(f"shelf:{check_choice(shelf, 'shelf', SHELVES)}")
         if category is not None:
             wanted.append(f"category:{check_choice(category, 'category', CATEGORIES)}")
-        page = listing.Page(
+        page = queries.Page(
             check_count(limit, "limit", 1, limits.PAGE_RECORDS),
             check_count(offset, "offset", 0, limits.LAST_POSITION),
         )
         selection = Selection(all_of=wanted, kinds=["note"])
-        found = listing.select(self._engine.store, self._namespace, None, selection, page, newest_first=True)
+        found = queries.select(self._engine.store, self._namespace, None, selection, page, newest_first=True)
         return [record for record in found if isinstance(record, Note)]
 
     def note_history(self, id: str) -> list[Note]:
@@ -162,7 +163,7 @@ class Notes(Wing):
         Each held from its ``at`` until its mark's.
         """
         with self._engine.store.reading() as db:
-            note = writing.required(db, self._namespace, check_name(id, "id"))
+            note = notes_writer.required(db, self._namespace, check_name(id, "id"))
             return stored.versions(db, Scope.of(db, self._namespace), note.id)
 
     def _check_reach(self, shelf: Shelf, library_wide: object) -> None:

@@ -4,7 +4,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from library_of_context.core import limits, ranges
-from library_of_context.core.checks import (
+from library_of_context.core.errors import InvalidInput
+from library_of_context.core.records import KINDS, OWN_RELATIONS, Hit, Kind, LabelCount, Record, Related
+from library_of_context.core.times import check_time, to_micros
+from library_of_context.core.validation import (
     check_choice,
     check_count,
     check_labels,
@@ -13,11 +16,8 @@ from library_of_context.core.checks import (
     check_words,
     shown,
 )
-from library_of_context.core.errors import InvalidInput
-from library_of_context.core.records import KINDS, OWN_RELATIONS, Hit, Kind, LabelCount, Record, Related
-from library_of_context.core.times import check_time, to_micros
-from library_of_context.governor import finding, listing
-from library_of_context.governor.recall.question import Filters
+from library_of_context.governor import queries
+from library_of_context.governor.recall.query import Filters
 from library_of_context.interfaces.library.wing import Wing, check_thread
 from library_of_context.producers import texts
 from library_of_context.store.listings import Selection
@@ -50,7 +50,7 @@ class Records(Wing):
         A hit has all the ``labels``, and a time from ``since`` up to but not including ``until``.
         Folders, files and marks are found only if ``kinds`` names them.
         """
-        return finding.search(
+        return queries.search(
             self._engine,
             self._namespace,
             check_thread(thread_id),
@@ -85,7 +85,7 @@ class Records(Wing):
             kinds=_kinds(kinds),
         )
         thread, page = check_thread(thread_id), _page(limit, offset, preview_characters)
-        return listing.select(self._engine.store, self._namespace, thread, selection, page, newest_first=True)
+        return queries.select(self._engine.store, self._namespace, thread, selection, page, newest_first=True)
 
     def timeline(
         self,
@@ -107,7 +107,7 @@ class Records(Wing):
             kinds=_kinds(kinds),
         )
         thread, page = check_thread(thread_id), _page(limit, offset, preview_characters)
-        return listing.select(
+        return queries.select(
             self._engine.store, self._namespace, thread, selection, page, newest_first=False
         )
 
@@ -124,7 +124,7 @@ class Records(Wing):
 
         For the values of one key, pass a ``prefix`` such as ``topic:``.
         """
-        return listing.labels(
+        return queries.labels(
             self._engine.store,
             self._namespace,
             check_thread(thread_id),
@@ -144,7 +144,7 @@ class Records(Wing):
                 f"relation is {shown(relation)}; the library keeps {', '.join(OWN_RELATIONS)} for itself. "
                 "Choose another word."
             )
-        listing.link(self._engine.store, self._namespace, check_thread(thread_id), source, relation, target)
+        queries.link(self._engine.store, self._namespace, check_thread(thread_id), source, relation, target)
 
     def traverse(
         self,
@@ -160,7 +160,7 @@ class Records(Wing):
         The rarest label comes first, and each leads to its newest 1,000 records at most.
         """
         thread, page = check_thread(thread_id), _page(limit, offset, preview_characters)
-        return listing.traverse(self._engine.store, self._namespace, thread, check_name(id, "id"), page)
+        return queries.traverse(self._engine.store, self._namespace, thread, check_name(id, "id"), page)
 
     def read(
         self,
@@ -184,7 +184,7 @@ class Records(Wing):
             check_count(offset, "offset", 0, most),
             None if length is None else check_count(length, "length", 0, most),
         )
-        record = finding.read(self._engine, self._namespace, check_thread(thread_id), check_name(id, "id"))
+        record = queries.read(self._engine, self._namespace, check_thread(thread_id), check_name(id, "id"))
         return ranges.within(record, *wanted)
 
 
@@ -198,12 +198,12 @@ def _kinds(kinds: object) -> tuple[Kind, ...]:
     return tuple(check_choice(kind, "A kind in kinds", KINDS) for kind in kinds)
 
 
-def _page(limit: object, offset: object, preview_characters: int | None = None) -> listing.Page:
+def _page(limit: object, offset: object, preview_characters: int | None = None) -> queries.Page:
     most = limits.PAGE_RECORDS
     if preview_characters is not None:
         check_count(preview_characters, "preview_characters", 0, limits.PREVIEW_CHARACTERS)
         most = limits.PREVIEW_RECORDS
-    return listing.Page(
+    return queries.Page(
         check_count(limit, "limit", 1, most),
         check_count(offset, "offset", 0, limits.LAST_POSITION),
         preview_characters,

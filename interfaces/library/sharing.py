@@ -1,7 +1,6 @@
 """Promoting records, and teams."""
 
 from library_of_context.core import limits
-from library_of_context.core.checks import check_choice, check_count, check_name, shown
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.scopes import (
     PROPOSAL_STATUSES,
@@ -10,9 +9,10 @@ from library_of_context.core.scopes import (
     check_project,
     check_team,
 )
+from library_of_context.core.validation import check_choice, check_count, check_name, shown
 from library_of_context.governor import sharing
 from library_of_context.interfaces.library.wing import Wing, check_thread
-from library_of_context.store import teams
+from library_of_context.store import sharing as store_sharing
 
 
 class Sharing(Wing):
@@ -38,26 +38,26 @@ class Sharing(Wing):
     def teams(self) -> list[str]:
         """The teams that the namespace has joined."""
         with self._engine.store.reading() as db:
-            return teams.of_member(db, self._namespace)
+            return store_sharing.teams_of(db, self._namespace)
 
     def join_team(self, team: str) -> None:
         """Let the namespace read a team's records and propose its own. The first member founds it."""
         self._check_owner("Joining a team")
         member, team = check_project(self._namespace), check_team(team)
         with self._engine.store.writing() as db:
-            teams.join(db, member, team)
+            store_sharing.join_team(db, member, team)
 
     def leave_team(self, team: str) -> None:
         """The team's text leaves the namespace's desks and stored answers. What it gave the team stays."""
         self._check_owner("Leaving a team")
         team = check_team(team)
         with self._engine.store.writing() as db:
-            if team not in teams.of_member(db, self._namespace):
+            if team not in store_sharing.teams_of(db, self._namespace):
                 raise NotFound(
                     f"{shown(self._namespace)} is not in the team {shown(team)}. "
                     "`libctx team list` names those that it is in."
                 )
-            teams.leave(db, self._namespace, team)
+            store_sharing.leave_team(db, self._namespace, team)
 
     def proposals(
         self,

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, BinaryIO
 
-from library_of_context.core.checks import check_flag, check_labels, check_name, check_path, shown
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.reports import ExportReport, ImportReport
 from library_of_context.core.times import check_time, to_micros
+from library_of_context.core.validation import check_flag, check_labels, check_name, check_path, shown
 from library_of_context.interfaces.library.wing import Wing
 
 if TYPE_CHECKING:
-    from library_of_context.governor.exporting import Export
+    from library_of_context.governor.exports import Export
     from library_of_context.producers.import_job import Job
 
 
@@ -48,7 +48,7 @@ class Transfer(Wing):
     def _export(
         self, threads: object, labels: object, since: object, until: object, all_namespaces: object
     ) -> "Export":
-        from library_of_context.governor.exporting import Export
+        from library_of_context.governor.exports import Export
 
         everywhere, names = self._check_all_namespaces(all_namespaces), _check_threads(threads)
         if everywhere and names:
@@ -65,7 +65,7 @@ class Transfer(Wing):
     def _import_file(
         self, path: object, all_namespaces: object, on_progress: Callable[[int], None]
     ) -> ImportReport:
-        from library_of_context.governor.exporting import check_not_own
+        from library_of_context.governor.exports import check_not_own
         from library_of_context.producers import imports
 
         check_not_own(self._engine.store, source := check_path(path))

@@ -1,7 +1,7 @@
 """What the groups of the library's methods have in common."""
 
-from library_of_context.core.checks import check_name
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import check_name
 from library_of_context.governor.engine import Engine
 
 

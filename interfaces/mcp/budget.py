@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from library_of_context.core.checks import check_count
-from library_of_context.core.clipping import most
+from library_of_context.core.truncation import most
+from library_of_context.core.validation import check_count
 from library_of_context.governor.desk import fence
-from library_of_context.text.counting import count_up_to, counter_for
+from library_of_context.text.tokens import count_up_to, counter_for
 
 LEAST_TOKENS, USUAL_TOKENS, MOST_TOKENS = 200, 2_000, 20_000
 

@@ -5,12 +5,11 @@ from typing import Any
 
 from library_of_context.core import limits
 from library_of_context.core.briefs import instructions_and_data, joined
-from library_of_context.core.checks import check_count, check_name, check_words
-from library_of_context.core.clipping import most
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Hit, Record
-from library_of_context.governor import paging, reading_desk
-from library_of_context.governor.brief import briefing
+from library_of_context.core.truncation import most
+from library_of_context.core.validation import check_count, check_name, check_words
+from library_of_context.governor import briefs, paging, reading_desk
 from library_of_context.interfaces.library.wing import check_thread
 from library_of_context.interfaces.mcp.budget import USUAL_TOKENS, Budget, fenced
 from library_of_context.interfaces.mcp.tool import NUMBER, TEXT, TEXTS, Caller, Tool
@@ -94,12 +93,10 @@ def brief(caller: Caller, *, max_tokens: int = USUAL_TOKENS) -> str:
     budget, store = Budget(max_tokens), caller.engine.store
     most_bytes = budget.tokens * _BRIEF_BYTES_PER_TOKEN
     with store.reading() as db:
-        due = briefing.due_checks(db, Scope.of(db, caller.namespace))
-    results = briefing.run_checks(store, caller.namespace, due)
+        due = briefs.due_checks(db, Scope.of(db, caller.namespace))
+    results = briefs.run_checks(store, caller.namespace, due)
     with store.reading() as db:
-        reader = briefing.Reader(
-            db, Scope.of(db, caller.namespace), store.path, caller.namespace, caller.name
-        )
+        reader = briefs.Reader(db, Scope.of(db, caller.namespace), store.path, caller.namespace, caller.name)
         contents = reader.contents(results, most_bytes)
 
     def page(max_bytes: int, closing: str = budget.advice("gather notes by their labels")) -> str:

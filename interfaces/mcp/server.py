@@ -11,9 +11,9 @@ import anyio.to_thread
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 
-from library_of_context.core.checks import check_name, shown
 from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.scopes import check_project
+from library_of_context.core.validation import check_name, shown
 from library_of_context.core.values import well_formed
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.http.service import in_background

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.library import LibraryOfContext
 

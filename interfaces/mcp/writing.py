@@ -6,10 +6,10 @@ must not be able to give orders to its successors, or to lift the owner's.
 
 from typing import Any
 
-from library_of_context.core.checks import check_choice, check_name, shown
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.note_words import BASES, CHECK_KINDS, MARKS, Category, Shelf
+from library_of_context.core.note_types import BASES, CHECK_KINDS, MARKS, Category, Shelf
 from library_of_context.core.notes import Note, standing_of
+from library_of_context.core.validation import check_choice, check_name, shown
 from library_of_context.interfaces.mcp.tool import TEXT, TEXTS, Caller, Tool, one_of
 
 _SHELVES: tuple[Shelf, ...] = ("shared", "agent")

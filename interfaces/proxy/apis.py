@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, ClassVar
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import FormatName
 from library_of_context.core.request import Request
+from library_of_context.core.validation import shown
 from library_of_context.core.values import Message
 from library_of_context.interfaces.proxy.streams import ChatStream, MessagesStream, ResponsesStream, Stream
 

@@ -12,9 +12,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import BudgetTooSmall, InvalidInput, LibraryError
 from library_of_context.core.json_text import BodyTooLarge
+from library_of_context.core.validation import shown
 from library_of_context.core.values import well_formed
 from library_of_context.interfaces.http.bodies import read_body
 from library_of_context.interfaces.http.guard import why_foreign

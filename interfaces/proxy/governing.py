@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from library_of_context.core import limits
-from library_of_context.core.arrivals import check_message_count
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.formats import FORMATS
+from library_of_context.core.inputs import check_message_count
 from library_of_context.core.json_text import BodyTooLarge, parse_object
+from library_of_context.core.validation import shown
 from library_of_context.core.values import Message
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.transcript_sync import Exchange, sync

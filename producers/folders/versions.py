@@ -1,22 +1,31 @@
-"""A file as it is now, ready to be written. All the slow work happens here, outside the write lock."""
+"""Reads the current version of a file, and stores it.
+
+Converting, redacting and splitting are slow, so they happen outside the write lock. What to store is
+decided under the lock, so two runs at once store nothing twice.
+"""
 
 import hashlib
+import itertools
 import os
 import posixpath
 import time
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeAlias
 
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Record
 from library_of_context.core.times import from_micros
 from library_of_context.core.values import digest, to_bytes
-from library_of_context.producers.folders.places import spelt
-from library_of_context.producers.folders.redaction import without_secrets
-from library_of_context.producers.folders.walking import Found
-from library_of_context.store import records
-from library_of_context.text.documents import CONVERSION_VERSION, Document, Part, cut
+from library_of_context.producers.folders.files import FoundFile, Root, path_of, spelt
+from library_of_context.store import folders, records
+from library_of_context.store.connection import Connection
+from library_of_context.store.folders import StoredFile
+from library_of_context.text import secrets
+from library_of_context.text.documents import CONVERSION_VERSION, Part, cut
+from library_of_context.text.documents.document import Block, Document, Heading, Outline, Sheet, Table
 
 OWN_LABELS = 6
 """How many labels a part has besides the caller's."""
@@ -26,6 +35,39 @@ PATH_CHARACTERS, HEADINGS_CHARACTERS, HEADER_CHARACTERS = 120, 160, 240
 """A heading is embedded and shown with each passage, so it must leave room for the passage."""
 
 _UNDATED = from_micros(0)
+
+
+Change: TypeAlias = Literal["new", "edited", "restored", "unchanged"]
+
+
+def without_secrets(document: Document) -> tuple[Document, int]:
+    """The document, and how many were taken out. Every line keeps its number."""
+    if not (found := secrets.find(document.text)):
+        return document, 0
+
+    def marker(secret: secrets.Secret) -> str:
+        return secrets.marker(secret) + "\n" * document.text.count("\n", secret.start, secret.end)
+
+    starts = [secret.start for secret in found]
+    shifts = list(itertools.accumulate(len(marker(each)) - (each.end - each.start) for each in found))
+
+    def moved(position: int) -> int:
+        """A position within a secret moves to the end of its marker."""
+        last = bisect_right(starts, position - 1) - 1
+        return position if last < 0 else max(position, found[last].end) + shifts[last]
+
+    if outline := document.outline:
+        outline = Outline(
+            headings=[
+                Heading(moved(start), moved(end), level, secrets.redact(title))
+                for start, end, level, title in outline.headings
+            ],
+            tables=[Table(*map(moved, table)) for table in outline.tables],
+            blocks=[Block(*map(moved, block)) for block in outline.blocks],
+            sheets=[Sheet(moved(start), name) for start, name in outline.sheets],
+            pages=[moved(start) for start in outline.pages],
+        )
+    return replace(document, text=secrets.replace(document.text, found, marker), outline=outline), len(found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +90,7 @@ def settled_stamp(status: os.stat_result) -> list[int] | None:
     return stamp(status) if time.time() - status.st_ctime > SETTLE_SECONDS else None
 
 
-def hash_of_bytes(found: Found) -> str | None:
+def hash_of_bytes(found: FoundFile) -> str | None:
     """``None`` if the file has changed since it was found, so that the next run reads it again."""
     with open(found.path, "rb", buffering=0) as file:
         hashed = hashlib.sha256()
@@ -135,3 +177,90 @@ def _trail(titles: list[str]) -> str:
 
 def _start(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[:longest] + "…"
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    change: Change
+    parts: int = 0
+    queued: list[int] = field(default_factory=list)
+    """The ``seq`` of each record that may want a vector."""
+
+
+def write(db: Connection, namespace: int, root: Root, version: Version) -> Written:
+    files = folders.files_at(db, namespace, version.key)
+    stored = files[0] if files else None
+    for twin in files[1:]:
+        if twin.current:
+            folders.retire_file(db, twin)
+    if stored and stored.details["parts_sha256"] == version.details["parts_sha256"]:
+        written = _keep(db, stored, version)
+    elif version.parts is None:  # Another run has replaced or erased it since we looked.
+        return Written("unchanged")
+    elif stored:
+        written = _replace(db, namespace, stored, version)
+    else:
+        return _add(db, namespace, root, version)
+    if stored.details["root"] != version.details["root"] == root.key:
+        folders.move_file(db, stored.seq, _folder(db, namespace, root))
+    return written
+
+
+def _add(db: Connection, namespace: int, root: Root, version: Version) -> Written:
+    folder = _folder(db, namespace, root)
+    file = _file_record(new_id(), version, time.time_ns() // 1000)
+    seq = _insert_container(db, namespace, file, version.key)
+    records.link(db, seq, folders.PART_OF, folder)
+    parts = folders.add_parts(db, namespace, file.id, _parts_of(file, version), {})
+    return Written("new", len(parts), [seq, *parts])
+
+
+def _replace(db: Connection, namespace: int, stored: StoredFile, version: Version) -> Written:
+    # Its time is what tells a version's parts from the others, so it moves on even if the clock does not.
+    file = _file_record(stored.id, version, max(time.time_ns() // 1000, stored.at_micros + 1))
+    earlier = folders.latest_parts(db, stored)
+    folders.retire_parts(db, stored)
+    folders.rewrite_file(db, stored, file)
+    parts = folders.add_parts(db, namespace, file.id, _parts_of(file, version), earlier)
+    return Written("edited" if stored.current else "restored", len(parts), parts)
+
+
+def _keep(db: Connection, stored: StoredFile, version: Version) -> Written:
+    """The parts keep their ids, so desks that hold them still hold."""
+    before, after = labels_of(stored.id, stored.details), labels_of(stored.id, version.details)
+    folders.relabel_parts(db, stored, dropped=before - after, added=after - before)
+    folders.rewrite_file(db, stored, _file_record(stored.id, version, stored.at_micros))
+    if stored.current:
+        return Written("unchanged")
+    return Written("restored", queued=folders.restore_parts(db, stored))
+
+
+def _folder(db: Connection, namespace: int, root: Root) -> str:
+    key = root.folder.as_uri()
+    if found := folders.folder_id(db, namespace, key):
+        return found
+    folder = Record(id=new_id(), text=spelt(str(root.folder)), at=datetime.now(UTC), kind="folder")
+    _insert_container(db, namespace, folder, key)
+    return folder.id
+
+
+def _insert_container(db: Connection, namespace: int, record: Record, key: str) -> int:
+    return records.insert(db, namespace, records.draft(record, key=key), priority=records.BULK_PRIORITY)
+
+
+def _file_record(file_id: str, version: Version, at_micros: int) -> Record:
+    return Record(
+        id=file_id,
+        text=spelt(path_of(version.key)),
+        at=from_micros(at_micros),
+        kind="file",
+        labels=tuple(labels_of(file_id, version.details)),
+        details=version.details,
+    )
+
+
+def _parts_of(file: Record, version: Version) -> list[records.Draft]:
+    return [
+        replace(part, record=replace(part.record, at=file.at, labels=(*{*file.labels, f"chunk_index:{n}"},)))
+        for n, part in enumerate(version.parts or ())
+    ]

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.export_lines import FORMAT, LINE_BYTES, VERSION, Content, End, RecordLine
 from library_of_context.core.reports import ImportReport
-from library_of_context.producers.import_job import Job, Tally
-from library_of_context.producers.imports.checking import decode
-from library_of_context.producers.imports.merging import Merge, draft_of
-from library_of_context.store import importing, masking
+from library_of_context.core.validation import shown
+from library_of_context.producers.import_job import ImportCounts, Job
+from library_of_context.producers.imports.merge import Merge, draft_of
+from library_of_context.producers.imports.validation import decode
+from library_of_context.store import imports, redaction
 from library_of_context.store.records import Draft
 
 BATCH_LINES, BATCH_BYTES = 256, 2**20
@@ -31,7 +31,7 @@ def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
         raise InvalidInput(
             f"The export's version is {shown(version)}, and this release reads {VERSION}. Upgrade libctx."
         )
-    tally = Tally()
+    tally = ImportCounts()
     merge = Merge(job, tally)
     batch: list[tuple[int, Content, Draft | None]] = []
     size = blanks = 0
@@ -39,9 +39,9 @@ def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
 
     def commit() -> None:
         with job.store.writing() as db:
-            last_before = importing.last_seq(db)
+            last_before = imports.last_seq(db)
             queued = [seq for number, line, new in batch if (seq := merge.take(db, number, line, new))]
-            masking.mask_records_after(db, last_before)
+            redaction.mask_records_after(db, last_before)
         batch.clear()
         job.notify(queued)
         job.on_progress(tally.new + tally.unchanged + tally.erased)

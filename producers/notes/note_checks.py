@@ -7,12 +7,12 @@ from dataclasses import asdict, replace
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from library_of_context.core.checks import check_choice, check_name, check_words, shown
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.note_words import CHECK_KINDS
+from library_of_context.core.note_types import CHECK_KINDS
 from library_of_context.core.notes import Check
+from library_of_context.core.validation import check_choice, check_name, check_words, shown
 from library_of_context.producers.notes.project_files import NO_FOLDER, Project
-from library_of_context.store import projects
+from library_of_context.store import namespaces
 from library_of_context.store.connection import Store
 
 CHECKS_PER_NOTE = 10
@@ -38,7 +38,7 @@ def attach(store: Store, namespace: str, checks: object, *, is_owner: bool) -> A
     if not wanted:
         return Attached()
     with store.reading() as db:
-        folder = projects.folder_of(db, namespace)
+        folder = namespaces.project_folder(db, namespace)
     if not is_owner:
         project = Project(folder, store.path) if folder else None
         for check in wanted:

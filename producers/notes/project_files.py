@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from library_of_context.core.checks import check_path, shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import check_path, shown
 from library_of_context.producers.skipped_files import is_skipped, own_files
 
 LARGEST_FILE_BYTES = 64 * 2**20

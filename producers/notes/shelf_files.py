@@ -9,24 +9,79 @@ import logging
 import re
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from library_of_context.core import files
 from library_of_context.core.errors import StorageError
-from library_of_context.core.note_words import SHELVES, Shelf
+from library_of_context.core.note_types import SHELVES, Shelf
+from library_of_context.core.notes import Mark, Note, given_labels, summary_of
 from library_of_context.core.scopes import PROPOSALS_PREFIX
-from library_of_context.producers.notes import shelf_markdown
-from library_of_context.store import namespaces, records, shelves
+from library_of_context.store import namespaces, notes, records
 from library_of_context.store.connection import Connection, Store
-from library_of_context.store.shelves import Written
+from library_of_context.store.notes import ShelfEntry, ShelfProgress
+
+# What a terminal would obey, what some readers take for a line's end, and what UTF-8 cannot hold.
+_UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 BATCH_ENTRIES = 1_000
 """Few enough that other writers hardly wait while a long shelf is written."""
 
 log = logging.getLogger(__name__)
+
+
+def _markdown_header(namespace: str, shelf: Shelf) -> str:
+    return (
+        f"# The {shelf} shelf\n\n{_block([('namespace', namespace)])}\n"
+        "Oldest first. A note holds unless a later entry with its id marks it. This file is a copy: to\n"
+        "change what it says, use `libctx note` and `libctx mark`. If it is edited, it is set aside.\n"
+    )
+
+
+def _markdown_entry(written: ShelfEntry) -> str:
+    note = written.note
+    if written.occasion == "note" or not note.mark:
+        return _note(note)
+    if written.occasion == "mark":
+        return _mark(note, note.mark)
+    return f"\n## {_name(note.id)}: successor named\n\n{_block([('successor', note.mark.successor)])}"
+
+
+def _note(note: Note) -> str:
+    facts = [
+        ("source", note.source),
+        ("author", note.author),
+        ("cites", ", ".join(note.cites)),
+        ("labels", ", ".join(given_labels(note))),
+        *(("check", summary_of(check)) for check in note.checks),
+    ]
+    retired = ", no longer holds" if note.state != "current" and not note.mark else ""
+    return _section(note.id, f"{note.category}, {note.basis}{retired}", note.at, note.text, facts)
+
+
+def _mark(note: Note, mark: Mark) -> str:
+    facts = [("successor", mark.successor), ("author", mark.author)]
+    return _section(note.id, f"marked {mark.name}", mark.at, mark.why, facts)
+
+
+def _section(id_: str, title: str, at: datetime, text: str, facts: Iterable[tuple[str, str | None]]) -> str:
+    quoted = "".join(f"    > {_spelt(line)}\n" for line in re.split("\r?\n", text.strip("\r\n")))
+    return f"\n## {_name(id_)}: {title} ({at.astimezone(UTC):%Y-%m-%d %H:%M} UTC)\n\n{quoted}{_block(facts)}"
+
+
+def _name(id_: str) -> str:
+    return re.sub("[^A-Za-z0-9-]", "?", id_)  # An import may bring any id.
+
+
+def _block(facts: Iterable[tuple[str, str | None]]) -> str:
+    return "".join(f"    {name}: {_spelt(value)}\n" for name, value in facts if value)
+
+
+def _spelt(line: str) -> str:
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], line)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,66 +135,70 @@ def report(store: Store, namespace: str) -> list[str]:
 
 
 def _reach(db: Connection, reader: str | None) -> dict[int, str]:
-    return namespaces.names(db) if reader is None else shelves.named(db, namespaces.readable_from(db, reader))
+    return (
+        namespaces.names(db) if reader is None else notes.shelves_of(db, namespaces.readable_from(db, reader))
+    )
 
 
 def _files(store: Store, db: Connection, reader: str | None) -> Iterator[_File]:
     for namespace, name in _reach(db, reader).items():
-        if not name.startswith(PROPOSALS_PREFIX) and shelves.last_entry(db, namespace):
+        if not name.startswith(PROPOSALS_PREFIX) and notes.last_shelf_entry(db, namespace):
             place = folder(store, name)
             yield from (_File(place / f"{shelf}.md", namespace, name, shelf) for shelf in SHELVES)
 
 
 def _needs_work(db: Connection, file: _File) -> bool:
-    known = shelves.written(db, file.namespace, file.shelf)
+    known = notes.shelf_progress(db, file.namespace, file.shelf)
     return (
-        known.through < shelves.last_entry(db, file.namespace)
+        known.through < notes.last_shelf_entry(db, file.namespace)
         or known.stamp != _stamp(file.path)
-        or shelves.is_outdated(db, file.namespace, known)
+        or notes.shelf_is_outdated(db, file.namespace, known)
     )
 
 
 def _advance_or_report(db: Connection, file: _File, problems: list[str]) -> bool:
     """Whether there is more to do."""
     try:
-        now = _advance(db, file, shelves.written(db, file.namespace, file.shelf))
+        now = _advance(db, file, notes.shelf_progress(db, file.namespace, file.shelf))
     except OSError as error:
         problems.append(
             f"{file.path} cannot be written: {error.strerror}. The notes are safe in the library, "
             "and the file catches up once that is mended."
         )
         return False
-    shelves.save(db, file.namespace, file.shelf, replace(now, revision=records.revision(db)))
-    return now.through < shelves.last_entry(db, file.namespace)
+    notes.save_shelf_progress(db, file.namespace, file.shelf, replace(now, revision=records.revision(db)))
+    return now.through < notes.last_shelf_entry(db, file.namespace)
 
 
-def _advance(db: Connection, file: _File, known: Written) -> Written:
+def _advance(db: Connection, file: _File, known: ShelfProgress) -> ShelfProgress:
     """Append a batch, or clear the way for a new file. Never both, so a crash leaves a state that we know."""
-    entries, through = shelves.entries_after(db, file.namespace, file.shelf, known.through, BATCH_ENTRIES)
-    opening = shelf_markdown.opening(file.namespace_name, file.shelf) if entries and not known.size else ""
-    due = (opening + "".join(map(shelf_markdown.entry, entries))).encode()
-    outdated, stamp = shelves.is_outdated(db, file.namespace, known), _stamp(file.path)
+    entries, through = notes.shelf_entries_after(db, file.namespace, file.shelf, known.through, BATCH_ENTRIES)
+    opening = _markdown_header(file.namespace_name, file.shelf) if entries and not known.size else ""
+    due = (opening + "".join(map(_markdown_entry, entries))).encode()
+    outdated, stamp = notes.shelf_is_outdated(db, file.namespace, known), _stamp(file.path)
     done: int | None = 0
     if not stamp and known.size:
-        return Written()
+        return ShelfProgress()
     if stamp and (outdated or stamp != known.stamp):
         done = _appended(file.path, known, due)
     if done is None:
         aside = file.path.with_suffix(f".edited-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.md")
         file.path.rename(aside)
         log.warning("%s", _edited(aside), extra={"action": "shelf_file_set_aside"})
-        return Written()
+        return ShelfProgress()
     if outdated:
         if stamp:
             file.path.unlink()
-        return Written()
+        return ShelfProgress()
     if due[done:]:
         _append(file.path, due[done:])
         stamp = _stamp(file.path)
-    return Written(through, size=known.size + len(due), checksum=zlib.crc32(due, known.checksum), stamp=stamp)
+    return ShelfProgress(
+        through, size=known.size + len(due), checksum=zlib.crc32(due, known.checksum), stamp=stamp
+    )
 
 
-def _appended(path: Path, known: Written, due: bytes) -> int | None:
+def _appended(path: Path, known: ShelfProgress, due: bytes) -> int | None:
     """How much of what is due a process wrote before it died, or ``None`` if the file was edited."""
     found = path.lstat()
     if not stat.S_ISREG(found.st_mode) or not known.size <= found.st_size <= known.size + len(due):

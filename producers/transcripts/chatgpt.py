@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from library_of_context.core.checks import check_name, shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import check_name, shown
 from library_of_context.core.values import Message, compact_json, digest
 from library_of_context.producers.transcripts.reader import (
     EMPTY,

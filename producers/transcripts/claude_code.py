@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from library_of_context.core.checks import check_name
+from library_of_context.core.validation import check_name
 from library_of_context.core.values import Message
 from library_of_context.producers.transcripts.reader import (
     BOOKKEEPING,

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from library_of_context.core.checks import check_name
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import check_name
 from library_of_context.core.values import Message, compact_json
 from library_of_context.producers.transcripts.reader import (
     BOOKKEEPING,

@@ -10,7 +10,7 @@ from typing import IO, assert_never
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.reports import ImportReport
-from library_of_context.producers.import_job import UNKNOWN_FORMAT, Job, Tally
+from library_of_context.producers.import_job import UNKNOWN_FORMAT, ImportCounts, Job
 from library_of_context.producers.transcripts import entries
 from library_of_context.producers.transcripts.chatgpt import ChatGPT
 from library_of_context.producers.transcripts.claude_ai import ClaudeAI
@@ -19,7 +19,7 @@ from library_of_context.producers.transcripts.codex import Codex
 from library_of_context.producers.transcripts.entries import Damage, Entry
 from library_of_context.producers.transcripts.message_lists import MessageLists
 from library_of_context.producers.transcripts.reader import Ignored, Item, Opening, Reader, Skipped, Turn
-from library_of_context.producers.transcripts.writing import Writer
+from library_of_context.producers.transcripts.writer import Writer
 
 READERS: tuple[type[Reader], ...] = (ClaudeCode, Codex, ChatGPT, ClaudeAI, MessageLists)
 ENTRIES_TO_RECOGNISE = 100
@@ -48,7 +48,7 @@ def run_folder(job: Job, folder: Path) -> ImportReport:
 
 class _Import:
     def __init__(self, job: Job) -> None:
-        self._job, self._tally, self._complete = job, Tally(), True
+        self._job, self._tally, self._complete = job, ImportCounts(), True
         self._formats: set[str] = set()
         self._threads: set[int] = set()
 

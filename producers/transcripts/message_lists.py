@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from library_of_context.core.checks import shown
 from library_of_context.core.records import FormatName
+from library_of_context.core.validation import shown
 from library_of_context.core.values import Message, digest
 from library_of_context.producers.transcripts.reader import (
     Item,

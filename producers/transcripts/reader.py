@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import FormatName
 from library_of_context.core.times import check_time
+from library_of_context.core.validation import shown
 from library_of_context.core.values import Message
 
 BOOKKEEPING = "bookkeeping"

@@ -8,7 +8,7 @@ from pathlib import Path
 import apsw
 
 from library_of_context.core.errors import StorageError
-from library_of_context.store import masking
+from library_of_context.store import redaction
 
 APPLICATION_ID = int.from_bytes(b"LCTX")
 
@@ -45,4 +45,4 @@ def migrate(db: apsw.Connection) -> None:
         db.pragma("application_id", APPLICATION_ID)
         db.pragma("user_version", version_of(script))
     if due and version_of(due[0]) == 2:
-        masking.mask_records_after(db, 0)
+        redaction.mask_records_after(db, 0)

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from library_of_context.governor.brief import checking
+from library_of_context.governor import checks
 from support.commands import LIBCTX
 
 
@@ -17,7 +17,7 @@ def noted(library, *checks, **options):
 
 def results(library, *notes, seconds=60):
     pairs = [(note.id, each) for note in notes for each in note.checks]
-    return checking.run(library._engine.store, library._namespace, pairs, seconds=seconds)
+    return checks.run(library._engine.store, library._namespace, pairs, seconds=seconds)
 
 
 def outcomes(library, *notes, **options):

@@ -12,10 +12,10 @@ import time
 from pathlib import Path
 
 from library_of_context.store.connection import Store
-from library_of_context.workers import roster
+from library_of_context.workers import heartbeats
 from library_of_context.workers.dispatcher import Dispatcher
 from library_of_context.workers.model import LibraryModel
-from library_of_context.workers.rq_worker import Worker
+from library_of_context.workers.worker import Worker
 from support.indexing import WordEmbedder
 
 NOBODY = 65_534
@@ -52,7 +52,7 @@ def main(role, url, database=None):
         return Dispatcher(store, url, LibraryModel(store, Faulty())).run(threading.Event())
     if database:
         # These import on first use, and the other user may not be able to read Python's own files.
-        roster.connect(url).ping()
+        heartbeats.connect(url).ping()
         time.strptime("2000", "%Y")
         os.setgroups([])
         os.setgid(NOBODY)

@@ -1,7 +1,7 @@
 """One file into text, with no word changed, and that text into parts that join back to it."""
 
 from library_of_context.text.documents.converter import CONVERSION_VERSION, Converter
-from library_of_context.text.documents.cutting import Part, cut
 from library_of_context.text.documents.document import Document, Refused
+from library_of_context.text.documents.parts import Part, cut
 
 __all__ = ["CONVERSION_VERSION", "Converter", "Document", "Part", "Refused", "cut"]

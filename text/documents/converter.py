@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from library_of_context.text.documents import formats, limits
-from library_of_context.text.documents.decoding import decode
 from library_of_context.text.documents.document import Document, Refused
-from library_of_context.text.documents.isolation import Worker
+from library_of_context.text.documents.encoding import decode
+from library_of_context.text.documents.sandbox import Worker
 
 CONVERSION_VERSION = 1
 """Raised whenever the same file would give other text or other parts."""

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.numbering import Numbering
+from library_of_context.text.documents.docx_numbers import Numbering
 from library_of_context.text.documents.office import Package, text_of, value
-from library_of_context.text.documents.writing import WIDEST_SPAN, Writer, is_power
+from library_of_context.text.documents.writer import WIDEST_SPAN, Writer, is_power
 
 _NOTES = {"footnote": "Footnotes", "endnote": "Endnotes", "comment": "Comments"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}

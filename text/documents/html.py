@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.writing import WIDEST_SPAN, Writer, is_power
+from library_of_context.text.documents.writer import WIDEST_SPAN, Writer, is_power
 
 _UNREAD = set("datalist head iframe noembed noframes rp rt script style template title".split())
 _BLOCKS = set(

@@ -15,7 +15,7 @@ import pypdfium2.raw as raw
 
 from library_of_context.text.documents import formats, limits
 from library_of_context.text.documents.document import Document, Refused
-from library_of_context.text.documents.writing import Writer
+from library_of_context.text.documents.writer import Writer
 
 _HYPHEN = "\ufffe"  # PDFium's mark for a hyphen at the end of a line, which it joins to the next.
 _BROKEN_WORD = re.compile(rf"\b(\w*+){_HYPHEN}(?=(\w*))")

@@ -12,7 +12,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 
 from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.office import Package, text_of
-from library_of_context.text.documents.writing import Writer
+from library_of_context.text.documents.writer import Writer
 
 # Searched for, since parsing a large sheet a second time would take longer than all the rest.
 _ERROR = re.compile(rb'<c r="([A-Z]+)(\d+)"[^<>]* t="e"[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>(#[^<]+)')

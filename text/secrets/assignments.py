@@ -3,12 +3,34 @@
 A value is judged by its first characters, so the work for each name has a bound.
 """
 
+import functools
 import re
 from collections.abc import Iterator
+from enum import IntEnum
+from typing import Literal, TypeAlias
 
 from library_of_context.text.secrets.forms import Secret
-from library_of_context.text.secrets.names import KEYWORD, Hint, hint_of
-from library_of_context.text.secrets.values import PLACEHOLDER, QUOTE, Syntax, is_code, is_secret
+
+KEYWORD = r"(?i:pass|pw|secret|token|key|auth|cred|cookie|salt|sig)"
+"""Every name that matters contains one of these."""
+
+
+Syntax: TypeAlias = Literal["literal", "setting", "unknown"]
+"""A value is in quotes, or bare where no program could stand, or bare where it may be a program's code."""
+
+_NEARBY_CHARACTERS = 1_000
+QUOTE = r"""\\{0,7}+["'`]"""
+PLACEHOLDER = (
+    r"\[redacted|\$[{(]|\$(?:[A-Z_][A-Z_0-9]*|[a-z_]+|\d)(?![\w$])|\$env:|#?\{[{%]|#?\{[\w.\[\]'\"()!:]*\}"
+    r"|%[({]|%[sr]\b|%\w+%|<[^>]*>$|<%|\[[A-Za-z_ ]*\]+$|#[0-9a-fA-F]{6}$|__\w+__$"
+    r"|![A-Za-z]+$|[\W_]*$|(?:\w{1,8}[-_])?(?:[xX*]{3,}|\.\.\.|…)$"
+    r"|(?i:your|<your|insert|replace)[-_ ]|(?:~|\.{0,2})/[a-z_.-]+(?:/[\w./${}-]*)?$|[A-Z]:\\|\w+://"
+)
+_COMMON_WORDS = (
+    r"(?i)none|null|nil|true|false|yes|no|on|off|undefined|required|optional|empty|unset|hidden|redacted|"
+    r"str|string|bytes|int|integer|bool|boolean|text|any|object|unknown|default|value|write|read|inherit"
+)
+
 
 _JUDGED_CHARACTERS = 200
 _NAME_CHARACTERS = 60
@@ -56,6 +78,145 @@ _PLACES = (
     r" \\?[\"']?([^\s\"'\\]++)",
     r"IDENTIFIED (?:WITH \w{1,40} )?BY '([^'\n]{1,200}+)'",
 )
+
+
+class Hint(IntEnum):
+    NONE = 0
+    WEAK = 1
+    """As in ``key``: only a long random value is a secret."""
+    LIKELY = 2
+    """As in ``token``: a value that mixes letters and digits is a secret, and a word is not."""
+    CERTAIN = 3
+    """As in ``password``: any literal value is a secret."""
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_CERTAIN_ENDINGS = (
+    "password",
+    "passwd",
+    "passphrase",
+    "requirepass",
+    "secret",
+    "apikey",
+    "secretkey",
+    "authtoken",
+)
+_LIKELY = _set("token pass pw pwd auth authorization credential credentials creds cookie passwords secrets")
+_WEAK = _set("key keys tokens salt sig signature")
+_QUALIFIERS = _set(
+    "access account admin api app auth bearer bot client db deploy encryption jwt licence license master "
+    "mysql oauth private redis refresh root secret service session shared signing smtp subscription webhook"
+)
+"""Before ``key``, ``token`` or ``pass``, these remove the doubt."""
+_VARIANTS = _set("base base64 b64 hex value prod production dev staging test live old new default admin root")
+"""These can follow a secret's name, as in ``SECRET_KEY_BASE``."""
+_ABOUT = _set(
+    "algorithm alg arn class cmd command count digest dir endpoint env error expiry field file filename "
+    "fingerprint format hash header id ids label len length message method mode name names path pattern "
+    "policy prefix prompt provider re ref regex sha size suffix type types uri url user username var version"
+)
+"""A name that ends so says something about a secret, and does not hold it."""
+_PUBLIC = _set(
+    "cache continuation cursor foreign idempotency next object page pagination partition primary pub public "
+    "publishable sort has is use"
+)
+
+
+def words_of(name: str) -> list[str]:
+    return [
+        word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name.replace("OAuth", "Oauth"))
+    ]
+
+
+@functools.lru_cache(maxsize=1_024)
+def hint_of(name: str) -> Hint:
+    words = words_of(name.rpartition(".")[2] if name.startswith(("self.", "this.")) else name)
+    while len(words) > 1 and words[-1] in (*_VARIANTS, "b"):
+        words.pop()
+    if not words or words[-1] in _ABOUT:
+        return Hint.NONE
+    last, before = words[-1], words[-2] if len(words) > 1 else ""
+    if last.endswith(_CERTAIN_ENDINGS):
+        return Hint.CERTAIN
+    if last in ("key", "token", "pass", "pw", "pwd") and before in _QUALIFIERS:
+        return Hint.CERTAIN
+    if not _PUBLIC.isdisjoint(words):
+        return Hint.NONE
+    if last in _LIKELY or last.endswith("token") or (last == "key" and before and name.isupper()):
+        return Hint.LIKELY
+    if any(word.endswith(_CERTAIN_ENDINGS) for word in words):
+        return Hint.LIKELY
+    return Hint.WEAK if last in _WEAK or {"key", "token"}.intersection(words) else Hint.NONE
+
+
+def names_a_secret(text: str) -> bool:
+    """Whether the text has a word such as ``password``, as a label or another variable's name does."""
+    return any(word in _LIKELY or word in _WEAK or word in _CERTAIN_ENDINGS for word in words_of(text))
+
+
+def is_code(text: str, start: int, end: int, name: str, syntax: Syntax) -> bool:
+    """Whether a bare value is an expression, a variable, a type or the first word of a sentence."""
+    value = text[start:end]
+    if re.match(r"[-&*!@~:]*[\w.:>?-]*[(\[{<]", value):
+        is_call = re.match(r"\w*[._]|[a-z]+\(|\w*[(\[](?:[\"']|$)", value)
+        return syntax != "setting" or bool(is_call) or not _is_mixed(value)
+    word = value.rstrip(",;:.)]}")
+    if syntax == "setting":
+        return word != value and word.replace(".", "_").isidentifier() and not _is_mixed(word)
+    if re.fullmatch(r"[\w.]*[a-z\d](?:Private|Secret|Public)Key", word):
+        return True
+    if _is_random(word) and not re.match(r"[a-z_]+[._][a-z_]{3}", word):
+        return False
+    rest = text[end : end + 40]
+    ends_line = word == value and bool(re.match(rf"[ \t]*(?:[\r\n\v]|\Z)| +#|{QUOTE}", rest))
+    if not re.fullmatch(r"[&*@]?[^\W\d]\w*(?:(?:\??\.|->|::)[^\W\d]\w*)*", word):
+        return not (ends_line or _is_mixed(word)) or bool(re.search(r"[,=|]|^\W*$|^[-+:]", word))
+    is_assigned = text[max(0, start - 2) : start] == "= "
+    is_named_elsewhere = text.count(word, max(0, start - _NEARBY_CHARACTERS), end + _NEARBY_CHARACTERS) > 1
+    is_setting = ends_line and not is_assigned and (name.isupper() or not ("." in word or is_named_elsewhere))
+    if re.search(r"[._>:]", word) and not is_setting:
+        return not (_is_mixed(word) and word[-1].isdigit() and ends_line and not is_assigned)
+    if _is_mixed(word):
+        return is_named_elsewhere and (is_assigned or word != value)
+    is_type = not word.islower() and (is_named_elsewhere or names_a_secret(word))
+    return not ends_line or is_type or (is_assigned and is_named_elsewhere)
+
+
+def is_secret(value: str, name: str, hint: Hint) -> bool:
+    if len(value) < 3 or re.match(PLACEHOLDER, value) or re.fullmatch(_COMMON_WORDS, value):
+        return False
+    if hint == Hint.WEAK:
+        is_id = re.fullmatch(r"[0-9a-f-]+", value) and not name.isupper()
+        return (
+            len(value) >= 16 and _is_random(value) and not is_id and bool(re.fullmatch(r"[\w+/=-]+", value))
+        )
+    if " " in value:
+        if "cookie" in name.lower():
+            return "=" in value and _is_mixed(value)
+        is_sentence = names_a_secret(value) or re.search(r"^[A-Z][a-z]* [a-z]|[.:?,]$|[{(%+]|^\W", value)
+        return hint == Hint.CERTAIN and ("pass" in name.lower() or name.isupper()) and not is_sentence
+    if hint == Hint.LIKELY:
+        is_mixed = len(value) >= 7 and value.isascii() and _is_mixed(value)
+        return is_mixed or _is_random(value) or bool(re.fullmatch("[a-z]{20,}", value))
+    if value.isdigit():
+        return len(value) >= (4 if "pass" in name.lower() else 8)
+    # A constant that holds a name, as in PASSWORD = "password" or API_KEY = "X-Api-Key".
+    is_name = re.fullmatch(r"[A-Za-z_.:-]+", value) and names_a_secret(value)
+    return not (is_name and (value.isupper() or set(words_of(value)) - {"x"} <= set(words_of(name))))
+
+
+def _is_mixed(value: str) -> bool:
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+
+
+def _is_random(value: str) -> bool:
+    """Whether it changes between digits, capitals and small letters more often than a name does."""
+    if len(value) >= 8 and len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])", value)) >= 3:
+        return True
+    return len(value) >= 16 and len(re.findall("[a-z][A-Z]", value)) >= len(value) / 5
 
 
 def find(text: str, name: str = "") -> Iterator[Secret]:

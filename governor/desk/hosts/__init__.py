@@ -4,7 +4,7 @@
 ``plan_key`` names the part of a plan that a call writes. A newer call with the same key replaces it.
 """
 
-from library_of_context.core.formats.reading import Call
+from library_of_context.core.formats.parser import Call
 from library_of_context.governor.desk.hosts import claude_code, codex
 from library_of_context.governor.desk.hosts.labels import Label, instruction
 

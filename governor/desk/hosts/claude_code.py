@@ -2,7 +2,7 @@
 
 import re
 
-from library_of_context.core.formats.reading import Call
+from library_of_context.core.formats.parser import Call
 from library_of_context.governor.desk.hosts.labels import NOTICE, SAID, Label, instruction
 
 _PROMPT = re.compile(r"You are (?:Claude Code|a Claude agent)|x-anthropic-billing-header")

@@ -2,7 +2,7 @@
 
 import re
 
-from library_of_context.core.formats.reading import Call
+from library_of_context.core.formats.parser import Call
 from library_of_context.governor.desk.hosts.labels import NOTICE, Label, instruction
 
 _RULE_FILE = "# AGENTS.md instructions"

@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
-from library_of_context.core.checks import check_name, shown
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
+from library_of_context.core.validation import check_name, shown
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:
@@ -92,10 +92,10 @@ def _standing(store: Store, namespace: str) -> tuple[Path | None, list[str], lis
     """The folder, the approved commands, and those that await approval and could run with it."""
     from library_of_context.producers.notes.note_checks import is_private, well_formed
     from library_of_context.producers.notes.project_files import Project
-    from library_of_context.store import approvals, projects
+    from library_of_context.store import approvals, namespaces
 
     with store.reading() as db:
-        folder, approved = projects.folder_of(db, namespace), approvals.granted(db, namespace)
+        folder, approved = namespaces.project_folder(db, namespace), approvals.granted(db, namespace)
         awaited = approvals.awaited(db, namespace)
     needed = []
     for request in awaited:

@@ -5,7 +5,7 @@ import signal
 from contextlib import closing
 
 from library_of_context.core import settings
-from library_of_context.core.checks import check_path
+from library_of_context.core.validation import check_path
 from library_of_context.interfaces.cli import options, terminal
 from library_of_context.interfaces.cli.progress import Meter, wait_for_vectors
 
@@ -85,12 +85,13 @@ def restore(arguments: argparse.Namespace) -> None:
 def reindex(arguments: argparse.Namespace) -> None:
     from library_of_context.governor.engine import Engine
     from library_of_context.interfaces.library import LibraryOfContext
-    from library_of_context.store import namespaces, reindexing
+    from library_of_context.store import namespaces
+    from library_of_context.store.reindex import rebuild
 
     database = options.existing_database(arguments)
     with closing(Engine(database, settings.redis_url(arguments.redis_url))) as engine:
         with Meter("Reindexing", "passages") as meter:
-            for done in reindexing.rebuild(engine.store):
+            for done in rebuild(engine.store):
                 meter.show(done, "safe to interrupt")
         terminal.print_line(f"Passages with new keywords, and queued for new vectors: {meter.done:,}.")
         if not engine.redis_url:

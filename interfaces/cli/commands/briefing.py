@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from library_of_context.core import limits, settings
-from library_of_context.core.checks import check_name
+from library_of_context.core.validation import check_name
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:
@@ -51,12 +51,12 @@ def register(commands: options.Commands) -> None:
 
 def brief(arguments: argparse.Namespace) -> None:
     """It opens only the file, since a whole library would start on any indexing that was left over."""
-    from library_of_context.governor.brief import briefing
+    from library_of_context.governor import briefs
     from library_of_context.store.connection import Store
 
     with closing(Store(settings.database_path(arguments.db))) as store:
         namespace = settings.namespace(arguments.namespace)
-        text = briefing.brief(store, namespace, max_bytes=arguments.max_bytes, author=arguments.author)
+        text = briefs.brief(store, namespace, max_bytes=arguments.max_bytes, author=arguments.author)
     if arguments.json:
         terminal.print_json(text)
     else:
@@ -66,13 +66,13 @@ def brief(arguments: argparse.Namespace) -> None:
 def checks(arguments: argparse.Namespace) -> int:
     """The status is 1 if a check fails."""
     from library_of_context.core.notes import summary_of
-    from library_of_context.governor.brief import briefing
+    from library_of_context.governor import briefs
     from library_of_context.store.connection import Store
 
     namespace = check_name(settings.namespace(arguments.namespace), "namespace")
     results: list[CheckResult] = []
     with closing(Store(options.existing_database(arguments))) as store:
-        while page := briefing.page_of_checks(store, namespace, limits.CHECKS_AT_A_TIME, len(results)):
+        while page := briefs.page_of_checks(store, namespace, limits.CHECKS_AT_A_TIME, len(results)):
             results += page
     counts: Counter[str] = Counter(result.outcome for result in results)
     if arguments.json:

@@ -18,14 +18,14 @@ def register(commands: options.Commands) -> None:
 def doctor(arguments: argparse.Namespace) -> int:
     from library_of_context.interfaces.http.addresses import socket_path
     from library_of_context.ops import discovery, doctor, hook_faults
-    from library_of_context.ops.findings import Patient
+    from library_of_context.ops.findings import DoctorInput
 
     database = settings.database_path(arguments.db)
     if arguments.clear:
         hook_faults.clear(database)
     socket = socket_path(arguments.socket, database)
     redis_url = discovery.redis_url(database, arguments.redis_url)
-    findings = doctor.examine(Patient(database, socket, redis_url))
+    findings = doctor.examine(DoctorInput(database, socket, redis_url))
     healthy = all(finding.ok for finding in findings)
     if arguments.json:
         terminal.print_json({"healthy": healthy, "findings": findings})

@@ -14,7 +14,7 @@ from library_of_context.interfaces.cli.progress import Meter, wait_for_vectors
 
 if TYPE_CHECKING:
     from library_of_context.core.reports import IngestReport
-    from library_of_context.producers.folders.intake import Intake
+    from library_of_context.producers.folders.ingest import IngestRun
 
 REST_SECONDS, LONGEST_REST_SECONDS = 1.0, 30.0
 IDLE_RATIO = 9
@@ -51,12 +51,12 @@ def ingest(arguments: argparse.Namespace) -> None:
         wait_for_vectors(library)
 
 
-def _read(intake: Intake) -> IngestReport:
+def _read(intake: IngestRun) -> IngestReport:
     with Meter("Reading", "files") as meter:
         return intake.run(lambda name: meter.show(meter.done + 1, name))
 
 
-def _watch(intake: Intake, *, as_json: bool) -> None:
+def _watch(intake: IngestRun, *, as_json: bool) -> None:
     """It polls, which also works on network disks. It reports the first run, and then only news."""
     from library_of_context.interfaces.http import wire
 

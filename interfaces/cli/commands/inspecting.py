@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from library_of_context.core import settings
-from library_of_context.core.checks import check_name
+from library_of_context.core.validation import check_name
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:

@@ -66,14 +66,14 @@ def _server(arguments: argparse.Namespace, database: Path) -> Iterator[Server[An
     from library_of_context.governor.engine import Engine
     from library_of_context.interfaces.mcp.server import create_server, offered
     from library_of_context.producers.notes import shelf_files
-    from library_of_context.store import projects
+    from library_of_context.store import namespaces
 
     namespace, root = _project(arguments)
     tools = list(offered(governor_tools=arguments.governor_tools, file_checks=arguments.port is None))
     with closing(Engine(database, settings.redis_url(arguments.redis_url))) as engine:
         if root:
             with engine.store.writing() as db:
-                projects.adopt(db, namespace, root)
+                namespaces.adopt_project_folder(db, namespace, root)
         shelf_files.update(engine.store, namespace)
         yield create_server(engine, namespace, tools)
 

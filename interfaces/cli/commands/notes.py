@@ -6,7 +6,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
-from library_of_context.core.note_words import BASES, CATEGORIES, MARKS, SHELVES
+from library_of_context.core.note_types import BASES, CATEGORIES, MARKS, SHELVES
 from library_of_context.interfaces.cli import options, record_views, terminal
 
 if TYPE_CHECKING:

@@ -98,7 +98,7 @@ def _dispatch(arguments: argparse.Namespace) -> None:
 def _work(arguments: argparse.Namespace) -> None:
     stop = _start_service()
     from library_of_context.workers.model import open_embedder
-    from library_of_context.workers.rq_worker import Worker
+    from library_of_context.workers.worker import Worker
 
     redis_url, choice = _redis_url(arguments), _choice(arguments)
     Worker(redis_url, open_embedder(choice) if choice else None).run(stop)

@@ -3,7 +3,7 @@
 import argparse
 
 from library_of_context.core import limits, settings
-from library_of_context.core.checks import check_count
+from library_of_context.core.validation import check_count
 from library_of_context.interfaces.cli import options, terminal
 
 DEFAULT_PORT = 8742

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
 from library_of_context.core import limits, settings
-from library_of_context.core.checks import shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import shown
 from library_of_context.interfaces.cli import options, record_views, terminal
 
 Row = TypeVar("Row")

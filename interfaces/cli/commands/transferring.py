@@ -9,8 +9,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from library_of_context.core import projects, settings
-from library_of_context.core.checks import check_path, shown
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.validation import check_path, shown
 from library_of_context.interfaces.cli import options, terminal
 from library_of_context.interfaces.cli.progress import Meter, wait_for_vectors
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from library_of_context.core.checks import check_seconds
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.times import check_time
+from library_of_context.core.validation import check_seconds
 from library_of_context.core.values import to_json_value
 from library_of_context.interfaces.http import wire
 from library_of_context.interfaces.http.transport import Transport

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from library_of_context.core.note_words import Basis, Category, MarkName, Shelf
+from library_of_context.core.note_types import Basis, Category, MarkName, Shelf
 from library_of_context.core.notes import Check, Note
 from library_of_context.interfaces.http.remote import Remote
 

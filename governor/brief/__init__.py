@@ -1,1 +1,0 @@
-"""The brief, and running the checks that it reports."""

@@ -1,0 +1,282 @@
+"""Records as a brief words them. Every stored string is flattened, and names are quoted, so none can pose."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias, cast
+
+from library_of_context.core import limits, settings
+from library_of_context.core.briefs import HANDOFF_PARTS, Item, Line, Section, flat, joined, lay_out
+from library_of_context.core.note_types import BASES, Category, CheckKind
+from library_of_context.core.notes import NOTE_CHARACTERS, Check, CheckResult
+from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
+from library_of_context.core.times import from_micros
+from library_of_context.core.truncation import clipped
+from library_of_context.core.validation import check_count, check_name
+from library_of_context.governor import checks
+from library_of_context.store import briefs
+from library_of_context.store.briefs import Count, Exchange, Row, SectionName
+from library_of_context.store.connection import Connection, Store
+from library_of_context.store.scope import Scope
+
+_NAME_BYTES = 48
+_DETAIL_BYTES = 160
+"""For a check's target, and for its note's text, so that neither pushes the reason off the line."""
+
+
+MOST_CHECKS = limits.CHECKS_AT_A_TIME
+CHECK_SECONDS = 3.0
+PATIENT_SECONDS = 30.0
+"""For checks that are run for their own sake, with no brief waiting."""
+
+_SHORT_LINE_BYTES = 100
+"""What stands until it is marked is read up to a brief's worth of such lines."""
+_RECENT_PART = 4
+"""What is only recent is read up to this fraction of that."""
+_WHOLE_BYTES = 4 * NOTE_CHARACTERS
+
+Results: TypeAlias = Mapping[tuple[str, Check], CheckResult]
+"""By note and check."""
+
+
+def note_line(row: Row, reader_namespace: str) -> Item:
+    basis, source = row.details.get("basis"), row.details.get("source")
+    label = f"{_stamp(row)} {basis if basis in BASES else 'no basis'}, source {_quoted(source)}"
+    if row.namespace == LIBRARY_WIDE:
+        label += ", library-wide"
+    elif row.namespace != reader_namespace:
+        label += f", team {_quoted(row.namespace.removeprefix(TEAM_PREFIX))}"
+    return Item(row.id, label, flat(row.text))
+
+
+def check_line(row: Row, result: CheckResult, reader_namespace: str) -> Item:
+    noted, tested = note_line(row, reader_namespace), result.check
+    test = f"{clipped(flat(tested.kind), _NAME_BYTES)} {_quoted(tested.target, _DETAIL_BYTES)}"
+    return Item(row.id, noted.label, f"{clipped(noted.text, _DETAIL_BYTES)} [{test}: {flat(result.reason)}]")
+
+
+def handoff_lines(row: Row) -> Section:
+    """Its parts are all cut before one is left out. An imported handoff may have only its text."""
+    parts = {name: text for name in HANDOFF_PARTS if isinstance(text := row.details.get(name), str) and text}
+    by = f", by {_quoted(row.author)}" if row.author else ""
+    return Section(
+        title=f"Last handoff: {_stamp(row)}{by}",
+        record_id=row.id,
+        items=[Item(row.id, name, flat(text)) for name, text in (parts or {"text": row.text}).items()],
+        weight=5,
+        enough_bytes=0,
+    )
+
+
+def exchange_lines(ending: Exchange) -> list[Item]:
+    return [
+        Item(row.id, f"{_stamp(row)} {what} in {_quoted(ending.thread)}", flat(row.text))
+        for what, row in (("request", ending.request), ("reply", ending.reply))
+        if row
+    ]
+
+
+def _stamp(row: Row) -> str:
+    return f"{flat(row.id)} {from_micros(row.at_micros).date()}"
+
+
+def _quoted(name: object, most_bytes: int = _NAME_BYTES) -> str:
+    return (
+        json.dumps(clipped(flat(name), most_bytes), ensure_ascii=False)
+        if isinstance(name, str)
+        else "unknown"
+    )
+
+
+def brief(
+    store: Store,
+    namespace: str,
+    *,
+    max_bytes: int = limits.USUAL_BRIEF_BYTES,
+    author: str | None = None,
+    check_seconds: float = CHECK_SECONDS,
+) -> str:
+    """``author`` is the reader, whose jottings are shown."""
+    return joined(brief_lines(store, namespace, max_bytes, author, check_seconds))
+
+
+def brief_lines(
+    store: Store, namespace: str, max_bytes: int, author: str | None, check_seconds: float
+) -> list[Line]:
+    """No snapshot is held while the checks run."""
+    check_name(namespace, "namespace")
+    check_count(max_bytes, "max_bytes", limits.SMALLEST_BRIEF_BYTES, limits.LARGEST_BRIEF_BYTES)
+    author = None if author is None else check_name(author, "author")
+    with store.reading() as db:
+        due = due_checks(db, Scope.of(db, namespace))
+    results = run_checks(store, namespace, due, check_seconds)
+    with store.reading() as db:
+        reader = Reader(db, Scope.of(db, namespace), store.path, namespace, author)
+        return reader.contents(results, max_bytes).lines(max_bytes)
+
+
+def due_checks(db: Connection, scope: Scope) -> list[tuple[str, Check]]:
+    return [(note.id, check) for note, check in _checked(db, scope)]
+
+
+def run_checks(
+    store: Store, namespace: str, due: Sequence[tuple[str, Check]], seconds: float = CHECK_SECONDS
+) -> Results:
+    return {(made.note_id, made.check): made for made in checks.run(store, namespace, due, seconds=seconds)}
+
+
+def page_of_checks(store: Store, namespace: str, limit: int, offset: int) -> list[CheckResult]:
+    """Runs them, those of the newest notes first."""
+    with store.reading() as db:
+        due = [(note.id, check) for note, check in _checked(db, Scope.of(db, namespace), offset + limit)]
+    return checks.run(store, namespace, due[offset:], seconds=PATIENT_SECONDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """More than will fit, so that it can be laid out at several sizes."""
+
+    sections: Sequence[Section]
+    command: str
+
+    def lines(self, max_bytes: int) -> list[Line]:
+        return lay_out(self.sections, max_bytes, fuller_command=self.command)
+
+
+@dataclass(frozen=True)
+class Reader:
+    db: Connection
+    scope: Scope
+    path: Path
+    namespace: str
+    author: str | None = None
+
+    def contents(self, results: Results, max_bytes: int) -> Contents:
+        """A note that stopped holding since its check ran is left out, and so is the result."""
+        counts = briefs.counts(self.db, self.scope)
+        ran = [
+            (note, made)
+            for note, check in _checked(self.db, self.scope)
+            if (made := results.get((note.id, check)))
+        ]
+        failing = {note.id: note for note, made in ran if made.outcome == "failed"}
+        shelves = _Shelves(self, counts, failing)
+        standing = max(1, max_bytes // _SHORT_LINE_BYTES)
+        recent = max(1, standing // _RECENT_PART)
+        sections = [
+            *self._checks(ran, sum(count.checks for count in counts.values())),
+            *shelves.instructions(standing),
+            *self._handoff(),
+            *shelves.category("Open items", "open", standing, weight=2),
+            *shelves.category("Recent decisions", "decision", recent, weight=2),
+            *shelves.category("Recent findings", "finding", recent, weight=1),
+            *shelves.jottings(recent),
+        ]
+        return Contents(sections, self.command("brief"))
+
+    def command(self, *words: str) -> str:
+        """For a shell with this process's settings or with none. Empty if no printed line can spell it."""
+        flags = []
+        if settings.from_environment("DB") or self.path != settings.database_path():
+            flags.append(f"--db={self.path}")
+        if {self.namespace, settings.namespace()} != {settings.DEFAULT_NAMESPACE}:
+            flags.append(f"--namespace={self.namespace}")
+        command = shlex.join(["libctx", *words, *flags])
+        return command if command.isprintable() else ""
+
+    def _checks(self, ran: Sequence[tuple[Row, CheckResult]], total: int) -> Iterator[Section]:
+        command = self.command("checks")
+        for title, outcome, weight in (
+            ("Failing checks", "failed", 4),
+            ("Checks that could not run", "could_not_run", 1),
+        ):
+            if items := [
+                check_line(note, made, self.namespace) for note, made in ran if made.outcome == outcome
+            ]:
+                yield Section(title=title, items=items, command=command, weight=weight, enough_bytes=400)
+        if unrun := total - len(ran):
+            title = f"Checks not run: a brief runs the newest {MOST_CHECKS} of {total:,}"
+            yield Section(title=title, beyond=unrun, command=command)
+
+    def _handoff(self) -> Iterator[Section]:
+        handoff = briefs.last_handoff(self.db, self.scope, self.namespace)
+        exchange = briefs.last_exchange(self.db, self.scope, self.namespace)
+        if handoff:
+            yield replace(handoff_lines(handoff), command=self.command("read", handoff.id))
+        if exchange and (not handoff or exchange.last_micros > handoff.at_micros):
+            gap = (
+                "A shared thread went on after it. It"
+                if handoff
+                else "No handoff was written. The last shared thread"
+            )
+            yield Section(
+                title=f"{gap} ends:",
+                items=exchange_lines(exchange),
+                command=self.command("threads"),
+                enough_bytes=0,
+            )
+        elif not handoff:
+            yield Section(title="No handoff was written.")
+
+
+@dataclass(frozen=True)
+class _Shelves:
+    """The sections of notes. One whose check fails stands with the failures, and not again here as true."""
+
+    reader: Reader
+    counts: Mapping[SectionName, Count]
+    failing: Mapping[str, Row]
+
+    def category(self, title: str, name: Category, limit: int, *, weight: int) -> Iterator[Section]:
+        reader = self.reader
+        notes = briefs.in_section(reader.db, reader.scope, name, limit + len(self.failing))
+        if section := self._section(title, name, notes, reader.command("notes", f"--category={name}")):
+            yield replace(section, weight=weight, skip_flag="--offset")
+
+    def instructions(self, limit: int) -> Iterator[Section]:
+        """The owner's come first. They are left out rather than cut, since half a rule can mislead."""
+        reader = self.reader
+        others = list(self.category("Instructions from others", "instruction", limit, weight=2))
+        notes = briefs.in_section(reader.db, reader.scope, "owner", limit + len(self.failing))
+        command = reader.command("notes", "--category=instruction")
+        if own := self._section("Standing instructions from the owner", "owner", notes, command):
+            # The command lists both sections together, so an offset is right only if there is one.
+            skip_flag = "" if others else "--offset"
+            yield replace(own, weight=8, enough_bytes=_WHOLE_BYTES, is_instruction=True, skip_flag=skip_flag)
+        yield from (replace(section, skip_flag="") if own else section for section in others)
+
+    def jottings(self, limit: int) -> Iterator[Section]:
+        reader = self.reader
+        notes = briefs.jottings(reader.db, reader.scope, reader.author, limit) if reader.author else []
+        if section := self._section("Agent shelf", "agent", notes, reader.command("notes", "--shelf=agent")):
+            yield replace(section, weight=1)
+
+    def _section(self, title: str, name: SectionName, notes: Sequence[Row], command: str) -> Section | None:
+        total = self.counts.get(name, Count()).notes - sum(
+            note.section == name for note in self.failing.values()
+        )
+        items = [note_line(note, self.reader.namespace) for note in notes if note.id not in self.failing]
+        return (
+            Section(title=title, items=items, beyond=total - len(items), command=command) if total else None
+        )
+
+
+def _checked(db: Connection, scope: Scope, most: int = MOST_CHECKS) -> list[tuple[Row, Check]]:
+    """Those of the newest notes. A malformed check is kept, to be reported as one that could not run."""
+    pairs = [
+        (note, _check(stored))
+        for note in briefs.with_checks(db, scope, most)
+        for stored in note.details["checks"][:MOST_CHECKS]
+    ]
+    return pairs[:most]
+
+
+def _check(stored: object) -> Check:
+    fields = stored if isinstance(stored, dict) else {}
+    kind, target, expected = (
+        value if isinstance(value := fields.get(name), str) else None
+        for name in ("kind", "target", "expected")
+    )
+    return Check(kind=cast(CheckKind, kind or ""), target=target or "", expected=expected)

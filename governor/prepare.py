@@ -1,0 +1,251 @@
+"""``prepare``: stores the new input, and returns a request that fits the budget.
+
+The request extends the previous desk if that is still valid and has room. Otherwise a new desk is laid.
+The input and its desk commit together. If no desk can be made, the input is still stored.
+"""
+
+import bisect
+import secrets
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from library_of_context.core.errors import BudgetTooSmall
+from library_of_context.core.formats import FORMATS
+from library_of_context.core.request import Request
+from library_of_context.core.values import digest
+from library_of_context.governor import thread_writes
+from library_of_context.governor.desk import append
+from library_of_context.governor.desk.budget import Limits
+from library_of_context.governor.desk.calibration import Calibration
+from library_of_context.governor.desk.fit import Fitter
+from library_of_context.governor.desk.head import Head
+from library_of_context.governor.desk.history import read_history
+from library_of_context.governor.desk.lay import Laying, TooSmall
+from library_of_context.governor.desk.model import Desk, Protection, Reason, tokens_of
+from library_of_context.governor.desk.outcome import Outcome, Swaps
+from library_of_context.governor.desk.recall import FENCE_TOKENS, Recalled
+from library_of_context.governor.desk.render import Renderer, conversation
+from library_of_context.governor.desk.steps import Step, steps_backwards
+from library_of_context.governor.desk_store import Saved
+from library_of_context.governor.paging_tools import READ, SEARCH, offered
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.governor.thread_source import PrepareInput, ThreadSource
+from library_of_context.producers import turns
+from library_of_context.store import counters, records, scope
+from library_of_context.store.connection import Connection
+from library_of_context.store.counters import LATENCY_BOUNDS
+from library_of_context.store.threads import Thread
+
+_BYTES_PER_TOKEN = 4
+"""Only for the metric of tokens saved, since counting a whole thread is the work that we avoid."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Decision:
+    saved: Saved
+    previous: Saved | None
+    calibration: Calibration | None
+    drafts: list[turns.Draft]
+
+
+def prepare(governed: GovernedThread, asked: PrepareInput) -> Request:
+    write = partial(_write, governed, asked.batch, time.perf_counter())
+    try:
+        decision: _Decision = thread_writes.plan_then_write(
+            governed,
+            partial(_decide, governed, asked),
+            write,
+            needed=lambda made: made.saved is not made.previous,
+        )
+    except Exception:
+        if asked.batch.arrivals:
+            thread_writes.record(governed, asked.batch)
+        raise
+    return decision.saved.outcome.request(asked.tools)
+
+
+def preview(governed: GovernedThread, asked: PrepareInput) -> Request:
+    with governed.engine.store.reading() as db:
+        decision = _decide(governed, asked, db, governed.find(db), storing=False)
+    return decision.saved.outcome.request(asked.tools)
+
+
+def _decide(
+    governed: GovernedThread, asked: PrepareInput, db: Connection, thread: Thread, *, storing: bool = True
+) -> _Decision:
+    planned = turns.plan(db, thread, asked.batch)
+    source = ThreadSource(governed, asked, db, thread, planned)
+    previous, observed = governed.engine.desks.load(db, thread.id)
+    last = previous.outcome.desk if previous else None
+    setup, revision, focus = source.setup, records.revision(db), digest(asked.focus).hex()[:16]
+    gone, repeated = set(), False
+    if previous and last:
+        if previous.revision != revision:
+            gone = scope.not_holding(db, source.scope, (*last.shown_ids, *last.listed_ids))
+        repeated = (last.position, previous.focus_digest) == (source.position, focus)
+        if (last.setup.format, last.setup.counter) != (setup.format, setup.counter):
+            observed = None
+        elif observed and asked.tools and not previous.tools:
+            observed = observed.with_first_tools(setup)
+
+    desk, calibration = _within_budget(
+        source, observed, partial(next_desk, source, last, gone=gone, repeated=repeated)
+    )
+    if previous and last and not desk.laid and (desk.position, desk.entries) == (last.position, last.entries):
+        return _Decision(previous, previous, observed, [])
+    if desk.laid:
+        calibration = calibration.for_new_prefix()
+    kind = "corrected" if observed else setup.count_kind
+    outcome = Outcome(desk, calibration.theirs(desk.tokens), kind, Swaps.between(last, desk))
+    saved = Saved(outcome, asked.system_prompt, asked.tools, revision, focus, secrets.token_hex(8))
+    drafts = turns.drafts(db, thread, asked.batch, planned) if storing else []
+    return _Decision(saved, previous, calibration if observed else None, drafts)
+
+
+def _within_budget(
+    source: ThreadSource, observed: Calibration | None, make_desk: Callable[[Limits], Desk]
+) -> tuple[Desk, Calibration]:
+    """A correction that would leave the thread no request at all is eased. The next usage renews it."""
+    governed, budget = source.governed, source.governed.budget_tokens
+    initial = Calibration.initial(source.setup, has_tools=bool(source.asked.tools))
+    calibration = observed or initial
+    while True:
+        laying, appending = calibration.for_new_prefix().limit(budget), calibration.limit(budget)
+        try:
+            return make_desk(
+                Limits(laying, appending, governed.recent_tokens, governed.recall_tokens)
+            ), calibration
+        except TooSmall as error:
+            if calibration == (calibration := calibration.eased(initial, error.tokens, budget)):
+                raise BudgetTooSmall(error.explained(budget, initial.theirs(error.tokens))) from None
+
+
+def _write(
+    governed: GovernedThread,
+    batch: turns.Batch,
+    started: float,
+    db: Connection,
+    thread: Thread,
+    decision: _Decision,
+) -> list[int]:
+    written = turns.apply(db, thread, decision.drafts, batch.steps)
+    governed.engine.desks.save(db, thread.id, decision.saved, decision.calibration)
+    _tally(db, thread, decision, time.perf_counter() - started)
+    return written
+
+
+def _tally(db: Connection, thread: Thread, decision: _Decision, seconds: float) -> None:
+    outcome, laid = decision.saved.outcome, decision.saved.outcome.desk.laid
+    transcript = (thread.size + sum(len(draft.data) for draft in decision.drafts)) // _BYTES_PER_TOKEN
+    reused = (
+        min(decision.previous.outcome.token_count, outcome.token_count)
+        if decision.previous and not laid
+        else 0
+    )
+    amounts = {
+        "prepares": 1,
+        "prepare_seconds": seconds,
+        f"prepare_le:{LATENCY_BOUNDS[bisect.bisect_left(LATENCY_BOUNDS, seconds)]}": 1,
+        f"layings:{laid}": bool(laid),
+        "swapped_in": len(outcome.swaps.swapped_in),
+        "swapped_out": len(outcome.swaps.swapped_out),
+        "tokens_sent": outcome.token_count,
+        "tokens_reused": reused,
+        "tokens_saved": max(0, transcript + outcome.desk.head_tokens - outcome.token_count),
+    }
+    counters.add(db, thread.namespace, amounts)
+    counters.put(
+        db, thread.namespace, "budget_pressure", outcome.token_count / outcome.desk.setup.budget_tokens
+    )
+
+
+def next_desk(
+    source: ThreadSource, previous: Desk | None, limits: Limits, *, gone: Collection[str], repeated: bool
+) -> Desk:
+    """``gone`` has the previous desk's records that were retired, erased or put out of scope since.
+
+    A ``repeated`` call was recalled for already. Raises ``TooSmall``.
+    """
+    governed = source.governed
+    read_tool = READ if offered(READ, source.asked.tools) else None
+    fitter = Fitter(Renderer(governed.format, governed.counter.count, read_tool), source.task)
+    if previous is None:
+        return _lay(source, fitter, limits, None, "start")
+    reason = source.setup.change_from(previous.setup)
+    if not (reason := reason or append.why_stale(previous, source.protected, _steps(source))):
+        base = append.taken_back(previous, gone) if gone else replace(previous, laid=None)
+        appended = _append(source, fitter, limits, base, repeated=repeated and not gone) if base else "record"
+        if isinstance(appended, Desk):
+            return appended
+        reason = "record" if gone else appended
+
+    desk = _lay(source, fitter, limits, previous, reason)
+    if reason == "room" and _starts_with(desk, previous):
+        # Nothing could be cleared, so the provider would expect the reply's thinking.
+        base, steps = replace(previous, laid=None), list(_steps(source, previous.position))[::-1]
+        room = min(limits.appending - previous.tokens, desk.tokens - previous.tokens + limits.appending // 10)
+        if new := append.cut_steps(base, steps, fitter, room):
+            cut = append.append(
+                base, new, source.protected, Recalled(fitter.renderer), fitter, limits.appending
+            )
+            return replace(cut, position=source.position) if isinstance(cut, Desk) else desk
+    return desk
+
+
+def _append(
+    source: ThreadSource, fitter: Fitter, limits: Limits, desk: Desk, *, repeated: bool
+) -> Desk | Reason:
+    limit = limits.laying if desk.laid else limits.appending
+    new = append.new_steps(desk, _steps(source, desk.position), fitter, limit - desk.tokens)
+    # A desk that quoted a call for its size may have left out the steps before it.
+    if new is None or (new and any(turn.why == "too large" and turn.role == "tool" for turn in desk.turns)):
+        return "room"
+    head = desk.head_tokens + tokens_of(each for each in desk.entries if isinstance(each.entry, Protection))
+    wanted = source.cue and not source.cue.only_at_laying and not repeated
+    recalled = _recall(source, fitter, limits, limits.laying - head) if wanted else Recalled(fitter.renderer)
+    appended = append.append(desk, new, source.protected, recalled, fitter, limit)
+    return replace(appended, position=source.position) if isinstance(appended, Desk) else appended
+
+
+def _lay(source: ThreadSource, fitter: Fitter, limits: Limits, previous: Desk | None, reason: Reason) -> Desk:
+    governed, asked = source.governed, source.asked
+    head = Head.of(fitter.renderer, asked.system_prompt, asked.tools, source.protected)
+    history = read_history(
+        source.events(),
+        source.landmarks(previous),
+        governed.format,
+        system_prompt=source.system_text,
+        input_position=source.input_position,
+        budget_tokens=limits.laying,
+    )
+    laying = Laying(
+        head,
+        history,
+        fitter,
+        limits,
+        _recall(source, fitter, limits, limits.laying - head.tokens),
+        source.brief.lines if governed.brief else None,
+        SEARCH if offered(SEARCH, asked.tools) else None,
+    )
+    may_fill = reason != "room" and limits.recent is None
+    entries = (may_fill and laying.whole()) or laying.selected()
+    head_tokens = head.prompt_tokens + head.tool_tokens
+    return Desk(source.setup, head.messages, head_tokens, tuple(entries), source.position, reason)
+
+
+def _recall(source: ThreadSource, fitter: Fitter, limits: Limits, room: int) -> Recalled:
+    cue = source.cue
+    if cue is None or (tokens := limits.for_recall(room, looking_up=cue.looking_up)) <= FENCE_TOKENS:
+        return Recalled(fitter.renderer)
+    return Recalled.of(fitter.renderer, source.candidates(tokens), tokens, looking_up=cue.looking_up)
+
+
+def _steps(source: ThreadSource, after: int = 0) -> Iterator[Step]:
+    return steps_backwards(source.events(after), source.governed.format, source.system_text)
+
+
+def _starts_with(desk: Desk, previous: Desk) -> bool:
+    now, before = (conversation(each.entries, FORMATS[each.setup.format]) for each in (desk, previous))
+    return desk.head == previous.head and now[: len(before)] == before

@@ -1,0 +1,168 @@
+"""Reads outside any request: get, search, list and follow links, within the same scopes as recall."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain
+
+from library_of_context.core import ranges
+from library_of_context.core.errors import InvalidInput, NotFound
+from library_of_context.core.process_forks import whole_import
+from library_of_context.core.ranges import page_of
+from library_of_context.core.records import Hit, LabelCount, Record, Related
+from library_of_context.core.times import from_micros
+from library_of_context.core.validation import shown
+from library_of_context.governor.engine import Engine
+from library_of_context.governor.recall.query import Filters, Question, Ranked
+from library_of_context.store import folders, links, listings, pages, passages, records, scope, threads
+from library_of_context.store.connection import Connection, Store
+from library_of_context.store.listings import Selection
+from library_of_context.store.scope import Scope
+
+RELATED_PER_LABEL = 1_000
+"""The newest. A label that more records share says little of any two."""
+_PLACE_IN_FILE = "chunk_index:"
+"""The third parts of two files have this label in common, and nothing else."""
+
+
+def read(
+    engine: Engine, namespace: str, thread: str | None, record_id: str, *, filled: bool = True
+) -> Record:
+    """Unless ``filled``, as it is stored: a paging tool's answer is hollow, and a file is only its path."""
+    with engine.store.reading() as db:
+        record = required(db, namespace, thread, record_id)
+        if not filled:
+            return record
+        if record.kind != "file":
+            return pages.filled(db, record)
+        parts = folders.file_text(db, scope_of(db, namespace, thread), record.id)
+    erased_in_part = len(parts) < record.details["parts"]
+    return replace(record, text="".join(parts), heading=record.text, truncated=erased_in_part)
+
+
+def required(db: Connection, namespace: str, thread: str | None, record_id: str) -> Record:
+    """The error is the same for a record that is hidden, erased or was never there."""
+    record = scope.read(db, scope_of(db, namespace, thread), record_id)
+    if record is None or record.state == "erased":
+        advice = "Check the id" if thread else "Check the id, and pass thread_id for a private thread's event"
+        raise NotFound(
+            f"No record with the id {shown(record_id)} can be seen from {shown(namespace)}. {advice}."
+        )
+    return record
+
+
+def search(
+    engine: Engine, namespace: str, thread: str | None, query: str, limit: int, filters: Filters
+) -> list[Hit]:
+    best = ranked(engine, namespace, thread, query, limit, filters)
+    ids = [found.passage.record_id for found in best]
+    with engine.store.reading() as db:
+        known, headers = passages.descriptions(db, ids), folders.table_headers(db, ids)
+    hits = []
+    for found in best:
+        passage = found.passage
+        kind, author, heading, record_labels = known[passage.record_id]
+        hits.append(
+            Hit(
+                id=passage.record_id,
+                text=passage.text,
+                score=found.score,
+                why=found.why,
+                at=from_micros(passage.at_micros),
+                kind=kind,
+                labels=record_labels,
+                author=author,
+                heading=heading,
+                table_header=headers.get(passage.record_id),
+            )
+        )
+    return hits
+
+
+def ranked(
+    engine: Engine, namespace: str, thread: str | None, query: str, limit: int, filters: Filters | None = None
+) -> list[Ranked]:
+    with whole_import():
+        from library_of_context.governor.recall import search as recall
+
+    with engine.store.reading() as db:
+        seen = scope_of(db, namespace, thread)
+    question = Question.of(query, datetime.now().astimezone(), literal=True)
+    return recall.search(engine, seen, question, filters or Filters(), limit) if question else []
+
+
+def scope_of(db: Connection, namespace: str, thread: str | None) -> scope.Scope:
+    return scope.Scope.of(
+        db, namespace, threads.UNBORN if thread is None else threads.find(db, namespace, thread)
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    limit: int
+    offset: int
+    preview_characters: int | None = None
+
+
+def select(
+    store: Store, namespace: str, thread: str | None, selection: Selection, page: Page, *, newest_first: bool
+) -> list[Record]:
+    with store.reading() as db:
+        scope = scope_of(db, namespace, thread)
+        ids = listings.page(db, scope, selection, page.limit, page.offset, newest_first=newest_first)
+        return page_of(_listed(db, record_id, page) for record_id in ids)
+
+
+def labels(
+    store: Store, namespace: str, thread: str | None, selection: Selection, prefix: str, page: Page
+) -> list[LabelCount]:
+    with store.reading() as db:
+        scope = scope_of(db, namespace, thread)
+        return listings.label_counts(db, scope, selection, prefix, page.limit, page.offset)
+
+
+def link(store: Store, namespace: str, thread: str | None, source: str, relation: str, target: str) -> None:
+    with store.writing() as db:
+        for end in (source, target):
+            required(db, namespace, thread, end)
+        # A link is kept, and exported, with its source.
+        if not links.is_owned(db, namespace, source):
+            raise InvalidInput(
+                f"The source {shown(source)} is a team's or library-wide. Link from a record of your own."
+            )
+        links.add(db, source, relation, target)
+
+
+def traverse(store: Store, namespace: str, thread: str | None, record_id: str, page: Page) -> list[Related]:
+    with store.reading() as db:
+        start, scope = required(db, namespace, thread, record_id), scope_of(db, namespace, thread)
+        telling = [label for label in start.labels if not label.startswith(_PLACE_IN_FILE)]
+        end = page.offset + page.limit
+        ids = links.neighbours(db, scope, start.id, end)
+        if len(ids) < end:
+            ids = [one for one in dict.fromkeys(ids + _sharing(db, scope, telling)) if one != start.id]
+        return [
+            Related(
+                record=record,
+                outgoing=links.relations(db, start.id, record.id),
+                incoming=links.relations(db, record.id, start.id),
+                shared_labels=tuple(label for label in telling if label in record.labels),
+            )
+            for record in page_of(_listed(db, one, page) for one in ids[page.offset : end])
+        ]
+
+
+def _sharing(db: Connection, scope: Scope, any_of: Sequence[str]) -> list[str]:
+    """The records of the rarest label first. It is rarest among what is seen, so the order leaks nothing."""
+    groups = [
+        listings.page(db, scope, Selection(all_of=[label]), RELATED_PER_LABEL, newest_first=True)
+        for label in any_of
+    ]
+    groups.sort(key=len)
+    return list(chain.from_iterable(groups))
+
+
+def _listed(db: Connection, record_id: str, page: Page) -> Record:
+    """One at a time, so that a page of previews never holds more than one whole text."""
+    record = records.by_id(db, [record_id])[record_id]
+    return ranges.preview(pages.filled(db, record), page.preview_characters)

@@ -1,0 +1,205 @@
+"""Evidence about a question from one namespace: all its visible passages, or of many, the promising ones."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from library_of_context.core.records import KINDS
+from library_of_context.governor.recall import rank
+from library_of_context.governor.recall.arrays import NONE, Array, best, places
+from library_of_context.governor.recall.namespace_index import NamespaceIndex
+from library_of_context.governor.recall.query import Filters, Question
+from library_of_context.store import passages
+from library_of_context.store.connection import Connection
+from library_of_context.store.scope import Scope
+
+RANK_ALL_UP_TO = 1_500
+SAMPLE_ROWS = 96
+MOST_TERMS = 32
+"""The rarest. A passage's terms are then the bits of one word."""
+ABOUT_ASKER = 0.6
+"""An "I" says less than a name: "How do I…" is often answered by someone else."""
+PART_SIBLINGS = 2
+"""Where a document was cut says nothing of its worth, so all parts count as the same length."""
+
+_PART = KINDS.index("part")
+_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
+
+
+class CandidateSearch:
+    """What a reader may see of a namespace, and where the question's terms occur in that."""
+
+    def __init__(
+        self, db: Connection, index: NamespaceIndex, scope: Scope, filters: Filters, question: Question
+    ) -> None:
+        self._db, self.index, self._question = db, index, question
+        catalog = index.catalog
+        self._visible = _filtered(db, index, catalog.visible(scope.lineage), filters)
+        self.count = int(np.count_nonzero(self._visible))
+        lists = [index.postings.rows(db, term, catalog.passage.values) for term in question.terms]
+        self._lists = [rows[self._visible.take(rows)] for rows in lists]
+        self.frequencies = np.array([len(rows) for rows in self._lists])
+        self._named = {term: codes for term in question.terms if (codes := catalog.speakers_called(term))}
+
+    def admits(self, record: int) -> bool:
+        start, end = np.searchsorted(self.index.catalog.record.values, (record, record + 1))
+        return bool(self._visible[start:end].any())
+
+    @cached_property
+    def spoken(self) -> dict[str, int]:
+        """For each term that names a speaker, how many visible passages are theirs."""
+        if not self._named:
+            return {}
+        spoken = np.bincount(
+            self.index.catalog.author.values[self._visible], minlength=len(self.index.catalog.authors)
+        )
+        return {term: int(spoken[codes].sum()) for term, codes in self._named.items()}
+
+    def evidence(
+        self, rarities: Array, query: Array | None, width: int, among: Sequence["CandidateSearch"]
+    ) -> rank.Evidence:
+        """``rarities`` are those of the question's terms. ``width`` is how many to take from each source.
+
+        ``among`` is every namespace that is searched: what is rare is judged over them all.
+        """
+        catalog = self.index.catalog
+        has, sitting_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
+        terms = best(rarities, MOST_TERMS)
+        for bit, term in enumerate(terms.tolist()):
+            if rarities[term] and len(rows := self._lists[term]):
+                has[rows] |= 1 << bit
+                sitting_has[catalog.sitting.values[rows]] |= 1 << bit
+        rarity_of = _RarityOfBits(rarities[terms])
+
+        time = self._time(among)
+        if self.count <= max(RANK_ALL_UP_TO, 4 * width):
+            rows, background = np.flatnonzero(self._visible), np.ones(self.count, np.float32)
+        else:
+            rows, background = self._promising(has, rarity_of, time, query, width)
+
+        before, after = catalog.before.values[rows], catalog.after.values[rows]
+        two_before = np.where(before == NONE, NONE, catalog.before.values[before])
+        sittings = catalog.sitting.values[rows]
+        own = has[rows]
+        rarity = rarity_of(
+            np.concatenate((own, own | has[before] | has[after] | has[two_before], sitting_has[sittings]))
+        )
+        vectors, has_vector = self.index.vectors_of(self._db, rows, query)
+        is_turn = catalog.thread.values[rows] > 0
+        return rank.Evidence(
+            passage=catalog.passage.values[rows],
+            rarity=rarity[: len(rows)],
+            rarity_nearby=rarity[len(rows) : 2 * len(rows)],
+            rarity_in_sitting=rarity[2 * len(rows) :],
+            vectors=vectors,
+            has_vector=has_vector,
+            background=background,
+            before=places(rows, before),
+            after=places(rows, after),
+            sitting=np.unique(sittings, return_inverse=True)[1],
+            sitting_size=catalog.sitting_size.values[sittings],
+            place=catalog.place.values[rows],
+            is_turn=is_turn,
+            speaker=self._speaker(rows, is_turn, among),
+            time=np.zeros(len(rows)) if time is None else time[rows],
+            size=catalog.size.values[rows],
+            siblings=np.where(
+                catalog.kind.values[rows] == _PART, PART_SIBLINGS, catalog.siblings.values[rows]
+            ),
+            traits=catalog.traits.values[rows],
+        )
+
+    def _promising(
+        self, has: Array, rarity_of: "_RarityOfBits", time: Array | None, query: Array | None, width: int
+    ) -> tuple[Array, Array]:
+        """The best by keyword, by meaning and by time, the turns around the very best, and an even sample."""
+        catalog, index = self.index.catalog, self.index.vectors
+        hits = np.flatnonzero(has)
+        # Ties go to the later passage.
+        scores = rarity_of(has[hits]) / np.sqrt(np.minimum(catalog.siblings.values[hits], 4)) + hits / (
+            1e3 * len(has)
+        )
+        top = best(scores, width)
+        sources = [hits[top[np.argsort(-scores[top])]]]
+        if query is not None and index:
+            sources.append(index.nearest(query, width, self._visible))
+        if time is not None:
+            then = time > 0
+            sources += [hits[then[hits]][best(scores[then[hits]], width // 2)], best(time, width // 2)]
+            if query is not None and index:
+                sources.append(index.nearest(query, width // 2, then))
+
+        near = np.concatenate([rows[: width // 3] for rows in sources])
+        for links in (catalog.before.values, catalog.after.values):
+            first = links[near]
+            sources += [first, links[first[first != NONE]]]
+        sample = np.flatnonzero(self._visible)[:: self.count // SAMPLE_ROWS]
+        rows = np.unique(np.concatenate([*sources, sample]))
+        rows = rows[(rows != NONE) & self._visible[rows]]
+        background = np.zeros(len(rows), np.float32)
+        background[places(rows, sample)] = self.count / len(sample)
+        return rows, background
+
+    def _time(self, among: Sequence["CandidateSearch"]) -> Array | None:
+        """For every row, how well its time suits the question, times how few passages it suits."""
+        if self._timeliness is None:
+            return None
+        suited = sum(survey._timeliness.sum() for survey in among if survey._timeliness is not None)
+        count = sum(survey.count for survey in among)
+        weighted: Array = self._timeliness * max(np.log((count + 2) / (suited + 1)), 0.01)
+        return weighted
+
+    @cached_property
+    def _timeliness(self) -> Array | None:
+        if not self._question.periods:
+            return None
+        at, periods = self.index.catalog.at.values, np.array(self._question.periods)
+        periods = periods[periods[:, 0] <= at.max()]
+        if not len(periods):
+            return None
+        time = np.zeros(len(at), np.float32)
+        later = np.flatnonzero(self._visible & (at >= periods[:, 0].min()))
+        time[later] = rank.timeliness(at[later], periods)
+        return time
+
+    def _speaker(self, rows: Array, is_turn: Array, among: Sequence["CandidateSearch"]) -> Array:
+        """A record that is no turn has no speaker, and stands halfway."""
+        catalog = self.index.catalog
+        named_elsewhere = any(any(other.spoken.values()) for other in among if other is not self)
+        if self._named or named_elsewhere:
+            named = np.zeros(len(catalog.authors), np.float32)
+            named[[code for codes in self._named.values() for code in codes]] = 1
+            if (speaker := named[catalog.author.values[rows]]).any() or named_elsewhere:
+                return np.where(is_turn, speaker, np.maximum(speaker, 0.5))
+        return np.where(is_turn, catalog.by_user.values[rows], 0.5) * (
+            ABOUT_ASKER * self._question.about_asker
+        )
+
+
+class _RarityOfBits:
+    """Sums the rarities of the terms whose bits are set, a byte at a time."""
+
+    def __init__(self, rarities: Array) -> None:
+        padded = np.zeros(-(-len(rarities) // 8) * 8, np.float32)
+        padded[: len(rarities)] = rarities
+        self._tables = padded.reshape(-1, 8) @ _BITS.T
+
+    def __call__(self, bits: Array) -> Array:
+        octets = bits.view(np.uint8).reshape(-1, 4)
+        total: Array = self._tables[0].take(octets[:, 0])
+        for n in range(1, len(self._tables)):
+            total += self._tables[n].take(octets[:, n])
+        return total
+
+
+def _filtered(db: Connection, index: NamespaceIndex, visible: Array, filters: Filters) -> Array:
+    catalog = index.catalog
+    visible &= catalog.of_kinds(filters.kinds)
+    if filters.since_micros is not None:
+        visible &= catalog.at.values >= filters.since_micros
+    if filters.until_micros is not None:
+        visible &= catalog.at.values < filters.until_micros
+    if filters.labels:
+        visible &= np.isin(catalog.record.values, passages.matching(db, index.namespace, filters.labels))
+    return visible

@@ -1,0 +1,185 @@
+"""Reads all that one request is made from: the thread with its new input, recall and the brief.
+
+Nothing is read until it is asked for. The desk's functions get values and lazy iterators from here.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from library_of_context.core import limits
+from library_of_context.core.formats.base import SystemPrompt
+from library_of_context.core.notes import Check, CheckResult
+from library_of_context.core.process_forks import whole_import
+from library_of_context.core.records import Event
+from library_of_context.core.values import Message, digest
+from library_of_context.governor.briefs import Contents, Reader, due_checks, run_checks
+from library_of_context.governor.desk import cues
+from library_of_context.governor.desk.head import Protected
+from library_of_context.governor.desk.model import Desk, Setup
+from library_of_context.governor.desk.recall import Candidate
+from library_of_context.governor.paging_tools import READ, SEARCH, offered
+from library_of_context.governor.recall.query import Question
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.producers import turns
+from library_of_context.store import briefs, threads
+from library_of_context.store.connection import Connection
+from library_of_context.store.scope import Scope
+
+MOST_INSTRUCTIONS = 10_000
+MOST_USER_MESSAGES, OPENING_MESSAGES = 200, 6
+"""How many of the user's newest and oldest messages a laying looks at, however far back they are."""
+_BYTES_PER_TOKEN = 5
+"""On the high side, so that there are passages enough to fill a share."""
+
+
+@dataclass(frozen=True, slots=True)
+class PrepareInput:
+    """The checked arguments of a ``prepare``."""
+
+    batch: turns.Batch
+    system_prompt: SystemPrompt
+    tools: list[Message]
+    focus: str | None
+    checked: dict[tuple[str, Check], CheckResult] = field(default_factory=dict, compare=False)
+    """The brief's checks that have run, so that a call which has to plan again does not repeat them."""
+
+
+@dataclass
+class ThreadSource:
+    governed: GovernedThread
+    asked: PrepareInput
+    db: Connection
+    thread: threads.Thread
+    planned: turns.Plan
+    _candidates: Sequence[Candidate] | None = field(default=None, init=False)
+
+    @property
+    def position(self) -> int:
+        """Of the thread's last event, once the input is stored."""
+        return self.thread.length + len(self.planned.new)
+
+    @property
+    def input_position(self) -> int:
+        first, last = self.planned.first, self.planned.last
+        if first <= last == self.position:
+            return first
+        return self._recent[0].position if self._recent else self.position
+
+    @cached_property
+    def setup(self) -> Setup:
+        governed, asked, counter = self.governed, self.asked, self.governed.counter
+        digests = digest(asked.system_prompt).hex(), digest(asked.tools).hex()
+        return Setup(
+            governed.format.name, counter.name, counter.kind, governed.budget_tokens, *digests, governed.brief
+        )
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope.of(self.db, self.governed.namespace, self.thread)
+
+    @cached_property
+    def system_text(self) -> str:
+        """Enough of the system prompt to tell which host wrote it."""
+        prompt = self.asked.system_prompt
+        return prompt if isinstance(prompt, str) else " ".join(str(part.get("text"))[:200] for part in prompt)
+
+    @cached_property
+    def protected(self) -> list[Protected]:
+        """The owner's standing instructions, oldest first, and then the thread's protected text."""
+        standing = briefs.in_section(self.db, self.scope, "owner", MOST_INSTRUCTIONS)
+        return [
+            *(Protected(note.id, note.text, standing=True) for note in reversed(standing)),
+            *(
+                Protected(each.id, each.text, standing=False)
+                for each in threads.protections(self.db, self.thread)
+            ),
+        ]
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        """Newest first, with the input."""
+        yield from (event for event in self._recent if event.position > after)
+        if len(self._recent) == cues.RECENT_EVENTS:
+            yield from self._between(after, self._recent[-1].position - 1)
+
+    def landmarks(self, previous: Desk | None) -> Iterator[Event]:
+        """Newest first, the events that may have to stay however old they are.
+
+        The previous desk knows those that no index finds: a plan, or a step that loaded tools.
+        """
+        positions = {
+            *threads.positions_of(self.db, self.thread, "system", MOST_INSTRUCTIONS),
+            *threads.positions_of(self.db, self.thread, "user", OPENING_MESSAGES, oldest=True),
+            *(turn.position for turn in (previous.turns if previous else ()) if turn.why != "recent turn"),
+        }
+        if previous is None or any(turn.role == "tool" for turn in previous.turns):
+            positions.update(threads.positions_of(self.db, self.thread, "user", MOST_USER_MESSAGES))
+        if previous and previous.turns:
+            positions.update(turn.position for turn in previous.turns if turn.role != "assistant")
+        for position in sorted(positions, reverse=True):
+            yield from self._between(position - 1, position)
+
+    @cached_property
+    def task(self) -> list[str]:
+        """The texts that say what the model is doing."""
+        return [
+            self.asked.focus or "",
+            self._request.text if self._request else "",
+            cues.last_reply(self._recent),
+        ]
+
+    @cached_property
+    def cue(self) -> cues.Cue | None:
+        has_tools = len(self.asked.tools) > sum(offered(name, self.asked.tools) for name in (SEARCH, READ))
+        return cues.cue_for(
+            self.asked.focus, self._request, self.input_position, self._recent, has_tools=has_tools
+        )
+
+    def candidates(self, tokens: int) -> Sequence[Candidate]:
+        """Found once: an append that fails for room is followed by a laying with much the same share."""
+        if self._candidates is None:
+            self._candidates = self._recall(tokens)
+        return self._candidates
+
+    @cached_property
+    def brief(self) -> Contents:
+        """Its checks run now. The owner's instructions are left out, since they are in the system prompt."""
+        store, namespace, checked = self.governed.engine.store, self.governed.namespace, self.asked.checked
+        due = [pair for pair in due_checks(self.db, self.scope) if pair not in checked]
+        checked.update(run_checks(store, namespace, due))
+        reader = Reader(self.db, self.scope, store.path, namespace)
+        contents = reader.contents(checked, limits.USUAL_BRIEF_BYTES)
+        return replace(contents, sections=[each for each in contents.sections if not each.is_instruction])
+
+    def _between(self, after: int, through: int) -> Iterator[Event]:
+        yield from (event for event in reversed(self.planned.new) if after < event.position <= through)
+        yield from threads.events_backwards(self.db, self.thread, after, through)
+
+    @cached_property
+    def _recent(self) -> list[Event]:
+        """Newest first. Every request needs these, most of them more than once."""
+        return list(itertools.islice(self._between(0, self.position), cues.RECENT_EVENTS))
+
+    @cached_property
+    def _request(self) -> Event | None:
+        """What the user last said."""
+        for event in itertools.chain(reversed(self.planned.new), self._recent):
+            if event.role == "user" and event.state == "current":
+                return event
+        positions = threads.positions_of(self.db, self.thread, "user", 1)
+        return next(self._between(positions[0] - 1, positions[0]), None) if positions else None
+
+    def _recall(self, tokens: int) -> Sequence[Candidate]:
+        with whole_import():
+            from library_of_context.governor.recall.search import recall
+
+        cue, now = self.cue, self.asked.batch.at.astimezone()
+        if not cue or not (question := Question.of(cue.text, now, earlier=cue.earlier)):
+            return ()
+        # Input that was stored by an earlier try must not be found as its own best match.
+        lineage = tuple((thread, min(seen, self.input_position - 1)) for thread, seen in self.scope.lineage)
+        ranked = recall(
+            self.governed.engine, Scope(self.scope.namespaces, lineage), question, tokens * _BYTES_PER_TOKEN
+        )
+        return [Candidate(found.passage, found.score, found.reason) for found in ranked]

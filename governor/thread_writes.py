@@ -1,0 +1,199 @@
+"""Writes to a thread that build no request: record, protect, release, fork and share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from library_of_context.core.errors import BudgetTooSmall, Conflict, NotFound
+from library_of_context.core.ids import new_id
+from library_of_context.core.records import Event, Record
+from library_of_context.core.validation import check_count, shown
+from library_of_context.governor.desk.calibration import Calibration
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.producers import turns
+from library_of_context.store import desks, records, sharing, thread_edits, threads, transcript_hashes
+from library_of_context.store.connection import Connection
+from library_of_context.store.threads import Thread
+from library_of_context.text.tokens import count_up_to
+
+OPTIMISTIC_TRIES = 3
+
+Work = TypeVar("Work")
+
+
+def plan_then_write(
+    governed: GovernedThread,
+    plan: Callable[[Connection, Thread], Work],
+    write: Callable[[Connection, Thread, Work], list[int]],
+    *,
+    needed: Callable[[Work], bool],
+) -> Work:
+    """Plan outside the write lock, and write if the thread has not moved meanwhile.
+
+    A caller that keeps losing to other writers plans under the lock, so it cannot starve.
+    """
+    store = governed.engine.store
+    for tries in range(OPTIMISTIC_TRIES + 1):
+        if optimistic := tries < OPTIMISTIC_TRIES:
+            with store.reading() as db:
+                seen = governed.find(db)
+                work = plan(db, seen)
+            if not needed(work):
+                return work
+        with store.writing() as db:
+            thread = governed.ensure(db)
+            if not optimistic:
+                work = plan(db, thread)
+            elif (thread.version, thread.length) != (seen.version, seen.length):
+                continue
+            written = write(db, thread, work)
+        break
+    governed.engine.notify(written)
+    return work
+
+
+def record(governed: GovernedThread, batch: turns.Batch, prompt_tokens: int | None = None) -> list[Event]:
+    """The batch's events, whether they are new or were stored before.
+
+    ``prompt_tokens`` is the provider's count of the request that the batch replies to.
+    """
+
+    def plan(db: Connection, thread: Thread) -> tuple[list[Event], list[turns.Draft]]:
+        planned = turns.plan(db, thread, batch)
+        stored = threads.events_backwards(db, thread, planned.first - 1, planned.last - len(planned.new))
+        return [*reversed(list(stored)), *planned.new], turns.drafts(db, thread, batch, planned)
+
+    def write(db: Connection, thread: Thread, work: tuple[list[Event], list[turns.Draft]]) -> list[int]:
+        if prompt_tokens and not any(each.reading.used_server_tools for each in batch.arrivals):
+            _calibrate(governed, db, thread, prompt_tokens)
+        return turns.apply(db, thread, work[1], batch.steps)
+
+    events, _ = plan_then_write(governed, plan, write, needed=lambda work: bool(work[1]))
+    return events
+
+
+def _calibrate(governed: GovernedThread, db: Connection, thread: Thread, prompt_tokens: int) -> None:
+    saved, _ = governed.engine.desks.load(db, thread.id)
+    if saved and (desk := saved.outcome.desk).position == thread.length:
+        observed = Calibration.observed(desk.setup, desk.tokens, prompt_tokens)
+        desks.calibrate(db, thread.id, (observed.scale, observed.offset))
+
+
+def protect(governed: GovernedThread, text: str, label: str | None) -> Record:
+    """Protecting the same text again changes nothing, so a program can do it at every start."""
+    count, share = governed.counter.count, governed.protected_tokens
+    labels = (f"protection:{label}",) if label else ()
+    needed = count_up_to(count, text, 100 * share)
+    with governed.engine.store.writing() as db:
+        thread = governed.ensure(db)
+        current = threads.protections(db, thread)
+        if same := [record for record in current if (record.text, record.labels) == (text, labels)]:
+            return same[0]
+        replaced = [record.id for record in current if labels and record.labels == labels]
+        held = sum(count(record.text) for record in current if record.id not in replaced)
+        if held + needed > share:
+            raise BudgetTooSmall(
+                f"This text needs {needed:,} tokens and protected text already takes {held:,} of {share:,}. "
+                "Release some, or raise protected_token_budget."
+            )
+        if replaced:
+            records.set_state(db, replaced, "retired")
+        record = Record(id=new_id(), kind="protection", text=text, at=datetime.now(UTC), labels=labels)
+        records.insert(db, thread.namespace, records.draft(record, searchable=False), thread=thread.id)
+        threads.advance(db, thread)
+    return record
+
+
+def release(governed: GovernedThread, record_id: str) -> None:
+    with governed.engine.store.writing() as db:
+        thread = governed.find(db)
+        state = threads.protection_state(db, thread, record_id)
+        if state is None:
+            raise NotFound(
+                f"The thread {shown(governed.name)} protects nothing with the id {shown(record_id)}. "
+                "Pass the id of the record that protect returned."
+            )
+        if state == "current":
+            records.set_state(db, [record_id], "retired")
+            threads.advance(db, thread)
+
+
+def inherit_protections(db: Connection, fork: threads.Thread, protections: Sequence[Record]) -> None:
+    """A fork gets copies, so that either thread can release its own."""
+    for original in protections:
+        copy = records.draft(replace(original, id=new_id()), searchable=False)
+        records.link(db, records.insert(db, fork.namespace, copy, thread=fork.id), "copy_of", original.id)
+
+
+def fork(governed: GovernedThread, name: str, position: int | None) -> None:
+    with governed.engine.store.writing() as db:
+        if (parent := governed.find(db)) is threads.UNBORN:
+            raise NotFound(f"The thread {shown(governed.name)} is empty, so it cannot fork. Open a new one.")
+        position = parent.length if position is None else check_count(position, "position", 0, parent.length)
+        if threads.find(db, governed.namespace, name) is not threads.UNBORN:
+            raise Conflict(f"A thread named {shown(name)} exists. Open it, or give the fork another name.")
+        branch(db, governed.namespace, parent, name, position)
+
+
+def branch(
+    db: Connection, namespace: str, parent: threads.Thread, name: str, position: int
+) -> threads.Thread:
+    threads.fork(db, parent, name, position)
+    inherit_protections(db, forked := threads.find(db, namespace, name), threads.protections(db, parent))
+    return forked
+
+
+def separate(db: Connection, thread: threads.Thread, position: int) -> list[int]:
+    """Let a thread change its events from a position on, without changing those of any other thread.
+
+    It gets copies of those that it inherits, and its forks get copies of those that they see. Returns the
+    copies' ``seq``.
+    """
+    written = _copy_inherited(db, thread, position)
+    for fork_id in thread_edits.forks_that_see(db, thread, position):
+        written += _copy_inherited(db, threads.find(db, *threads.name_of(db, fork_id)), position)
+    return written
+
+
+def _copy_inherited(db: Connection, fork: threads.Thread, position: int) -> list[int]:
+    if len(fork.lineage) < 2 or (inherited := fork.lineage[1][1]) < position:
+        return []
+    entries = [e for e in transcript_hashes.entries(db, fork) if position <= e.position <= inherited]
+    originals = records.by_id(db, thread_edits.ids_of(db, [entry.seq for entry in entries]))
+    events = {event.position: event for event in originals.values() if isinstance(event, Event)}
+    is_erased = threads.name_of(db, fork.id)[1] not in threads.names(db, fork.namespace).values()
+    written = []
+    for entry in entries:
+        if entry.state == "erased" or (
+            is_erased and not thread_edits.forks_that_see(db, fork, entry.position)
+        ):
+            seq = thread_edits.add_tombstone(db, fork, entry.position, entry.role, entry.seq)
+        else:
+            original = events[entry.position]
+            draft = turns.draft(replace(original, id=new_id()))
+            written.append(seq := records.insert(db, fork.namespace, draft, thread=fork.id))
+            records.link(db, seq, "copy_of", original.id)
+        if not is_erased:
+            transcript_hashes.copy(db, entry.seq, seq)
+    thread_edits.set_fork_position(db, fork, position - 1)
+    return written
+
+
+def share(governed: GovernedThread, shared: bool) -> None:
+    """The forks that format 1's proxy made of it follow: the one in use, and on withdrawal all of them."""
+    store, namespace = governed.engine.store, governed.namespace
+
+    def affected(db: Connection) -> list[str]:
+        family = threads.with_branches(db, {governed.find(db).id: governed.name}).values()
+        names = {governed.name, threads.last_used_branch(db, namespace, governed.name)} if shared else family
+        return [name for name in names if threads.find(db, namespace, name).shared != shared]
+
+    with store.reading() as db:
+        if not affected(db):
+            return
+    with store.writing() as db:
+        for name in affected(db):
+            threads.set_shared(db, thread := threads.ensure(db, namespace, name), shared)
+            if not shared:
+                sharing.withdraw_thread_text(db, thread.id)

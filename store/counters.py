@@ -1,0 +1,24 @@
+"""Counters for metrics. They commit with the work that they count, so any process can report them."""
+
+import math
+from collections.abc import Mapping
+
+from library_of_context.store.connection import Connection
+
+LATENCY_BOUNDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, math.inf)
+"""Upper bounds in seconds of the buckets that a prepare is tallied in, as ``prepare_le:<bound>``."""
+
+
+def add(db: Connection, namespace: int, amounts: Mapping[str, float]) -> None:
+    db.executemany(
+        "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value",
+        [(namespace, name, amount) for name, amount in amounts.items() if amount],
+    )
+
+
+def put(db: Connection, namespace: int, name: str, value: float) -> None:
+    db.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)", (namespace, name, value))
+
+
+def of_namespace(db: Connection, namespace: int) -> dict[str, float]:
+    return dict(db.execute("SELECT name, value FROM tallies WHERE namespace = ?", (namespace,)))

@@ -1,0 +1,166 @@
+"""The queries of imports: what is already stored, and the rows that only an import writes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from library_of_context.core.export_lines import RecordLine
+from library_of_context.core.times import to_micros
+from library_of_context.store import namespaces, threads
+from library_of_context.store.connection import Connection
+from library_of_context.store.folders import PART_OF
+from library_of_context.store.pages import Piece
+
+STAND_IN = b""
+"""The digest of a tombstone that only holds a position. That of an erased record is NULL."""
+
+
+KEY_PREFIX = "import:"
+"""How the key of every imported turn begins."""
+
+_SELECT = """
+    SELECT r.thread, r.position, r.state = 'erased'
+    FROM namespaces n JOIN threads t ON t.namespace = n.id JOIN records r ON r.thread = t.id
+    WHERE n.name = ? AND r.kind = 'event'
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRecord:
+    seq: int
+    namespace: int
+    kind: str
+    state: str
+    at_micros: int
+    thread: int | None
+    position: int | None
+    is_stand_in: bool
+
+
+@dataclass(frozen=True, slots=True)
+class StoredThread:
+    name: str
+    shared: bool
+    parent: int | None
+    fork_position: int
+    length: int
+    erased: bool
+
+
+def record(db: Connection, record_id: str) -> StoredRecord | None:
+    query = "SELECT seq, namespace, kind, state, at, thread, position, digest IS ? FROM records WHERE id = ?"
+    row = db.execute(query, (STAND_IN, record_id)).get
+    return StoredRecord(*row) if row else None
+
+
+def has_text(db: Connection, seq: int, data: bytes) -> bool:
+    query = """
+        SELECT CAST(ifnull(u.text, b.text) AS BLOB) = ? FROM bodies b LEFT JOIN unmasked u USING (record)
+        WHERE record = ?
+    """
+    return bool(db.execute(query, (data, seq)).get)
+
+
+def last_seq(db: Connection) -> int:
+    return int(db.execute("SELECT ifnull(max(seq), 0) FROM records").get)
+
+
+def thread(db: Connection, thread_id: int) -> StoredThread:
+    name, shared, parent, fork_position, length, erased = db.execute(
+        "SELECT name, shared, parent, fork_position, length, name GLOB ? FROM threads WHERE id = ?",
+        (f"[[]erased {'[0-9a-f]' * 16}]", thread_id),
+    ).get
+    return StoredThread(name, bool(shared), parent, fork_position, length, bool(erased))
+
+
+def holds_stand_in(db: Connection, thread_id: int, position: int) -> bool:
+    query = "SELECT digest = ? FROM records WHERE thread = ? AND position = ?"
+    return bool(db.execute(query, (STAND_IN, thread_id, position)).get)
+
+
+def drop_stand_in(db: Connection, thread_id: int, position: int) -> None:
+    query = "DELETE FROM records WHERE digest = ? AND thread = ? AND position = ?"
+    db.execute(query, (STAND_IN, thread_id, position))
+
+
+def lacks_parts(db: Connection, file: StoredRecord) -> bool:
+    """Whether the latest version has fewer parts than it says, as after an interrupted import."""
+    query = f"""
+        SELECT count(*) < (SELECT details ->> 'parts' FROM bodies WHERE record = :file)
+        FROM links JOIN records ON seq = source WHERE target = :file AND relation = '{PART_OF}' AND at = :at
+    """
+    return bool(db.execute(query, {"file": file.seq, "at": file.at_micros}).get)
+
+
+def insert_tombstone(db: Connection, namespace: int, thread_id: int | None, line: RecordLine) -> None:
+    """Of the line it keeps what an erasure would."""
+    db.execute(
+        """
+        INSERT INTO records (id, namespace, kind, state, at, thread, position, role, format, key, digest)
+        VALUES (?, ?, ?, 'erased', ?, ?, ?, ?, ?, ?, ?)
+        """,
+        (
+            *(line.id, namespace, line.kind, to_micros(line.at), thread_id, line.position, line.role),
+            *(line.format, line.key if line.kind == "event" else None, STAND_IN if line.stand_in else None),
+        ),
+    )
+
+
+def page_namespace(db: Connection, page_id: str) -> int | None:
+    query = "SELECT t.namespace FROM pages p JOIN threads t ON t.id = p.thread WHERE p.id = ?"
+    found: int | None = db.execute(query, (page_id,)).get
+    return found
+
+
+def insert_page(
+    db: Connection, thread_id: int, page_id: str, digest: bytes | None, pieces: Sequence[Piece]
+) -> None:
+    """Events refer to a page by its id, so it goes in even if its digest is unknown or taken."""
+    db.execute(
+        """
+        INSERT INTO pages (thread, digest, id, pieces) VALUES (?1, iif(
+            ?2 IS NULL OR EXISTS (SELECT 1 FROM pages WHERE thread = ?1 AND digest = ?2), randomblob(32), ?2
+        ), ?3, ?4)
+        """,
+        (thread_id, digest, page_id, json.dumps(pieces)),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class TurnPlace:
+    thread: int
+    position: int
+    erased: bool
+
+
+def turn_by_id(db: Connection, namespace: str, record_id: str, key: str) -> TurnPlace | None:
+    """The key tells the turn from a record that has its id by chance. Erasing a thread drops its keys."""
+    query = f"{_SELECT} AND r.id = ? AND (r.key = ? OR r.key IS NULL AND r.state = 'erased')"
+    row = db.execute(query, (namespace, record_id, key)).get
+    return TurnPlace(*row) if row else None
+
+
+def turn_by_key(db: Connection, namespace: str, thread: str, key: str) -> TurnPlace | None:
+    row = db.execute(f"{_SELECT} AND t.name = ? AND r.key = ? LIMIT 1", (namespace, thread, key)).get
+    return TurnPlace(*row) if row else None
+
+
+def has_other_events(db: Connection, thread: int) -> bool:
+    """Whether it has any that no import wrote."""
+    query = """
+        SELECT 1 FROM records
+        WHERE thread = ? AND position IS NOT NULL AND ifnull(key, '') NOT GLOB ? LIMIT 1
+    """
+    return bool(db.execute(query, (thread, f"{KEY_PREFIX}*")).get)
+
+
+def add_shared_thread(db: Connection, namespace: str, name: str) -> threads.Thread:
+    """Nothing has seen it private, so the library's revision stays as it is."""
+    query = "INSERT INTO threads (namespace, name, shared) VALUES (?, ?, 1)"
+    db.execute(query, (namespaces.ensure(db, namespace), name))
+    return threads.find(db, namespace, name)
+
+
+def set_branch_of(db: Connection, branch: int, thread: int) -> None:
+    """Nobody asked for the branch, so it is shared and erased with the thread that has the name."""
+    db.execute("UPDATE threads SET branch_of = nullif(?, 0) WHERE id = ?", (thread, branch))

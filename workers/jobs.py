@@ -1,0 +1,198 @@
+"""Indexing jobs and their results. The three steps are the same with and without Redis.
+
+``lease`` takes passages from the outbox, ``embed`` makes their vectors, and ``store_result`` saves them.
+``embed`` needs no database, so it can run on another machine. Its result then travels in a Redis stream.
+"""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from library_of_context.core.errors import InvalidInput, Unavailable
+from library_of_context.core.values import well_formed
+from library_of_context.store import counters, outbox, vectors
+from library_of_context.store.connection import Store
+from library_of_context.store.spans import ReadAhead, read_spans
+from library_of_context.text.embedding import Embedder, ModelIdentity, unit_rows
+
+JOB_PASSAGES = 32
+LEAD_IN_BYTES = 200
+
+log = logging.getLogger(__name__)
+
+
+LONGEST_REASON = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    reason: str
+
+
+Outcome: TypeAlias = bytes | Failure
+"""A passage's vector as it is stored, or why it has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    library: str
+    lease: str
+    fingerprint: str
+    passages: Sequence[int]
+    texts: Sequence[str]
+
+    def result(self, outcomes: Sequence[Outcome], made_by: ModelIdentity) -> "Result":
+        by_passage = dict(zip(self.passages, outcomes, strict=True))
+        return Result(self.library, self.lease, made_by.fingerprint, by_passage)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    library: str
+    lease: str
+    fingerprint: str
+    outcomes: Mapping[int, Outcome]
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerPool:
+    """Who indexes a library, and what keeps them from it. The embedded thread counts as a worker."""
+
+    dispatchers: int
+    workers: int
+    problems: list[str]
+
+
+def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in: str) -> str:
+    """A passage with the context that makes sense of it. ``lead_in`` is the end of the event before."""
+    context, said = heading or lead_in, f"{author}: {passage}" if author else passage
+    return f"{context}\n{said}" if context else said
+
+
+def lease(
+    store: Store, model: ModelIdentity, ahead: ReadAhead | None = None, *, watched: bool = True
+) -> Job | None:
+    """The most urgent passages that nobody holds, or ``None`` if there are none.
+
+    A caller that embeds them itself is not ``watched``: if it dies, the next to lease blames its records.
+    """
+    while has_work(store):
+        with store.writing() as db:
+            if (current := vectors.model(db)) is None or current.fingerprint != model.fingerprint:
+                return None
+            token, passages = outbox.lease(db, JOB_PASSAGES, watched=watched)
+            bodies = read_spans(db, [(p.record, p.start, p.end) for p in passages], ahead)
+            lead_ins = read_spans(db, [_lead_in_span(p) for p in passages])
+        if ahead and len(passages) < JOB_PASSAGES:
+            ahead.clear()
+        if passages:
+            texts = [
+                well_formed(text_to_embed(body, passage.heading, passage.author, lead_in))
+                for passage, body, lead_in in zip(passages, bodies, lead_ins, strict=True)
+            ]
+            return Job(store.library_id, token, model.fingerprint, [p.id for p in passages], texts)
+    return None
+
+
+def embed(embedder: Embedder, texts: Sequence[str]) -> list[Outcome]:
+    """A text that fails does so alone. If the embedder fails on anything, this raises ``Unavailable``."""
+    try:
+        return [*_vectors(embedder, texts)]
+    except Exception as error:  # A caller's own embedder can raise anything.
+        _check_alive(embedder)
+        if len(texts) == 1:
+            return [Failure(_reason(error))]
+    return [outcome for text in texts for outcome in embed(embedder, [text])]
+
+
+def store_result(store: Store, result: Result) -> None:
+    """Keep what the lease still covers. Raises ``InvalidInput`` for a result that could never be right."""
+    if result.library != store.library_id:
+        raise InvalidInput(f"It is for the library {result.library!r}, not {store.library_id!r}.")
+    with store.writing() as db:
+        if not (held := outbox.held(db, result.lease, result.outcomes)):
+            outbox.give_back(db, result.lease)
+            return
+        _check_result(result, vectors.model(db))
+        rows, errors = [], {}
+        counts: Counter[tuple[int, str]] = Counter()
+        for passage, (record, namespace) in held.items():
+            if isinstance(outcome := result.outcomes[passage], Failure):
+                errors[record] = outcome.reason
+                counts[namespace, "embedding_failures"] += 1
+            else:
+                rows.append((passage, namespace, outcome))
+                counts[namespace, "passages_embedded"] += 1
+        vectors.insert(db, rows)
+        outbox.settle(db, result.lease, errors)
+        for (namespace, name), count in counts.items():
+            counters.add(db, namespace, {name: count})
+    if errors:
+        log.warning("%d records could not be embedded.", len(errors), extra={"action": "embedding_failed"})
+
+
+def has_work(store: Store, at_least: int = 1) -> bool:
+    """Whether records with so many passages can be leased now."""
+    with store.connection() as db:
+        return outbox.has_ready(db, at_least)
+
+
+def _lead_in_span(passage: outbox.LeasedPassage) -> tuple[int, int, int]:
+    record, size = passage.previous or (passage.record, 0)
+    return record, max(0, size - LEAD_IN_BYTES), size
+
+
+def _vectors(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:
+    rows = unit_rows(embedder.embed(texts), len(texts), embedder.dimensions)
+    return [row.tobytes() for row in rows.astype("<f4", copy=False)]
+
+
+def _check_alive(embedder: Embedder) -> None:
+    try:
+        _vectors(embedder, ["A plain sentence."])
+    except Exception as error:
+        raise Unavailable(
+            f"The embedder {embedder.name!r} fails on any text ({_reason(error)}). Indexing waits for it."
+        ) from error
+
+
+def _reason(error: Exception) -> str:
+    """Other people's messages may quote the text, which must reach no log."""
+    return str(error) if isinstance(error, InvalidInput) else type(error).__name__
+
+
+def _check_result(result: Result, model: ModelIdentity | None) -> None:
+    import numpy as np
+
+    if model is None or result.fingerprint != model.fingerprint:
+        raise InvalidInput(f"It comes from the model {result.fingerprint[:8]!r}, not from {model}.")
+    found = [outcome for outcome in result.outcomes.values() if isinstance(outcome, bytes)]
+    if any(len(data) != 4 * model.dimensions for data in found):
+        raise InvalidInput(f"Its vectors do not have {model.dimensions} dimensions.")
+    lengths = np.linalg.norm(np.frombuffer(b"".join(found), "<f4").reshape(-1, model.dimensions), axis=1)
+    if not (lengths < 1.01).all():
+        raise InvalidInput("Its vectors are not of unit length.")
+
+
+def encode_result(result: Result) -> dict[str, str | bytes]:
+    """Vectors travel as they are stored, each in a field named after its passage."""
+    failures = {n: out.reason for n, out in result.outcomes.items() if isinstance(out, Failure)}
+    head = json.dumps([result.library, result.lease, result.fingerprint, failures])
+    return {"head": head} | {str(n): out for n, out in result.outcomes.items() if isinstance(out, bytes)}
+
+
+def decode_result(fields: Mapping[bytes, bytes]) -> Result:
+    try:
+        library, lease, fingerprint, failures = json.loads(fields[b"head"])
+        outcomes: dict[int, Outcome] = {int(n): data for n, data in fields.items() if n != b"head"}
+        outcomes |= {int(n): Failure(_plain(reason)) for n, reason in failures.items()}
+    except (KeyError, ValueError, TypeError, AttributeError) as error:
+        raise InvalidInput("It is not in this release's format.") from error
+    return Result(_plain(library), _plain(lease), _plain(fingerprint), outcomes)
+
+
+def _plain(value: object) -> str:
+    return "".join(filter(str.isprintable, str(value)[:LONGEST_REASON]))
