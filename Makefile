@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 SEED ?= 1
 unexport PYTHONDONTWRITEBYTECODE  # Or every process that a target starts compiles all that it imports.
 
-.PHONY: help setup quickstart test lint check chaos up openapi surface specimen constraints
+.PHONY: help setup quickstart test lint check chaos up generate surface specimen constraints
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
@@ -38,8 +38,8 @@ chaos: setup ## Break a running library over 1,000 times, and judge what is left
 up: setup ## Start Redis, the dispatcher, a worker and the governor
 	PATH="$(CURDIR)/$(BIN):$$PATH" exec honcho start
 
-openapi: setup ## Rewrite docs/openapi.json from the Python signatures
-	$(BIN)/python -m library_of_context.interfaces.http.openapi > docs/openapi.json
+generate: setup ## Rewrite the client, the async wrapper and docs/openapi.json from the operations
+	$(BIN)/python scripts/generate_interfaces.py
 
 surface: setup ## At a release, add the manual's new names to tests/released
 	PYTHONPATH=tests $(BIN)/python -m support.surface

@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         LibraryOfContext(folder / "proxied.sqlite", redis_url="") as proxied,
         LibraryOfContext(folder / "direct.sqlite", redis_url="") as direct,
     ):
-        proxy = Governor(proxied.open_context_governor("proxy")._governed, shared=False)
+        proxy = Governor(proxied.open_context_governor("proxy").governed, shared=False)
         governor = direct.open_context_governor("direct")
         proxy.govern(Chat(), {}, _body(transcript))
         governor.prepare(transcript)

@@ -9,14 +9,15 @@ from library_of_context.core import ranges
 from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.process_forks import whole_import
 from library_of_context.core.ranges import page_of
-from library_of_context.core.records import Hit, LabelCount, Record, Related
+from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
+from library_of_context.core.request import Request
 from library_of_context.core.times import from_micros
 from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall.query import Filters, Question, Ranked
 from library_of_context.store import folders, links, listings, pages, passages, records, scope, threads
 from library_of_context.store.connection import Connection, Store
-from library_of_context.store.listings import Selection
+from library_of_context.store.listings import Selection as Selection
 from library_of_context.store.scope import Scope
 
 RELATED_PER_LABEL = 1_000
@@ -166,3 +167,29 @@ def _listed(db: Connection, record_id: str, page: Page) -> Record:
     """One at a time, so that a page of previews never holds more than one whole text."""
     record = records.by_id(db, [record_id])[record_id]
     return ranges.preview(pages.filled(db, record), page.preview_characters)
+
+
+def thread_summaries(store: Store, namespace: str, page: Page) -> list[ThreadSummary]:
+    with store.reading() as db:
+        return threads.listing(db, namespace, page.limit, page.offset)
+
+
+def history(
+    store: Store, namespace: str, name: str, after: int, limit: int, event_id: str | None
+) -> list[Event]:
+    """A thread's current events after a position, in order. With ``event_id``, those stored under it."""
+    with store.reading() as db:
+        thread = threads.find(db, namespace, name)
+        through = thread.length
+        if event_id is not None:
+            if not (keyed := threads.keyed(db, thread, event_id)):
+                return []
+            after, through = max(after, keyed[0][0] - 1), keyed[-1][0]
+        through = min(through, threads.page_end(db, thread, after, limit))
+        return page_of(threads.events_backwards(db, thread, after, through))[::-1]
+
+
+def latest_request(engine: Engine, namespace: str, name: str) -> Request | None:
+    with engine.store.reading() as db:
+        saved, _ = engine.desks.load(db, threads.find(db, namespace, name).id)
+    return saved.outcome.request(saved.tools) if saved else None

@@ -136,3 +136,23 @@ def _described(db: Connection, standing: Standing) -> Promotion:
         heading=copy.heading,
         details=copy.details,
     )
+
+
+def teams_of(engine: Engine, namespace: str) -> list[str]:
+    with engine.store.reading() as db:
+        return store_sharing.teams_of(db, namespace)
+
+
+def join_team(engine: Engine, namespace: str, team: str) -> None:
+    with engine.store.writing() as db:
+        store_sharing.join_team(db, namespace, team)
+
+
+def leave_team(engine: Engine, namespace: str, team: str) -> None:
+    with engine.store.writing() as db:
+        if team not in store_sharing.teams_of(db, namespace):
+            raise NotFound(
+                f"{shown(namespace)} is not in the team {shown(team)}. "
+                "`libctx team list` names those that it is in."
+            )
+        store_sharing.leave_team(db, namespace, team)

@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 
 from library_of_context.core import inputs, limits
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.ranges import page_of
 from library_of_context.core.records import Event, Record
 from library_of_context.core.request import Request
 from library_of_context.core.times import check_time
@@ -22,13 +21,13 @@ from library_of_context.core.validation import (
     shown,
 )
 from library_of_context.core.values import Message, to_json_value
-from library_of_context.governor import paging_tools, prepare, thread_writes, transcript_sync
+from library_of_context.governor import paging_tools, prepare, queries, thread_writes, transcript_sync
 from library_of_context.governor.desk.calibration import prompt_tokens
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.thread_source import PrepareInput
+from library_of_context.interfaces.operations import Access, operation
 from library_of_context.ops.status import thread_status
 from library_of_context.producers.turns import Batch
-from library_of_context.store import threads
 
 
 class ContextGovernor:
@@ -38,8 +37,8 @@ class ContextGovernor:
     Get one from ``LibraryOfContext.open_context_governor``.
     """
 
-    def __init__(self, governed: GovernedThread) -> None:
-        self._governed = governed
+    def __init__(self, governed: GovernedThread, access: Access) -> None:
+        self.governed, self.access = governed, access
 
     def __enter__(self) -> Self:
         return self
@@ -52,8 +51,9 @@ class ContextGovernor:
 
     @property
     def thread_id(self) -> str:
-        return self._governed.name
+        return self.governed.name
 
+    @operation()
     def prepare(
         self,
         input: Any = None,
@@ -69,8 +69,9 @@ class ContextGovernor:
         what to recall for. Repeating input that is still unanswered stores nothing and returns the same
         request. If ``BudgetTooSmall`` is raised, the input is stored all the same.
         """
-        return prepare.prepare(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
+        return prepare.prepare(self.governed, self._asked(input, system_prompt, tools, focus, event_id))
 
+    @operation()
     def preview(
         self,
         input: Any = None,
@@ -81,8 +82,9 @@ class ContextGovernor:
         event_id: str | None = None,
     ) -> Request:
         """The request that ``prepare`` would return. Nothing is stored or changed."""
-        return prepare.preview(self._governed, self._asked(input, system_prompt, tools, focus, event_id))
+        return prepare.preview(self.governed, self._asked(input, system_prompt, tools, focus, event_id))
 
+    @operation()
     def prepare_transcript(
         self,
         messages: Sequence[Any],
@@ -100,21 +102,23 @@ class ContextGovernor:
             raise InvalidInput(f"messages is {shown(messages)}; pass a list of messages.")
         inputs.check_message_count(given, "messages")
         check_choice(covers, "covers", ("conversation", "run", "unknown"))
-        governed = self._governed
+        governed = self.governed
         return transcript_sync.sync(
             governed, given, name=governed.name, system_prompt=system_prompt, tools=tools, covers=covers
         ).request
 
+    @operation()
     def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
         ``usage`` is the provider's, and corrects later counts; a whole response brings its own. A reply
         in the Responses format is an event for each item, and the last is returned.
         """
-        messages, own_usage = inputs.from_reply(reply, self._governed.format)
+        messages, own_usage = inputs.from_reply(reply, self.governed.format)
         counted = prompt_tokens(usage) if usage is not None else prompt_tokens(own_usage, required=False)
-        return thread_writes.record(self._governed, self._batch(messages, event_id), counted)[-1]
+        return thread_writes.record(self.governed, self._batch(messages, event_id), counted)[-1]
 
+    @operation()
     def record(
         self,
         role: str,
@@ -125,25 +129,29 @@ class ContextGovernor:
         event_id: str | None = None,
     ) -> Event:
         """Store an event without building a request. ``content`` is text, a list of blocks, or a message."""
-        batch = self._batch([inputs.from_parts(role, content, name, self._governed.format)], event_id)
+        batch = self._batch([inputs.from_parts(role, content, name, self.governed.format)], event_id)
         return thread_writes.record(
-            self._governed, batch if at is None else replace(batch, at=check_time(at, "at"))
+            self.governed, batch if at is None else replace(batch, at=check_time(at, "at"))
         )[0]
 
+    @operation()
     def protect(self, text: str, *, label: str | None = None) -> Record:
         """Keep text, whole, on every desk of this thread. A label replaces its predecessor."""
         label = None if label is None else check_name(label, "label")
-        return thread_writes.protect(self._governed, check_words(text, "text"), label)
+        return thread_writes.protect(self.governed, check_words(text, "text"), label)
 
+    @operation()
     def release(self, id: str) -> None:
         """Take protected text off the desk. It can still be read by its id."""
-        thread_writes.release(self._governed, check_name(id, "id"))
+        thread_writes.release(self.governed, check_name(id, "id"))
 
     @property
+    @operation()
     def paging_tools(self) -> list[Message]:
         """Definitions of the search and read tools, in this governor's format, to pass in ``tools``."""
-        return paging_tools.definitions(self._governed.format)
+        return paging_tools.definitions(self.governed.format)
 
+    @operation()
     def run_tool(self, call: Any, *, token_limit: int | None = None) -> Message:
         """The result message for a call to a paging tool, to pass to ``prepare``.
 
@@ -154,8 +162,9 @@ class ContextGovernor:
 
         if token_limit is not None:
             check_count(token_limit, "token_limit", paging.SMALLEST_PAGE_TOKENS, limits.LARGEST_BUDGET_TOKENS)
-        return paging.answer(self._governed, call, token_limit)
+        return paging.answer(self.governed, call, token_limit)
 
+    @operation()
     def history(
         self, *, after: int = 0, limit: int | None = None, event_id: str | None = None
     ) -> list[Event]:
@@ -166,48 +175,45 @@ class ContextGovernor:
         """
         check_count(after, "after", 0, limits.LAST_POSITION)
         most = limits.LAST_POSITION if limit is None else check_count(limit, "limit", 1, limits.LAST_POSITION)
-        with self._governed.engine.store.reading() as db:
-            thread = self._governed.find(db)
-            through = thread.length
-            if event_id is not None:
-                if not (keyed := threads.keyed(db, thread, check_name(event_id, "event_id"))):
-                    return []
-                after, through = max(after, keyed[0][0] - 1), keyed[-1][0]
-            through = min(through, threads.page_end(db, thread, after, most))
-            return page_of(threads.events_backwards(db, thread, after, through))[::-1]
+        event_id = None if event_id is None else check_name(event_id, "event_id")
+        return queries.history(
+            self.governed.engine.store, self.governed.namespace, self.thread_id, after, most, event_id
+        )
 
+    @operation()
     def latest_request(self) -> Request | None:
         """What ``prepare`` last returned for this thread, in any process and under any settings."""
-        engine = self._governed.engine
-        with engine.store.reading() as db:
-            saved, _ = engine.desks.load(db, self._governed.find(db).id)
-        return saved.outcome.request(saved.tools) if saved else None
+        return queries.latest_request(self.governed.engine, self.governed.namespace, self.thread_id)
 
+    @operation()
     def fork(self, name: str, *, position: int | None = None) -> "ContextGovernor":
         """A new thread with this one's protections, and its events up to a position (by default, all)."""
-        thread_writes.fork(self._governed, check_name(name, "name"), position)
-        return ContextGovernor(replace(self._governed, name=name))
+        thread_writes.fork(self.governed, check_name(name, "name"), position)
+        return ContextGovernor(replace(self.governed, name=name), self.access)
 
+    @operation()
     def share(self, visible: bool = True) -> None:
         """Let the namespace's other threads and searches see this thread's events, or stop them."""
-        thread_writes.share(self._governed, check_flag(visible, "visible"))
+        thread_writes.share(self.governed, check_flag(visible, "visible"))
 
+    @operation()
     def flush(self, timeout: float = 60.0) -> bool:
         """Wait until the namespace is indexed, and say whether it is."""
-        return self._governed.engine.flush(self._governed.namespace, check_seconds(timeout, "timeout"))
+        return self.governed.engine.flush(self.governed.namespace, check_seconds(timeout, "timeout"))
 
+    @operation()
     def status(self) -> dict[str, Any]:
         """The library's status, with this thread's watermarks."""
-        return thread_status(self._governed.engine, self._governed.namespace, self._governed.name)
+        return thread_status(self.governed.engine, self.governed.namespace, self.governed.name)
 
     def _batch(self, messages: Sequence[inputs.InputMessage], event_id: str | None) -> Batch:
         event_id = None if event_id is None else check_name(event_id, "event_id")
-        return Batch(self._governed.key, messages, datetime.now(UTC), event_id)
+        return Batch(self.governed.key, messages, datetime.now(UTC), event_id)
 
     def _asked(
         self, given: object, system_prompt: object, tools: object, focus: str | None, event_id: str | None
     ) -> PrepareInput:
-        message_format = self._governed.format
+        message_format = self.governed.format
         messages = inputs.from_input(given, message_format)
         return PrepareInput(
             replace(self._batch(messages, event_id if messages else None), may_repeat=True),

@@ -1,7 +1,5 @@
 """The HTTP application: it reads a body, has the service make the call, and writes the result."""
 
-import os
-import re
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -14,32 +12,36 @@ from starlette.responses import Response
 
 from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.json_text import BodyTooLarge, parse_object
+from library_of_context.core.process_forks import whole_import
 from library_of_context.core.validation import shown
-from library_of_context.interfaces.http import openapi
-from library_of_context.interfaces.http.bodies import read_body
-from library_of_context.interfaces.http.responses import error_response, json_response, result_response
+from library_of_context.interfaces.http.bodies import (
+    error_response,
+    json_response,
+    read_body,
+    result_response,
+)
 from library_of_context.interfaces.http.routes import ROUTES, Route
 from library_of_context.interfaces.http.service import Service
+from library_of_context.interfaces.operations import Access
 
-_MODEL_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
-
-def create_app(service: Service, *, for_owner: bool) -> Starlette:
-    """Only the owner, who could read them anyway, may name this machine's files in a request."""
+def create_app(service: Service, access: Access) -> Starlette:
+    """Every caller of this application has the given ``access``."""
 
     async def call(route: Route, request: Request) -> Response:
         if request.url.query:
             raise InvalidInput(f"The query {shown(request.url.query)} is not read. Put fields in the body.")
         body = await _read(request)
         route.check_fields(body)
-        if not for_owner:
-            _refuse_paths(body)
-        return result_response(await service.call(route, body))
+        return result_response(await service.call(route, body, access))
 
     async def health(_: Request) -> Response:
         return json_response({"status": "ok"})
 
-    async def description(_: Request) -> Response:
+    def description(_: Request) -> Response:
+        with whole_import():  # It is slow to import, and seldom needed.
+            from library_of_context.interfaces.http import openapi
+
         return json_response(openapi.describe())
 
     return Starlette(
@@ -57,27 +59,6 @@ async def _read(request: Request) -> dict[str, Any]:
         return parse_object(await read_body(request) or b"{}")
     except ClientDisconnect:
         raise InvalidInput("The body was cut short. Send it again.") from None
-
-
-def _refuse_paths(body: dict[str, Any]) -> None:
-    if "path" in body:
-        raise InvalidInput(
-            f"path is {shown(body['path'])}; the port opens no files. Use the socket, or the command line."
-        )
-    # Nothing is opened to forget a path, but following its links would tell where they lead.
-    if body.get("paths") is not None:
-        raise InvalidInput(
-            f"paths is {shown(body['paths'])}; the port looks at no files. Pass the ids of their records."
-        )
-    if body.get("checks"):
-        raise InvalidInput("checks read files, and the port opens none. Use the socket, or the command line.")
-    name = body.get("tokenizer")
-    if isinstance(name, str) and (
-        not _MODEL_NAME.fullmatch(name) or name.endswith(".json") or os.path.lexists(name)
-    ):
-        raise InvalidInput(
-            f"tokenizer is {shown(name)}; on the port, name a hub model or an encoding, not a path."
-        )
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -1,30 +1,35 @@
-"""``connect``: the library's interface on a running governor.
-
-The methods are those of ``LibraryOfContext`` and ``ContextGovernor``, which document them. A test holds
-the signatures in step.
-"""
+"""``connect``: the methods of the library and its governors, called on a running server."""
 
 import os
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self, TypeVar, cast
 
-from library_of_context.core import settings
-from library_of_context.core.records import Event, FormatName, Record, ThreadSummary
+from library_of_context.core import limits, settings
+from library_of_context.core.erasure import ErasureReport
+from library_of_context.core.note_types import Basis, Category, MarkName, Shelf
+from library_of_context.core.notes import Check, CheckResult, Note
+from library_of_context.core.records import (
+    Event,
+    FormatName,
+    Hit,
+    Kind,
+    LabelCount,
+    Record,
+    Related,
+    ThreadSummary,
+)
+from library_of_context.core.reports import ExportReport, ImportReport, IngestReport
 from library_of_context.core.request import Request
-from library_of_context.core.validation import check_name
+from library_of_context.core.scopes import Promotion
+from library_of_context.core.validation import check_name, check_seconds
 from library_of_context.core.values import Message
+from library_of_context.interfaces.http import wire
 from library_of_context.interfaces.http.addresses import socket_path
-from library_of_context.interfaces.http.remote import Remote, sendable_fields
-from library_of_context.interfaces.http.remote.briefs import RemoteBriefs
-from library_of_context.interfaces.http.remote.erasure import RemoteErasure
-from library_of_context.interfaces.http.remote.folders import RemoteFolders
-from library_of_context.interfaces.http.remote.notes import RemoteNotes
-from library_of_context.interfaces.http.remote.records import RemoteRecords
-from library_of_context.interfaces.http.remote.sharing import RemoteSharing
-from library_of_context.interfaces.http.remote.transfer import RemoteTransfer
 from library_of_context.interfaces.http.transport import Transport
 from library_of_context.text.tokens import TokenizerChoice
+
+Result = TypeVar("Result")
 
 
 def connect(
@@ -39,21 +44,52 @@ def connect(
     return RemoteLibrary(Transport(socket_path(socket)), scope)
 
 
-class RemoteLibrary(
-    RemoteRecords, RemoteFolders, RemoteErasure, RemoteTransfer, RemoteNotes, RemoteBriefs, RemoteSharing
-):
-    """It is safe to share between threads."""
+class Remote:
+    """An object on the server. ``scope`` holds the fields that name it, which go with each of its calls."""
+
+    _prefix: str
+
+    def __init__(self, transport: Transport, scope: dict[str, Any]) -> None:
+        self._transport = transport
+        self._scope = scope
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """The server keeps nothing for a client, so it need not be told."""
+
+    def _flush(self, timeout: float) -> bool:
+        return self._call("flush", bool, timeout=check_seconds(timeout, "timeout"))  # JSON has no infinity.
+
+    def _call(self, method: str, returns: type[Result], /, **arguments: object) -> Result:
+        body = self._scope | wire.encode_arguments(arguments)
+        return cast(Result, wire.decode(returns, self._transport.post(wire.path(self._prefix, method), body)))
+
+
+class RemoteLibrary(Remote):
+    """A ``LibraryOfContext`` without the owner's methods. It is safe to share between threads."""
 
     _prefix = "library"
 
     def close(self) -> None:
         self._transport.close()
 
+    def _open_context_governor(self, *, shared: bool, **options: object) -> "RemoteGovernor":
+        # ``shared`` is sent once. Sent with every call, it would undo ``share(False)``.
+        self._call("open_context_governor", object, shared=shared, **options)
+        return RemoteGovernor(self._transport, self._scope | wire.encode_arguments(options))
+
+    # Generated from LibraryOfContext by `make generate`. Do not edit.
+
     def open_context_governor(
         self,
         thread_id: str,
         *,
-        token_budget: int = 12_000,
+        token_budget: int = 12000,
         recent_token_budget: int | None = None,
         protected_token_budget: int | None = None,
         recall_token_budget: int | None = None,
@@ -62,32 +98,426 @@ class RemoteLibrary(
         shared: bool = False,
         brief: bool = False,
     ) -> "RemoteGovernor":
-        if isinstance(tokenizer, str) and os.path.exists(tokenizer):
-            tokenizer = os.path.abspath(tokenizer)
-        fields = sendable_fields(
+        """The governor of a thread, new or stored. The budget covers a request's input only.
+
+        The other budgets are ceilings that need not add up: on recent turns when a desk is laid, on
+        protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
+        ``tokenizer.json``, a tiktoken encoding or a callable. A thread that was once ``shared`` stays
+        so until ``share(False)``. With ``brief``, the desk opens with the namespace's brief.
+        """
+        return self._open_context_governor(
             thread_id=thread_id,
             token_budget=token_budget,
             recent_token_budget=recent_token_budget,
             protected_token_budget=protected_token_budget,
             recall_token_budget=recall_token_budget,
-            tokenizer=tokenizer,
+            tokenizer=wire.absolute_if_file(tokenizer),
             format=format,
+            shared=shared,
             brief=brief,
         )
-        # ``shared`` is sent once. Sent with every call, it would undo ``share(False)``.
-        self._call("open_context_governor", object, shared=shared, **fields)
-        return RemoteGovernor(self._transport, self._scope | fields)
 
     def threads(self, *, limit: int = 100, offset: int = 0) -> list[ThreadSummary]:
+        """The namespace's threads, the most recently active first."""
         return self._call("threads", list[ThreadSummary], limit=limit, offset=offset)
+
+    def add(self, text: str, *, labels: Sequence[str] = ()) -> Record:
+        """Store any text as a record that the whole namespace can find. Labels are ``key:value`` strings."""
+        return self._call("add", Record, text=text, labels=labels)
+
+    def read(
+        self,
+        id: str,
+        *,
+        thread_id: str | None = None,
+        start_line: int = 1,
+        end_line: int | None = None,
+        offset: int = 0,
+        length: int | None = None,
+    ) -> Record:
+        """A record, whole or in part. An event of a private thread needs its ``thread_id``.
+
+        Lines count from 1 and include ``end_line``. ``offset`` and ``length`` count characters within
+        those lines. A file's record is read with the file's text, and its path as ``heading``.
+        """
+        return self._call(
+            "read",
+            Record,
+            id=id,
+            thread_id=thread_id,
+            start_line=start_line,
+            end_line=end_line,
+            offset=offset,
+            length=length,
+        )
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        labels: Sequence[str] = (),
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        kinds: Sequence[Kind] = (),
+        thread_id: str | None = None,
+    ) -> list[Hit]:
+        """The best passages of the namespace's shared records and of the named thread, best first.
+
+        A hit has all the ``labels``, and a time from ``since`` up to but not including ``until``.
+        Folders, files and marks are found only if ``kinds`` names them.
+        """
+        return self._call(
+            "search",
+            list[Hit],
+            query=query,
+            limit=limit,
+            labels=labels,
+            since=since,
+            until=until,
+            kinds=kinds,
+            thread_id=thread_id,
+        )
+
+    def gather(
+        self,
+        *,
+        all_of: Sequence[str] = (),
+        any_of: Sequence[str] = (),
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        kinds: Sequence[Kind] = (),
+        thread_id: str | None = None,
+        limit: int = 20,
+        offset: int = 0,
+        preview_characters: int | None = None,
+    ) -> list[Record]:
+        """Current records with every label in ``all_of`` and one in ``any_of``, newest first.
+
+        A file's parts are in order. With ``preview_characters``, a longer text is cut and its record
+        marked ``truncated``; with none, records are whole.
+        """
+        return self._call(
+            "gather",
+            list[Record],
+            all_of=all_of,
+            any_of=any_of,
+            since=since,
+            until=until,
+            kinds=kinds,
+            thread_id=thread_id,
+            limit=limit,
+            offset=offset,
+            preview_characters=preview_characters,
+        )
+
+    def timeline(
+        self,
+        *,
+        labels: Sequence[str] = (),
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        kinds: Sequence[Kind] = (),
+        thread_id: str | None = None,
+        limit: int = 20,
+        offset: int = 0,
+        preview_characters: int | None = None,
+    ) -> list[Record]:
+        """Current records with all the ``labels``, oldest first. The other arguments are ``gather``'s."""
+        return self._call(
+            "timeline",
+            list[Record],
+            labels=labels,
+            since=since,
+            until=until,
+            kinds=kinds,
+            thread_id=thread_id,
+            limit=limit,
+            offset=offset,
+            preview_characters=preview_characters,
+        )
+
+    def labels(
+        self,
+        *,
+        prefix: str = "",
+        kinds: Sequence[Kind] = (),
+        thread_id: str | None = None,
+        limit: int = 100,
+        offset: int = 0,
+    ) -> list[LabelCount]:
+        """The labels in use, in order, each with the number of records that ``gather`` finds for it.
+
+        For the values of one key, pass a ``prefix`` such as ``topic:``.
+        """
+        return self._call(
+            "labels",
+            list[LabelCount],
+            prefix=prefix,
+            kinds=kinds,
+            thread_id=thread_id,
+            limit=limit,
+            offset=offset,
+        )
+
+    def link(
+        self, source: str, target: str, *, relation: str = "related_to", thread_id: str | None = None
+    ) -> None:
+        """Link two records by their ids, to be read as "source relation target". Again, it is a no-op."""
+        self._call("link", object, source=source, target=target, relation=relation, thread_id=thread_id)
+
+    def traverse(
+        self,
+        id: str,
+        *,
+        thread_id: str | None = None,
+        limit: int = 20,
+        offset: int = 0,
+        preview_characters: int | None = None,
+    ) -> list[Related]:
+        """The current records one step away: those linked either way, then those that share a label.
+
+        The rarest label comes first, and each leads to its newest 1,000 records at most.
+        """
+        return self._call(
+            "traverse",
+            list[Related],
+            id=id,
+            thread_id=thread_id,
+            limit=limit,
+            offset=offset,
+            preview_characters=preview_characters,
+        )
+
+    def note(
+        self,
+        text: str,
+        *,
+        shelf: Shelf = "shared",
+        source: str,
+        basis: Basis,
+        author: str | None = None,
+        category: Category | None = None,
+        cites: Sequence[str] = (),
+        checks: Sequence[Check | dict[str, Any]] = (),
+        labels: Sequence[str] = (),
+        supersedes: str | None = None,
+        amends: str | None = None,
+        why: str | None = None,
+        library_wide: bool = False,
+        force: bool = False,
+        thread_id: str | None = None,
+    ) -> Note:
+        """Write a short note. ``source`` is who knows it, and ``author`` who enters it.
+
+        ``supersedes`` or ``amends`` marks an earlier note in the same step, for the reason ``why``. The
+        result's ``similar`` names near-duplicates. ``force`` stores what looks like a key, and
+        ``thread_id`` lets ``cites`` name a private thread's events. ``library_wide`` is the owner's.
+        """
+        return self._call(
+            "note",
+            Note,
+            text=text,
+            shelf=shelf,
+            source=source,
+            basis=basis,
+            author=author,
+            category=category,
+            cites=cites,
+            checks=checks,
+            labels=labels,
+            supersedes=supersedes,
+            amends=amends,
+            why=why,
+            library_wide=library_wide,
+            force=force,
+            thread_id=thread_id,
+        )
+
+    def mark(
+        self,
+        id: str,
+        mark: MarkName,
+        *,
+        why: str,
+        successor: str | None = None,
+        author: str | None = None,
+        force: bool = False,
+    ) -> Note:
+        """Say that a note no longer holds as written. It stays readable, and is returned with its mark.
+
+        ``successor`` is the note that holds in its place, which only ``resolved`` can do without.
+        """
+        return self._call(
+            "mark", Note, id=id, mark=mark, why=why, successor=successor, author=author, force=force
+        )
+
+    def notes(
+        self,
+        *,
+        shelf: Shelf | None = None,
+        category: Category | None = None,
+        labels: Sequence[str] = (),
+        limit: int = 20,
+        offset: int = 0,
+    ) -> list[Note]:
+        """The notes that hold now, newest first, with the library-wide ones and those of joined teams."""
+        return self._call(
+            "notes", list[Note], shelf=shelf, category=category, labels=labels, limit=limit, offset=offset
+        )
+
+    def note_history(self, id: str) -> list[Note]:
+        """Every version of a note, given any of them, with the latest last.
+
+        Each held from its ``at`` until its mark's.
+        """
+        return self._call("note_history", list[Note], id=id)
+
+    def brief(self, *, max_bytes: int = limits.USUAL_BRIEF_BYTES, author: str | None = None) -> str:
+        """What to know before starting work, in at most ``max_bytes`` of UTF-8. It runs the notes' checks.
+
+        Failing checks come first, then instructions, the last handoff, open items, decisions and findings.
+        The agent shelf is only counted, but for the jottings of ``author``.
+        """
+        return self._call("brief", str, max_bytes=max_bytes, author=author)
+
+    def handoff(
+        self,
+        *,
+        done: str = "",
+        decided: str = "",
+        open: str = "",
+        next: str = "",
+        author: str | None = None,
+        force: bool = False,
+    ) -> Record:
+        """Close a piece of work with one page, which leads the next brief.
+
+        ``force`` stores what looks like a key.
+        """
+        return self._call(
+            "handoff", Record, done=done, decided=decided, open=open, next=next, author=author, force=force
+        )
+
+    def run_checks(self, *, limit: int = limits.CHECKS_AT_A_TIME, offset: int = 0) -> list[CheckResult]:
+        """Run a page of the checks of the notes that hold, newest first. A brief runs only the first page."""
+        return self._call("run_checks", list[CheckResult], limit=limit, offset=offset)
+
+    def promote(
+        self, id: str, *, thread_id: str | None = None, team: str | None = None, author: str | None = None
+    ) -> Promotion:
+        """Copy a thread's record to its project, or propose any of the namespace's records to a ``team``.
+
+        ``author`` is who promotes it. A team sees nothing until the owner approves. Again, it changes
+        nothing and says how the promotion stands. Forgetting the original erases its copies.
+        """
+        return self._call("promote", Promotion, id=id, thread_id=thread_id, team=team, author=author)
+
+    def teams(self) -> list[str]:
+        """The teams that the namespace has joined."""
+        return self._call("teams", list[str])
+
+    def ingest(
+        self, path: str | os.PathLike[str], *, labels: Sequence[str] = (), prune: bool = False
+    ) -> IngestReport:
+        """Load a folder, or one file, as parts with these ``labels``. A rerun writes only what changed.
+
+        On return the parts are found by keyword; ``flush`` waits for their vectors. A file that has left
+        the folder is kept, unless ``prune`` retires it.
+        """
+        return self._call("ingest", IngestReport, path=wire.absolute_path(path), labels=labels, prune=prune)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        threads: Sequence[str] | None = None,
+        labels: Sequence[str] = (),
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        all_namespaces: bool = False,
+    ) -> ExportReport:
+        """Write the namespace, private threads included, as JSON Lines. A file at ``path`` is replaced.
+
+        The other arguments narrow it to records in these ``threads``, with all these ``labels``, and in this
+        time. An event brings those before it, and a part its file. ``all_namespaces`` is the owner's.
+        """
+        return self._call(
+            "export",
+            ExportReport,
+            path=wire.absolute_path(path),
+            threads=threads,
+            labels=labels,
+            since=since,
+            until=until,
+            all_namespaces=all_namespaces,
+        )
+
+    def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
+        """Add what an export, a transcript, or a folder or zip archive of transcripts holds.
+
+        Nothing here is rewritten or brought back, and a rerun adds only what is new. A bad line is skipped
+        and reported. With ``all_namespaces``, which is not for remote callers, an export of ours
+        may write to any namespace and join teams.
+        """
+        return self._call(
+            "import_", ImportReport, path=wire.absolute_path(path), all_namespaces=all_namespaces
+        )
+
+    def forget(
+        self,
+        ids: Sequence[str] | None = None,
+        *,
+        threads: Sequence[str] | None = None,
+        paths: Sequence[str | os.PathLike[str]] | None = None,
+        before: datetime | str | None = None,
+        everything: bool = False,
+        thread_id: str | None = None,
+        dry_run: bool = False,
+    ) -> ErasureReport:
+        """Erase for good, with their copies and parts, the namespace's records that one selector names.
+
+        The selectors are ``ids``, whole ``threads``, the ``paths`` of files and folders, all from ``before``
+        a time, and ``everything``. ``thread_id`` lets ``ids`` name a private thread's events, or confines
+        ``before`` to that thread. If the report has ``leftovers``, call again to clear them.
+        """
+        return self._call(
+            "forget",
+            ErasureReport,
+            ids=ids,
+            threads=threads,
+            paths=wire.absolute_paths(paths),
+            before=before,
+            everything=everything,
+            thread_id=thread_id,
+            dry_run=dry_run,
+        )
+
+    def flush(self, timeout: float = 60.0) -> bool:
+        """Wait until the namespace is indexed, and say whether it is. Keywords never need this."""
+        return self._flush(timeout=timeout)
+
+    def status(self) -> dict[str, Any]:
+        """Watermarks, the queue, the embedder and any problems, ready for JSON."""
+        return self._call("status", dict[str, Any])
+
+    # End.
 
 
 class RemoteGovernor(Remote):
+    """A ``ContextGovernor`` on the server."""
+
     _prefix = "context"
 
     @property
     def thread_id(self) -> str:
         return str(self._scope["thread_id"])
+
+    def _fork(self, *, name: str, **options: object) -> "RemoteGovernor":
+        self._call("fork", object, name=name, **options)
+        return RemoteGovernor(self._transport, self._scope | {"thread_id": name})
+
+    # Generated from ContextGovernor by `make generate`. Do not edit.
 
     def prepare(
         self,
@@ -98,8 +528,21 @@ class RemoteGovernor(Remote):
         focus: str | None = None,
         event_id: str | None = None,
     ) -> Request:
-        asked = {"input": input, "system_prompt": system_prompt, "tools": tools, "focus": focus}
-        return self._call("prepare", Request, event_id=event_id, **asked)
+        """Store the input (text, a message, or a list of messages) and return the request to send.
+
+        Pass the ``tools`` that you will send, so that they are counted. ``focus`` replaces the input as
+        what to recall for. Repeating input that is still unanswered stores nothing and returns the same
+        request. If ``BudgetTooSmall`` is raised, the input is stored all the same.
+        """
+        return self._call(
+            "prepare",
+            Request,
+            input=input,
+            system_prompt=system_prompt,
+            tools=tools,
+            focus=focus,
+            event_id=event_id,
+        )
 
     def preview(
         self,
@@ -110,8 +553,16 @@ class RemoteGovernor(Remote):
         focus: str | None = None,
         event_id: str | None = None,
     ) -> Request:
-        asked = {"input": input, "system_prompt": system_prompt, "tools": tools, "focus": focus}
-        return self._call("preview", Request, event_id=event_id, **asked)
+        """The request that ``prepare`` would return. Nothing is stored or changed."""
+        return self._call(
+            "preview",
+            Request,
+            input=input,
+            system_prompt=system_prompt,
+            tools=tools,
+            focus=focus,
+            event_id=event_id,
+        )
 
     def prepare_transcript(
         self,
@@ -121,10 +572,26 @@ class RemoteGovernor(Remote):
         tools: Sequence[Any] | None = None,
         covers: Literal["conversation", "run", "unknown"] = "conversation",
     ) -> Request:
-        asked = {"messages": messages, "system_prompt": system_prompt, "tools": tools, "covers": covers}
-        return self._call("prepare_transcript", Request, **asked)
+        """Like ``prepare``, for a framework that keeps its own history and hands over all of it.
+
+        What is new is stored, and turns that ``messages`` lack are no longer sent or recalled. If they may
+        be only one run's messages, say so in ``covers``, and the thread's earlier runs stay.
+        """
+        return self._call(
+            "prepare_transcript",
+            Request,
+            messages=messages,
+            system_prompt=system_prompt,
+            tools=tools,
+            covers=covers,
+        )
 
     def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
+        """Store the model's reply: text, a message, or the SDK's own response.
+
+        ``usage`` is the provider's, and corrects later counts; a whole response brings its own. A reply
+        in the Responses format is an event for each item, and the last is returned.
+        """
         return self._call("commit", Event, reply=reply, usage=usage, event_id=event_id)
 
     def record(
@@ -136,32 +603,58 @@ class RemoteGovernor(Remote):
         at: datetime | str | None = None,
         event_id: str | None = None,
     ) -> Event:
+        """Store an event without building a request. ``content`` is text, a list of blocks, or a message."""
         return self._call("record", Event, role=role, content=content, name=name, at=at, event_id=event_id)
 
     def protect(self, text: str, *, label: str | None = None) -> Record:
+        """Keep text, whole, on every desk of this thread. A label replaces its predecessor."""
         return self._call("protect", Record, text=text, label=label)
 
     def release(self, id: str) -> None:
+        """Take protected text off the desk. It can still be read by its id."""
         self._call("release", object, id=id)
 
     @property
     def paging_tools(self) -> list[Message]:
+        """Definitions of the search and read tools, in this governor's format, to pass in ``tools``."""
         return self._call("paging_tools", list[Message])
 
     def run_tool(self, call: Any, *, token_limit: int | None = None) -> Message:
+        """The result message for a call to a paging tool, to pass to ``prepare``.
+
+        It takes at most ``token_limit`` tokens, by default an eighth of the budget. A mistake in the
+        model's arguments is told to the model in the result, and raises nothing.
+        """
         return self._call("run_tool", Message, call=call, token_limit=token_limit)
 
     def history(
         self, *, after: int = 0, limit: int | None = None, event_id: str | None = None
     ) -> list[Event]:
+        """The thread's events in order, as they were written, from the one after position ``after``.
+
+        Retired events are left out. With an ``event_id``, only those that were stored under it.
+        More than a page holds is refused: read a very long thread with ``after`` and ``limit``.
+        """
         return self._call("history", list[Event], after=after, limit=limit, event_id=event_id)
 
     def latest_request(self) -> Request | None:
+        """What ``prepare`` last returned for this thread, in any process and under any settings."""
         return self._call("latest_request", Request)
 
     def fork(self, name: str, *, position: int | None = None) -> "RemoteGovernor":
-        self._call("fork", object, name=name, position=position)
-        return RemoteGovernor(self._transport, self._scope | {"thread_id": name})
+        """A new thread with this one's protections, and its events up to a position (by default, all)."""
+        return self._fork(name=name, position=position)
 
     def share(self, visible: bool = True) -> None:
+        """Let the namespace's other threads and searches see this thread's events, or stop them."""
         self._call("share", object, visible=visible)
+
+    def flush(self, timeout: float = 60.0) -> bool:
+        """Wait until the namespace is indexed, and say whether it is."""
+        return self._flush(timeout=timeout)
+
+    def status(self) -> dict[str, Any]:
+        """The library's status, with this thread's watermarks."""
+        return self._call("status", dict[str, Any])
+
+    # End.

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from library_of_context.core.errors import LibraryError
 from library_of_context.core.validation import shown
-from library_of_context.interfaces.http.responses import error_response
+from library_of_context.interfaces.http.bodies import error_response
 
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 

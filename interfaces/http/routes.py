@@ -1,12 +1,7 @@
-"""The socket's routes: one a method, with the method's own signature as its schema.
-
-To serve another method, forward it in the client and run ``make openapi``. Nothing is served unless the
-client has it, because some methods are for the library's owner alone.
-"""
+"""The routes: one for each operation that is served, with the method's signature as its schema."""
 
 import difflib
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
@@ -16,8 +11,9 @@ from library_of_context.core.limits import USUAL_PREVIEW_CHARACTERS
 from library_of_context.core.settings import DEFAULT_NAMESPACE
 from library_of_context.core.validation import shown
 from library_of_context.interfaces.context import ContextGovernor
-from library_of_context.interfaces.http.client import RemoteGovernor, RemoteLibrary
+from library_of_context.interfaces.http import wire
 from library_of_context.interfaces.library import LibraryOfContext
+from library_of_context.interfaces.operations import Operation, operations_of
 
 _NAMESPACE = Parameter("namespace", Parameter.KEYWORD_ONLY, default=DEFAULT_NAMESPACE, annotation=str)
 # In Python a listing has whole records. A body has to ask for that, with null, as ``connect`` does.
@@ -27,12 +23,23 @@ _OWN_DEFAULTS = {"preview_characters": USUAL_PREVIEW_CHARACTERS}
 @dataclass(frozen=True)
 class Route:
     path: str
-    method: str
-    description: str
+    operation: Operation
     settings: Mapping[str, Parameter]
     """The fields that open the governor. A method of the library has none."""
     arguments: Mapping[str, Parameter]
-    returns: Any
+
+    @property
+    def method(self) -> str:
+        return self.operation.name
+
+    @property
+    def description(self) -> str:
+        return self.operation.description
+
+    @property
+    def returns(self) -> Any:
+        annotation = self.operation.signature.return_annotation
+        return None if annotation in (ContextGovernor, "ContextGovernor") else annotation
 
     @property
     def fields(self) -> dict[str, Parameter]:
@@ -63,7 +70,7 @@ class Route:
     def _call_on(self, target: object, body: Mapping[str, Any]) -> object:
         member = getattr(target, self.method)
         result = member(**_among({**_OWN_DEFAULTS, **body}, self.arguments)) if callable(member) else member
-        # A governor cannot travel, and need not: the caller reaches it by its thread's id.
+        # A governor cannot be sent. The caller names it by its thread's id.
         return None if isinstance(result, ContextGovernor) else result
 
 
@@ -71,29 +78,23 @@ def _among(body: Mapping[str, Any], names: Mapping[str, Parameter]) -> dict[str,
     return {name: value for name, value in body.items() if name in names}
 
 
-def _route(prefix: str, owner: type, method: str, settings: Mapping[str, Parameter]) -> Route:
-    member = getattr(owner, method)
-    function: Callable[..., object] = getattr(member, "fget", member)
-    signature = inspect.signature(function, eval_str=True)
+def _route(prefix: str, operation: Operation, settings: Mapping[str, Parameter]) -> Route:
     arguments = {
         name: parameter.replace(default=_OWN_DEFAULTS.get(name, parameter.default))
-        for name, parameter in signature.parameters.items()
-        if name != "self"
+        for name, parameter in operation.signature.parameters.items()
     }
     if clash := arguments.keys() & {"namespace", *settings}:
-        raise TypeError(f"{owner.__name__}.{method} reuses {clash}, which a body already holds.")
-    returns = None if signature.return_annotation is ContextGovernor else signature.return_annotation
-    path = f"/{prefix}/{method.removesuffix('_')}"  # Only Python reserves the word import.
-    return Route(path, method, inspect.getdoc(function) or "", settings, arguments, returns)
+        raise TypeError(f"{operation.name} reuses {clash}, which a body already holds.")
+    return Route(wire.path(prefix, operation.name), operation, settings, arguments)
 
 
-def _forwarded(remote: type) -> list[str]:
-    return [name for name in dir(remote) if not name.startswith("_") and name not in ("close", "thread_id")]
+def _routes() -> Iterator[Route]:
+    library = [_route("library", each, {}) for each in operations_of(LibraryOfContext) if each.is_served]
+    [settings] = [route.arguments for route in library if route.method == "open_context_governor"]
+    yield from (
+        _route("context", each, settings) for each in operations_of(ContextGovernor) if each.is_served
+    )
+    yield from library
 
 
-_SETTINGS = _route("library", LibraryOfContext, "open_context_governor", {}).arguments
-
-ROUTES = (
-    *(_route("context", ContextGovernor, method, _SETTINGS) for method in _forwarded(RemoteGovernor)),
-    *(_route("library", LibraryOfContext, method, {}) for method in _forwarded(RemoteLibrary)),
-)
+ROUTES = tuple(_routes())

@@ -15,6 +15,7 @@ from library_of_context.interfaces.http import listeners
 from library_of_context.interfaces.http.app import create_app
 from library_of_context.interfaces.http.guard import Guard
 from library_of_context.interfaces.http.service import Service
+from library_of_context.interfaces.operations import Access
 from library_of_context.ops.metrics import serve_metrics
 
 IDLE_SECONDS = 600
@@ -35,13 +36,15 @@ def serve(
     with ExitStack() as stack:
         owner = stack.enter_context(listeners.owner_only_socket(socket_path))
         engine = stack.enter_context(closing(Engine(database, redis_url, None)))
-        service = stack.enter_context(closing(Service(engine, may_erase=may_erase)))
-        apps: dict[socket.socket, ASGIApp] = {owner: create_app(service, for_owner=True)}
+        service = stack.enter_context(closing(Service(engine)))
+        access = Access.ERASE if may_erase else Access.NONE
+        # Only the socket's owner can connect to it, and could open the files anyway.
+        apps: dict[socket.socket, ASGIApp] = {owner: create_app(service, access | Access.FILES)}
         if port is not None:
             token_path = Path(f"{socket_path}.token")
             token = listeners.bearer_token(token_path)
             loopback = stack.enter_context(listeners.loopback_port(port))
-            apps[loopback] = Guard(create_app(service, for_owner=False), token)
+            apps[loopback] = Guard(create_app(service, access), token)
             announce(f"Port: http://{listeners.LOOPBACK}:{loopback.getsockname()[1]} (token in {token_path})")
         if metrics_port is not None:
             metrics = stack.enter_context(serve_metrics(engine, metrics_port))

@@ -13,7 +13,8 @@ from library_of_context.core.scopes import check_project
 from library_of_context.core.settings import DEFAULT_NAMESPACE
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.http.routes import Route
-from library_of_context.interfaces.library import LibraryOfContext
+from library_of_context.interfaces.library import LibraryView
+from library_of_context.interfaces.operations import Access
 
 CALL_THREADS = 16
 REFRESH_SECONDS = 1.0
@@ -22,13 +23,13 @@ log = logging.getLogger(__name__)
 
 
 class Service:
-    def __init__(self, engine: Engine, *, may_erase: bool = False) -> None:
+    def __init__(self, engine: Engine) -> None:
         self.stopping = asyncio.Event()
-        self._engine, self._may_erase = engine, may_erase
+        self._engine = engine
         self._threads = ThreadPoolExecutor(CALL_THREADS, "libctx-call")
 
-    async def call(self, route: Route, body: dict[str, Any]) -> object:
-        call = partial(self._call, route, body)
+    async def call(self, route: Route, body: dict[str, Any], access: Access) -> object:
+        call = partial(self._call, route, body, access)
         if "timeout" in route.arguments:
             return await self._wait(call)
         return await asyncio.wrap_future(self._threads.submit(call))
@@ -45,10 +46,9 @@ class Service:
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
 
-    def _call(self, route: Route, body: dict[str, Any]) -> object:
+    def _call(self, route: Route, body: dict[str, Any], access: Access) -> object:
         namespace = check_project(body.get("namespace", DEFAULT_NAMESPACE))
-        with LibraryOfContext._sharing(self._engine, namespace, may_erase=self._may_erase) as library:
-            return route.call(library, body)
+        return route.call(LibraryView(self._engine, namespace, access), body)
 
     async def _wait(self, call: Callable[[], object]) -> object:
         """A call that only waits gets its own thread, so that it holds up neither other calls nor a stop."""

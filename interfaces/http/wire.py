@@ -1,14 +1,20 @@
-"""How results and errors travel as JSON. Both ends use this, so it imports only ``core``."""
+"""How arguments, results and errors travel as JSON. Both ends use this, so it imports only ``core``."""
 
 import dataclasses
 import functools
 import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Set
 from datetime import datetime
 from http import HTTPStatus
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from library_of_context.core import errors
+from library_of_context.core.notes import Check
+from library_of_context.core.times import check_time
+from library_of_context.core.values import to_json_value
 
 STATUSES: dict[type[errors.LibraryError], HTTPStatus] = {
     errors.InvalidInput: HTTPStatus.BAD_REQUEST,
@@ -19,6 +25,46 @@ STATUSES: dict[type[errors.LibraryError], HTTPStatus] = {
     errors.Unavailable: HTTPStatus.SERVICE_UNAVAILABLE,
     errors.LibraryError: HTTPStatus.BAD_REQUEST,
 }
+
+
+def path(prefix: str, method: str) -> str:
+    return f"/{prefix}/{method.removesuffix('_')}"  # Only Python reserves the word import.
+
+
+def encode_arguments(arguments: Mapping[str, object]) -> dict[str, Any]:
+    return {name: to_json_value(_argument(value, name), name) for name, value in arguments.items()}
+
+
+def _argument(value: object, name: str) -> object:
+    match value:
+        case datetime():
+            return check_time(value, name).isoformat()  # The server's local time may not be ours.
+        case os.PathLike():
+            return str(Path(value).absolute())  # Nor its working directory.
+        case list() | tuple() | Set() | Iterator():
+            return [dataclasses.asdict(item) if isinstance(item, Check) else item for item in value]
+        case _ if callable(value):
+            raise errors.InvalidInput(
+                f"{name} is a function, which cannot be sent to the governor. Pass a name."
+            )
+    return value
+
+
+def absolute_path(value: object) -> object:
+    """A value that is not a path is sent as it is, and the server refuses it."""
+    if value and isinstance(value, str | os.PathLike):
+        return str(Path(os.path.expanduser(value)).absolute())
+    return value
+
+
+def absolute_paths(values: object) -> object:
+    if isinstance(values, Iterable) and not isinstance(values, str | bytes | dict):
+        return [absolute_path(value) for value in values]
+    return values
+
+
+def absolute_if_file(name: object) -> object:
+    return os.path.abspath(name) if isinstance(name, str) and os.path.exists(name) else name
 
 
 def dumps(value: object, indent: int | None = None) -> str:
@@ -50,13 +96,13 @@ def decode(annotation: Any, value: Any) -> Any:
         return datetime.fromisoformat(value)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
         exact = _subclass_of_kind(annotation, value.get("kind"))
-        fields = field_types(exact)
+        fields = _field_types(exact)
         return exact(**{name: decode(fields[name], item) for name, item in value.items() if name in fields})
     return value
 
 
 @functools.cache
-def field_types(cls: Any) -> dict[str, Any]:
+def _field_types(cls: Any) -> dict[str, Any]:
     hints = get_type_hints(cls)
     return {field.name: hints[field.name] for field in dataclasses.fields(cls)}
 

@@ -10,7 +10,7 @@ from library_of_context.core.records import Hit, Record
 from library_of_context.core.truncation import most
 from library_of_context.core.validation import check_count, check_name, check_words
 from library_of_context.governor import briefs, paging, reading_desk
-from library_of_context.interfaces.library.wing import check_thread
+from library_of_context.interfaces.arguments import check_thread
 from library_of_context.interfaces.mcp.budget import USUAL_TOKENS, Budget, fenced
 from library_of_context.interfaces.mcp.tool import NUMBER, TEXT, TEXTS, Caller, Tool
 from library_of_context.store.scope import Scope

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
-from library_of_context.interfaces.library import LibraryOfContext
+from library_of_context.interfaces.library import LibraryOfContext, LibraryView
+from library_of_context.interfaces.operations import Access
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -35,7 +36,7 @@ class Caller:
 
     @property
     def library(self) -> LibraryOfContext:
-        return LibraryOfContext._sharing(self.engine, self.namespace)
+        return LibraryView(self.engine, self.namespace, Access.FILES)
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ def serve(
     template: ContextGovernor, upstream: Upstream, *, port: int, shared: bool, announce: Callable[[str], None]
 ) -> None:
     """Serve until told to stop. Every thread is governed like ``template``. ``announce`` gets the URL."""
-    settings = template._governed
+    settings = template.governed
     secret = listeners.bearer_token(Path(f"{settings.engine.store.path}-proxy-secret"))
     app = Proxy(Governor(settings, shared), upstream, secret)
     logging.getLogger("uvicorn.error").addFilter(_is_news)

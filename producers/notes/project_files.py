@@ -11,6 +11,8 @@ from pathlib import Path
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import check_path, shown
 from library_of_context.producers.skipped_files import is_skipped, own_files
+from library_of_context.store import namespaces
+from library_of_context.store.connection import Store
 
 LARGEST_FILE_BYTES = 64 * 2**20
 PIECE_BYTES = 2**20
@@ -95,3 +97,14 @@ class Project:
                 if os.path.samestat(status, os.stat(library + suffix)):
                     return True
         return False
+
+
+def project_folder(store: Store, namespace: str) -> Path | None:
+    with store.reading() as db:
+        return namespaces.project_folder(db, namespace)
+
+
+def set_project_folder(store: Store, namespace: str, path: object) -> None:
+    folder = None if path is None else check_folder(path)
+    with store.writing() as db:
+        namespaces.replace_project_folder(db, namespace, folder)

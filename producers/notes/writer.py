@@ -193,3 +193,9 @@ def write_handoff(
     new = records.draft(record)
     with store.writing() as db:
         return record, records.insert(db, namespaces.ensure(db, namespace), new)
+
+
+def history(store: Store, namespace: str, note_id: str) -> list[Note]:
+    """Every version of a note, given any of them, with the latest last."""
+    with store.reading() as db:
+        return notes.versions(db, Scope.of(db, namespace), required(db, namespace, note_id).id)

@@ -104,7 +104,7 @@ def test_a_helper_that_outlives_a_parent_killed_in_a_write_holds_no_lock(run):
             library = opened()
             if os.fork() == 0:
                 os.close(writer), os.read(reader, 1), os._exit(0)
-            with library._engine.store.writing():
+            with library.engine.store.writing():
                 os.kill(os.getpid(), signal.SIGKILL)
         os.waitpid(started(parent).pid, 0)
         say(opened(), "next")
@@ -163,7 +163,7 @@ def test_a_fork_that_python_is_not_told_of_loses_nothing(run):
 def test_a_child_forked_inside_a_write_is_refused_and_leaves_the_write_alone(run):
     program = """
         library = opened()
-        with library._engine.store.writing() as db:
+        with library.engine.store.writing() as db:
             db.execute("CREATE TABLE kept AS SELECT randomblob(5000000)")
             if (child := os.fork()) == 0:
                 for attempt in (lambda: say(library, "child"), opened):
@@ -174,7 +174,7 @@ def test_a_child_forked_inside_a_write_is_refused_and_leaves_the_write_alone(run
                         assert "spawn" in str(error)
                 sys.exit()
             assert os.waitpid(child, 0)[1] == 0
-        with opened()._engine.store.reading() as db:
+        with opened().engine.store.reading() as db:
             assert db.pragma("integrity_check") == "ok" and db.execute("SELECT count(*) FROM kept").get
         say(library, "parent")
     """

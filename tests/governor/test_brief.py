@@ -188,7 +188,7 @@ def test_notes_with_malformed_details_are_still_shown(library):
         {"category": [1], "checks": [3, {"target": []}]},
     ]
     at = note(library, "Sound.").at
-    with library._engine.store.writing() as db:
+    with library.engine.store.writing() as db:
         for n, details in enumerate(oddities):
             odd = Record(id=f"odd{n}", kind="note", text="Odd.", at=at, details=details)
             records.insert(db, namespaces.ensure(db, "default"), records.draft(odd))

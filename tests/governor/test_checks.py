@@ -95,7 +95,7 @@ def test_a_path_that_leads_out_is_neither_attached_nor_run(library, folder, kind
     outward = Check(kind=kind, target=target.format(parent=folder.parent), expected=expected)
     with pytest.raises(InvalidInput, match="project's folder"):
         noted(library, outward)
-    (result,) = checks.run(library._engine.store, "default", [("imported", outward)], seconds=60)
+    (result,) = checks.run(library.engine.store, "default", [("imported", outward)], seconds=60)
     assert result.outcome == "could_not_run"
     assert "project's folder" in result.reason
 

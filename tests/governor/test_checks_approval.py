@@ -7,6 +7,8 @@ import subprocess
 import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext, connect
+from library_of_context.interfaces.library import LibraryView
+from library_of_context.interfaces.operations import Access
 from library_of_context.store import approvals
 from support.checks import approve, check, flags_of, noted, outcomes, results
 from support.commands import LIBCTX, run_libctx
@@ -63,7 +65,7 @@ def test_approval_is_bound_to_the_folder(library, folder, tmp_path):
     assert outcomes(library, note) == ["passed"]
     assert "revoked" in run_libctx("project", tmp_path, *flags_of(library)).stderr
     assert outcomes(library, note) == ["could_not_run"]
-    with library._engine.store.writing() as db:  # An answer to a question that showed the old folder.
+    with library.engine.store.writing() as db:  # An answer to a question that showed the old folder.
         assert not approvals.grant(db, "default", folder, "touch zanzibar")
     with pytest.raises(InvalidInput, match="not a folder"):
         library.set_project_folder(tmp_path / "absent")
@@ -146,7 +148,7 @@ def test_a_guess_at_a_private_file_tells_nothing_until_it_is_approved(library, f
     (folder / "link").symlink_to("local/pin.txt")
     for each in (".env", "local/pin.txt", "public.txt"):
         (folder / each).write_text('PIN="4é"\n')
-    with LibraryOfContext._sharing(library._engine, library._namespace) as model:
+    with LibraryView(library.engine, library.namespace, Access.FILES) as model:
         guesses = [noted(model, check("file_contains", name, guess)) for guess in ('PIN="4é', 'PIN="5')]
         public = noted(model, check("file_contains", "public.txt", "PIN"))
         with pytest.raises(InvalidInput, match="hidden or ignored"):

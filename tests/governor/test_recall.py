@@ -211,7 +211,7 @@ class NumberedEmbedder:
 
 def test_a_library_too_large_to_rank_whole_finds_by_meaning_within_filters(tmp_path):
     with LibraryOfContext(tmp_path / "library.sqlite", embedder=NumberedEmbedder()) as library:
-        with library._engine.store.writing() as db:
+        with library.engine.store.writing() as db:
             for n in range(QUANTISED_FROM_ROWS + 100):
                 labels = ("rare:yes",) if n == 17 else ()
                 record = Record(id=new_id(), text=f"n{n}", at=datetime.now(UTC), labels=labels)

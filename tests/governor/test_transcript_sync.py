@@ -21,7 +21,7 @@ def turns(*texts):
 
 
 def ask(library, messages, *, format="openai", budget=800, **options):
-    settings = library.open_context_governor("unused", token_budget=budget, format=format)._governed
+    settings = library.open_context_governor("unused", token_budget=budget, format=format).governed
     return sync(settings, messages, **options)
 
 
@@ -39,7 +39,7 @@ def texts(library, name):
 
 
 def count(library, rows):
-    with library._engine.store.reading() as db:
+    with library.engine.store.reading() as db:
         return db.execute(f"SELECT count(*) FROM {rows}").get
 
 

@@ -36,7 +36,7 @@ def count(text):
 
 def serving(library, *, governor_tools=False):
     tools = list(offered(governor_tools=governor_tools, file_checks=True))
-    server = create_server(library._engine, "default", tools)
+    server = create_server(library.engine, "default", tools)
     return connected(Client(server, client_info=Implementation(name="editor", version="1")))
 
 

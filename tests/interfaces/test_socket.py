@@ -121,7 +121,7 @@ def test_an_unknown_route_points_to_the_description(client):
 def test_the_committed_description_is_the_one_served(client):
     committed = json.loads((ROOT / "docs/openapi.json").read_text())
 
-    assert client.get("/openapi.json").json() == committed, "Run `make openapi`."
+    assert client.get("/openapi.json").json() == committed, "Run `make generate`."
 
 
 def test_the_curl_example_stores_a_turn(governor, client):

@@ -17,6 +17,8 @@ import pytest
 
 from library_of_context import Conflict, InvalidInput, LibraryOfContext, StorageError
 from library_of_context.core import redis_names
+from library_of_context.interfaces.library import LibraryView
+from library_of_context.interfaces.operations import Access
 from library_of_context.ops import backups
 from library_of_context.store import reindex
 from library_of_context.store.connection import Store
@@ -65,7 +67,7 @@ def test_a_backup_among_writers_is_one_private_snapshot(path, tmp_path):
     stop, folder = threading.Event(), tmp_path / "backups"
     folder.mkdir()
     with opened(path) as library:
-        insert(store := library._engine.store, "question", "answer")
+        insert(store := library.engine.store, "question", "answer")
 
         def write_pairs():
             while not stop.is_set():
@@ -101,7 +103,7 @@ def test_a_backup_replaces_a_file_only_if_asked_and_a_library_never(path, tmp_pa
             with pytest.raises((InvalidInput, Conflict, StorageError)):
                 library.backup(target, replace=True)
         with pytest.raises(InvalidInput, match="remote"):
-            LibraryOfContext._sharing(library._engine, "default").backup(tmp_path / "remote")
+            LibraryView(library.engine, "default", Access.FILES).backup(tmp_path / "remote")
         library.backup(letter, replace=True)
     assert texts(letter) == texts(path) == ["kept"]
 
@@ -121,7 +123,7 @@ def test_a_restore_keeps_what_it_replaces_and_revives_only_if_asked(path, tmp_pa
         secret = library.add("a secret")
         library.note("Early note.", source="test", basis="verified")
         library.set_project_folder(tmp_path)
-        with library._engine.store.writing() as db:
+        with library.engine.store.writing() as db:
             db.execute("INSERT INTO approvals SELECT namespace, 'make' FROM projects")
         library.backup(tmp_path / "backup")
         library.forget([secret.id])
@@ -324,7 +326,7 @@ def test_a_restore_leaves_other_files_alone(backup, tmp_path):
 
 def test_work_from_before_a_restore_is_cleared_and_refused(path, tmp_path, redis_server):
     with opened(path) as library:
-        model = library._engine.model.load()
+        model = library.engine.model.load()
     with closing(Store(path)) as store:
         insert(store, "early")
         job = jobs.lease(store, model.identity)
@@ -348,12 +350,12 @@ def test_reindexing_mends_both_indexes_under_a_running_library(path):
         sound = sql(path, "SELECT passage, data FROM vectors ORDER BY passage")
         with store.writing() as db:
             db.execute("DELETE FROM keywords WHERE rowid = 1; UPDATE vectors SET data = zeroblob(64)")
-        library._engine.indexes.close()
+        library.engine.indexes.close()
         assert library.search("zeppelin")[0].text != "zeppelin"
 
         next(reindex.rebuild(store))  # Interrupted after one batch.
         assert library.flush()
-        with library._engine.indexes.using([1]) as (_, [index]):
+        with library.engine.indexes.using([1]) as (_, [index]):
             assert len(index.vectors) == library.status()["vectors"] == len(sound)
 
         assert list(reindex.rebuild(store)) == [200, 400, 401]

@@ -45,7 +45,7 @@ def test_listings_agree_with_a_plain_filter(library, size):
         )
         for n in range(size)
     ]
-    with library._engine.store.writing() as db:
+    with library.engine.store.writing() as db:
         ours, theirs = namespaces.ensure(db, "default"), namespaces.ensure(db, "other")
         for n, record in enumerate(written):
             records.insert(db, ours if n % 7 else theirs, records.draft(record, searchable=False))

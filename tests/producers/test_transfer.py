@@ -159,7 +159,7 @@ def test_an_export_replaces_neither_another_library_nor_a_backup(opened, tmp_pat
     source, other = opened("source"), opened("other")
     kept = other.add("kept")
     other.backup(tmp_path / "backup")
-    for path in (other._engine.store.path, tmp_path / "backup"):
+    for path in (other.engine.store.path, tmp_path / "backup"):
         with pytest.raises(Conflict, match="Name another file"):
             source.export(path)
     with LibraryOfContext(tmp_path / "backup") as backup:

@@ -82,7 +82,7 @@ def test_what_was_stored_is_known_when_it_comes_again(ferry):
         context.record("user", "Something else.", event_id="first")
     more = {"role": "user", "content": "And by day?"}
 
-    exchange = sync(context._governed, [*specimen.TRANSCRIPT, more], name="proxied")
+    exchange = sync(context.governed, [*specimen.TRANSCRIPT, more], name="proxied")
 
     assert context.history() == stored
     assert [event.position for event in ferry.open_context_governor("proxied").history()] == [1, 2, 3]

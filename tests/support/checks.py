@@ -17,7 +17,7 @@ def noted(library, *checks, **options):
 
 def results(library, *notes, seconds=60):
     pairs = [(note.id, each) for note in notes for each in note.checks]
-    return checks.run(library._engine.store, library._namespace, pairs, seconds=seconds)
+    return checks.run(library.engine.store, library.namespace, pairs, seconds=seconds)
 
 
 def outcomes(library, *notes, **options):
@@ -25,7 +25,7 @@ def outcomes(library, *notes, **options):
 
 
 def flags_of(library):
-    return ["--db", str(library._engine.store.path), "--namespace", library._namespace]
+    return ["--db", str(library.engine.store.path), "--namespace", library.namespace]
 
 
 def approve(library, answers="y"):

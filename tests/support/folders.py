@@ -20,7 +20,7 @@ def label(record, key: str) -> str:
 
 def current_parts(library, path: str | None = None) -> list:
     """Straight from the file, in the order written, so that no listing can hide a stray part."""
-    with library._engine.store.reading() as db:
+    with library.engine.store.reading() as db:
         ids = list(
             db.execute("SELECT id FROM records WHERE kind = 'part' AND state = 'current' ORDER BY seq")
         )

@@ -71,7 +71,7 @@ def _converse(library):
     context.commit(asking)
     context.prepare([context.run_tool(asking["tool_calls"][0])], tools=context.paging_tools)
     context.fork("forked", position=1).record("user", "Never mind.")
-    sync(context._governed, TRANSCRIPT[:1], name="proxied").commit(TRANSCRIPT[1])
+    sync(context.governed, TRANSCRIPT[:1], name="proxied").commit(TRANSCRIPT[1])
 
 
 def _fill(library, folder):

@@ -61,7 +61,7 @@ def test_a_worker_needs_only_a_url_with_a_password_and_tls(tls_url, tmp_path):
     ):
         library.add("The canary goes first.")
         eventually(lambda: library.status()["vectors"])
-        assert all(each.ok for each in redis_checks.examine(tls_url, library._engine.store.library_id))
+        assert all(each.ok for each in redis_checks.examine(tls_url, library.engine.store.library_id))
         assert "same" not in library.status()["redis"]
 
     [untrusted] = redis_checks.examine(tls_url.partition("?")[0], None)
@@ -123,7 +123,7 @@ def test_logs_carry_no_text(mode, request, tmp_path, caplog):
             for arguments in (("dispatcher", url, path), ("worker", url)):
                 stack.enter_context(watched(*arguments, stdout=output, stderr=output))
             with heartbeats.connect(url) as redis:
-                redis.xadd(redis_names.results(library._engine.store.library_id), {"head": "xylophone"})
+                redis.xadd(redis_names.results(library.engine.store.library_id), {"head": "xylophone"})
         context = library.open_context_governor("thread")
         context.prepare("An outage hit the xylophone.", system_prompt="Mind the xylophone.")
         context.commit({"role": "assistant", "content": "The xylophone is back."})

@@ -50,10 +50,10 @@ def project(arguments: argparse.Namespace) -> None:
 
     opening = options.open_existing if arguments.folder is None else options.open_library
     with opening(arguments) as library:
-        _, before, _ = _standing(library._engine.store, library._namespace)
+        _, before, _ = _standing(library.engine.store, library.namespace)
         if arguments.unset or arguments.folder is not None:
             library.set_project_folder(arguments.folder)
-        folder, after, _ = _standing(library._engine.store, library._namespace)
+        folder, after, _ = _standing(library.engine.store, library.namespace)
     if before and not after:
         terminal.complain("The folder changed, so its approvals are revoked. See `libctx approve`.")
     if arguments.json:

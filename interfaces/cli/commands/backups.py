@@ -84,7 +84,8 @@ def restore(arguments: argparse.Namespace) -> None:
 
 def reindex(arguments: argparse.Namespace) -> None:
     from library_of_context.governor.engine import Engine
-    from library_of_context.interfaces.library import LibraryOfContext
+    from library_of_context.interfaces.library import LibraryView
+    from library_of_context.interfaces.operations import Access
     from library_of_context.store import namespaces
     from library_of_context.store.reindex import rebuild
 
@@ -98,4 +99,4 @@ def reindex(arguments: argparse.Namespace) -> None:
             with engine.store.reading() as db:
                 names = namespaces.names(db).values()
             for name in names:
-                wait_for_vectors(LibraryOfContext._sharing(engine, name))
+                wait_for_vectors(LibraryView(engine, name, Access.OWNER))

@@ -48,7 +48,7 @@ def forget(arguments: argparse.Namespace) -> int:
             everything=arguments.everything,
             thread_id=arguments.thread,
         )
-        if asks and not _agreed(erase(dry_run=True), library._namespace):
+        if asks and not _agreed(erase(dry_run=True), library.namespace):
             terminal.complain("Nothing was erased.")
             return 1
         report = erase(dry_run=arguments.dry_run)

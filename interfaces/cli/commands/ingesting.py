@@ -36,8 +36,10 @@ def register(commands: options.Commands) -> None:
 
 
 def ingest(arguments: argparse.Namespace) -> None:
+    from library_of_context.interfaces import transfer
+
     with options.open_library(arguments) as library:
-        intake = library._intake(arguments.path, arguments.label, arguments.prune)
+        intake = transfer.intake(library, arguments.path, arguments.label, arguments.prune)
         if arguments.watch:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):

@@ -67,7 +67,7 @@ def membership(arguments: argparse.Namespace) -> int:
     if arguments.json:
         terminal.print_json(teams)
     else:
-        terminal.print_line(f"Teams of {library._namespace}: {', '.join(teams) or 'none'}")
+        terminal.print_line(f"Teams of {library.namespace}: {', '.join(teams) or 'none'}")
     return 0
 
 

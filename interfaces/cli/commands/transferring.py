@@ -55,9 +55,16 @@ def export(arguments: argparse.Namespace) -> None:
     # Opening would create it, and an empty export would then replace a good one.
     if not (database := settings.database_path(arguments.db)).exists():
         raise InvalidInput(f"There is no library at {database}. Check --db.")
+    from library_of_context.interfaces import transfer
+
     with options.open_library(arguments) as library:
-        chosen = library._export(
-            arguments.thread, arguments.label, arguments.since, arguments.until, arguments.all_namespaces
+        chosen = transfer.export(
+            library,
+            arguments.thread,
+            arguments.label,
+            arguments.since,
+            arguments.until,
+            arguments.all_namespaces,
         )
         if arguments.path == STREAM:
             chosen.to_stream(sys.stdout.buffer)
@@ -75,6 +82,8 @@ def import_(arguments: argparse.Namespace) -> int:
         if arguments.namespace is not None:
             raise InvalidInput("--project chooses the namespace. Leave out it or --namespace.")
         arguments.namespace = _project_namespace(arguments.project)
+    from library_of_context.interfaces import transfer
+
     with options.open_library(arguments) as library:
         with Meter("Importing", "records") as meter:
 
@@ -82,9 +91,9 @@ def import_(arguments: argparse.Namespace) -> int:
                 meter.show(records, "a rerun carries on")
 
             if arguments.path == STREAM:
-                report = library._import_stream(sys.stdin.buffer, arguments.all_namespaces, show)
+                report = transfer.import_stream(library, sys.stdin.buffer, arguments.all_namespaces, show)
             else:
-                report = library._import_file(arguments.path, arguments.all_namespaces, show)
+                report = transfer.import_file(library, arguments.path, arguments.all_namespaces, show)
         if arguments.json:
             terminal.print_json(report)
         else:
