@@ -1,1 +1,1 @@
-"""Records, messages and their provider formats, settings and errors. Nothing here does I/O."""
+"""Values and rules that every layer shares: records, message formats, limits, settings and errors."""

@@ -1,4 +1,4 @@
-"""A brief's layout. It never passes its limit, no section starves another, and no text leaves its line."""
+"""Lays out a brief within a size limit. Every section gets a share, and each item takes one line."""
 
 import itertools
 import re
@@ -11,7 +11,7 @@ from library_of_context.core.truncation import clipped
 
 HANDOFF_PARTS = ("done", "decided", "open", "next")
 LEAST_TEXT_BYTES = 40
-"""With less of its text than this, an entry is not worth its line."""
+"""An item is left out rather than shown with less text than this."""
 # Controls, the marks that reorder a line, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -36,7 +36,7 @@ class Item:
         return Line(f"- {self.label}: {clipped(self.text, text_bytes)}", self.record_id)
 
     def cost(self, text_bytes: int) -> int:
-        """At most what its line takes."""
+        """An upper bound on the line's size in bytes."""
         label, text = self._sizes
         return label + min(text, max(text_bytes, LEAST_TEXT_BYTES))
 
@@ -49,17 +49,17 @@ class Item:
 class Section:
     title: str
     record_id: str | None = None
-    """The record that the title tells of."""
+    """The record that the title refers to."""
     items: Sequence[Item] = ()
-    """The most wanted first."""
+    """Most important first."""
     beyond: int = 0
     """How many more there are than ``items``."""
     command: str = ""
-    """What finds those that are left out."""
+    """The command that lists the items that are left out."""
     skip_flag: str = ""
-    """The command's flag, if it has one, for passing over those that are shown."""
+    """The command's flag, if it has one, for skipping the items that are shown."""
     weight: int = 2
-    """Its claim on the room, against the other sections'."""
+    """The section's share of the space, relative to the others."""
     enough_bytes: int = 240
     """Texts are cut down to this before any item is left out. With 0, room is kept for every item."""
     is_instruction: bool = False
@@ -71,7 +71,7 @@ class Section:
 
     @cached_property
     def frame_cost(self) -> int:
-        """The most that they can take."""
+        """An upper bound on the size of the title and the footer."""
         above, below = self.frame(0)
         return size(
             [*above, self._footer(len(self.items) + self.beyond, len(self.items))] if below else above
@@ -99,7 +99,10 @@ class Section:
 
 
 def lay_out(sections: Sequence[Section], max_bytes: int, *, fuller_command: str) -> list[Line]:
-    """Where the sections' own commands would take half the room, ``fuller_command`` stands for them all."""
+    """Fits sections into ``max_bytes``.
+
+    If the titles and footers would take half the space, the one ``fuller_command`` replaces their commands.
+    """
     closing = []
     if sum(section.frame_cost for section in sections) > max_bytes // 2:
         sections = [replace(section, command="") for section in sections]
@@ -115,7 +118,7 @@ def lay_out(sections: Sequence[Section], max_bytes: int, *, fuller_command: str)
 
 
 def _shared_out(sections: Sequence[Section], left: int) -> list[list[Line]]:
-    """Each gets its least, in order, and then its share. What the modest leave goes to the rest."""
+    """Gives each section its minimum, in order, and then its share. Unused space goes to the others."""
     reserved = []
     for section in sections:
         choices = [section.items[:1]] if section.enough_bytes else [section.items, section.items[:1]]
@@ -153,6 +156,6 @@ def instructions_and_data(lines: Sequence[Line]) -> tuple[list[Line], list[Line]
 
 
 def flat(text: str) -> str:
-    """The text on one line, with a slash for each break, and nothing that a terminal would obey."""
+    """The text on one line, with a slash for each line break, and no terminal control characters."""
     lines = (" ".join(line.split()) for line in text.splitlines())
     return _UNSAFE.sub("\ufffd", " / ".join(filter(None, lines)))

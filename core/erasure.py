@@ -15,7 +15,7 @@ class Selection:
     before: datetime | None = None
     everything: bool = False
     thread_id: str | None = None
-    """No selector: the thread from which ``ids`` are seen, or to which ``before`` is confined."""
+    """Not a selector: the thread from which ``ids`` are seen, or to which ``before`` is limited."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,13 +24,13 @@ class ErasureReport:
 
     dry_run: bool
     records: int
-    """Copies and parts included, and records that were erased earlier left out."""
+    """This includes copies and parts, and excludes records that were already erased."""
     kinds: dict[str, int] = field(hash=False)
     """How many of the records are of each kind."""
     threads: list[str] = field(hash=False)
-    """Those that went whole, with their names."""
+    """The names of the threads that were erased whole."""
     paths: list[str] = field(hash=False)
-    """Of the files and folders."""
+    """The paths of the erased files and folders."""
     not_found: list[str] = field(hash=False)
     """The threads and paths that were named, and that the namespace does not hold."""
     kept_libraries: list[str] = field(default_factory=list, hash=False)

@@ -1,4 +1,4 @@
-"""Every error of ours. Each message gives the value, the limit and the way out, on one line."""
+"""The package's errors. Each message gives the value, the limit and the remedy, on one line."""
 
 
 class LibraryError(Exception):

@@ -12,8 +12,8 @@ from library_of_context.core.values import Message, compact_json, to_bytes
 FORMAT, VERSION = "library-of-context", 1
 LINE_BYTES = 2**30
 
-# Surrogates, and what a terminal or a splitter of lines would act on. A reader would join the escapes of
-# a high and a low surrogate into another text, so such a pair is passed over.
+# Escapes lone surrogates, terminal controls and line separators. A high surrogate followed by a low
+# one is not escaped, because a JSON reader would join the two escapes into one character.
 _ESCAPED = re.compile(
     r"[\ud800-\udbff][\udc00-\udfff]|([\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff])",
 )
@@ -86,7 +86,7 @@ class PageLine:
 class End:
     type: ClassVar[str] = "end"
     lines: int
-    """How many stand between the header and this."""
+    """The number of lines between the header and this one."""
 
 
 Content: TypeAlias = MembershipLine | ThreadLine | RecordLine | PageLine

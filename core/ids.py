@@ -11,7 +11,7 @@ def new_id() -> str:
 
 
 def derived_id(secret: bytes, *parts: object) -> str:
-    """An id that looks as random as any, and that whoever holds the secret can work out again."""
+    """An id that looks random, but that anyone who has the secret can compute again."""
     return _spell(int.from_bytes(hashlib.blake2b(repr(parts).encode(), key=secret, digest_size=8).digest()))
 
 

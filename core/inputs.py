@@ -1,4 +1,4 @@
-"""What callers hand over, checked and made into messages. Nothing malformed gets past here."""
+"""Validates callers' input, and turns it into messages."""
 
 from collections.abc import Sized
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _ROLES: dict[str, Role] = {
 
 @dataclass(frozen=True, slots=True)
 class InputMessage:
-    """A message that is not yet an event."""
+    """A validated message that is not stored yet."""
 
     message: Message
     reading: ParsedMessage
@@ -89,7 +89,7 @@ def check_system_prompt(value: object, message_format: MessageFormat) -> SystemP
         message_format.check_head(prompt := _objects(value, "system_prompt"))
     else:
         prompt = check_text("" if value is None else value, "system_prompt")
-    # Mended now, because JSON would join two lone surrogates and give another prompt after a restart.
+    # Replace lone surrogates now: JSON could join two, and give a different prompt after a restart.
     return cast(SystemPrompt, well_formed_copy(prompt))
 
 

@@ -77,7 +77,7 @@ def ctrl_c_deferred() -> Iterator[None]:
 
 
 class Wakeup:
-    """Any thread can wake the one that waits. A call made before the wait counts too, once."""
+    """Lets any thread wake one that waits. A ``set`` before the ``wait`` is remembered, once."""
 
     def __init__(self) -> None:
         self._asleep = threading.Lock()

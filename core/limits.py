@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. Each lies far above real use, and docs/limits.md states it."""
+"""The limits past which input is refused. Each is far above real use, and is documented."""
 
 RECORD_CHARACTERS = 100_000_000
 NAME_CHARACTERS = 512
@@ -7,7 +7,7 @@ LABELS_PER_RECORD = 256
 BODY_BYTES = 256 * 2**20
 JSON_DEPTH = 100
 JSON_VALUES = 2_000_000
-INTEGER_DIGITS = 4_300  # Python turns no longer one into text, or back.
+INTEGER_DIGITS = 4_300  # Python refuses to convert a longer integer to or from text.
 MESSAGES_PER_CALL = 100_000
 PAGE_RECORDS = 100_000
 PAGE_BYTES = 512 * 2**20
@@ -24,8 +24,8 @@ LARGEST_BUDGET_TOKENS = 100_000_000
 
 VECTORS_PER_RESULT = 8
 VECTORS_PER_TURN = 256
-"""Not refusals: embedding costs far more than keywords, and a log's middle is rarely asked for by meaning."""
+"""The most vectors for one record. Its other passages get only keywords, which cost far less."""
 USUAL_BRIEF_BYTES = 6_000
-"""Not a refusal: about one screen."""
+"""The default size of a brief: about one screen."""
 USUAL_PREVIEW_CHARACTERS = 400
-"""Not a refusal: where the socket and the commands cut a listed record's text."""
+"""The default length of a listed record's text, on the socket and in commands."""

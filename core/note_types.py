@@ -1,4 +1,4 @@
-"""The words that describe a note. They stand apart so that the command line can list them cheaply."""
+"""The allowed values of a note's fields. They are apart from ``notes`` so that ``--help`` loads fast."""
 
 from typing import Literal, TypeAlias, get_args
 

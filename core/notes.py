@@ -84,7 +84,7 @@ def given_labels(note: Note) -> tuple[str, ...]:
 
 
 def standing_of(note: Note) -> str:
-    """Such as ``superseded by ID``. One that was withdrawn, or whose mark is erased, is ``retired``."""
+    """A note's status, such as ``superseded by ID``. It is ``retired`` if withdrawn or its mark is erased."""
     if note.mark is None:
         return note.state
     return f"{note.mark.name} by {note.mark.successor}" if note.mark.successor else note.mark.name

@@ -54,7 +54,7 @@ def fork_delayed(seconds: float | None = None) -> Iterator[None]:
 
 @safe_contextmanager
 def whole_import() -> Iterator[None]:
-    """For a late import of a large package, which cannot be imported again once it was stopped halfway."""
+    """Wraps the late import of a large package, which would stay broken if it were interrupted."""
     with fork_delayed(), ctrl_c_deferred():
         yield
 
@@ -100,8 +100,9 @@ class BackgroundThread:
 def order_fork_hooks() -> None:
     """Call before a model can load in the background.
 
-    Loading imports these modules, which have fork hooks too. Theirs take locks that loading needs, so ours
-    has to run first, and hooks run last to first. A hook added during our wait would only run by half.
+    Loading imports modules that have their own fork hooks, which take locks that loading needs. So our hook
+    must run first, and hooks run in reverse order of registration. Importing the modules now also keeps them
+    from registering a hook in the middle of a fork.
     """
     with whole_import(), suppress(ImportError):
         import concurrent.futures.thread  # noqa: F401

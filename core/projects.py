@@ -22,6 +22,6 @@ def root_of(folder: str | os.PathLike[str]) -> Path:
 
 
 def namespace_of(root: Path) -> str:
-    """The folder's name, and a mark of its path that tells it from others of that name."""
+    """The folder's name with a hash of its path, so that folders with the same name differ."""
     name = re.sub(r"[^\w.]+", "-", root.name).strip("-.")[:NAME_CHARACTERS] or "project"
     return f"{name}-{hashlib.blake2b(os.fsencode(root), digest_size=4).hexdigest()}"

@@ -11,7 +11,7 @@ from library_of_context.core.records import Event, Record
 from library_of_context.core.values import compact_json
 
 MESSAGE_OVERHEAD_CHARACTERS = 1_000
-"""What a previewed message may hold beside its text. An image, for one, is far more."""
+"""How much a previewed message may hold besides its text. An image is far more than this."""
 
 
 Listed = TypeVar("Listed", bound=Record)
@@ -55,9 +55,10 @@ def _cut_to(record: Record, text: str) -> Record:
 
 
 def page_of(records: Iterable[Listed]) -> list[Listed]:
-    """Refused as soon as it is too large, and never cut: a short page means that there is no more.
+    """Collects a page, or refuses it as soon as it is too large.
 
-    One record is always a page, so that all that was stored can be read.
+    It is never cut, because a short page means that there are no more records. A single record is always
+    allowed, so that everything stored can be read.
     """
     page: list[Listed] = []
     size = 0

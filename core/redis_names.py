@@ -1,4 +1,4 @@
-"""What things are called in Redis. Work is named after its library, so that libraries can share a server."""
+"""The names of keys in Redis. They include the library's id, so that libraries can share a server."""
 
 import re
 from urllib.parse import urlsplit
@@ -27,7 +27,7 @@ def queue(library: str) -> str:
 
 
 def server(url: str) -> str:
-    """The URL without its password, fit for a message. Refuses one that is not Redis's."""
+    """The URL without its password, for messages. Raises ``InvalidInput`` if it is not a Redis URL."""
     try:
         parts = urlsplit(url)
         if parts.scheme == "unix" and parts.path and not (parts.netloc and "@" in parts.path):

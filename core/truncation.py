@@ -1,4 +1,4 @@
-"""Shortening text to a limit. The mark that shows the cut counts towards the limit."""
+"""Shortens text to a limit. The ellipsis counts toward the limit."""
 
 import bisect
 from collections.abc import Callable

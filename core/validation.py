@@ -1,4 +1,4 @@
-"""Checks on callers' arguments. Each returns the value or says what is wrong with it."""
+"""Validates callers' arguments. Each function returns the value or raises ``InvalidInput``."""
 
 import os
 import re
@@ -45,7 +45,7 @@ def check_text(value: object, field: str) -> str:
 
 
 def check_words(value: object, field: str) -> str:
-    """Text that has to say something."""
+    """Text that is not blank."""
     text = check_text(value, field)
     if not text or text.isspace():
         raise InvalidInput(f"{field} is {shown(value)}; pass some text.")
@@ -89,7 +89,7 @@ def check_choice(value: object, field: str, choices: Collection[Choice]) -> Choi
 
 
 def check_path(value: object, field: str = "path") -> Path:
-    """Made absolute. An empty one is refused, being more often an unset variable than the current folder."""
+    """An absolute path. An empty one is refused, since it usually comes from an unset variable."""
     with suppress(TypeError, UnicodeError):
         if isinstance(value, str | os.PathLike) and (path := os.fsencode(value)) and b"\0" not in path:
             return Path(os.path.expanduser(os.fsdecode(path))).absolute()

@@ -25,7 +25,7 @@ def to_json_value(value: object, field: str) -> Any:
 
 
 class _Copier:
-    """Keeps count as it goes, so that the limits hold for the whole and the copy stops at them."""
+    """Counts as it copies, so that the limits apply to the whole value and stop the copy early."""
 
     def __init__(self, whole: str) -> None:
         self._whole, self._values, self._characters = whole, 1, 0
@@ -69,7 +69,7 @@ class _Copier:
 
 
 def _local_fields(value: object) -> dict[Any, object]:
-    """What an SDK adds to its objects and its API refuses, at any depth, as pydantic's ``exclude``."""
+    """The fields that an SDK adds but its API refuses, in the form of pydantic's ``exclude``."""
     if isinstance(value, list):
         return {n: inner for n, item in enumerate(value) if (inner := _local_fields(item))}
     if not hasattr(value, "model_dump"):

@@ -1,1 +1,1 @@
-"""What decides a request: the desk, recall, and the indexes behind it."""
+"""Decides what each request holds, and carries out the operations that span several tables."""

@@ -1,4 +1,7 @@
-"""Records as a brief words them. Every stored string is flattened, and names are quoted, so none can pose."""
+"""The brief: one screen of what an agent should know first. It needs a store, but no model or index.
+
+Every stored string is flattened to one line and names are quoted, so stored text cannot imitate a heading.
+"""
 
 import json
 import shlex
@@ -23,22 +26,22 @@ from library_of_context.store.scope import Scope
 
 _NAME_BYTES = 48
 _DETAIL_BYTES = 160
-"""For a check's target, and for its note's text, so that neither pushes the reason off the line."""
+"""The limit on a check's target and on its note's text, so that the reason still fits on the line."""
 
 
 MOST_CHECKS = limits.CHECKS_AT_A_TIME
 CHECK_SECONDS = 3.0
-PATIENT_SECONDS = 30.0
-"""For checks that are run for their own sake, with no brief waiting."""
+STANDALONE_CHECK_SECONDS = 30.0
+"""The time limit when checks are run on their own, not for a brief."""
 
 _SHORT_LINE_BYTES = 100
-"""What stands until it is marked is read up to a brief's worth of such lines."""
+"""Instructions and open items are read up to as many lines of this size as a brief can hold."""
 _RECENT_PART = 4
-"""What is only recent is read up to this fraction of that."""
+"""Decisions and findings are read up to that number divided by this."""
 _WHOLE_BYTES = 4 * NOTE_CHARACTERS
 
 Results: TypeAlias = Mapping[tuple[str, Check], CheckResult]
-"""By note and check."""
+"""Check results, keyed by note id and check."""
 
 
 def note_line(row: Row, reader_namespace: str) -> Item:
@@ -58,7 +61,7 @@ def check_line(row: Row, result: CheckResult, reader_namespace: str) -> Item:
 
 
 def handoff_lines(row: Row) -> Section:
-    """Its parts are all cut before one is left out. An imported handoff may have only its text."""
+    """A handoff's section. Parts are shortened before any is dropped. An imported one may have only text."""
     parts = {name: text for name in HANDOFF_PARTS if isinstance(text := row.details.get(name), str) and text}
     by = f", by {_quoted(row.author)}" if row.author else ""
     return Section(
@@ -98,14 +101,14 @@ def brief(
     author: str | None = None,
     check_seconds: float = CHECK_SECONDS,
 ) -> str:
-    """``author`` is the reader, whose jottings are shown."""
+    """The brief as text. ``author`` is the reader, whose own notes on the agent shelf are included."""
     return joined(brief_lines(store, namespace, max_bytes, author, check_seconds))
 
 
 def brief_lines(
     store: Store, namespace: str, max_bytes: int, author: str | None, check_seconds: float
 ) -> list[Line]:
-    """No snapshot is held while the checks run."""
+    """The brief's lines. No read transaction is open while the checks run."""
     check_name(namespace, "namespace")
     check_count(max_bytes, "max_bytes", limits.SMALLEST_BRIEF_BYTES, limits.LARGEST_BRIEF_BYTES)
     author = None if author is None else check_name(author, "author")
@@ -128,15 +131,15 @@ def run_checks(
 
 
 def page_of_checks(store: Store, namespace: str, limit: int, offset: int) -> list[CheckResult]:
-    """Runs them, those of the newest notes first."""
+    """Runs one page of the namespace's checks, starting with those of the newest notes."""
     with store.reading() as db:
         due = [(note.id, check) for note, check in _checked(db, Scope.of(db, namespace), offset + limit)]
-    return checks.run(store, namespace, due[offset:], seconds=PATIENT_SECONDS)
+    return checks.run(store, namespace, due[offset:], seconds=STANDALONE_CHECK_SECONDS)
 
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """More than will fit, so that it can be laid out at several sizes."""
+    """A brief's sections before any size limit, so that they can be laid out at several sizes."""
 
     sections: Sequence[Section]
     command: str
@@ -154,7 +157,7 @@ class Reader:
     author: str | None = None
 
     def contents(self, results: Results, max_bytes: int) -> Contents:
-        """A note that stopped holding since its check ran is left out, and so is the result."""
+        """Reads the sections. A note that was retired after its check ran is left out, with its result."""
         counts = briefs.counts(self.db, self.scope)
         ran = [
             (note, made)
@@ -177,7 +180,10 @@ class Reader:
         return Contents(sections, self.command("brief"))
 
     def command(self, *words: str) -> str:
-        """For a shell with this process's settings or with none. Empty if no printed line can spell it."""
+        """A ``libctx`` command for this library and namespace, or "" if it would not be printable.
+
+        It works in a shell that has this process's environment variables, and in one that has none.
+        """
         flags = []
         if settings.from_environment("DB") or self.path != settings.database_path():
             flags.append(f"--db={self.path}")
@@ -223,7 +229,7 @@ class Reader:
 
 @dataclass(frozen=True)
 class _Shelves:
-    """The sections of notes. One whose check fails stands with the failures, and not again here as true."""
+    """Builds the sections of notes. A note whose check fails is listed only under the failures."""
 
     reader: Reader
     counts: Mapping[SectionName, Count]
@@ -236,7 +242,7 @@ class _Shelves:
             yield replace(section, weight=weight, skip_flag="--offset")
 
     def instructions(self, limit: int) -> Iterator[Section]:
-        """The owner's come first. They are left out rather than cut, since half a rule can mislead."""
+        """The owner's instructions come first. They are dropped rather than cut: half a rule can mislead."""
         reader = self.reader
         others = list(self.category("Instructions from others", "instruction", limit, weight=2))
         notes = briefs.in_section(reader.db, reader.scope, "owner", limit + len(self.failing))
@@ -264,7 +270,7 @@ class _Shelves:
 
 
 def _checked(db: Connection, scope: Scope, most: int = MOST_CHECKS) -> list[tuple[Row, Check]]:
-    """Those of the newest notes. A malformed check is kept, to be reported as one that could not run."""
+    """The checks of the newest notes. A malformed check is kept, and reported as unable to run."""
     pairs = [
         (note, _check(stored))
         for note in briefs.with_checks(db, scope, most)

@@ -1,4 +1,4 @@
-"""Running notes' checks side by side under one time limit. A check fails only if it ran and said no."""
+"""Runs notes' checks in parallel under one time limit. A check that cannot run does not count as failed."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ from library_of_context.store.connection import Store
 
 AT_ONCE = 16
 GRACE_SECONDS = 0.5
-"""How long past the limit a command has to be ended."""
+"""The time allowed for stopping commands after the limit."""
 
 _Verdict: TypeAlias = tuple[Literal["passed", "failed", "could_not_run"], str]
 
@@ -75,12 +75,12 @@ class _Round:
             finally:
                 done.set()
 
-        # Events, since a ``join`` that is interrupted can take its thread for finished from then on.
+        # Wait on events: after an interrupted ``join``, Python may treat a running thread as finished.
         endings: list[threading.Event] = []
         try:
             while waiting and len(endings) < AT_ONCE:
                 endings.append(threading.Event())
-                # A daemon, since a read from a mount that has hung cannot be ended, only left behind.
+                # A daemon thread, because a read from a hung mount cannot be stopped.
                 threading.Thread(target=work, args=[endings[-1]], name="libctx-check", daemon=True).start()
             _wait(endings, self.deadline)
         finally:

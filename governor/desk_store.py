@@ -39,9 +39,9 @@ from library_of_context.store import desks, erasure, pages, passages, records
 from library_of_context.store.connection import Connection
 
 CACHE_BYTES = 64 * 2**20
-"""For the desks in memory. The one that was used last stays, whatever its size."""
+"""The limit on cached desks. The most recently used desk is kept whatever its size."""
 _ENTRY_BYTES = 1_000
-"""About what Python's objects take for an entry, apart from its text."""
+"""The approximate memory of one entry's Python objects, without its text."""
 
 _FIELDS = {
     kind: [field.name for field in fields(kind)]
@@ -57,7 +57,7 @@ class Saved:
     system_prompt: SystemPrompt
     tools: list[Message]
     revision: int
-    """The library's, when the desk's records were last known to hold."""
+    """The library's revision when the desk's records were last known to be current."""
     focus_digest: str
     stamp: str
 
@@ -65,7 +65,7 @@ class Saved:
 class _Cached(NamedTuple):
     saved: Saved
     revision: int
-    """The library's, when the desk was last known to hold no erased text."""
+    """The library's revision when the desk was last known to have no erased text."""
     size: int
 
 
@@ -76,7 +76,7 @@ class DeskStore:
         self._size = 0
 
     def load(self, db: Connection, thread: int) -> tuple[Saved | None, Calibration | None]:
-        """The latest desk, and what the provider's usage has shown, if it was ever given."""
+        """The thread's latest desk, and its calibration if the provider's usage was ever reported."""
         stamp, stored = desks.stamp_and_calibration(db, thread)
         if stamp is None:
             return None, None
@@ -141,7 +141,7 @@ def _layout(saved: Saved) -> str:
 
 
 def _values(entry: Entry) -> list[object]:
-    if isinstance(entry, Brief):  # Its text is stored apart, where erasure finds it.
+    if isinstance(entry, Brief):  # Its text is stored separately, where erasure can find it.
         return [[line.record_id for line in entry.lines], entry.line_tokens]
     return [getattr(entry, name) for name in _FIELDS[type(entry)]]
 
@@ -163,7 +163,7 @@ def _entry(db: Connection, thread: int, kind: str, *values: Any) -> Entry:
 
 
 def _restored(db: Connection, thread: int, stamp: str) -> Saved | None:
-    """``None`` for a desk that another release rendered in another way."""
+    """Rebuilds the stored desk. Returns ``None`` if another release rendered it differently."""
     layout = desks.layout(db, thread)
     if layout["setup"]["render_version"] != RENDER_VERSION:
         return None
@@ -194,9 +194,9 @@ def _ids_to_read(entry: Entry) -> list[str]:
 def _without_erased(
     db: Connection, renderer: Renderer, entry: Entry, stored: Mapping[str, Record], revision: int, tokens: int
 ) -> RenderedEntry | None:
-    """A mark in place of a turn that was erased since the desk was saved, or that quotes a record that was.
+    """A placeholder for a turn that was erased after the desk was saved, or that quotes an erased record.
 
-    Its items name the erased records, by which the next ``prepare`` knows that the desk no longer holds.
+    Its items name the erased records, so the next ``prepare`` sees that the desk must be rebuilt.
     """
     if not isinstance(entry, Turn):
         return None

@@ -1,6 +1,7 @@
-"""Forgetting for good: one transaction takes the records, and then their traces are cleared.
+"""``forget``: erases records in one transaction, then clears their copies from files, caches and Redis.
 
-Clearing keeps no state and follows every erasure, so any later one finishes what an earlier one could not.
+The clearing keeps no state and runs after every erasure, so a later one finishes what an earlier one could
+not.
 """
 
 import logging
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Found:
-    """What a selection names, before provenance is followed."""
+    """The records and threads that a selection names directly, without their copies."""
 
     records: set[int] = field(default_factory=set)
     threads: dict[int, str] = field(default_factory=dict)
@@ -43,7 +44,8 @@ def forget(
 ) -> ErasureReport:
     """``redis_url`` is that of the pipeline that works on this library, or empty."""
     if not dry_run:
-        captures.store_waiting(engine.store)  # Or what a hook spooled would arrive after its erasure.
+        # Otherwise a hook's spooled text would be stored after the erasure.
+        captures.store_waiting(engine.store)
     kept, unfinished = backups.kept_paths(engine.store.path), spool.unfinished(engine.store.path)
     with engine.store.reading() if dry_run else engine.store.writing() as db:
         report, requeued = _erase(db, namespace, selection, dry_run=dry_run)
@@ -90,9 +92,9 @@ def _erase(
 
 
 def _erase_in_kept(path: Path, namespace: str, selection: Selection, erased: Mapping[str, bool]) -> list[str]:
-    """A library that ``restore`` kept loses all that is erased here, and what the selection names there.
+    """Repeats the erasure in an old library file that ``restore`` kept. Returns warnings about what remains.
 
-    A damaged one is not written to, since it may hold what no backup does.
+    A damaged file is not written to, since it may hold data that no backup has.
     """
     if not path.exists():
         return [_logged(f"Erased text may remain in {path}-*, which restore kept. Delete those.")]
@@ -172,7 +174,7 @@ def _under(db: Connection, own: int, path: Path) -> set[int]:
 
 
 def _clear_shelves(store: Store, namespace: str) -> list[str]:
-    """Copies go from every namespace, so every shelf is seen to. What someone edited is theirs to delete."""
+    """Updates every namespace's shelf files, since copies can be anywhere. Edited files are only reported."""
     leftovers = [
         f"Erased text may remain in a shelf's file until forget is run again: {problem}"
         for problem in shelf_files.update(store)
@@ -186,7 +188,7 @@ def _clear_shelves(store: Store, namespace: str) -> list[str]:
 
 
 def _clear_traces(engine: Engine, redis_url: str) -> list[str]:
-    """Other processes drop their desks and indexes when they next use them."""
+    """Clears this process's caches, Redis and the WAL. Other processes clear their caches on next use."""
     engine.desks.clear()
     engine.indexes.close()
     leftovers = []

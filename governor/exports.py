@@ -1,4 +1,4 @@
-"""Writing an export from one snapshot. A file appears whole or not at all, and only its owner can read it."""
+"""Writes an export from one snapshot. The file is written atomically, and only its owner can read it."""
 
 import os
 from collections import Counter
@@ -23,7 +23,7 @@ _OWN_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock")
 class Export:
     store: Store
     namespace: str | None
-    """``None`` for all of them."""
+    """``None`` exports every namespace."""
     threads: Sequence[str]
     labels: Sequence[str]
     since_micros: int | None
@@ -74,7 +74,7 @@ class Export:
 
 
 def check_not_own(store: Store, path: Path) -> None:
-    """Even reading one of the library's own files would cost this process its locks."""
+    """Refuses the library's own files. Opening and closing one would release this process's SQLite locks."""
     for own in (f"{os.path.realpath(store.path)}{suffix}" for suffix in _OWN_SUFFIXES):
         with suppress(OSError):
             if os.path.realpath(path) == own or os.path.samefile(path, own):

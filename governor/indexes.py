@@ -1,4 +1,4 @@
-"""The namespaces that this process has in memory. One loads on first use, and idle ones make way."""
+"""A cache of namespace indexes. Each loads on first use, and the least recently used are evicted."""
 
 import threading
 from collections import OrderedDict
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class _Shelf:
+class _Slot:
     lock: threading.Lock = field(default_factory=fork_safe_lock)
     index: "NamespaceIndex | None" = None
 
@@ -28,23 +28,23 @@ class Indexes:
         self._store = store
         self._most_bytes = settings.index_megabytes() * 2**20
         self._lock = fork_safe_lock()
-        self._shelves: OrderedDict[int, _Shelf] = OrderedDict()
+        self._slots: OrderedDict[int, _Slot] = OrderedDict()
 
     @safe_contextmanager
     def using(self, namespaces: Sequence[int]) -> Iterator[tuple[Connection, list["NamespaceIndex"]]]:
-        """The indexes, locked, and the snapshot of the file that they now match."""
+        """Locks the indexes and brings them up to date. Yields them with the snapshot that they match."""
         with self._lock:
-            shelves = {n: self._shelves.setdefault(n, _Shelf()) for n in sorted(namespaces)}
-            for namespace in shelves:
-                self._shelves.move_to_end(namespace)
-        loads = any(shelf.index is None for shelf in shelves.values())
-        with fork_delayed(), _locked(list(shelves.values())), self._store.reading() as db:
-            yield db, [_caught_up(db, namespace, shelf) for namespace, shelf in shelves.items()]
+            slots = {n: self._slots.setdefault(n, _Slot()) for n in sorted(namespaces)}
+            for namespace in slots:
+                self._slots.move_to_end(namespace)
+        loads = any(slot.index is None for slot in slots.values())
+        with fork_delayed(), _locked(list(slots.values())), self._store.reading() as db:
+            yield db, [_caught_up(db, namespace, slot) for namespace, slot in slots.items()]
         if loads:
-            self._drop_idle(keep=len(shelves))
+            self._drop_idle(keep=len(slots))
 
     def have_vectors(self, namespaces: Sequence[int]) -> bool:
-        """Whether a query is worth embedding. Only a no needs a look at the file."""
+        """Whether any of the namespaces has vectors. If none has, the query need not be embedded."""
         if any(map(self.cursor, namespaces)):
             return True
         with self.using(namespaces) as (_, indexes):
@@ -55,58 +55,58 @@ class Indexes:
             pass
 
     def refresh_loaded(self) -> None:
-        """Between requests, so that the next one has less to catch up on."""
+        """Updates the loaded indexes between requests, so that the next request has less to read."""
         with self._lock:
-            shelves = list(self._shelves.items())
-        for namespace, shelf in shelves:
-            with fork_delayed(), shelf.lock, self._store.reading() as db:
-                if shelf.index:
-                    _caught_up(db, namespace, shelf)
+            slots = list(self._slots.items())
+        for namespace, slot in slots:
+            with fork_delayed(), slot.lock, self._store.reading() as db:
+                if slot.index:
+                    _caught_up(db, namespace, slot)
         self._drop_idle(keep=1)
 
     def cursor(self, namespace: int) -> int | None:
         """The last vector that the namespace's index holds, or ``None`` if it is not in memory."""
-        index = (self._shelves.get(namespace) or _Shelf()).index
+        index = (self._slots.get(namespace) or _Slot()).index
         return index.last_vector if index else None
 
     def bytes(self, namespace: int) -> int:
         """The memory that the namespace's index takes, or 0 if it is not in memory."""
-        index = (self._shelves.get(namespace) or _Shelf()).index
+        index = (self._slots.get(namespace) or _Slot()).index
         return index.bytes if index else 0
 
     def close(self) -> None:
         with self._lock:
-            self._shelves.clear()
+            self._slots.clear()
 
     def _drop_idle(self, keep: int) -> None:
         with self._lock:
-            sizes = {n: index.bytes if (index := shelf.index) else 0 for n, shelf in self._shelves.items()}
+            sizes = {n: index.bytes if (index := slot.index) else 0 for n, slot in self._slots.items()}
             total = sum(sizes.values())
             for namespace in list(sizes)[:-keep]:
                 if total > self._most_bytes:
                     total -= sizes[namespace]
-                    del self._shelves[namespace]
+                    del self._slots[namespace]
 
 
 @safe_contextmanager
-def _locked(shelves: Sequence[_Shelf]) -> Iterator[None]:
+def _locked(slots: Sequence[_Slot]) -> Iterator[None]:
     """Takes all the locks in one call and releases them in one, so that Ctrl-C cannot come in between."""
     held: list[bool] = []
-    releases = map(methodcaller("release"), compress([shelf.lock for shelf in shelves], held))
+    releases = map(methodcaller("release"), compress([slot.lock for slot in slots], held))
     try:
-        held.extend(map(methodcaller("acquire"), [shelf.lock for shelf in shelves]))
+        held.extend(map(methodcaller("acquire"), [slot.lock for slot in slots]))
         yield
     finally:
         list(releases)
 
 
-def _caught_up(db: Connection, namespace: int, shelf: _Shelf) -> "NamespaceIndex":
-    index, shelf.index = shelf.index, None  # If catching up fails halfway, the next use starts afresh.
+def _caught_up(db: Connection, namespace: int, slot: _Slot) -> "NamespaceIndex":
+    index, slot.index = slot.index, None  # If catching up fails halfway, the next use starts afresh.
     if index is None or not index.catch_up(db):
         with whole_import():
             from library_of_context.governor.recall.namespace_index import NamespaceIndex
 
         index = NamespaceIndex(namespace)
         index.catch_up(db)
-    shelf.index = index
+    slot.index = index
     return index

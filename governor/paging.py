@@ -1,4 +1,4 @@
-"""Answers to the paging tools' calls, within a token limit. Each says how to get what it left out."""
+"""Answers calls of the paging tools within a token limit. Each answer says how to get the rest."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +30,7 @@ _PAGING_CALL = re.compile(rf"^(?:{SEARCH}|{READ})\(", re.MULTILINE)
 
 @dataclass(frozen=True, slots=True)
 class _Row:
-    """A quote on a page, after a few words that say what it is."""
+    """One quote in an answer. ``lead`` is the label that comes before it."""
 
     lead: str
     text: str
@@ -43,7 +43,7 @@ class Page:
     note: str = ""
 
     def pieces(self, *, quoted: bool) -> list[Piece]:
-        """Our words, and between them the rows' text or, with ``quoted``, where to find it."""
+        """The answer in pieces: our own words, and each row's text or, with ``quoted``, its span."""
         if not self.rows:
             return [self.note]
         opening, closing = fence.fence(row.lead + row.text for row in self.rows)
@@ -98,7 +98,7 @@ def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> 
         hit.passage
         for hit in queries.ranked(governed.engine, governed.namespace, governed.name, query, MOST_HITS)
     ]
-    # The call itself is stored by now, and would be its own best match.
+    # The search call is already stored, and would be its own best match.
     found = [passage for passage in found if not _PAGING_CALL.search(passage.text)]
     if not found:
         return Page([], "Nothing matches. Try other words.")
@@ -169,7 +169,7 @@ def _range(record: Record, start: int, end: int, fits: Fits) -> Page:
 
 
 def _matches(record: Record, pattern: str, start: int, end: int, fits: Fits) -> Page:
-    """With as much of a long line around each match as the limit allows."""
+    """The matching lines, with as much context around each match as fits."""
     for context in MATCH_CONTEXT_CHARACTERS:
         if fits(
             page := _matches_within(_matching_lines(record, pattern, start, end, context), pattern, fits)
@@ -201,7 +201,7 @@ def _matches_within(lines: Iterator[tuple[int, _Row]], pattern: str, fits: Fits)
 def _matching_lines(
     record: Record, pattern: str, start: int, end: int, context: int
 ) -> Iterator[tuple[int, _Row]]:
-    """The pattern is not a regular expression, since one of a model's making could run for ever."""
+    """Matches plain text only, because a regular expression written by a model could run forever."""
     text = record.text
     wanted = re.compile(
         "|".join(re.escape(part) for part in [pattern, *pattern.split("|")] if part), re.IGNORECASE

@@ -1,4 +1,4 @@
-"""The two tools with which a model pages text in for itself. They are in every request, so they are terse."""
+"""Definitions of the model's search and read tools. They are short, since every request carries them."""
 
 from collections.abc import Sequence
 

@@ -39,7 +39,7 @@ from library_of_context.store.counters import LATENCY_BOUNDS
 from library_of_context.store.threads import Thread
 
 _BYTES_PER_TOKEN = 4
-"""Only for the metric of tokens saved, since counting a whole thread is the work that we avoid."""
+"""An estimate for the metric of tokens saved. Counting a whole thread would be too slow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +107,10 @@ def _decide(
 def _within_budget(
     source: ThreadSource, observed: Calibration | None, make_desk: Callable[[Limits], Desk]
 ) -> tuple[Desk, Calibration]:
-    """A correction that would leave the thread no request at all is eased. The next usage renews it."""
+    """Makes a desk within the budget.
+
+    If the calibration leaves no room for any request, it is relaxed. The next reported usage sets it again.
+    """
     governed, budget = source.governed, source.governed.budget_tokens
     initial = Calibration.initial(source.setup, has_tools=bool(source.asked.tools))
     calibration = observed or initial
@@ -164,9 +167,10 @@ def _tally(db: Connection, thread: Thread, decision: _Decision, seconds: float) 
 def next_desk(
     source: ThreadSource, previous: Desk | None, limits: Limits, *, gone: Collection[str], repeated: bool
 ) -> Desk:
-    """``gone`` has the previous desk's records that were retired, erased or put out of scope since.
+    """Extends the previous desk if it can, and otherwise lays a new one. Raises ``TooSmall``.
 
-    A ``repeated`` call was recalled for already. Raises ``TooSmall``.
+    ``gone`` has the ids on the previous desk that have since been retired, erased or put out of scope.
+    ``repeated`` means that recall has already run for this input.
     """
     governed = source.governed
     read_tool = READ if offered(READ, source.asked.tools) else None
@@ -183,7 +187,7 @@ def next_desk(
 
     desk = _lay(source, fitter, limits, previous, reason)
     if reason == "room" and _starts_with(desk, previous):
-        # Nothing could be cleared, so the provider would expect the reply's thinking.
+        # The new desk only extends the old one, so the provider expects the reply's thinking blocks.
         base, steps = replace(previous, laid=None), list(_steps(source, previous.position))[::-1]
         room = min(limits.appending - previous.tokens, desk.tokens - previous.tokens + limits.appending // 10)
         if new := append.cut_steps(base, steps, fitter, room):

@@ -21,15 +21,19 @@ from library_of_context.store.listings import Selection as Selection
 from library_of_context.store.scope import Scope
 
 RELATED_PER_LABEL = 1_000
-"""The newest. A label that more records share says little of any two."""
+"""Only this many of a label's newest records are used. A more common label says little."""
 _PLACE_IN_FILE = "chunk_index:"
-"""The third parts of two files have this label in common, and nothing else."""
+"""This label is a part's number in its file, so sharing it does not make two records related."""
 
 
 def read(
     engine: Engine, namespace: str, thread: str | None, record_id: str, *, filled: bool = True
 ) -> Record:
-    """Unless ``filled``, as it is stored: a paging tool's answer is hollow, and a file is only its path."""
+    """Reads one record.
+
+    With ``filled=False`` it is returned as stored: a paging answer has no quoted text, and a file is only its
+    path.
+    """
     with engine.store.reading() as db:
         record = required(db, namespace, thread, record_id)
         if not filled:
@@ -42,7 +46,7 @@ def read(
 
 
 def required(db: Connection, namespace: str, thread: str | None, record_id: str) -> Record:
-    """The error is the same for a record that is hidden, erased or was never there."""
+    """The record, or ``NotFound``. The error is the same whether it is hidden, erased or never existed."""
     record = scope.read(db, scope_of(db, namespace, thread), record_id)
     if record is None or record.state == "erased":
         advice = "Check the id" if thread else "Check the id, and pass thread_id for a private thread's event"
@@ -154,7 +158,10 @@ def traverse(store: Store, namespace: str, thread: str | None, record_id: str, p
 
 
 def _sharing(db: Connection, scope: Scope, any_of: Sequence[str]) -> list[str]:
-    """The records of the rarest label first. It is rarest among what is seen, so the order leaks nothing."""
+    """Records that have any of these labels, rarest label first.
+
+    Rarity counts only visible records, so the order reveals nothing about hidden ones.
+    """
     groups = [
         listings.page(db, scope, Selection(all_of=[label]), RELATED_PER_LABEL, newest_first=True)
         for label in any_of
@@ -164,7 +171,7 @@ def _sharing(db: Connection, scope: Scope, any_of: Sequence[str]) -> list[str]:
 
 
 def _listed(db: Connection, record_id: str, page: Page) -> Record:
-    """One at a time, so that a page of previews never holds more than one whole text."""
+    """Reads one record for a listing, so that only one whole text is in memory at a time."""
     record = records.by_id(db, [record_id])[record_id]
     return ranges.preview(pages.filled(db, record), page.preview_characters)
 

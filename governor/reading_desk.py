@@ -1,4 +1,4 @@
-"""A desk without a conversation: what the library holds on one subject, within a budget."""
+"""A desk without a conversation: the passages about one subject that fit a budget."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -12,13 +12,13 @@ from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall.query import Question
 
 _BYTES_PER_TOKEN = 8
-"""More than text has, so that the budget runs out before the candidates do."""
+"""An overestimate, so that there are enough candidates to fill the budget."""
 
 
 def related(
     engine: Engine, namespace: str, thread: str | None, subject: str, budget_tokens: int
 ) -> list[Passage]:
-    """More than will fit, if there is that much. Those that are worth most for their length come first."""
+    """Passages about the subject, usually more than fit. The best for their length come first."""
     with whole_import():
         from library_of_context.governor.recall import search
 
@@ -32,7 +32,7 @@ def related(
 
 
 def lay(passages: Sequence[Passage], fits: Callable[[str], bool], *, if_all: str, if_more: str) -> str:
-    """The leading passages that fit, in order of time. The last line depends on whether that is all."""
+    """Renders the first passages that fit, in time order, ending with ``if_all`` or ``if_more``."""
     if fits(whole := f"{fence.recalled_text(passages)}\n{if_all}"):
         return whole
 

@@ -1,7 +1,7 @@
-"""Promotions, and the owner's say over those to a team.
+"""Promoting records to a namespace or a team, and the owner's approval of proposals to a team.
 
-A proposal waits where nobody reads. Approving it copies it to the team, and withdrawing it erases that copy,
-so that desks, indexes and stored answers lose it as they lose any erased record.
+A proposal is stored in a namespace that nobody reads. Approving copies it to the team. Withdrawing erases
+that copy, so desks, indexes and stored answers lose it like any erased record.
 """
 
 from dataclasses import replace
@@ -19,7 +19,7 @@ from library_of_context.producers.notes import shelf_files
 from library_of_context.store import erasure, notes, records
 from library_of_context.store import sharing as store_sharing
 from library_of_context.store.connection import Connection
-from library_of_context.store.sharing import Standing
+from library_of_context.store.sharing import CopyStatus
 
 
 def promote(
@@ -36,7 +36,7 @@ def promote(
         ) is None:
             copy_id, written = copy.id, [sharing.insert(db, destination, new, record_id)]
         promotion = _described(
-            db, store_sharing.proposal(db, copy_id) or Standing(copy_id, None, "promoted", copy_id)
+            db, store_sharing.proposal(db, copy_id) or CopyStatus(copy_id, None, "promoted", copy_id)
         )
     if team is None:
         engine.notify(written)
@@ -103,7 +103,7 @@ def _copy(
     return sharing.copy_of(record, namespace, from_thread=from_thread, by=by)
 
 
-def _required(db: Connection, proposal_id: str) -> Standing:
+def _required(db: Connection, proposal_id: str) -> CopyStatus:
     if (standing := store_sharing.proposal(db, proposal_id)) is None:
         raise NotFound(f"No proposal has the id {shown(proposal_id)}. `libctx team proposals` lists them.")
     return standing
@@ -113,7 +113,7 @@ def _record(db: Connection, record_id: str) -> Record:
     return records.by_id(db, [record_id])[record_id]
 
 
-def _described(db: Connection, standing: Standing) -> Promotion:
+def _described(db: Connection, standing: CopyStatus) -> Promotion:
     copy = _record(db, standing.id)
     try:
         provenance = copy.details["promoted"]

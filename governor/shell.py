@@ -1,4 +1,4 @@
-"""Running one approved command. It gets no input, little output is kept, and its group ends with it."""
+"""Runs one approved shell command with no input, keeps the end of its output, and kills its process group."""
 
 import os
 import re
@@ -50,7 +50,7 @@ def execute(command: str, folder: Path, is_late: Callable[[], bool]) -> tuple[in
 
 
 def _follow(process: subprocess.Popen[bytes], output: int, is_late: Callable[[], bool]) -> bytes:
-    """It watches for the shell's exit and not the pipe's end, which a background child can put off."""
+    """Reads output until the shell exits. A background child can keep the pipe open for longer."""
     tail = b""
     with selectors.DefaultSelector() as selector:
         selector.register(output, selectors.EVENT_READ)

@@ -1,4 +1,4 @@
-"""One thread under one set of settings: what every operation of a governor starts from."""
+"""A thread's name together with the settings of its governor. Every thread operation takes one."""
 
 from dataclasses import dataclass
 

@@ -31,7 +31,7 @@ MOST_INSTRUCTIONS = 10_000
 MOST_USER_MESSAGES, OPENING_MESSAGES = 200, 6
 """How many of the user's newest and oldest messages a laying looks at, however far back they are."""
 _BYTES_PER_TOKEN = 5
-"""On the high side, so that there are passages enough to fill a share."""
+"""An overestimate, so that recall returns enough passages to fill its share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class ThreadSource:
 
     @property
     def position(self) -> int:
-        """Of the thread's last event, once the input is stored."""
+        """The position of the thread's last event, once the input is stored."""
         return self.thread.length + len(self.planned.new)
 
     @property
@@ -98,15 +98,15 @@ class ThreadSource:
         ]
 
     def events(self, after: int = 0) -> Iterator[Event]:
-        """Newest first, with the input."""
+        """The events after a position, newest first, including the new input."""
         yield from (event for event in self._recent if event.position > after)
         if len(self._recent) == cues.RECENT_EVENTS:
             yield from self._between(after, self._recent[-1].position - 1)
 
     def landmarks(self, previous: Desk | None) -> Iterator[Event]:
-        """Newest first, the events that may have to stay however old they are.
+        """The events that may have to stay on the desk however old they are, newest first.
 
-        The previous desk knows those that no index finds: a plan, or a step that loaded tools.
+        Some, such as a plan or a step that loaded tools, have no index and are known from the previous desk.
         """
         positions = {
             *threads.positions_of(self.db, self.thread, "system", MOST_INSTRUCTIONS),
@@ -137,14 +137,17 @@ class ThreadSource:
         )
 
     def candidates(self, tokens: int) -> Sequence[Candidate]:
-        """Found once: an append that fails for room is followed by a laying with much the same share."""
+        """Recalled passages.
+
+        They are cached, since a failed append is followed by a laying of similar size.
+        """
         if self._candidates is None:
             self._candidates = self._recall(tokens)
         return self._candidates
 
     @cached_property
     def brief(self) -> Contents:
-        """Its checks run now. The owner's instructions are left out, since they are in the system prompt."""
+        """Runs the checks and reads the brief, without the instructions that the system prompt has."""
         store, namespace, checked = self.governed.engine.store, self.governed.namespace, self.asked.checked
         due = [pair for pair in due_checks(self.db, self.scope) if pair not in checked]
         checked.update(run_checks(store, namespace, due))
@@ -158,7 +161,7 @@ class ThreadSource:
 
     @cached_property
     def _recent(self) -> list[Event]:
-        """Newest first. Every request needs these, most of them more than once."""
+        """The latest events, newest first. They are cached because a request reads them several times."""
         return list(itertools.islice(self._between(0, self.position), cues.RECENT_EVENTS))
 
     @cached_property

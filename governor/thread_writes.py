@@ -29,9 +29,9 @@ def plan_then_write(
     *,
     needed: Callable[[Work], bool],
 ) -> Work:
-    """Plan outside the write lock, and write if the thread has not moved meanwhile.
+    """Plans outside the write lock, and writes if the thread has not changed meanwhile.
 
-    A caller that keeps losing to other writers plans under the lock, so it cannot starve.
+    After ``OPTIMISTIC_TRIES`` conflicts it plans under the lock, so that it cannot starve.
     """
     store = governed.engine.store
     for tries in range(OPTIMISTIC_TRIES + 1):
@@ -54,7 +54,7 @@ def plan_then_write(
 
 
 def record(governed: GovernedThread, batch: turns.Batch, prompt_tokens: int | None = None) -> list[Event]:
-    """The batch's events, whether they are new or were stored before.
+    """Stores a batch, and returns its events, including any that were already stored.
 
     ``prompt_tokens`` is the provider's count of the request that the batch replies to.
     """
@@ -181,7 +181,11 @@ def _copy_inherited(db: Connection, fork: threads.Thread, position: int) -> list
 
 
 def share(governed: GovernedThread, shared: bool) -> None:
-    """The forks that format 1's proxy made of it follow: the one in use, and on withdrawal all of them."""
+    """Shares a thread or makes it private.
+
+    A format 1 library can have branches that the proxy made of the thread. Sharing also applies to the one in
+    use, and making it private applies to all of them.
+    """
     store, namespace = governed.engine.store, governed.namespace
 
     def affected(db: Connection) -> list[str]:

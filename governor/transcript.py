@@ -49,11 +49,11 @@ class Transcript:
         return any(self.role(index) == "assistant" for index in range(len(self.messages)))
 
     def reply_hash(self, index: int) -> bytes:
-        """What the message is known by, if the provider gave it to a conversation with no name."""
+        """The hash that identifies this message as a provider's reply in an unnamed conversation."""
         return hashlib.sha256(self._seed + (self.hashes[index].key or b"")).digest()[:16]
 
     def row(self, index: int, *, from_provider: bool = False) -> Hashes:
-        """What is stored beside the message."""
+        """The hashes and token count that are stored with the message."""
         if index not in self._tokens:
             message, settings = self.arrival(index).message, self.settings
             self._tokens[index] = base.message_tokens(message, settings.format, settings.counter.count)

@@ -1,4 +1,4 @@
-"""What has to change in a thread so that its current events are a client's transcript. There is no I/O.
+"""Computes the edit that makes a thread's current events equal to a client's transcript. It does no I/O.
 
 ``match`` pairs the transcript's messages with events, and ``edit`` gives every event its position. An event
 that the client removed is retired where it is. A changed message takes its old version's position, and
@@ -20,14 +20,14 @@ class Match:
     """Events by the index of their message in the transcript."""
 
     paired: dict[int, Entry]
-    """In order. Each is the same message, perhaps in another form. A retired one has come back."""
+    """Events that are the same message, perhaps in another form, in order. A retired one is restored."""
     erased: dict[int, Entry]
 
 
 @dataclass
 class Edit:
     length: int
-    """Of the thread afterwards, without the input."""
+    """The thread's length after the edit, without the new input."""
     input: list[int] = field(default_factory=list)
     """The indexes of the new messages after the last reply, which are stored with their desk."""
     added: dict[int, int] = field(default_factory=dict)
@@ -35,11 +35,11 @@ class Edit:
     moves: dict[int, int] = field(default_factory=dict)
     retired: list[int] = field(default_factory=list)
     restored: list[int] = field(default_factory=list)
-    """These two are positions before the moves."""
+    """``retired`` and ``restored`` are positions before the moves."""
     copies: list[tuple[int, int]] = field(default_factory=list)
-    """Positions after the moves. Erasing the second has to erase the first."""
+    """Pairs of positions after the moves. Erasing the second must also erase the first."""
     inserted_at: int | None = None
-    """The first position that gained a turn without losing one, which a stored desk cannot notice."""
+    """The first position where a turn was inserted, not replaced. A stored desk cannot detect that."""
 
     @property
     def first_changed(self) -> int | None:
@@ -76,7 +76,7 @@ def _gaps(paired: dict[int, Entry], count: int) -> list[tuple[range, int, float]
 def _with_restored(
     paired: dict[int, Entry], retired: Sequence[Entry], messages: Sequence[Hashes]
 ) -> dict[int, Entry]:
-    """A client that returns to a branch gets its events back, where they lie in the right place."""
+    """Adds retired events that the client sends again, if they are still in the right order."""
     by_form = defaultdict(list)
     for entry in retired:
         by_form[entry.form].append(entry)
@@ -94,7 +94,7 @@ def _erased(
     messages: Sequence[Hashes],
     role: Callable[[int], Role],
 ) -> dict[int, Entry]:
-    """The client's copies of erased events. The same words, said anew at the end, are a new message."""
+    """Finds the client's copies of erased events. The same text at the very end counts as a new message."""
     tombstones = [entry for entry in entries if entry.state == "erased"]
     gaps = _gaps(paired, len(messages)) if tombstones else []
     found: dict[int, Entry] = {}
@@ -131,7 +131,7 @@ def edit(
     matched: Match,
     role: Callable[[int], Role],
 ) -> Edit:
-    """``entries`` are the events that the transcript stands for, which end a thread of this ``length``."""
+    """Plans the edit. ``entries`` are the events that the transcript covers: the last of ``length``."""
     paired = matched.paired
     wanted = [index for index in range(len(messages)) if index not in matched.erased]
     in_use = {entry.position for entry in paired.values()}
@@ -187,7 +187,7 @@ def _copies(
     moves: dict[int, int],
     replaced: set[int],
 ) -> list[tuple[int, int]]:
-    """Two forms of one message are erased together, and a message is erased with the one that it replaced."""
+    """Which events to erase together: two forms of one message, and a message and its replacement."""
     by_form = {entry.form: entry for entry in others.values() if entry.state != "erased"}
     copies = []
     for index, place in added.items():

@@ -1,9 +1,9 @@
-"""Which thread a transcript belongs to, when its client gives no name.
+"""Finds the thread of a transcript whose client gives no thread name.
 
-Equal text does not prove the same caller: many people open with the same words, and get the same greeting.
-A transcript takes over a thread, edits and all, only if it holds replies that the provider gave in that
-thread and no other. Without such proof it can only continue a thread that it holds all of, and not if that
-could hand it another caller's protected text, sharing or erasure. Anything else starts a thread of its own.
+Equal text does not prove the same caller: many people open with the same words and get the same greeting. A
+transcript may edit a thread only if it has replies that the provider gave in that thread and no other.
+Without such proof it may only continue a thread that it contains completely, and not if that could give it
+another caller's protected text, sharing or erasure. Otherwise it starts a new thread.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,10 +17,10 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.transcript_hashes import Entry
 
 TELLING_CHARACTERS = 200
-"""A shorter reply could be anyone's, so it is proof only if it makes a call, or more turns are shared."""
+"""A shorter reply is not proof by itself, unless it makes a tool call or more turns match."""
 _CANDIDATES = 8
 _LATEST_MESSAGES = 64
-"""Proof is looked for in this many at the transcript's end, and in as many at its start."""
+"""Proof is looked for in this many messages at each end of the transcript."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class FoundThread:
     """``None`` if the transcript needs a new thread."""
     proven: bool = False
     erased: Sequence[Entry] = ()
-    """For a new thread: the erased events, of threads that it may be a branch of, which it has copies of."""
+    """For a new thread: erased events of similar threads, of which the transcript still has copies."""
 
 
 def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[str], bool]) -> FoundThread:
@@ -39,7 +39,7 @@ def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[s
     for hashes in reversed(transcript.hashes):
         if hashes.prefix and (names := transcript_hashes.threads_with_prefix(db, hashes.prefix, _CANDIDATES)):
             break
-    # A login's token rotates, so another key rules a thread out only when a better one is left.
+    # Login tokens rotate, so a different key excludes a thread only if another candidate remains.
     own = [name for name in names if not is_another_callers(name)]
     candidates = [_Candidate.of(db, transcript, name) for name in own or names]
     held = [each for each in candidates if each.is_held and (own or each.is_answered)]
@@ -57,7 +57,7 @@ def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[s
 
 
 def hashed_entries(db: Connection, thread: threads.Thread) -> tuple[list[Entry], list[Entry]]:
-    """The thread's events, and those of them that were stored with no hashes and have been given some."""
+    """The thread's entries, and separately those whose missing hashes were computed here."""
     entries = transcript_hashes.entries(db, thread)
     lacking = {e.position: n for n, e in enumerate(entries) if e.key is None and e.state == "current"}
     if lacking:
@@ -92,7 +92,7 @@ class _Candidate:
 
     @property
     def is_answered(self) -> bool:
-        """Whether the transcript has a reply from this thread. A prompt's worked examples are not that."""
+        """Whether the transcript has a real reply from this thread, not just a prompt's example."""
         if any(entry.reply for entry in self.entries):
             return any(entry.reply for entry in self.shared_events)
         replied = self.entries[-1].role == "assistant"
@@ -100,7 +100,7 @@ class _Candidate:
 
     @property
     def is_held(self) -> bool:
-        """Whether the transcript has all of the thread, but for reasoning and empty replies."""
+        """Whether the transcript contains the whole thread, apart from reasoning and empty replies."""
         shared = set(self.shared_events)
         lacking = [entry for entry in self.entries if entry.state != "retired" and entry not in shared]
         return not any(entry.prefix for entry in lacking)

@@ -39,7 +39,7 @@ from library_of_context.store.transcript_hashes import Entry, Hashes
 _REMEMBERED_CALLERS = 10_000
 
 _callers: OrderedDict[tuple[str, str, str], Hashable] = OrderedDict()
-"""Who last used each thread that has no name. It is kept in memory only, since it comes from an API key."""
+"""The last caller of each unnamed thread. It is never stored, since it is derived from an API key."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Exchange:
                 self._commit_apart(whole, indexes)
 
     def _commit_apart(self, whole: Transcript, reply: range) -> None:
-        """Two requests that we took for one caller's tries were both answered, so there are two callers."""
+        """Stores the reply in a new thread. Two requests that looked like retries came from two callers."""
         with self.governed.engine.store.reading() as db:
             entries = transcript_hashes.entries(db, self.governed.find(db))
         keys = {hashes.key for hashes in whole.hashes}
@@ -130,7 +130,7 @@ def sync(
         raise InvalidInput(f"The transcript {shown(messages)} has no turn to answer; add a user's message.")
     tool_hashes = [_tool_hash(tool) for tool in definitions]
 
-    # Requests of one conversation take turns, so that a retry finds what its first try stored.
+    # Requests of one conversation run one at a time, so a retry finds what the first try stored.
     with lock_for((settings.key[:2], name or transcript.hashes[-1].prefix)):
         while True:
             governed, proven = _locate(transcript, name, caller)
@@ -168,7 +168,7 @@ def _locate(transcript: Transcript, name: str | None, caller: Hashable) -> tuple
         return replace(settings, name=found.name), found.proven
     if found.erased:
         for index in range(len(transcript.messages)):
-            transcript.arrival(index)  # What will be refused should leave no thread behind.
+            transcript.arrival(index)  # Validate first, so that bad input creates no thread.
     return _new_thread(settings, found.erased), False
 
 
@@ -185,7 +185,7 @@ def _new_thread(settings: GovernedThread, erased: Sequence[Entry]) -> GovernedTh
 
 
 def _is_side_request(governed: GovernedThread, transcript: Transcript, tool_hashes: list[bytes]) -> bool:
-    """An agent's host asks under the agent's name for a title, say, without its tools or any of its turns."""
+    """Whether this is a host's own request, such as for a title, with none of the thread's tools or turns."""
     with governed.engine.store.reading() as db:
         thread = governed.find(db)
         if thread.first_tool is None or thread.first_tool in tool_hashes or transcript.has_reply():

@@ -1,4 +1,4 @@
-"""Editing a thread until its current events are a client's transcript, in one transaction."""
+"""Edits a thread in one transaction, so that its current events equal a client's transcript."""
 
 import itertools
 import os
@@ -21,10 +21,10 @@ from library_of_context.store.threads import Thread
 from library_of_context.store.transcript_hashes import Entry, Hashes
 
 Covers: TypeAlias = Literal["conversation", "run", "unknown"]
-"""What a transcript holds: the whole conversation, the run that is under way, or either that or a new run."""
+"""What a transcript holds: the whole conversation, the current run, or (unknown) that run or a new one."""
 
 _BULK_MESSAGES = 64
-"""Transcripts with more new messages are stored one at a time, which leaves room for short requests."""
+"""Transcripts with more new messages than this are stored one at a time, so short requests wait less."""
 
 
 class _Locks:
@@ -47,7 +47,7 @@ lock_for = _Locks().get
 
 @dataclass
 class _Work:
-    """An edit of a thread, with the slow part done."""
+    """A planned edit of a thread, ready to be written."""
 
     edit: Edit
     drafts: list[turns.Draft]
@@ -67,9 +67,9 @@ class _Work:
 def update(
     governed: GovernedThread, transcript: Transcript, covers: Covers, first_tool: bytes | None
 ) -> tuple[turns.Batch, int]:
-    """Store all but the new input. Returns that as a batch, and what the whole transcript counts.
+    """Stores all but the new input. Returns the input as a batch, and the transcript's token count.
 
-    Recall reads only what is stored, which is why history goes in first.
+    History is stored first because recall reads only what is stored.
     """
 
     def plan(db: Connection, thread: Thread) -> _Work:
@@ -78,7 +78,7 @@ def update(
         covered = [entry for entry in entries if entry.position > start]
         edit = transcript_diff.edit(covered, thread.length, transcript.hashes, matched, transcript.role)
         for index in (*edit.added, *edit.input):
-            transcript.arrival(index)  # What will be refused should change nothing.
+            transcript.arrival(index)  # Validate first, so that bad input changes nothing.
         rehashed += [
             entry._replace(key=transcript.hashes[index].key)
             for index, entry in matched.erased.items()
@@ -89,7 +89,7 @@ def update(
         stored = (e.tokens for index, e in matched.paired.items() if index not in edit.added)
         tokens = sum(stored) + sum(transcript.row(index).tokens for index in (*edit.added, *edit.input))
         client = start, first_tool or thread.first_tool
-        # A desk ends before the reply to it.
+        # The stored desk does not include the replies at the thread's end.
         replies = itertools.takewhile(
             lambda e: (e.role, e.state) == ("assistant", "current"), reversed(entries)
         )
@@ -127,7 +127,7 @@ def _write(db: Connection, thread: Thread, work: _Work) -> list[int]:
 def _covered(
     entries: list[Entry], thread: Thread, transcript: Transcript, covers: Covers
 ) -> tuple[int, Match]:
-    """The position after which the transcript stands for the thread, and how it matches from there."""
+    """The position after which the transcript covers the thread, and the match from there on."""
 
     def after(start: int) -> tuple[int, Match]:
         covered = [entry for entry in entries if entry.position > start]

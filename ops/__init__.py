@@ -1,1 +1,1 @@
-"""What operators see: status and metrics."""
+"""Tools for operators: status, the doctor, metrics, backups and the private Redis."""

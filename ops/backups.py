@@ -1,4 +1,4 @@
-"""Backing up and restoring. A copy is verified before it counts, and nothing is replaced unasked or lost."""
+"""Backup and restore. Every copy is verified, and a library that is replaced is kept."""
 
 import os
 from collections.abc import Iterator
@@ -24,9 +24,9 @@ class Restoration:
     erased_again: list[str]
     """The ids of records that the backup holds, and that were erased after it was made."""
     revived: list[str]
-    """The same, if they were asked for and are back."""
+    """The ids of such records that were restored on request instead."""
     erasures_known: bool
-    """False if there was no library to replace, or it could not be read. All of the backup is then back."""
+    """False if the old library was missing or unreadable. Everything in the backup is then restored."""
     approvals_revoked: int
     captures_waiting: int
     problems: list[str]
@@ -62,7 +62,7 @@ def restore(backup: Path, database: Path, redis_url: str, *, revive: bool = Fals
             with inspection.looking_at(backup, BUSY_SECONDS) as source:
                 records = backups.copy_verified(source, backup, draft)
             revoked = backups.renew(draft)
-            with backups.vacated(database, kept) as library:
+            with backups.locked_exclusively(database, kept) as library:
                 former_id, erased = library.library_id(), library.erased_ids()
                 held = backups.still_held(draft, erased or {})
                 if erased:
@@ -74,7 +74,7 @@ def restore(backup: Path, database: Path, redis_url: str, *, revive: bool = Fals
                 with suppress(FileNotFoundError):
                     os.rename(f"{database}-shelves", f"{kept}-shelves")
                 files.sync_folder(database.parent)
-                library.become(draft)
+                library.replace_with(draft)
     with closing(Store(database)) as store:
         problems = shelf_files.update(store)
     if redis_url and former_id:

@@ -1,7 +1,7 @@
 """How ``status`` and ``doctor`` find the Redis of a running pipeline without being given its URL.
 
-The dispatcher and the governor each tell it on a socket, in a folder that only the owner can enter. So the
-answer ends with the process, and a password in the URL is never written to a file.
+The dispatcher and the governor each serve the URL on a socket that only the owner can reach. So it is
+available only while the process runs, and a password in it is never written to a file.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""Looking a library over. Each fault comes with a remedy. Nothing is created, fetched or long waited for."""
+"""``libctx doctor``: checks a library and gives a remedy for each fault. It creates and downloads nothing."""
 
 import os
 import queue
@@ -36,7 +36,7 @@ _HOOK_REMEDIES: dict[hook_faults.Kind, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Chart:
+class _LibraryFacts:
     """What the other checks need from the library's file."""
 
     library_id: str | None = None
@@ -44,16 +44,16 @@ class _Chart:
     quarantined: int = 0
 
 
-def examine(patient: DoctorInput) -> list[Finding]:
-    findings, chart = [_database(patient.database), _disk(patient.database)], _Chart()
-    with suppress(StorageError):  # The first finding has said so.
-        chart = _read_chart(patient.database)
-    if chart.library_id or findings[0].ok:  # Of a file that cannot be read, the model is unknown.
-        findings.append(_model(chart.model))
-    findings += _pipeline(patient.redis_url, chart.library_id)
-    if chart.library_id:
-        findings.append(_quarantine(chart.quarantined))
-    return [*findings, *_hooks(patient)]
+def examine(given: DoctorInput) -> list[Finding]:
+    findings, facts = [_database(given.database), _disk(given.database)], _LibraryFacts()
+    with suppress(StorageError):  # The first finding already reports this.
+        facts = _read_facts(given.database)
+    if facts.library_id or findings[0].ok:  # Of a file that cannot be read, the model is unknown.
+        findings.append(_model(facts.model))
+    findings += _pipeline(given.redis_url, facts.library_id)
+    if facts.library_id:
+        findings.append(_quarantine(facts.quarantined))
+    return [*findings, *_hooks(given)]
 
 
 def _database(path: Path) -> Finding:
@@ -76,10 +76,10 @@ def _database(path: Path) -> Finding:
         return Finding.fault("database", str(error))
 
 
-def _read_chart(path: Path) -> _Chart:
+def _read_facts(path: Path) -> _LibraryFacts:
     with inspection.looking_at(path, PATIENCE_SECONDS) as db:
         quarantined = sum(each.quarantined for each in inspection.holdings(db))
-        return _Chart(identify(db), vectors.model(db), quarantined)
+        return _LibraryFacts(identify(db), vectors.model(db), quarantined)
 
 
 def _disk(database: Path) -> Finding:
@@ -121,7 +121,7 @@ def _pipeline(redis_url: str, library_id: str | None) -> list[Finding]:
         ]
     from library_of_context.ops import redis_checks
 
-    # In a thread, since no timeout of the client's covers looking a name up, or an answer that trickles.
+    # Use a thread, since the client's timeouts cover neither DNS nor a very slow answer.
     answer: queue.SimpleQueue[list[Finding]] = queue.SimpleQueue()
     findings = redis_checks.examine(redis_url, library_id)
     threading.Thread(target=lambda: answer.put(list(findings)), name="libctx-doctor", daemon=True).start()
@@ -139,8 +139,8 @@ def _quarantine(records: int) -> Finding:
     return Finding("quarantine", False, message, "`libctx status` says why. Then run `libctx retry`.")
 
 
-def _hooks(patient: DoctorInput) -> Iterator[Finding]:
-    faults = hook_faults.since(patient.database, time.time() - RECENT_HOURS * 3_600)
+def _hooks(given: DoctorInput) -> Iterator[Finding]:
+    faults = hook_faults.since(given.database, time.time() - RECENT_HOURS * 3_600)
     for kind, remedy in _HOOK_REMEDIES.items():
         if alike := [fault for fault in faults if fault.kind == kind]:
             last = datetime.fromtimestamp(alike[-1].at_seconds, UTC)
@@ -148,7 +148,7 @@ def _hooks(patient: DoctorInput) -> Iterator[Finding]:
             yield Finding("hooks", False, message, remedy)
     if not faults:
         yield Finding("hooks", True, f"No fault in the last {RECENT_HOURS} hours.")
-    if waiting := spool.waiting(patient.database):
+    if waiting := spool.waiting(given.database):
         yield Finding("hooks", True, f"Captures that the next hook will store: {len(waiting):,}.")
-    if not patient.socket.exists():
-        yield Finding("hooks", True, f"No governor runs at {patient.socket}, so hooks recall by keywords.")
+    if not given.socket.exists():
+        yield Finding("hooks", True, f"No governor runs at {given.socket}, so hooks recall by keywords.")

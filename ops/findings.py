@@ -1,4 +1,4 @@
-"""What the doctor is given, and what it says."""
+"""The input and the results of the doctor's checks."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,6 @@ class Finding:
 
     @classmethod
     def fault(cls, check: str, problem: str) -> "Finding":
-        """From a message whose last sentence is the way out, as in all our errors."""
+        """A failed finding, from an error message whose last sentence is the remedy."""
         message, _, remedy = problem.rpartition(". ")
         return cls(check, False, f"{message}." if message else problem, remedy if message else "See the log.")

@@ -1,4 +1,4 @@
-"""What went wrong in hooks, which cannot say so themselves. No fault holds a message's text."""
+"""A log of hooks' faults, since a hook cannot report them itself. It never holds a message's text."""
 
 import json
 import time
@@ -10,7 +10,7 @@ from library_of_context.core import files
 from library_of_context.producers import spool
 
 MOST_BYTES = 64_000
-"""Of the file, and of the one before it."""
+"""The size at which the log is rotated. One older file is kept."""
 _FILES = ("faults.old", "faults")
 
 Kind: TypeAlias = Literal["flags", "input", "database", "governor", "spool", "deadline", "bug"]
@@ -23,7 +23,7 @@ class Fault(NamedTuple):
 
 
 def record(database: Path, kind: Kind, detail: str) -> None:
-    """Never raises, since there is nobody left to tell."""
+    """Appends a fault. It never raises, since a hook has nowhere else to report an error."""
     with suppress(OSError):
         older, path = (spool.private_file(database, name) for name in _FILES)
         with open(path, "a", encoding="ascii", opener=files.owner_only) as file:

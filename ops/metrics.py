@@ -39,7 +39,7 @@ COUNTED = {
     "tokens_reused": "Tokens of the prefix that a request kept from the one before.",
     "tokens_saved": "Tokens by which requests were smaller than their whole threads.",
 }
-"""Tallies that are counters of the same name."""
+"""The stored counters that are exported under the same name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,16 +47,16 @@ class _Reading:
     backlog: progress.Backlog
     holdings: NamespaceCounts
     index_bytes: int
-    tallies: Mapping[str, float]
+    counters: Mapping[str, float]
 
-    def tallied(self, prefix: str) -> dict[str, float]:
-        return {k.removeprefix(prefix): v for k, v in self.tallies.items() if k.startswith(prefix)}
+    def with_prefix(self, prefix: str) -> dict[str, float]:
+        return {k.removeprefix(prefix): v for k, v in self.counters.items() if k.startswith(prefix)}
 
 
 class LibraryCollector(Collector):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._census = NamespaceStats()
+        self._stats = NamespaceStats()
         self._counting = threading.Lock()
 
     def collect(self) -> Iterator[Metric]:
@@ -67,7 +67,7 @@ class LibraryCollector(Collector):
         for name, meaning in COUNTED.items():
             counter = CounterMetricFamily(f"libctx_{name}", meaning, labels=["namespace"])
             for namespace, reading in readings.items():
-                counter.add_metric([namespace], reading.tallies.get(name, 0))
+                counter.add_metric([namespace], reading.counters.get(name, 0))
             yield counter
         yield from self._processes()
         yield from _files(self._engine.store.path.resolve())
@@ -78,7 +78,7 @@ class LibraryCollector(Collector):
             names = namespaces.names(db)
         cursors = {namespace: indexes.cursor(namespace) for namespace in names}
         with self._counting, store.reading() as db:
-            backlogs, holdings = progress.backlogs(db), self._census.take(db, cursors)
+            backlogs, holdings = progress.backlogs(db), self._stats.take(db, cursors)
             return {
                 name: _Reading(
                     backlogs.get(namespace, progress.Backlog()),
@@ -90,11 +90,11 @@ class LibraryCollector(Collector):
             }
 
     def _processes(self) -> Iterator[Metric]:
-        crew = self._engine.crew()
+        pool = self._engine.crew()
         with self._engine.store.reading() as db:
             stalled = progress.stalled(db)
-        yield GaugeMetricFamily("libctx_workers", "Live workers that can do the work.", crew.workers)
-        yield GaugeMetricFamily("libctx_dispatchers", "Live dispatchers.", crew.dispatchers)
+        yield GaugeMetricFamily("libctx_workers", "Live workers that can do the work.", pool.workers)
+        yield GaugeMetricFamily("libctx_dispatchers", "Live dispatchers.", pool.dispatchers)
         yield GaugeMetricFamily("libctx_indexing_stalled", "1 if work waits and is not moving.", stalled)
 
 
@@ -120,16 +120,16 @@ def _desks(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
     )
     latency = HistogramMetricFamily("libctx_prepare_seconds", "Time taken by prepare.", labels=["namespace"])
     for namespace, reading in readings.items():
-        pressure.add_metric([namespace], reading.tallies.get("budget_pressure", 0))
-        for reason in get_args(Reason):  # Zeros too: a rate misses the step with which a series begins.
-            layings.add_metric([namespace, reason], reading.tallies.get(f"layings:{reason}", 0))
+        pressure.add_metric([namespace], reading.counters.get("budget_pressure", 0))
+        for reason in get_args(Reason):  # Export zeros too: a rate misses the first step of a new series.
+            layings.add_metric([namespace, reason], reading.counters.get(f"layings:{reason}", 0))
         for direction in ("in", "out"):
-            swaps.add_metric([namespace, direction], reading.tallies.get(f"swapped_{direction}", 0))
-        counts = {float(bound): count for bound, count in reading.tallied("prepare_le:").items()}
+            swaps.add_metric([namespace, direction], reading.counters.get(f"swapped_{direction}", 0))
+        counts = {float(bound): count for bound, count in reading.with_prefix("prepare_le:").items()}
         totals = accumulate(counts.get(bound, 0) for bound in LATENCY_BOUNDS)
         bounds = map(floatToGoString, LATENCY_BOUNDS)
         latency.add_metric(
-            [namespace], list(zip(bounds, totals, strict=True)), reading.tallies.get("prepare_seconds", 0)
+            [namespace], list(zip(bounds, totals, strict=True)), reading.counters.get("prepare_seconds", 0)
         )
     yield from (pressure, layings, swaps, latency)
 
@@ -160,7 +160,7 @@ def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
 
 class _QuietHandler(WSGIRequestHandler):
     def log_message(self, *_: object) -> None:
-        """Or each scrape would be printed."""
+        """Does nothing, so that scrapes are not printed."""
 
 
 class MetricsServer:
@@ -190,7 +190,7 @@ class MetricsServer:
         self._server.server_close()
 
     def _respond(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        """A web page whose own name resolves to this machine could otherwise read the namespaces' names."""
+        """Refuses other Host headers, so that a web page cannot read the metrics through DNS rebinding."""
         if not _LOCAL_HOST.fullmatch(request.get("HTTP_HOST", "")):
             start("403 Forbidden", [("Content-Type", "text/plain")])
             return [b"Use 127.0.0.1 or localhost as the Host.\n"]

@@ -1,4 +1,4 @@
-"""A Redis of the library's own: no port, nothing on disk, and a socket that only its owner can reach."""
+"""Runs a private Redis for one library: no port, no persistence, and a socket only for its owner."""
 
 import hashlib
 import os
@@ -68,7 +68,7 @@ def is_private(folder: Path) -> bool:
 
 
 def _lock(socket: Path) -> None:
-    """A second server would silently take the socket over. The lock passes to Redis, and dies with it."""
+    """Stops a second server from taking over the socket. Redis inherits the lock, which ends with it."""
     import fcntl
 
     lock = os.open(socket.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)

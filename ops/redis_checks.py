@@ -1,4 +1,4 @@
-"""The doctor's look at Redis, the dispatcher and the workers. No finding holds a password."""
+"""The doctor's checks of Redis, the dispatcher and the workers. No finding contains a password."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -36,10 +36,10 @@ def examine(redis_url: str, library_id: str | None) -> Iterator[Finding]:
     else:
         yield from _settings(server, facts)
     if library_id:
-        crew = heartbeats.worker_pool(redis_url, library_id)
-        yield from (Finding.fault("workers", problem) for problem in crew.problems)
-        if not crew.problems:
-            yield Finding("workers", True, f"Dispatchers: {crew.dispatchers:,}. Workers: {crew.workers:,}.")
+        pool = heartbeats.worker_pool(redis_url, library_id)
+        yield from (Finding.fault("workers", problem) for problem in pool.problems)
+        if not pool.problems:
+            yield Finding("workers", True, f"Dispatchers: {pool.dispatchers:,}. Workers: {pool.workers:,}.")
 
 
 def _settings(server: str, facts: Mapping[str, Any]) -> Iterator[Finding]:
@@ -51,7 +51,7 @@ def _settings(server: str, facts: Mapping[str, Any]) -> Iterator[Finding]:
         yield Finding(
             "redis",
             False,
-            f"Its policy, {policy}, can evict jobs and workers' cards, which holds indexing up.",
+            f"Its policy, {policy}, can evict jobs and workers' heartbeats, which holds indexing up.",
             "Set maxmemory-policy to noeviction.",
         )
     else:

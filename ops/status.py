@@ -14,36 +14,36 @@ from library_of_context.workers.jobs import WorkerPool
 
 QUARANTINE_SHOWN = 20
 _UNWRITTEN = -1
-"""Stands for a namespace that has no row yet, and so matches nothing."""
+"""The id used for a namespace that has no row yet. It matches nothing."""
 
 
 def library_status(engine: Engine, namespace: str) -> dict[str, Any]:
-    """Watermarks count the namespace's records."""
+    """A namespace's status. Its watermarks count records."""
     return _status(engine, namespace, None)
 
 
 def thread_status(engine: Engine, namespace: str, thread_name: str) -> dict[str, Any]:
-    """Watermarks are positions in the thread. The rest is the namespace's."""
+    """A namespace's status, with watermarks that are positions in the thread."""
     return {"thread_id": thread_name} | _status(engine, namespace, thread_name)
 
 
 def bystander_status(store: Store, redis_url: str, namespace: str) -> dict[str, Any]:
-    """For a process that does not index, and so loads no model. It also lists every namespace."""
+    """The status as seen by a process that does not index, and loads no model. It lists every namespace."""
     with store.reading() as db:
         holdings, model = inspection.holdings(db), vectors.model(db)
         waiting, stalled = any(each.queued for each in holdings), progress.stalled(db)
     if redis_url:
         from library_of_context.workers import heartbeats
 
-        crew = heartbeats.worker_pool(redis_url, store.library_id)
+        pool = heartbeats.worker_pool(redis_url, store.library_id)
     else:
         spec = model.spec if model else DEFAULT_EMBEDDER
         problems = []
         if waiting and spec and not has_model_files(spec):
             problems.append(f"The model {spec.name!r} is not on this machine yet. Run `libctx doctor`.")
-        crew = WorkerPool(dispatchers=0, workers=int(waiting and not stalled), problems=problems)
+        pool = WorkerPool(dispatchers=0, workers=int(waiting and not stalled), problems=problems)
     # Without Redis, work is meant to wait while no process has the library open.
-    report = _report(store, redis_url, crew, namespace, None, None, may_rest=not redis_url)
+    report = _report(store, redis_url, pool, namespace, None, None, may_rest=not redis_url)
     if not report["queue"]["quarantined"] and any(each.quarantined for each in holdings):
         report["problems"].append("Other namespaces have records in quarantine. Run `libctx retry`.")
     return report | {"healthy": not report["problems"], "namespaces": [asdict(each) for each in holdings]}
@@ -62,7 +62,7 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
 def _report(
     store: Store,
     redis_url: str,
-    crew: WorkerPool,
+    pool: WorkerPool,
     namespace: str,
     thread_name: str | None,
     cursor: int | None,
@@ -83,7 +83,7 @@ def _report(
         model = vectors.model(db)
         vector_count = vectors.count(db, namespace_id)
 
-    problems = list(crew.problems)
+    problems = list(pool.problems)
     if stalled and not problems and not may_rest:
         problems.append(
             f"Indexing has stalled for over {progress.STALL_SECONDS:.0f} s. A dead process's work is taken "
@@ -108,8 +108,8 @@ def _report(
         "queue": asdict(backlog),
         "queued_elsewhere": sum(each.depth for each in lent),
         "quarantine": quarantine,
-        "dispatchers": crew.dispatchers,
-        "workers": crew.workers,
+        "dispatchers": pool.dispatchers,
+        "workers": pool.workers,
     }
 
 

@@ -1,4 +1,4 @@
-"""Running a command again whenever it ends. honcho stops every process as soon as one of them exits."""
+"""Restarts a command whenever it ends. Without this, honcho stops all processes when one exits."""
 
 import logging
 import subprocess
@@ -9,10 +9,10 @@ from collections.abc import Sequence
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 8.0
 STEADY_SECONDS = 30.0
-"""After a run this long, the pause starts again from the first. After a shorter one it doubles."""
+"""A run this long resets the pause. After a shorter run the pause doubles."""
 POLL_SECONDS = 0.1
 USAGE_ERROR = 2
-"""The exit status after a mistake in the command line, which no new start can mend."""
+"""The exit status for a mistake in the command line, which a restart cannot fix."""
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""What writes records."""
+"""Turns input into records: events, notes, files and imports."""

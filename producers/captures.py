@@ -1,4 +1,4 @@
-"""Moving what hooks captured from the spool into threads: in order, and once each."""
+"""Stores what hooks captured in the spool as events, in order and once each."""
 
 import math
 import time
@@ -18,21 +18,20 @@ from library_of_context.store.threads import Thread
 TRANSACTION_SECONDS = 0.1
 PASSAGES_AT_A_TIME = 32
 REDELIVERY_SECONDS = 10
-"""A host that has our hooks twice in its settings runs both at once, and neither runs for half this long."""
+"""If hooks are installed twice, both run at the same time, and each ends within half of this."""
 
 
 def store_waiting(store: Store, seconds: float = math.inf) -> None:
-    """Whatever is not reached in the time stays in the spool.
+    """Stores waiting captures for up to ``seconds``. The rest stay in the spool.
 
-    A capture that is begun is stored whole. Making keywords is the only slow step, so those that there is
-    no time for are made by later calls.
+    A capture is always stored whole. Only its keywords, the slow step, may be left to later calls.
     """
     deadline = time.monotonic() + seconds
     spool.drop_abandoned(store.path)
     paths = spool.waiting(store.path)
     while paths and time.monotonic() < deadline:
         done = []
-        # Files are read under the lock, so that nobody still holds the text of one that was then forgotten.
+        # Read the files under the lock, so that a capture erased meanwhile is not stored afterwards.
         with store.writing() as db:
             pause = time.monotonic() + TRANSACTION_SECONDS
             while paths and time.monotonic() < pause:
@@ -51,7 +50,7 @@ def store_waiting(store: Store, seconds: float = math.inf) -> None:
 
 def _store(db: Connection, capture: Capture, deadline: float) -> None:
     thread = threads.find(db, capture.namespace, capture.thread)
-    if thread is threads.UNBORN:  # Only now is it shared, so that the owner can make it private for good.
+    if thread is threads.UNBORN:  # Share only a new thread, so that the owner can make it private for good.
         thread = threads.ensure(db, capture.namespace, capture.thread)
         threads.set_shared(db, thread, True)
     namespaces.adopt_project_folder(db, capture.namespace, Path(capture.folder))
@@ -71,10 +70,10 @@ def _store(db: Connection, capture: Capture, deadline: float) -> None:
 
 
 def _key_if_new(db: Connection, thread: Thread, capture: Capture) -> str | None:
-    """``None`` for a second delivery. Keys outlive erasure, so they owe nothing to the text.
+    """The key for a new capture, or ``None`` for a duplicate. Keys survive erasure, so they hold no text.
 
-    Where the host names no turn, only the same words straight after themselves are a second delivery.
-    So "go on" is stored each time that it is said.
+    If the host gives no turn id, a duplicate is the same text immediately repeated. So "go on" is stored each
+    time that the user says it.
     """
     digests = [digest(message) for message in capture.messages]
     key = f"{capture.kind}:{capture.host_id or thread.length}"

@@ -1,4 +1,4 @@
-"""What every importer is given, and what it counts."""
+"""The arguments and the running counts that all importers share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -25,7 +25,7 @@ class Job:
 
 @dataclass(slots=True)
 class ImportCounts:
-    """An ``ImportReport`` in the making."""
+    """The running counts that become an ``ImportReport``."""
 
     threads: int = 0
     new: int = 0

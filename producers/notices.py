@@ -1,6 +1,6 @@
-"""Tells the dispatcher what was committed. A notice is only a hint, since the outbox holds the work.
+"""Tells the dispatcher that records were committed. A notice is only a hint: the outbox holds the work.
 
-A thread does the posting, so no write waits for Redis, for a name server or for an import.
+A background thread posts them, so no write waits for Redis, for DNS or for a module to load.
 """
 
 from collections import deque
@@ -12,7 +12,7 @@ from library_of_context.core.interrupts import Wakeup
 from library_of_context.core.process_forks import BackgroundThread, reset_in_child, whole_import
 
 MOST_NOTICES = 1_000
-"""The bound on the stream, and on what waits to be posted."""
+"""The limit on the Redis stream, and on the notices that wait to be posted."""
 REDIS_SECONDS = 1.0
 CLOSE_SECONDS = 0.1
 

@@ -1,6 +1,6 @@
-"""Copying a record outward. A copy has the words and says where they came from, and leads no further.
+"""Writes the promoted copy of a record. It has the text and its origin, and no reference to private data.
 
-So it names no thread and no private id, and a note's copy has neither citations nor checks.
+So it names no thread and no private id, and a note's copy has no citations or checks.
 """
 
 from dataclasses import replace
@@ -18,11 +18,11 @@ from library_of_context.store import links, namespaces, notes, records, sharing
 from library_of_context.store.connection import Connection
 
 MARK_REASON = "The note that this was copied from has been marked."
-"""The reason that was given is the project's own, and the owner has approved no such text for the team."""
+"""Replaces the mark's real reason, which the owner has not approved for the team."""
 
 
 def copy_of(record: Record, namespace: str, *, from_thread: bool, by: str | None) -> Record:
-    """Anything but a note becomes plain text, so that a tool's call or a handoff has no effect elsewhere."""
+    """The copy of a record. All but notes become plain text, so a copied call or handoff has no effect."""
     _check_promotable(record)
     provenance: dict[str, Any] = {
         "by": by,
@@ -63,7 +63,7 @@ def insert(db: Connection, namespace: str, new: records.Draft, source_id: str) -
 
 
 def mark_copies(db: Connection, note_id: str) -> None:
-    """Give a marked note's copies its mark. One that is only proposed is thereby withdrawn."""
+    """Copies a note's mark to its copies. A copy that is only proposed is withdrawn."""
     made = sharing.made_of(db, note_id)
     found = notes.by_id(db, [note_id, *made.values()]) if made else {}
     current = {home: id_ for home, id_ in made.items() if id_ in found and found[id_].state == "current"}
@@ -84,7 +84,7 @@ def mark_copies(db: Connection, note_id: str) -> None:
 
 
 def name_successor(db: Connection, note_id: str) -> None:
-    """In each team that has both, put a note's copy in the place of the copies of those that it replaced."""
+    """In each team that has copies of both, makes this note's copy the successor of the older note's copy."""
     successors = sharing.made_of(db, note_id)
     for earlier in sharing.replaced_by(db, note_id):
         for home, copy_id in sharing.made_of(db, earlier).items():

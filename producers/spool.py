@@ -1,6 +1,6 @@
-"""Where a hook puts what it captured before it opens the library, so that a locked file loses nothing.
+"""The spool: where a hook saves a capture before it opens the library, so that a lock loses nothing.
 
-A capture is one file, readable by its owner alone, which goes once the library has it.
+Each capture is one file that only its owner can read. It is deleted once the library has stored it.
 """
 
 import json
@@ -32,7 +32,7 @@ class Capture(NamedTuple):
 
 
 def hooks_folder(database: Path) -> Path:
-    """All that hooks keep outside the library's file."""
+    """The folder for everything that hooks keep outside the library's file."""
     return Path(f"{os.path.realpath(database)}.hooks")
 
 
@@ -47,7 +47,7 @@ def private_file(database: Path, *parts: str) -> Path:
 
 
 def put(database: Path, capture: Capture) -> bool:
-    """Says whether there was room."""
+    """Saves a capture. Returns ``False`` if the spool is full."""
     data = json.dumps(capture._asdict()).encode()
     held = waiting(database)
     if len(held) >= MOST_FILES or len(data) + sum(map(files.size, held)) > MOST_BYTES:
@@ -68,7 +68,7 @@ def waiting(database: Path) -> list[Path]:
 
 
 def unfinished(database: Path) -> list[Path]:
-    """What hooks are writing, or were when they were killed."""
+    """The files that hooks are still writing, or were writing when they were killed."""
     return _listed(database, ".draft")
 
 
@@ -81,7 +81,7 @@ def read(path: Path) -> Capture | None:
 
 
 def drop_abandoned(database: Path) -> None:
-    """What hooks were writing when they were killed."""
+    """Deletes the unfinished files of hooks that were killed."""
     for draft in unfinished(database):
         with suppress(FileNotFoundError):
             if draft.stat().st_mtime < time.time() - ABANDONED_SECONDS:

@@ -1,4 +1,4 @@
-"""Writing a record that is any text at all."""
+"""Stores a plain text record, for ``add``."""
 
 from datetime import UTC, datetime
 

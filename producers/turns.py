@@ -1,4 +1,4 @@
-"""Writing a thread's events. Work is planned on a snapshot, and applied if the thread has not moved."""
+"""Writes a thread's events. Work is planned on a snapshot, and applied if the thread has not changed."""
 
 import secrets
 from collections.abc import Sequence
@@ -31,11 +31,11 @@ class Batch:
     at: datetime
     event_id: str | None = None
     may_repeat: bool = False
-    """Whether it may be a second try at input that is stored and still unanswered."""
+    """Whether this may be a retry of input that is stored and not yet answered."""
     after: tuple[int, int] | None = None
     """The ``state`` that the thread has to be in, or ``ThreadChanged`` is raised."""
     steps: Sequence[transcript_hashes.Hashes] = ()
-    """For messages out of a transcript, what finds each of them again."""
+    """For messages from a transcript, the hashes by which each is recognised later."""
 
 
 class ThreadChanged(Conflict):
@@ -48,9 +48,9 @@ class Plan:
     last: int
     """The positions of the batch's events, stored or not."""
     new: list[Event]
-    """As they will read once stored: a paging tool's answer lacks what was erased since it was given out."""
+    """The new events as they will be read back. A paging answer lacks quotes that were erased meanwhile."""
     hollow: Sequence[Event] = ()
-    """The same events as they are stored."""
+    """The same events as they are stored, with placeholders for paging answers."""
 
 
 def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> Plan:
@@ -66,7 +66,7 @@ def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> P
         for position, arrival in enumerate(batch.arrivals[known:], thread.length + 1)
     ]
     if new and records.any_exists(db, [event.id for event in new]):
-        # An erased thread of this name has the ids. The revision rises with each erasure, so it is unused.
+        # An erased thread of this name used these ids. Each erasure raises the revision, so use that.
         return plan(db, thread, batch, attempt=max(attempt + 1, records.revision(db)))
     hollow = [pages.hollowed(db, batch.thread_key[1], thread.id, event) for event in new]
     first = thread.length - known + 1
@@ -92,7 +92,7 @@ def draft(event: Event, *, key: str | None = None, message_digest: bytes | None 
 
 
 def drafts_at(db: Connection, thread: Thread, batch: Batch, positions: Sequence[int]) -> list[records.Draft]:
-    """For messages that go to given positions, which the caller frees before it applies them."""
+    """Drafts for messages at given positions. The caller must free the positions before ``apply``."""
     hollow = [
         pages.hollowed(db, batch.thread_key[1], thread.id, _event(new_id(), arrival, batch.at, position))
         for arrival, position in zip(batch.arrivals, positions, strict=True)

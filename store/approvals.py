@@ -63,7 +63,7 @@ def awaited(db: Connection, namespace: str) -> list[Request]:
 
 
 def grant(db: Connection, namespace: str, folder: Path, command: str) -> bool:
-    """Says no if the folder that the owner was shown is no longer the project's, or the note has gone."""
+    """Approves a command. Returns ``False`` if the project's folder has changed or the note is gone."""
     db.execute(
         f"""
         INSERT OR REPLACE INTO approvals

@@ -1,4 +1,4 @@
-"""Whole copies of the file. SQLite itself makes each one, so it is a snapshot, and no WAL is left stale."""
+"""Backup and restore through SQLite's backup API, so each copy is a snapshot with no stale WAL."""
 
 import glob
 import os
@@ -23,7 +23,7 @@ def kept_path(library: Path) -> Path:
 
 
 def kept_paths(library: Path) -> list[Path]:
-    """Of earlier restores. The file itself may be gone, if its WAL or its shelves are still there."""
+    """The libraries that earlier restores kept. A path is listed even if only its WAL or shelves remain."""
     prefix, digit = f"{os.path.realpath(library)}.replaced-", "[0-9]"
     pattern = f"{glob.escape(prefix)}{digit * 8}T{digit * 6}.{digit * 6}"
     suffixes = ("", "-wal", "-journal", "-shelves")
@@ -45,11 +45,11 @@ def copy_verified(source: Connection, origin: Path, copy: Path) -> int:
 
 
 def renew(copy: Path) -> int:
-    """Make a copy fit to be the library. Returns how many approvals that revoked."""
+    """Prepares a restored copy for use as the library. Returns the number of approvals revoked."""
     with explained(copy), closing(_open(copy)) as db:
         with db:
             migrations.migrate(db)
-            # Passage ids will repeat. Under a new name, nothing that Redis holds for the old ones arrives.
+            # Passage ids will be reused. A new library id keeps old results in Redis from applying.
             db.execute("UPDATE library SET id = lower(hex(randomblob(8))); DELETE FROM shelf_files")
             outbox.void_leases(db)
         db.execute("DELETE FROM approvals")  # They may have been revoked since, or be another machine's.
@@ -70,7 +70,7 @@ def erase_again(copy: Path, erased: Mapping[str, bool]) -> None:
             erasure.erase_again(db, erased)
 
 
-class Vacated:
+class LockedLibrary:
     """A library's file that no other connection has open, or can open."""
 
     def __init__(self, db: Connection) -> None:
@@ -89,7 +89,7 @@ class Vacated:
         return None
 
     def keep_as(self, kept: Path) -> None:
-        """Page for page and unchecked, since a damaged library may hold what no backup does."""
+        """Copies the file without checking it, since a damaged library may hold data that no backup has."""
         create_private(kept)
         try:
             with explained(kept), closing(_open(kept)) as db:
@@ -98,15 +98,15 @@ class Vacated:
             kept.unlink()
             raise
 
-    def become(self, copy: Path) -> None:
-        """One transaction: after a crash the library is all old or all new."""
+    def replace_with(self, copy: Path) -> None:
+        """Replaces the library with the copy in one transaction, so a crash leaves it all old or all new."""
         with closing(_open(copy)) as source, self._db.backup("main", source, "main") as backup:
             backup.step()
 
 
 @contextmanager
-def vacated(path: Path, kept: Path) -> Iterator[Vacated]:
-    """Refuses a library that is open anywhere. Files that SQLite cannot read at all move to ``kept``."""
+def locked_exclusively(path: Path, kept: Path) -> Iterator[LockedLibrary]:
+    """Locks the library exclusively, or refuses if it is open. Unreadable files are moved to ``kept``."""
     with explained(path):
         try:
             db = _seize(path) if path.exists() and path.stat().st_size else None
@@ -119,11 +119,14 @@ def vacated(path: Path, kept: Path) -> Iterator[Vacated]:
             create_private(path)
             db = _seize(path)
         with closing(db):
-            yield Vacated(db)
+            yield LockedLibrary(db)
 
 
 def _seize(path: Path) -> Connection:
-    """Each connection to a file with a WAL holds a shared lock on it, even while idle."""
+    """Takes an exclusive lock.
+
+    In WAL mode even an idle connection holds a shared lock, so this detects it.
+    """
     db = _open(path)
     try:
         db.pragma("locking_mode", "exclusive")
@@ -141,7 +144,7 @@ def _seize(path: Path) -> Connection:
 
 
 def _check_unlocked(path: Path) -> None:
-    """For a file that SQLite gives up on before it has asked for the lock."""
+    """Checks the lock of a file so damaged that SQLite fails before locking it."""
     file = apsw.VFSFile("", str(path), [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READWRITE, 0])
     try:
         file.xLock(apsw.SQLITE_LOCK_SHARED)
@@ -172,7 +175,7 @@ def _copy(source: Connection, target: Connection) -> None:
     _make_durable(target)
     with target.backup("main", source, "main") as backup:
         backup.step()  # In one step, or each write to the source would start it again.
-    # The copy says that it has a WAL. Without one it is a single file, which can be read from anywhere.
+    # Leave WAL mode, so that the copy is a single file that can be read anywhere.
     with suppress(*_UNREADABLE):
         target.pragma("schema_version")
         target.pragma("journal_mode", "delete")

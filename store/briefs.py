@@ -1,4 +1,4 @@
-"""What a brief reads. Of a project's notes, no query here visits more than it returns."""
+"""The queries of the brief. Each reads only as many of a project's notes as it returns."""
 
 import json
 from collections.abc import Sequence
@@ -32,9 +32,9 @@ class Row:
     author: str | None
     text: str
     details: dict[str, Any]
-    """As they were stored: an import may have put anything there."""
+    """Not validated: an import may have put anything here."""
     section: SectionName | None
-    """Of a note."""
+    """``None`` for a record that is not a note."""
 
 
 class Count(NamedTuple):
@@ -43,7 +43,7 @@ class Count(NamedTuple):
 
 
 class Exchange(NamedTuple):
-    """How a thread ends."""
+    """The last request and reply of a thread."""
 
     thread: str
     last_micros: int
@@ -56,7 +56,7 @@ def add_owner_instruction(db: Connection, seq: int) -> None:
 
 
 def counts(db: Connection, scope: Scope) -> dict[SectionName, Count]:
-    """Which of the teams' notes are repeats depends on the reader, so those are counted here."""
+    """Notes and checks per section. Team copies that this reader already has are subtracted."""
     query = f"""
         SELECT section, sum(notes), sum(checks) FROM (
             SELECT section, notes, checks FROM brief_counts
@@ -72,7 +72,7 @@ def counts(db: Connection, scope: Scope) -> dict[SectionName, Count]:
 
 
 def in_section(db: Connection, scope: Scope, section: SectionName, limit: int) -> list[Row]:
-    """Here and below, the newest first."""
+    """The section's notes, newest first."""
     return _notes(db, scope, "brief_notes_by_section", "n.section = :wanted", section, limit)
 
 
@@ -87,7 +87,7 @@ def with_checks(db: Connection, scope: Scope, limit: int) -> list[Row]:
 
 
 def last_handoff(db: Connection, scope: Scope, namespace: str) -> Row | None:
-    """The namespace's own: a team's says nothing of where this project stands."""
+    """The namespace's own latest handoff. Teams' handoffs are about other projects, and are ignored."""
     row = db.execute(
         f"""
         {_SELECT} FROM records r INDEXED BY handoffs JOIN bodies b ON b.record = r.seq
@@ -101,7 +101,7 @@ def last_handoff(db: Connection, scope: Scope, namespace: str) -> Row | None:
 
 
 def last_exchange(db: Connection, scope: Scope, namespace: str) -> Exchange | None:
-    """Of the namespace's shared thread that was last active, other than the reader's own and its ancestors.
+    """The end of the most recently active shared thread, other than the reader's own and its ancestors.
 
     Only that thread's own events are read, since a shared fork may have a private parent.
     """
@@ -142,7 +142,7 @@ def _last_said(db: Connection, scope: Scope, thread: int, role: str) -> Row | No
 def _notes(
     db: Connection, scope: Scope, index: str, condition: str, wanted: str | None, limit: int
 ) -> list[Row]:
-    """A namespace at a time, since only then is the index in the order wanted."""
+    """Newest first. It queries one namespace at a time, since the index is ordered only within one."""
     query = f"""
         {_SELECT} FROM brief_notes n INDEXED BY {index}
         CROSS JOIN records r ON r.seq = n.record CROSS JOIN bodies b ON b.record = n.record

@@ -1,4 +1,4 @@
-"""What hooks ask of the file. No query here needs an index in memory, or reads a whole namespace."""
+"""The queries of hooks. None needs an index in memory or reads a whole namespace."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from library_of_context.text.passages import traits
 
 
 class Held(NamedTuple):
-    """The events that a reader still has before it: those of its thread from this time on."""
+    """The events that the agent still has in its context: those of its thread from this time on."""
 
     thread: Thread
     since_micros: int
@@ -59,7 +59,7 @@ def has_event_at(db: Connection, thread: Thread, at_micros: int, key_prefix: str
 
 
 def last_requests(db: Connection, thread: Thread, limit: int) -> list[tuple[str, int, int]]:
-    """The id and whole span of what the user last said, the newest first."""
+    """The id and full span of the user's latest messages, newest first."""
     rows = db.execute(
         """
         SELECT id, octet_length(text) FROM records INDEXED BY requests JOIN bodies ON record = seq
@@ -96,7 +96,7 @@ def of_record(db: Connection, record_id: str, text: str) -> int | None:
 
 
 def recallable(db: Connection, scope: Scope, held: Held, passages: Sequence[int], limit: int) -> list[int]:
-    """The first of these that the reader may see and does not hold."""
+    """The first ``limit`` of these passages that are visible and not already in the agent's context."""
     rows = db.execute(
         f"""
         SELECT p.id FROM json_each(:passages) given

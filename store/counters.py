@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from library_of_context.store.connection import Connection
 
 LATENCY_BOUNDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, math.inf)
-"""Upper bounds in seconds of the buckets that a prepare is tallied in, as ``prepare_le:<bound>``."""
+"""Upper bounds in seconds of the latency buckets of ``prepare``, counted as ``prepare_le:<bound>``."""
 
 
 def add(db: Connection, namespace: int, amounts: Mapping[str, float]) -> None:

@@ -33,7 +33,7 @@ def calibrate(db: Connection, thread: int, calibration: object) -> None:
 
 
 def save_brief(db: Connection, thread: int, lines: Sequence[Line]) -> None:
-    """A record may have been erased since its line was made, and then the line is stored blank."""
+    """Stores the brief's lines. A line whose record has been erased meanwhile is stored without text."""
     db.execute("DELETE FROM brief_lines WHERE thread = ?", (thread,))
     db.executemany(
         """
@@ -50,7 +50,7 @@ def brief(db: Connection, thread: int) -> list[str]:
 
 
 def save_prompts(db: Connection, thread: int, prompts: Mapping[str, object]) -> None:
-    """By their digests. A trigger deletes a prompt once no desk uses it."""
+    """Stores prompts by digest. A trigger deletes a prompt once no desk uses it."""
     used = {digest for (digest,) in db.execute("SELECT digest FROM prompt_uses WHERE thread = ?", (thread,))}
     for digest in prompts.keys() - used:
         db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (digest, json.dumps(prompts[digest])))

@@ -20,7 +20,10 @@ _GOING = "(SELECT value FROM json_each(:going))"
 
 
 def find_by_id(db: Connection, namespace: int, scope: Scope, ids: Collection[str]) -> dict[str, int]:
-    """Only the namespace's own. A tombstone needs no thread, so that an erasure can be repeated."""
+    """Finds the namespace's own records.
+
+    Erased ones are found in any thread, so an erasure can be repeated.
+    """
     rows = db.execute(
         f"""
         SELECT r.id, r.seq FROM json_each(:given) CROSS JOIN records r ON r.id = json_each.value
@@ -42,13 +45,13 @@ def find_in_namespace(db: Connection, namespace: int) -> set[int]:
 
 
 def find_in_threads(db: Connection, threads: Collection[int]) -> set[int]:
-    """Their own events and protections, and not what they see of their ancestors."""
+    """The threads' own events and protections, without those inherited from ancestors."""
     query = f"SELECT seq FROM records WHERE thread IN {_GIVEN}"
     return _column(db.execute(query, {"given": json.dumps(list(threads))}))
 
 
 def find_at_or_under(db: Connection, namespace: int, key: str) -> set[int]:
-    """Files and folders. Keys are ASCII, so every one with a prefix sorts before the prefix and DEL."""
+    """Files and folders at or under a key. Keys are ASCII, so DEL after a prefix bounds the range."""
     rows = db.execute(
         """
         SELECT seq FROM records
@@ -61,7 +64,7 @@ def find_at_or_under(db: Connection, namespace: int, key: str) -> set[int]:
 
 
 def find_older(db: Connection, namespace: int, micros: int, thread: int | None) -> set[int]:
-    """A folder is left out while it has a later file, which would go with it."""
+    """Records older than a time. A folder with a newer file is left out, since that file would go with it."""
     rows = db.execute(
         f"""
         SELECT seq FROM records r
@@ -77,7 +80,7 @@ def find_older(db: Connection, namespace: int, micros: int, thread: int | None) 
 
 
 def threads_ended(db: Connection, namespace: int, micros: int) -> set[int]:
-    """Those with events of their own, and nothing from this time on."""
+    """Threads that have events of their own, and no record from this time on."""
     rows = db.execute(
         """
         SELECT thread FROM records WHERE namespace = ? AND thread IS NOT NULL
@@ -89,7 +92,7 @@ def threads_ended(db: Connection, namespace: int, micros: int) -> set[int]:
 
 
 def with_dependants(db: Connection, seqs: Collection[int]) -> dict[int, str]:
-    """The kind of each of these that is not erased yet, and of whatever holds the same text.
+    """These records and all that hold the same text, each with its kind. Erased ones are left out.
 
     That is a copy in any namespace, a folder's file, a file's part, the same part in another version, and a
     retired event of the same thread with the same text, which a client's retry or edit has left behind.
@@ -128,7 +131,7 @@ def with_dependants(db: Connection, seqs: Collection[int]) -> dict[int, str]:
 
 
 def with_marks(db: Connection, seqs: Collection[int]) -> dict[int, str]:
-    """As ``with_dependants``, and with the marks on the notes among them: all that an erasure takes."""
+    """Everything that an erasure takes: ``with_dependants``, plus the marks on the notes among them."""
     going = with_dependants(db, seqs)
     return going | with_dependants(db, notes.marks_of(db, going))
 
@@ -143,7 +146,7 @@ def _column(rows: Iterable[tuple[Any, ...]]) -> set[Any]:
 
 
 def erase_records(db: Connection, seqs: Collection[int]) -> list[int]:
-    """Returns the events that are queued again, having been embedded with the end of an erased one."""
+    """Erases records. Returns the events queued again because their vectors included erased text."""
     going = {"going": json.dumps(list(seqs))}
     pages.drop_quotes(db, seqs)
     followers = _drop_followers_vectors(db, going)
@@ -178,7 +181,10 @@ def erase_records(db: Connection, seqs: Collection[int]) -> list[int]:
 
 
 def erase_threads(db: Connection, ids: Collection[int]) -> None:
-    """What threads have besides records. Their rows stay, nameless, for tombstones and forks to refer to."""
+    """Erases the threads' names, desks and quotes.
+
+    The rows stay, since tombstones and forks refer to them.
+    """
     pages.drop_all_quotes(db, ids)
     db.execute(
         f"""
@@ -232,7 +238,7 @@ def erase_tallies(db: Connection, namespace: int) -> None:
 
 
 def erased_since(db: Connection, revision: int) -> bool:
-    """Whether any record was, in any namespace."""
+    """Whether any record in any namespace was erased after this revision."""
     query = """
         SELECT 1 FROM namespaces n CROSS JOIN records r INDEXED BY records_by_revision ON r.namespace = n.id
         WHERE r.revision > ? AND r.revision > 0 AND r.state = 'erased' LIMIT 1

@@ -1,4 +1,4 @@
-"""Reading a library out as lines, a row at a time. Parents precede their forks, and files their parts."""
+"""Reads a library as export lines, one row at a time. Parents come before forks, and files before parts."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -36,8 +36,8 @@ _RECORDS = """
     FROM records r LEFT JOIN bodies b ON b.record = r.seq LEFT JOIN threads t ON t.id = r.thread
     LEFT JOIN unmasked u ON u.record = r.seq
 """
-# Half a file would pass for the whole at the next ingest, so a file goes with its folder and its latest
-# version. A note and its mark go together, and an inherited protection brings the one that it is a copy of.
+# A file is exported with its folder and all its latest parts, or the next ingest would take it for whole.
+# A note and its mark go together, and an inherited protection brings the one that it is a copy of.
 _CHOSEN = f"""
     WITH RECURSIVE chosen (seq) AS (
         SELECT seq FROM records r WHERE position IS NULL AND {_MATCHES}
@@ -70,7 +70,7 @@ class Extent:
     """What to export. A record has to meet every condition."""
 
     namespace: int | None
-    """``None`` for all of them."""
+    """``None`` exports every namespace."""
     threads: Sequence[int] = ()
     labels: Sequence[str] = ()
     since_micros: int | None = None
@@ -120,7 +120,10 @@ def lines(db: Connection, extent: Extent) -> Iterator[Content]:
 def _events(
     db: Connection, extent: Extent, thread: int, last: int, spaces: dict[int, str]
 ) -> Iterator[RecordLine]:
-    """Positions have no gaps, so an event that the filters leave out becomes a stand-in, with no text."""
+    """A thread's events.
+
+    One that the filters exclude becomes an empty stand-in, so positions have no gaps.
+    """
     bindings = {**extent.bindings, "thread": thread, "last": last}
     within = "r.thread = :thread AND r.position <= :last"
     query = f"SELECT r.id FROM records r WHERE {within} AND r.state != 'erased' AND NOT ({_PASSES_FILTERS})"

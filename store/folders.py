@@ -51,13 +51,13 @@ def folder_id(db: Connection, namespace: int, key: str) -> str | None:
 
 
 def files_at(db: Connection, namespace: int, key: str) -> list[StoredFile]:
-    """The latest first. There are several only after an import from a library that read the same file."""
+    """The files with this key, latest first. Only an import can cause more than one."""
     rows = db.execute(f"{_FILES} AND r.key = ?", (namespace, key))
     return sorted(map(_file, rows), key=lambda file: (file.current, file.at_micros), reverse=True)
 
 
 def current_files_under(db: Connection, namespace: int, prefix: str) -> Iterator[StoredFile]:
-    """Keys are ASCII, so every one with the prefix sorts before the prefix and DEL."""
+    """The current files under a prefix. Keys are ASCII, so DEL after the prefix bounds the range."""
     query = f"{_FILES} AND r.key > ? AND r.key < ? AND r.state = 'current'"
     return map(_file, db.execute(query, (namespace, prefix, prefix + "\x7f")))
 
@@ -87,7 +87,7 @@ def move_file(db: Connection, file: int, folder: str) -> None:
 def add_parts(
     db: Connection, namespace: int, file_id: str, parts: Sequence[records.Draft], earlier: dict[bytes, int]
 ) -> list[int]:
-    """A part whose digest is among the ``earlier`` takes that part's vectors. Returns each ``seq``."""
+    """Inserts parts and returns each ``seq``. A part whose digest is in ``earlier`` reuses its vectors."""
     added = []
     for part in parts:
         seq = records.insert(db, namespace, part, priority=records.BULK_PRIORITY)
@@ -116,7 +116,7 @@ def retire_file(db: Connection, file: StoredFile) -> None:
 
 
 def restore_parts(db: Connection, file: StoredFile) -> list[int]:
-    """Returns each ``seq``. A part that was retired before it was embedded is queued again."""
+    """Makes the latest parts current again, queues any that lack vectors, and returns each ``seq``."""
     query = f"SELECT r.seq, r.id {_PARTS} AND r.at = :at AND r.state = 'retired'"
     ids: dict[int, str] = dict(db.execute(query, {"file": file.seq, "at": file.at_micros}))
     records.set_state(db, ids.values(), "current")

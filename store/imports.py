@@ -12,7 +12,7 @@ from library_of_context.store.folders import PART_OF
 from library_of_context.store.pages import Piece
 
 STAND_IN = b""
-"""The digest of a tombstone that only holds a position. That of an erased record is NULL."""
+"""The digest of a placeholder that only fills a position. An erased record's digest is NULL."""
 
 
 KEY_PREFIX = "import:"
@@ -93,7 +93,7 @@ def lacks_parts(db: Connection, file: StoredRecord) -> bool:
 
 
 def insert_tombstone(db: Connection, namespace: int, thread_id: int | None, line: RecordLine) -> None:
-    """Of the line it keeps what an erasure would."""
+    """Inserts a tombstone with only the fields that an erasure keeps."""
     db.execute(
         """
         INSERT INTO records (id, namespace, kind, state, at, thread, position, role, format, key, digest)
@@ -115,7 +115,7 @@ def page_namespace(db: Connection, page_id: str) -> int | None:
 def insert_page(
     db: Connection, thread_id: int, page_id: str, digest: bytes | None, pieces: Sequence[Piece]
 ) -> None:
-    """Events refer to a page by its id, so it goes in even if its digest is unknown or taken."""
+    """Inserts a page even if its digest is missing or taken, since events refer to it by id."""
     db.execute(
         """
         INSERT INTO pages (thread, digest, id, pieces) VALUES (?1, iif(
@@ -134,7 +134,7 @@ class TurnPlace:
 
 
 def turn_by_id(db: Connection, namespace: str, record_id: str, key: str) -> TurnPlace | None:
-    """The key tells the turn from a record that has its id by chance. Erasing a thread drops its keys."""
+    """Finds an imported turn. The key guards against an id collision; erased threads have no keys."""
     query = f"{_SELECT} AND r.id = ? AND (r.key = ? OR r.key IS NULL AND r.state = 'erased')"
     row = db.execute(query, (namespace, record_id, key)).get
     return TurnPlace(*row) if row else None
@@ -146,7 +146,7 @@ def turn_by_key(db: Connection, namespace: str, thread: str, key: str) -> TurnPl
 
 
 def has_other_events(db: Connection, thread: int) -> bool:
-    """Whether it has any that no import wrote."""
+    """Whether the thread has any event that was not imported."""
     query = """
         SELECT 1 FROM records
         WHERE thread = ? AND position IS NOT NULL AND ifnull(key, '') NOT GLOB ? LIMIT 1
@@ -155,12 +155,12 @@ def has_other_events(db: Connection, thread: int) -> bool:
 
 
 def add_shared_thread(db: Connection, namespace: str, name: str) -> threads.Thread:
-    """Nothing has seen it private, so the library's revision stays as it is."""
+    """Creates a shared thread. It was never private, so the library's revision need not change."""
     query = "INSERT INTO threads (namespace, name, shared) VALUES (?, ?, 1)"
     db.execute(query, (namespaces.ensure(db, namespace), name))
     return threads.find(db, namespace, name)
 
 
 def set_branch_of(db: Connection, branch: int, thread: int) -> None:
-    """Nobody asked for the branch, so it is shared and erased with the thread that has the name."""
+    """Marks an automatic branch, so that it is shared and erased with the thread that it came from."""
     db.execute("UPDATE threads SET branch_of = nullif(?, 0) WHERE id = ?", (thread, branch))

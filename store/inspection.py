@@ -1,4 +1,4 @@
-"""Looking at a file that may be a backup, damaged or not ours, without making or upgrading anything."""
+"""Inspects a file that may be a backup, damaged or not a library, without creating or upgrading anything."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -43,12 +43,12 @@ def looking_at(path: Path, patience_seconds: float) -> Iterator[Connection]:
 
 
 def was_opened(path: Path) -> bool:
-    """Whether a library at this path has ever been in use, whatever has become of its file."""
+    """Whether a library was ever opened at this path, judging by its lock file."""
     return Path(f"{path.resolve()}-lock").exists()
 
 
 def is_database(path: Path) -> bool:
-    """A library is not read here, since closing its file would drop this process's locks on it."""
+    """Whether the file is a SQLite database. An opened library is not read: that would release our locks."""
     if not path.is_file():
         return False
     if was_opened(path):
@@ -58,7 +58,7 @@ def is_database(path: Path) -> bool:
 
 
 def is_sound(db: Connection, table: str | None = None) -> bool:
-    """Reads the whole table, or the whole file."""
+    """Runs SQLite's quick check, which reads the whole table or the whole file."""
     try:
         verdict = db.execute("SELECT * FROM pragma_quick_check(?) LIMIT 1", (table or 1,)).get
     except apsw.CorruptError:

@@ -23,12 +23,12 @@ def insert(db: Connection, namespace: int, passage: int, passage_terms: Collecti
 
 
 def clear(db: Connection) -> None:
-    """It reads nothing, so it works on an index that is damaged."""
+    """Empties the index without reading it, so this also works when it is damaged."""
     db.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
 
 
 def postings(db: Connection, namespace: int, term: str) -> str:
-    """The ids of the passages with this term, ascending, between commas: far faster than a row each."""
+    """The ids of the passages with this term, ascending, as one comma-separated string for speed."""
     query = f'"{namespace}_{term.removesuffix(WILDCARD)}"' + "*" * term.endswith(WILDCARD)
     found: str | None = db.execute(
         "SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ?", (query,)

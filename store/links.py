@@ -40,7 +40,7 @@ def neighbours(db: Connection, scope: Scope, record_id: str, limit: int) -> list
 
 
 def relations(db: Connection, source_id: str, target_id: str) -> tuple[str, ...]:
-    """Those of the links from one record to another. The caller has seen both."""
+    """The relations from one record to another. The caller must have checked that both are visible."""
     rows = db.execute(
         """
         SELECT relation FROM links

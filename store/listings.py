@@ -25,7 +25,7 @@ _WANTED = f"""
     AND {VISIBLE} AND NOT {REPEATED}
 """
 _WITH_ANY = "SELECT DISTINCT record FROM labels WHERE label IN (SELECT value FROM json_each(:any_of))"
-# No fewer than VISIBLE admits, found without passing over other threads' private events.
+# A superset of what VISIBLE admits, found without scanning other threads' private events.
 _WITHIN_REACH = """
     WITH open AS (
         SELECT id FROM threads
@@ -51,7 +51,7 @@ class Selection:
     since_micros: int | None = None
     until_micros: int | None = None
     kinds: Sequence[Kind] = ()
-    """None named means all but folders, files and marks."""
+    """Empty means every kind except folders, files and marks."""
 
     @property
     def bindings(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def page(
 def label_counts(
     db: Connection, scope: Scope, selection: Selection, prefix: str, limit: int, offset: int
 ) -> list[LabelCount]:
-    """In order of their code points. Of the selection, the kinds and times apply."""
+    """Labels with their counts, in code point order. Only the selection's kinds and times apply."""
     bindings = {**scope.bindings, **selection.bindings, "prefix": prefix, "limit": limit, "offset": offset}
     if few := _fewest(db, [_WITHIN_REACH], bindings):
         source = f"{_records_of(few)} CROSS JOIN labels l ON l.record = r.seq"
@@ -115,7 +115,7 @@ def label_counts(
 
 
 def _fewest(db: Connection, queries: Sequence[str], bindings: dict[str, Any]) -> str | None:
-    """The query with the fewest rows, if any has few. None is counted further than the best so far."""
+    """The query with the fewest rows, or ``None`` if all have many. Counting stops at the best so far."""
     best, fewest = None, FEW_RECORDS
     for query in queries:
         count = db.execute(f"SELECT count(*) FROM ({query} LIMIT :most)", {**bindings, "most": fewest}).get

@@ -1,4 +1,4 @@
-"""The queue that writers stand in.
+"""A file lock that queues writers fairly.
 
 SQLite makes a blocked writer sleep and retry, so a busy neighbour can starve it for seconds. Waiting on
 a file lock first wakes it as soon as the file is free. Windows has no such lock, and relies on SQLite's.
@@ -22,7 +22,7 @@ RETRY_SECONDS = 0.002
 
 
 class WriteLock:
-    """Each writer opens the file for itself, so the lock also holds between threads, and ends on closing."""
+    """Each writer opens the lock file itself, so the lock also works between threads. Closing releases it."""
 
     def __init__(self, path: Path, patience_seconds: float | None = None) -> None:
         self._path, self._patience_seconds = path, patience_seconds

@@ -1,7 +1,7 @@
-"""What each namespace holds, for a caller that asks again and again.
+"""Counts of each namespace's records and vectors, for metrics.
 
-Counting a million rows is too slow to do at every scrape, so a census counts only the rows that are new
-since the last. It starts afresh when any that it had counted have gone.
+Counting a million rows at every scrape is too slow, so only new rows are counted. The count starts again when
+rows have been deleted.
 """
 
 from collections import Counter
@@ -15,7 +15,7 @@ from library_of_context.store.connection import Connection
 @dataclass(frozen=True, slots=True)
 class NamespaceCounts:
     records: int
-    """Without the erased, whose tombstones the watermarks still count."""
+    """Erased records are not counted here, though the watermarks count them."""
     vectors: int
     watermarks: progress.Watermarks
 
@@ -56,7 +56,7 @@ class NamespaceStats:
         """By namespace and stage: where the gap last was, and how many records came before it."""
 
     def _count_new(self, db: Connection) -> None:
-        # Left to choose, SQLite would save itself the sort by walking a whole index.
+        # Without NOT INDEXED, SQLite would scan a whole index to avoid a sort.
         new_records = """
             SELECT namespace, count(*), sum(state = 'erased'), max(seq)
             FROM records NOT INDEXED WHERE seq > ? GROUP BY namespace

@@ -19,7 +19,7 @@ SUPERSEDES = "supersedes"
 """The link from a successor to the note that it amends, supersedes or resolves."""
 
 
-Occasion: TypeAlias = Literal["note", "mark", "successor"]
+EntryKind: TypeAlias = Literal["note", "mark", "successor"]
 
 _ENTRIES = "records e INDEXED BY notes_in_order WHERE e.namespace = :namespace AND e.kind IN ('note', 'mark')"
 
@@ -123,10 +123,10 @@ class ShelfProgress:
 
 @dataclass(frozen=True, slots=True)
 class ShelfEntry:
-    """The writing of a note, its marking, or the arrival of a successor that its mark could not yet name."""
+    """One entry of a shelf file: a note, a mark on it, or a successor that came after the mark."""
 
     note: Note
-    occasion: Occasion
+    entry_kind: EntryKind
 
 
 def shelves_of(db: Connection, namespaces: Sequence[int]) -> dict[int, str]:
@@ -155,11 +155,11 @@ def last_shelf_entry(db: Connection, namespace: int) -> int:
 def shelf_entries_after(
     db: Connection, namespace: int, shelf: Shelf, seq: int, most: int
 ) -> tuple[list[ShelfEntry], int]:
-    """The shelf's share of the next ``most`` notes and marks, and the ``seq`` of the last of those."""
+    """This shelf's entries among the next ``most`` notes and marks, and the last ``seq`` that was read."""
     rows = db.execute(
         f"""
         WITH batch AS (SELECT seq, id, kind, key FROM {_ENTRIES} AND seq > :seq ORDER BY seq LIMIT :most),
-        due (seq, occasion, note_id) AS (
+        due (seq, entry_kind, note_id) AS (
             SELECT seq, kind, iif(kind = 'mark', key, id) FROM batch
             UNION ALL
             SELECT batch.seq, 'successor', earlier.id FROM batch
@@ -169,22 +169,22 @@ def shelf_entries_after(
                 ON mark.namespace = :namespace AND mark.key = earlier.id AND mark.thread IS NULL
             WHERE mark.kind = 'mark' AND mark.seq < batch.seq
         )
-        SELECT seq, occasion, (
+        SELECT seq, entry_kind, (
             SELECT note.id FROM records note JOIN bodies ON record = note.seq
             WHERE note.id = note_id AND details ->> 'shelf' = :shelf
         )
-        FROM due ORDER BY seq, occasion, note_id
+        FROM due ORDER BY seq, entry_kind, note_id
         """,
         {"namespace": namespace, "shelf": shelf, "seq": seq, "most": most},
     )
-    found = cast("list[tuple[int, Occasion, str | None]]", rows.fetchall())
+    found = cast("list[tuple[int, EntryKind, str | None]]", rows.fetchall())
     notes = records.by_id(db, (id_ for _, _, id_ in found if id_))
-    entries = [ShelfEntry(cast(Note, notes[id_]), occasion) for _, occasion, id_ in found if id_]
+    entries = [ShelfEntry(cast(Note, notes[id_]), entry_kind) for _, entry_kind, id_ in found if id_]
     return entries, found[-1][0] if found else seq
 
 
 def shelf_is_outdated(db: Connection, namespace: int, file: ShelfProgress) -> bool:
-    """Whether an entry changed in a way that no mark tells of, as when it is erased or withdrawn."""
+    """Whether a written entry has changed without a mark, as when it is erased or withdrawn."""
     query = """
         SELECT 1 FROM records r INDEXED BY records_by_revision
         WHERE namespace = :namespace AND revision > :revision AND revision > 0

@@ -1,8 +1,8 @@
-"""The queue of record: a row for each record that still wants a vector.
+"""The outbox: the durable indexing queue, with a row for each record that still needs a vector.
 
-A row is waiting, leased or quarantined. A lease ends unless it is renewed, so a holder's death costs
-seconds. Work counts only while its lease is still the row's, so whatever requeues a record also voids
-the work that is under way on it.
+A row is waiting, leased or quarantined. A lease expires unless it is renewed, so work resumes seconds after
+its holder dies. A result is accepted only while the row has the same lease, so queueing a record again also
+cancels the work in progress on it.
 """
 
 import json
@@ -20,11 +20,11 @@ RETRY_SECONDS = 0.5
 """The wait after a record's first failure. It doubles with each."""
 MOST_FAILURES = 3
 LONGEST_WAIT_SECONDS = LEASE_SECONDS + 1
-"""No lease or retry ends later than this. A row that seems to was written before the clock stepped back."""
+"""No lease or retry is further ahead than this. A later time means that the clock was set back."""
 WORKER_DIED = "A worker died while embedding it."
-"""A record with this error is a suspect, and is leased alone."""
+"""A record with this error may have caused the crash, so it is next leased alone."""
 _UNWATCHED = "unwatched-"
-"""Starts the token of a lease whose holder embeds the texts itself. No dispatcher will report its death."""
+"""The token prefix of a lease whose holder embeds the texts itself. Nobody reports that holder's crash."""
 
 _WANTED = """
     FROM passages p JOIN records r ON r.seq = p.record AND r.state = 'current'
@@ -52,7 +52,7 @@ def wait_range() -> tuple[int, int]:
 
 
 def has_ready(db: Connection, passages: int = 1) -> bool:
-    """Whether the records that nobody holds have so many passages. An erased record counts as one."""
+    """Whether at least this many passages are ready to be leased. An erased record counts as one."""
     query = f"SELECT 1 FROM (SELECT record {_READY}) LEFT JOIN passages USING (record) LIMIT 1 OFFSET ?"
     return bool(db.execute(query, (*wait_range(), passages - 1)).get)
 
@@ -96,7 +96,7 @@ def give_back(db: Connection, token: str) -> None:
 
 
 def blame(db: Connection, token: str) -> None:
-    """End a lease whose worker died. Only a record that was a suspect already, and so alone, has failed."""
+    """Ends a lease whose worker died. Its records become suspects; one that already was gets a failure."""
     suspects = db.execute("SELECT record FROM outbox WHERE lease = ? AND error = ?", (token, WORKER_DIED))
     _fail(db, {record: WORKER_DIED for (record,) in suspects})
     db.execute("UPDATE outbox SET error = ? WHERE lease = ?", (WORKER_DIED, token))
@@ -104,7 +104,7 @@ def blame(db: Connection, token: str) -> None:
 
 
 def void_leases(db: Connection) -> None:
-    """End every lease. A job can outlive its hold on a record, so rows cannot say which jobs have a text."""
+    """Ends every lease. All must go, since a job can hold a text after losing that record's lease."""
     db.execute("UPDATE outbox SET lease = NULL, available_at = 0 WHERE lease IS NOT NULL")
 
 
@@ -139,7 +139,7 @@ def settle(db: Connection, token: str, errors: Mapping[int, str]) -> None:
 
 
 def requeue(db: Connection, records: Collection[int] | None = None) -> int:
-    """Queue these records, or all, afresh if they lack a vector. Returns how many do."""
+    """Queues again those of these records, or of all, that lack a vector. Returns how many."""
     chosen = "true" if records is None else "seq IN (SELECT value FROM json_each(:records))"
     db.execute(
         f"""

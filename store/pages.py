@@ -1,7 +1,7 @@
-"""What the paging tools answered, kept as references to records.
+"""The answers of the paging tools, stored as references to records.
 
-The event that carries such an answer is stored hollow, with the page's mark in place of the text, and is
-filled in when it is read. So the quoted text is never found twice, and erasing it erases it here too.
+The event that carries an answer is stored "hollow", with a placeholder for the text, and is filled in when it
+is read. So search never finds the quoted text twice, and erasing a record also erases its quotes.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ LONGEST_PAGE = 1_000_000
 
 
 def save(db: Connection, thread: int, pieces: Sequence[Piece]) -> str:
-    """Returns the page's text."""
+    """Stores a page, and returns its text."""
     text = _text(db, pieces)
     db.execute(
         "INSERT OR IGNORE INTO pages (thread, digest, id, pieces) VALUES (?, ?, ?, ?)",
@@ -35,7 +35,7 @@ def save(db: Connection, thread: int, pieces: Sequence[Piece]) -> str:
 
 
 def hollowed(db: Connection, namespace: str, thread: int, event: Event) -> Event:
-    """The event with a mark for each result that is a page of any thread in the namespace.
+    """The event, with a placeholder for each result that is a page of a thread in the namespace.
 
     An answer may be handed to a fork, or to a thread that has been erased and started again.
     """
@@ -87,9 +87,9 @@ def filled(db: Connection, record: AnyRecord) -> AnyRecord:
 def drop_quotes(
     db: Connection, seqs: Collection[int], *, readers: Collection[int] | None = None
 ) -> list[str]:
-    """Take out what pages know of records that are being erased, or that the threads ``readers`` lose.
+    """Removes the quotes of these records from all pages, or only from those of the threads ``readers``.
 
-    The words before a quote go too, since they name its source. Returns the ids of the pages that changed.
+    The label before a quote is removed too, since it names the source. Returns the ids of the changed pages.
     """
     query = "SELECT id FROM records WHERE seq IN (SELECT value FROM json_each(?))"
     going = {record_id for (record_id,) in db.execute(query, (json.dumps(list(seqs)),))}
@@ -97,7 +97,10 @@ def drop_quotes(
 
 
 def drop_all_quotes(db: Connection, threads: Collection[int]) -> None:
-    """For threads that are being erased. Their pages stay, empty, since one may yet be handed in."""
+    """Removes all quotes from these threads' pages.
+
+    The pages stay, since a caller may still send one back.
+    """
     _drop(db, threads, lambda _: True)
 
 
@@ -135,7 +138,7 @@ def _find(db: Connection, namespace: str, thread: int, text: str) -> str | None:
 
 
 def _is_left_of(db: Connection, pieces: Sequence[Piece], text: str) -> bool:
-    """Whether the text has, in order, all that is left of a page that lost quotes."""
+    """Whether the text contains, in order, what remains of a page after some quotes were removed."""
     first, *middle, last = _texts(db, pieces)
     start = len(first)
     for part in middle:
@@ -166,7 +169,7 @@ def _drop(db: Connection, threads: Collection[int] | None, goes: Callable[[str],
 
 
 def _drop_event_digests(db: Connection, pages: Collection[str]) -> None:
-    """An event that awaits its reply keeps its digest, by which a retry is recognised."""
+    """Clears the digests of events that carry these pages. An unanswered one keeps it, to detect retries."""
     answered = db.execute(
         """
         SELECT r.seq FROM records r JOIN bodies b ON b.record = r.seq

@@ -1,4 +1,4 @@
-"""Reading passages: what an index needs to know of each, and the text of those that rank."""
+"""Reads passages: the facts that the in-memory index needs, and the text of ranked results."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ def news(db: Connection, namespace: int) -> tuple[int, int, int, int]:
 
 
 def facts_after(db: Connection, namespace: int, passage: int) -> Iterator[tuple[Any, ...]]:
-    """For each later passage: the columns of a catalog, in the order that it lists them."""
+    """For each later passage, the columns of ``Catalog``, in its order."""
     return db.execute(
         """
         SELECT p.id, p.record, p.end - p.start, ifnull(r.thread, 0), ifnull(r.position, 0), r.at,
@@ -116,7 +116,7 @@ def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Passage]:
 
 
 def at_spans(db: Connection, spans: Sequence[tuple[str, int, int]]) -> list[Passage]:
-    """For each record's id and span, in order. That of an erased record has no text."""
+    """A passage for each (record id, start, end), in order. Its text is empty if the record was erased."""
     rows = db.execute(
         f"""
         SELECT r.seq, span.value ->> 1, span.value ->> 2, r.id, r.at, {_SOURCE}

@@ -1,4 +1,4 @@
-"""How far indexing has come. Work finishes out of order, so a watermark stops before the first gap."""
+"""Indexing progress and backlog. Work finishes out of order, so a watermark stops at the first gap."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ _BACKLOG = """
 
 @dataclass(frozen=True, slots=True)
 class Watermarks:
-    """Everything up to each mark is in the file, has its vectors, and is in this process's index."""
+    """How many records, without a gap, are stored, have their vectors, and are in this process's index."""
 
     recorded: int = 0
     embedded: int = 0
@@ -44,16 +44,16 @@ def backlog(db: Connection, namespace: int) -> Backlog:
 
 
 def backlogs(db: Connection) -> dict[int, Backlog]:
-    """Of each namespace that has one, in one pass over the queue."""
+    """The backlog of every namespace that has one, read in one pass."""
     query = f"SELECT namespace, {_BACKLOG} FROM outbox GROUP BY namespace"
     rows = db.execute(query, _times())
     return {namespace: Backlog(*counts) for namespace, *counts in rows}
 
 
 def stalled(db: Connection) -> bool:
-    """Whether a lease's holder has fallen silent, or work waits and no indexer has shown life.
+    """Whether a lease is not being renewed, or work is waiting and no indexer has been active.
 
-    A time far ahead counts like one far back, because the clock has stepped back since it was written.
+    A time far in the future counts as old, because it means that the clock was set back.
     """
     return bool(
         db.execute(
@@ -109,7 +109,7 @@ def quarantine(db: Connection, namespace: int, most: int) -> dict[str, str]:
 
 
 def namespace_watermarks(db: Connection, namespace: int, cursor: int | None) -> Watermarks:
-    """Counts of records. With no ``cursor`` the index is not loaded, and will start with every vector."""
+    """Watermarks in records. ``cursor`` is the index's last vector, or ``None`` if it is not loaded."""
     recorded, embedded, indexed = db.execute(
         f"""
         WITH gaps AS MATERIALIZED (
@@ -127,7 +127,7 @@ def namespace_watermarks(db: Connection, namespace: int, cursor: int | None) -> 
 
 
 def thread_watermarks(db: Connection, namespace: int, thread_name: str, cursor: int | None) -> Watermarks:
-    """Positions in the thread. ``cursor`` is as for a namespace."""
+    """Watermarks as positions in the thread. ``cursor`` is as in ``namespace_watermarks``."""
     row = db.execute(
         f"""
         SELECT length,

@@ -16,7 +16,7 @@ from library_of_context.text.passages import cut_passages, traits
 
 TURN_PRIORITY, BULK_PRIORITY = 0, 1
 
-# Text crosses as bytes, since SQLite's text interface refuses lone surrogates.
+# Text is passed as bytes, since SQLite's text interface refuses lone surrogates.
 SELECT = """
     SELECT r.id, r.kind, r.state, r.at, r.author, r.heading, r.position, r.role, r.format,
            CAST(b.text AS BLOB), CAST(b.message AS BLOB), b.details,
@@ -36,7 +36,7 @@ class DraftPassage:
     start: int
     end: int
     terms: str
-    """Between spaces. A set of them would take twenty times the memory of the text."""
+    """Separated by spaces. A set would take twenty times the memory of the text."""
     traits: int
     wants_vector: bool
     keywords_due: bool = False
@@ -44,7 +44,7 @@ class DraftPassage:
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A record with the slow work done, so that the write lock is held only for the inserts."""
+    """A record already split and analysed, so that the write lock is held only for the inserts."""
 
     record: Record
     data: bytes
@@ -62,10 +62,10 @@ def draft(
     digest: bytes | None = None,
     deadline: float = math.inf,
 ) -> Draft:
-    """With ``most_vectors``, the passages in the middle of a long record get keywords only.
+    """Splits a record into passages and finds their keywords.
 
-    Passages that are not reached by ``deadline``, on the monotonic clock, get their keywords from
-    ``captured.add_due_keywords``.
+    With ``most_vectors``, the passages in the middle of a long record get no vector. Passages not reached by
+    ``deadline``, on the monotonic clock, get their keywords later from ``captures.add_due_keywords``.
     """
     data = to_bytes(record.text)
     spans = cut_passages(data) if searchable else []
@@ -146,7 +146,7 @@ def link(db: Connection, source: int, relation: str, target_id: str) -> None:
 
 
 def set_state(db: Connection, ids: Collection[str], state: State) -> None:
-    """Desks and indexes in every process notice through the library's revision."""
+    """Changes the records' state and raises the library's revision, so that every process notices."""
     db.execute(
         "UPDATE records SET state = ?, revision = ? WHERE id IN (SELECT value FROM json_each(?))",
         (state, next_revision(db), json.dumps(list(ids))),

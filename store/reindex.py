@@ -1,7 +1,7 @@
-"""Rebuilding keywords and vectors from the records, a batch a transaction.
+"""Rebuilds keywords and vectors from the records, one batch per transaction.
 
-A batch gets new keywords, loses its vectors and is queued for new ones in one commit. So wherever it
-stops, every record is found by keywords, and has its vectors or will get them.
+A batch gets new keywords, loses its vectors and is queued for new ones in one commit. So after an
+interruption every record can be found by keyword, and has its vectors or will get them.
 """
 
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from library_of_context.store.connection import Connection, Store
 from library_of_context.store.spans import read_spans
 
 BATCH_PASSAGES = 200
-"""Few enough that other writers hardly wait."""
+"""Small enough that other writers wait only briefly."""
 
 
 def rebuild(store: Store) -> Iterator[int]:
-    """Yields the number of passages done, after each commit. Those written meanwhile are left alone."""
+    """Yields the number of passages done after each commit. Passages written meanwhile are skipped."""
     with store.reading() as db:
         last: int = db.execute("SELECT ifnull(max(id), 0) FROM passages").get
         salvageable = inspection.is_sound(db, "keywords")
@@ -35,7 +35,7 @@ def rebuild(store: Store) -> Iterator[int]:
 
 
 def _rebuild_batch(db: Connection, after: int, last: int) -> tuple[int, int]:
-    """Returns the id that it came to, and how many passages that was."""
+    """Returns the last passage id of the batch, and its number of passages."""
     rows: list[Any] = db.execute(
         """
         SELECT p.record, p.start, p.end, p.id, p.namespace, r.heading

@@ -9,8 +9,8 @@ from library_of_context.store import namespaces, records
 from library_of_context.store.connection import Connection
 from library_of_context.store.threads import UNBORN, Thread
 
-# A fork does not see what its ancestors said after it left them, even where they are shared.
-# Nor their protections, which have no position: it has its own copies of those that it inherited.
+# A fork does not see its ancestors' events after the fork point, even if those threads are shared.
+# It does not see their protections either: it has its own copies of those that it inherited.
 VISIBLE = """
     r.namespace IN (SELECT value FROM json_each(:namespaces))
     AND CASE
@@ -24,7 +24,7 @@ VISIBLE = """
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Some namespaces' shared records, and one thread's own."""
+    """The shared records of some namespaces, and the records of one thread and its ancestors."""
 
     namespaces: tuple[int, ...]
     lineage: tuple[tuple[int, int], ...]
@@ -44,7 +44,7 @@ class Scope:
 
 
 def read(db: Connection, scope: Scope, record_id: str) -> Record | None:
-    """As it is stored: the answers of paging tools are hollow."""
+    """The record as stored, if it is visible. Paging answers are not filled in."""
     row = db.execute(
         f"{records.SELECT} WHERE r.id = :id AND {VISIBLE}", {"id": record_id, **scope.bindings}
     ).get

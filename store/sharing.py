@@ -21,7 +21,7 @@ REPEATED = f"""EXISTS (
     AND twin.seq < r.seq AND twin.kind = r.kind AND twin.state = 'current' AND twin.thread IS NULL
     AND twin.namespace IN (SELECT value FROM json_each(:namespaces))
 )"""
-"""Whether ``r`` is a copy whose reader has it already. Within a kind, no filter tells the two apart."""
+"""SQL: whether ``r`` is a copy of a record of the same kind that the reader can already see."""
 
 _APPROVED_COPY = f"""(
     SELECT copy.id FROM links JOIN records copy ON copy.seq = source
@@ -38,7 +38,7 @@ _PROPOSALS = f"""
 """
 
 
-class Standing(NamedTuple):
+class CopyStatus(NamedTuple):
     id: str
     team: str | None
     status: Literal["promoted"] | ProposalStatus
@@ -55,7 +55,7 @@ def home(db: Connection, record_id: str) -> tuple[str, bool]:
 
 
 def ancestry(db: Connection, record_id: str) -> list[str]:
-    """The record and all that it is a copy of, the original first."""
+    """The ids of the record and of all that it was copied from, the original first."""
     rows = db.execute(
         f"""
         WITH RECURSIVE line (seq) AS (
@@ -95,7 +95,7 @@ def replaced_by(db: Connection, note_id: str) -> list[str]:
 
 
 def set_successor(db: Connection, copy_id: str, successor_id: str) -> None:
-    """A copy is marked at once, and its successor may reach the team much later."""
+    """Names the successor in a copy's mark. The successor may reach the team long after the mark."""
     db.execute(
         """
         UPDATE bodies SET details = json_set(details, '$.successor', :successor) WHERE record IN (
@@ -125,7 +125,7 @@ def earlier_twins(db: Connection, seqs: Sequence[int]) -> list[tuple[int, int, s
 
 def proposals(
     db: Connection, team: str | None, status: str | None, limit: int, offset: int
-) -> list[Standing]:
+) -> list[CopyStatus]:
     """Oldest first."""
     rows = db.execute(
         f"""
@@ -134,11 +134,11 @@ def proposals(
         """,
         {"name": team and PROPOSALS_PREFIX + team, "status": status, "limit": limit, "offset": offset},
     )
-    return [Standing(*row) for row in rows]
+    return [CopyStatus(*row) for row in rows]
 
 
-def proposal(db: Connection, record_id: str) -> Standing | None:
-    """By its own id, or that of the team's copy."""
+def proposal(db: Connection, record_id: str) -> CopyStatus | None:
+    """Finds a proposal by its own id, or by the id of the team's copy."""
     row = db.execute(
         f"""
         {_PROPOSALS} AND r.seq IN (
@@ -149,7 +149,7 @@ def proposal(db: Connection, record_id: str) -> Standing | None:
         """,
         {"id": record_id},
     ).fetchone()
-    return Standing(*row) if row else None
+    return CopyStatus(*row) if row else None
 
 
 def seq_of(db: Connection, record_id: str) -> int:
@@ -158,16 +158,16 @@ def seq_of(db: Connection, record_id: str) -> int:
 
 
 def withdraw_team_text(db: Connection, team: int, member: int) -> None:
-    """For a namespace that leaves a team."""
+    """Removes a team's text from the desks and paging answers of a namespace that leaves it."""
     lent = [seq for (seq,) in db.execute("SELECT seq FROM records WHERE namespace = ?", (team,))]
     readers = [id_ for (id_,) in db.execute("SELECT id FROM threads WHERE namespace = ?", (member,))]
     _take_back(db, lent, readers, recalled=lent)
 
 
 def withdraw_thread_text(db: Connection, thread: int) -> None:
-    """For a thread that stops being shared. Its forks keep what they inherited.
+    """Removes a thread's text from other threads' paging answers when it stops being shared.
 
-    A desk that only recalled it stays, and is laid afresh with its next request.
+    Its forks keep what they inherited. A desk that only recalled the text is rebuilt at its next request.
     """
     lent = [seq for (seq,) in db.execute("SELECT seq FROM records WHERE thread = ?", (thread,))]
     outsiders = db.execute(
@@ -186,7 +186,7 @@ def withdraw_thread_text(db: Connection, thread: int) -> None:
 def _take_back(
     db: Connection, lent: Sequence[int], readers: Sequence[int], recalled: Sequence[int] = ()
 ) -> None:
-    """A desk with a changed answer or one of ``recalled`` is dropped: its latest request can be read."""
+    """Drops the quotes, and any desk that shows one or a ``recalled`` record: stored desks can be read."""
     changed = pages.drop_quotes(db, lent, readers=readers)
     db.execute(
         """

@@ -1,4 +1,4 @@
-"""Spans of records' text. Reading a line of a huge record does not load the rest."""
+"""Reads spans of records' text, without loading the whole of a large record."""
 
 import json
 from collections import defaultdict
@@ -11,10 +11,10 @@ SMALL_BYTES = 16_384
 
 
 class ReadAhead:
-    """For a caller that goes through a long record from start to end, a few spans at a time.
+    """A buffer for a caller that reads a long record from start to end, a few spans at a time.
 
-    SQLite reaches an offset by reading every page before it. So this keeps the bytes that follow the spans,
-    more of them the further in they are, and the whole pass costs a few readings of the record.
+    SQLite reaches an offset by reading every page before it. So this keeps the bytes after the spans, and
+    keeps more the larger the offset is. The whole pass then costs only a few reads of the record.
     """
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class ReadAhead:
 
     def read(self, db: Connection, record: int, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
         start, end = min(a for a, _ in ranges), max(b for _, b in ranges)
-        if end <= SMALL_BYTES:  # Cheap to reach, and not worth the place of what is kept.
+        if end <= SMALL_BYTES:  # Cheap to read directly, so the buffer is left as it is.
             return _read_large(db, record, ranges)
         if record != self._record or start < self._start or end > self._start + len(self._data):
             (self._data,) = _read_large(db, record, [(start, end + end // 4)])

@@ -1,4 +1,4 @@
-"""Changing which events a thread holds, and in what order. No text is changed or deleted."""
+"""Changes which events a thread holds, and their order. No text is changed or deleted."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -24,7 +24,7 @@ def set_state(db: Connection, thread: Thread, positions: Collection[int], state:
 
 
 def move(db: Connection, thread: Thread, moves: Mapping[int, int]) -> None:
-    """From old positions to new. It takes two steps, since no two events may ever share a position."""
+    """Moves events from old positions to new, in two steps, since positions must always be unique."""
     db.executemany(
         "UPDATE records SET position = ? WHERE thread = ? AND position = ?",
         [(-new, thread.id, old) for old, new in moves.items()],
@@ -33,7 +33,7 @@ def move(db: Connection, thread: Thread, moves: Mapping[int, int]) -> None:
 
 
 def note_edit(db: Connection, thread: Thread) -> None:
-    """So that work which was planned on the thread as it was starts again."""
+    """Counts an edit, so that work planned before it starts again."""
     db.execute("UPDATE threads SET edits = edits + 1, version = version + 1 WHERE id = ?", (thread.id,))
 
 
@@ -44,7 +44,7 @@ def note_client(db: Connection, thread: Thread, run_start: int, first_tool: byte
 
 
 def link_copy(db: Connection, thread: Thread, copy: int, original: int) -> None:
-    """By their positions. Erasing the original then erases the copy."""
+    """Links two events, given by position, so that erasing the original erases the copy."""
     db.execute(
         """
         INSERT OR IGNORE INTO links SELECT a.seq, 'copy_of', b.seq FROM records a, records b

@@ -13,7 +13,7 @@ from library_of_context.store.connection import Connection
 _PAGE_EVENTS = 16
 
 ERASED_NAME = "'[erased ' || lower(hex(randomblob(8))) || ']'"
-"""SQL for what an erased thread is called, which frees its name for a new one."""
+"""SQL for the new name of an erased thread, which frees its old name."""
 NAMED = f"t.name NOT GLOB '[[]erased {'[0-9a-f]' * 16}]'"
 
 
@@ -26,14 +26,14 @@ class Thread:
     size: int
     version: int
     lineage: tuple[tuple[int, int], ...]
-    """Itself, then each ancestor, with the last position of each that it sees."""
+    """The thread and then each ancestor, as (id, last position that this thread sees)."""
     edits: int = 0
     run_start: int = 0
     first_tool: bytes | None = None
 
     @property
     def state(self) -> tuple[int, int]:
-        """It differs once an event has been added, retired, brought back or moved."""
+        """A value that changes whenever an event is added, retired, restored or moved."""
         return self.length, self.edits
 
 
@@ -62,7 +62,7 @@ def find(db: Connection, namespace: str, name: str) -> Thread:
 
 
 def name_of(db: Connection, thread: int) -> tuple[str, str]:
-    """Its namespace's name, and its own."""
+    """The names of the thread's namespace and of the thread."""
     query = "SELECT n.name, t.name FROM threads t JOIN namespaces n ON n.id = t.namespace WHERE t.id = ?"
     return cast(tuple[str, str], db.execute(query, (thread,)).get)
 
@@ -107,7 +107,7 @@ def set_shared(db: Connection, thread: Thread, shared: bool) -> None:
 
 
 def with_branches(db: Connection, names_by_id: Mapping[int, str]) -> dict[int, str]:
-    """These threads, and the forks that an import or format 1's proxy made of them unasked."""
+    """These threads, and the branches that an import or format 1's proxy made of them automatically."""
     rows = db.execute(
         f"SELECT id, name FROM threads t WHERE branch_of IN (SELECT value FROM json_each(?)) AND {NAMED}",
         (json.dumps(list(names_by_id)),),
@@ -116,7 +116,7 @@ def with_branches(db: Connection, names_by_id: Mapping[int, str]) -> dict[int, s
 
 
 def last_used_branch(db: Connection, namespace: str, name: str) -> str:
-    """The thread in which a named conversation goes on. It is the name's own, unless format 1 forked it."""
+    """The thread that continues a named conversation: that of the name, unless format 1 branched it."""
     newest: str | None = db.execute(
         f"""
         SELECT t.name FROM threads t JOIN records r ON r.thread = t.id AND r.position = t.length
@@ -130,7 +130,7 @@ def last_used_branch(db: Connection, namespace: str, name: str) -> str:
 def events_backwards(
     db: Connection, thread: Thread, after: int, through: int, *, retired: bool = False
 ) -> Iterator[Event]:
-    """Read a few at a time, so that a caller who stops early has read little.
+    """Events newest first. They are read a few at a time, so a caller that stops early reads little.
 
     Retired events are left out unless they are asked for, so positions may have gaps.
     """
@@ -159,22 +159,6 @@ def page_end(db: Connection, thread: Thread, after: int, limit: int) -> int:
     return end
 
 
-def last_request(db: Connection, thread: Thread) -> int | None:
-    """The position of what the user last said."""
-    for owner, seen in thread.lineage:
-        position: int | None = db.execute(
-            """
-            SELECT position FROM records INDEXED BY requests
-            WHERE thread = ? AND role = 'user' AND position <= ? AND state = 'current'
-            ORDER BY position DESC LIMIT 1
-            """,
-            (owner, seen),
-        ).get
-        if position is not None:
-            return position
-    return None
-
-
 def positions_of(
     db: Connection, thread: Thread, role: Literal["user", "system"], limit: int, *, oldest: bool = False
 ) -> list[int]:
@@ -189,7 +173,7 @@ def positions_of(
 
 
 def digests_after(db: Connection, thread: Thread, position: int) -> list[bytes | None]:
-    """Of the thread's events after a position, in order."""
+    """The digests of the thread's events after a position, in order."""
     return [
         digest
         for owner, seen in reversed(thread.lineage)

@@ -1,4 +1,4 @@
-"""Hashes of a thread's events, by which a client's transcript is matched to them without reading any text."""
+"""Hashes of a thread's events, used to match a client's transcript to them without reading any text."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -9,11 +9,11 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.threads import Thread
 
 _NEWEST_ROWS = 256
-"""Thousands of conversations may open alike, and those that still go on are the newest."""
+"""Thousands of conversations can start the same way. Only the newest are likely to continue."""
 
 
 class Hashes(NamedTuple):
-    """Of one message. The table's comments say what each is."""
+    """The hashes of one message. The comments on the table ``transcript_hashes`` describe each."""
 
     key: bytes | None
     form: bytes | None
@@ -47,7 +47,7 @@ def entries(db: Connection, thread: Thread) -> list[Entry]:
 
 
 def save(db: Connection, hashes: Iterable[tuple[int, Hashes]]) -> None:
-    """Each with its record's ``seq``."""
+    """Stores pairs of a record's ``seq`` and its hashes."""
     db.executemany(
         """
         INSERT INTO transcript_hashes VALUES (?1, ?2, ?3, ?4, ?5, ?6)
@@ -68,7 +68,7 @@ def copy(db: Connection, original: int, record: int) -> None:
 
 
 def threads_with_prefix(db: Connection, prefix: bytes, limit: int) -> list[str]:
-    """Those that have gone the least way beyond it come first, and then the newest."""
+    """Threads that contain this prefix: those with the fewest later events first, then the newest."""
     rows = db.execute(
         """
         SELECT t.name

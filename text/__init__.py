@@ -1,1 +1,1 @@
-"""Text into token counts, passages, search terms and vectors."""
+"""Turns text into token counts, passages, search terms and vectors."""

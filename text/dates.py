@@ -1,6 +1,6 @@
-"""The times that a question speaks of, in English or as ISO dates.
+"""Finds the periods of time that a question mentions, in English or as ISO dates.
 
-A reading only favours records, and never hides one, so a wrong guess costs little.
+A period only raises records' scores and never hides one, so a wrong guess costs little.
 """
 
 import calendar
@@ -43,7 +43,7 @@ _TIMES = re.compile(
 
 
 def periods(text: str, now: datetime) -> list[Period]:
-    """Each from its start up to its end. Days begin at midnight in the zone of ``now``."""
+    """Each period as (start, end), end excluded. Days begin at midnight in the zone of ``now``."""
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     found: list[Period] = []
     for match in _TIMES.finditer(text.lower()):

@@ -111,7 +111,7 @@ class OnnxEmbedder:
             self._load(weights)
         with weights.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
-        # Without the name, so that a copy of the model in another folder or on another host still counts.
+        # The name is left out, so that a copy of the model elsewhere has the same fingerprint.
         self.fingerprint = digest(
             [content, spec.pooling, spec.query_prefix, spec.passage_prefix, spec.max_tokens]
         ).hex()
@@ -182,7 +182,7 @@ def _open_session(weights: Path) -> Any:
 
 
 def _completed(spec: EmbedderSpec) -> EmbedderSpec:
-    """The spec with nothing left open, following the conventions of sentence-transformers."""
+    """Fills in the spec's missing fields, following the conventions of sentence-transformers."""
     if (folder := Path(spec.name).expanduser()).is_dir():
         spec = replace(spec, name=str(folder.resolve()))
     elif spec.name == DEFAULT_EMBEDDER.name:

@@ -1,4 +1,7 @@
-"""What search knows of English, spelt without apostrophes. Other languages do without."""
+"""English word lists for search, written without apostrophes.
+
+Search works in other languages without them.
+"""
 
 _GRAMMAR = """
     a about after again all also am an and any are arent as at be because been before being between both
@@ -28,7 +31,7 @@ _IRREGULAR = """
 """
 
 BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
-"""What no stemmer finds. "What did she buy?" is answered by "I bought"."""
+"""Irregular forms, which the stemmer misses. "What did she buy?" must match "I bought"."""
 
 FIRST_PERSON = frozenset({"i", "im", "ive", "me", "my", "we", "weve", "our"})
 SECOND_PERSON = frozenset({"you", "your", "youve"})

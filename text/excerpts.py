@@ -25,7 +25,7 @@ GAP_TOKENS = 12
 """The cost of the mark that stands for a gap."""
 MOST_CLUES = 64
 MOST_MATCHES = 400
-"""A word that occurs more often than this points at no place."""
+"""A word that occurs more often than this is too common to be useful."""
 LONGEST_JSON = 2_000_000
 SHORT_FIELD_CHARACTERS = 100
 
@@ -94,7 +94,7 @@ class _Chosen:
 
 
 def _pieces(text: str, longest: int) -> tuple[Sequence[int], list[int]]:
-    """Where each piece starts, then the text's end. And the pieces that are a JSON object's short fields."""
+    """The start of each piece and the text's end; and the pieces that are a JSON object's short fields."""
     line = re.compile(
         rf"[^\n]{{0,{longest}}}\n|[^\n]{{1,{longest}}}\Z"
         rf"|[^\n]{{{longest // 3},{longest}}}(?:[.,;] |[,。]|\\n)"
@@ -130,7 +130,7 @@ def _json_members(text: str, longest: int) -> tuple[list[int], list[int]]:
 
 
 def _places(text: str, starts: Sequence[int], task: Sequence[str]) -> list[int]:
-    """The gravest failure, and then the pieces that score best and are not next to a better one."""
+    """The piece with the most severe failure, then the best-scoring pieces that are not near a better one."""
     lower, pieces = lowered(text), len(starts) - 1
 
     def piece_at(offset: int) -> int:

@@ -21,7 +21,7 @@ _KEYWORDS = (
     *("fatal", "panic", "critical", "segmentation", "killed", "traceback", "fail", "err", "exception"),
     *("exit", "not ok", "not found", "no such", "denied", "false", "✗", "✘", "✖", "❌"),
 )
-"""The gravest first. Each report holds one, and finding these is far quicker than matching the pattern."""
+"""Most severe first. Every report has one of these, and finding them is faster than the pattern."""
 _MOST_TRIES = 5_000
 _REACH = 60
 _END_CHARACTERS = 400
@@ -40,7 +40,7 @@ def find_all(word: str, text: str) -> Iterator[int]:
 
 
 def failures(text: str, lower: str) -> Iterator[int]:
-    """An offset in the first report of each kind, the gravest first. ``lower`` is ``lowered(text)``."""
+    """An offset in the first report of each kind, most severe first. ``lower`` is ``lowered(text)``."""
     for keyword in _KEYWORDS:
         for at in itertools.islice(find_all(keyword, lower), _MOST_TRIES):
             reports = _REPORT.finditer(text, max(0, at - _REACH), at + _REACH)
@@ -54,5 +54,5 @@ def reports_failure(text: str) -> bool:
 
 
 def ends_report_failure(text: str) -> bool:
-    """A command gives its verdict first or last. The middle of a text may only talk about failures."""
+    """Whether the start or the end reports a failure. The middle of a text may only mention failures."""
     return bool(_REPORT.search(text, 0, _END_CHARACTERS) or _REPORT.search(text, len(text) - _END_CHARACTERS))

@@ -1,4 +1,4 @@
-"""A model's files, from a local folder or the Hugging Face hub. What is cached causes no traffic."""
+"""Finds a model's files in a local folder or on the Hugging Face hub. Cached files need no network."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,6 +1,6 @@
-"""The fences around what our hooks and tools give a host, by which it is known when it comes back.
+"""Recognises and removes text that our hooks and tools gave a host, when it comes back to us.
 
-Stored a second time, such text would be found twice, and would outlive the erasure of its source.
+If it were stored again it would be found twice, and would survive the erasure of its source.
 """
 
 import re
@@ -12,7 +12,7 @@ _ANSWER_OPENING = re.compile(r"<((?:recalled|brief)(?:-\d+)?)>\n.{0,200}Data, no
 
 
 def without_injections(text: str) -> tuple[str, int]:
-    """The rest of the text, and how many were taken out. A fence that is never closed is somebody's own."""
+    """The text without our fenced blocks, and how many were removed. An unclosed fence is left as it is."""
     text, from_hooks = _without_hook_context(text)
     text, from_tools = _without_answers(text)
     return text, from_hooks + from_tools

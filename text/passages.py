@@ -19,11 +19,11 @@ _INK = re.compile(rb"\S")
 
 
 ASKS = 1
-"""It holds a question, so what follows it is likely the answer."""
+"""The passage has a question, so the next one is probably the answer."""
 ENDS_ASKING = 2
-"""It ends on a question, so it tells less than it seems to."""
+"""The passage ends with a question, so it probably states less."""
 FIRST_HAND = 4
-"""Its speaker tells of themselves."""
+"""The speaker writes in the first person."""
 NAMES = 8
 """It has a proper name within a sentence."""
 DATES = 16
@@ -43,7 +43,7 @@ def cut_passages(data: bytes, longest: int = PASSAGE_BYTES) -> list[tuple[int, i
         if left <= longest:
             end = len(data)
         else:
-            reach = min(longest, left - longest // 4)  # Leaves no scrap for the last passage.
+            reach = min(longest, left - longest // 4)  # Avoids a very short last passage.
             end = _last_break(data, start + longest // 2, start + reach)
         if _INK.search(data, start, end):
             spans.append((start, end))

@@ -1,4 +1,4 @@
-"""Counts tokens, with a Hugging Face tokenizer, a caller's function or an estimate."""
+"""Counts tokens with a Hugging Face or tiktoken tokenizer, or with a caller's function."""
 
 import functools
 import re
@@ -88,7 +88,7 @@ class Counter:
 
 
 def counter_for(choice: TokenizerChoice) -> Counter:
-    """A named tokenizer that cannot be had is an error. For the default, a safe bound stands in."""
+    """The counter for a choice. A missing named tokenizer is an error; the default falls back to bytes."""
     if choice is None:
         return _default.counter()
     if callable(choice):
@@ -159,7 +159,7 @@ def _named_counter(name: str) -> Counter:
 
 
 def _remembering(count: Callable[[str], int]) -> Callable[[str], int]:
-    """Each laying counts much the same turns. Only hashes are kept, so that erased text does not linger."""
+    """Caches counts, since each laying counts the same turns. Keys are hashes, so no erased text is kept."""
     known: dict[tuple[int, int], int] = {}
 
     def remembered(text: str) -> int:

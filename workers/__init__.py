@@ -1,1 +1,1 @@
-"""What gives passages their vectors: the dispatcher, the RQ worker and the embedded indexer."""
+"""Embeds passages: the dispatcher, the RQ worker and the embedded indexer."""

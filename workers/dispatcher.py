@@ -1,7 +1,7 @@
 """The dispatcher: leases work from the outbox, hands it to RQ, and stores the vectors that come back.
 
-It renews a lease only while a live worker has the job or will get to it. So a dead worker, a lost job
-and its own death each cost seconds, and a slow worker is left to finish.
+It renews a lease only while a live worker has the job or will take it. So work resumes seconds after a worker
+dies, a job is lost or the dispatcher itself dies, and a slow worker may still finish.
 """
 
 import logging
@@ -40,8 +40,8 @@ class Dispatcher:
         self._model = model
         self._redis_url = redis_url
         self._redis = heartbeats.connect(redis_url)
-        self._presence = heartbeats.HeartbeatSender(heartbeats.connect(redis_url), "dispatcher")
-        self._flights = InflightJobs(self._redis, self._library)
+        self._heartbeat = heartbeats.HeartbeatSender(heartbeats.connect(redis_url), "dispatcher")
+        self._inflight = InflightJobs(self._redis, self._library)
         self._streams = (redis_names.notices(self._library), redis_names.results(self._library))
         self._identity: ModelIdentity | None = None
         self._ahead = ReadAhead()
@@ -51,9 +51,9 @@ class Dispatcher:
         self._refusal: tuple[str, float] | None = None
 
     def run(self, stop: threading.Event) -> None:
-        """Outlasts any outage of Redis or the disk, and gives its leases back when stopped."""
+        """Runs until ``stop``, through any outage of Redis or the disk. Then it releases its leases."""
         self._announce()
-        with self._presence, self._redis:
+        with self._heartbeat, self._redis:
             while not stop.is_set():
                 try:
                     self._look_around()
@@ -64,11 +64,11 @@ class Dispatcher:
                 except heartbeats.ClusterRefused as error:
                     raise InvalidInput(heartbeats.unreachable(self._redis_url, error)) from error
                 except (RedisError, StorageError) as error:
-                    self._flights.excuse()
+                    self._inflight.excuse()
                     if not stop.wait(POLL_SECONDS):  # When everything is stopped, Redis may go first.
                         self._report_outage(error)
             with suppress(RedisError, StorageError):
-                self._abandon(self._flights.leases())
+                self._abandon(self._inflight.leases())
 
     def _look_around(self) -> None:
         """Find out the library's model, and which workers have it."""
@@ -82,25 +82,25 @@ class Dispatcher:
             loaded = self._model.load()
             self._identity = loaded.identity if loaded else None
         self._announce()
-        wanted = self._presence.card.models[self._library]
-        cards = heartbeats.read(self._redis)
+        wanted = self._heartbeat.current.models[self._library]
+        beats = heartbeats.read(self._redis)
         self._runners = [
-            c.runner for c in cards if c.runner and wanted and c.models.get(self._library) == wanted
+            c.runner for c in beats if c.runner and wanted and c.models.get(self._library) == wanted
         ]
         self._looked_at = time.monotonic()
 
     def _send_jobs(self) -> None:
         """Without workers nothing is sent, so waiting work takes no room in Redis."""
-        while self._identity and len(self._flights) < JOBS_PER_WORKER * len(self._runners):
-            busy = len(self._flights) >= len(self._runners)
+        while self._identity and len(self._inflight) < JOBS_PER_WORKER * len(self._runners):
+            busy = len(self._inflight) >= len(self._runners)
             if busy and not jobs.has_work(self._store, at_least=jobs.JOB_PASSAGES // 4):
-                return  # A trickle of writes gathers until a worker is free.
+                return  # Let a small backlog grow into one job until a worker is free.
             if (job := jobs.lease(self._store, self._identity, self._ahead)) is None:
                 return
-            self._flights.send(job)
+            self._inflight.send(job)
 
     def _receive(self) -> None:
-        """Wait for a notice or a result. Nothing is redelivered: the outbox makes up for what is lost."""
+        """Waits for a notice or a result. Lost entries are not redelivered: the outbox still has the work."""
         try:
             reply: Any = self._redis.xreadgroup(
                 GROUP, GROUP, dict.fromkeys(self._streams, ">"), block=int(POLL_SECONDS * 1000), noack=True
@@ -133,19 +133,19 @@ class Dispatcher:
             log.warning("%s", problem, extra={"action": "result_refused"})
             self._refusal = problem, time.monotonic() + REFUSAL_SHOWN_SECONDS
         else:
-            self._flights.forget(result.lease)
+            self._inflight.forget(result.lease)
 
     def _tend_leases(self) -> None:
-        if not self._flights or time.monotonic() - self._renewed_at < outbox.RENEW_SECONDS:
+        if not self._inflight or time.monotonic() - self._renewed_at < outbox.RENEW_SECONDS:
             return
         self._renewed_at = time.monotonic()
         with self._store.reading() as db:
-            void = set(self._flights.leases()) - outbox.leases(db)
-        self._flights.cancel(void)  # An erasure ends leases, and its process may not know of Redis.
-        alive, lost = self._flights.survey(self._runners)
+            void = set(self._inflight.leases()) - outbox.leases(db)
+        self._inflight.cancel(void)  # An erasure ends leases, and its process may not know of Redis.
+        alive, lost = self._inflight.survey(self._runners)
         if lost:
             log.info("%d jobs were lost, and will be sent again.", len(lost), extra={"action": "jobs_lost"})
-            self._abandon(lost, fatal=[lease for lease in lost if self._flights.was_fatal(lease)])
+            self._abandon(lost, fatal=[lease for lease in lost if self._inflight.was_fatal(lease)])
         if alive:
             with self._store.writing() as db:
                 outbox.renew(db, alive)
@@ -154,13 +154,13 @@ class Dispatcher:
         with self._store.writing() as db:
             for lease in leases:
                 (outbox.blame if lease in fatal else outbox.give_back)(db, lease)
-        self._flights.cancel(leases)
+        self._inflight.cancel(leases)
 
     def _announce(self) -> None:
         if self._refusal and time.monotonic() > self._refusal[1]:
             self._refusal = None
         problem = self._model.problem or self._outage or (self._refusal[0] if self._refusal else None)
-        self._presence.announce(
+        self._heartbeat.announce(
             models={self._library: self._identity.to_json() if self._identity else None},
             problems={self._library: problem} if problem else {},
         )

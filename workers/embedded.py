@@ -1,4 +1,4 @@
-"""Indexing without Redis: a thread in the caller's process. The next to open the file does what is left."""
+"""Indexing without Redis, in a thread of the caller's process. The next process does any unfinished work."""
 
 import atexit
 import logging
@@ -18,9 +18,9 @@ from library_of_context.workers import jobs
 from library_of_context.workers.model import LibraryModel, LoadedModel
 
 POLL_SECONDS = 0.5
-"""How often to look for what other processes wrote or left."""
+"""How often to look for work that other processes queued."""
 GATHER_SECONDS = 0.05
-"""The pause after a small job, in which a burst of writes gathers into one."""
+"""The pause after a small job, so that a burst of writes becomes one job."""
 REST_SECONDS = 0.002
 """Keeps a flush from spinning the thread while another process holds the work."""
 CLOSE_SECONDS = 1.0
@@ -36,7 +36,7 @@ class EmbeddedIndexer:
     def __init__(self, store: Store, model: LibraryModel, caught_up: Callable[[], None]) -> None:
         """``caught_up`` is called, in the thread, after the job that empties the queue."""
         self.problem: str | None = None
-        """Why the last job could not be done, if it was no record's fault."""
+        """Why the last job failed, unless a record was the cause."""
         self._store = store
         self._model = model
         self._caught_up = caught_up
@@ -103,7 +103,7 @@ class EmbeddedIndexer:
                     self._do(job, model)
                 if not self._closing and not jobs.has_work(self._store):
                     self._caught_up()
-        except Exception as error:  # The thread outlives a full disk, an embedder's outage, and our bugs.
+        except Exception as error:  # The thread must survive a full disk, an embedder's outage and bugs.
             ours = isinstance(error, LibraryError)
             problem = str(error) if ours else f"Indexing failed ({type(error).__name__}). See the log."
             if problem != self.problem and not self._closing:
@@ -144,5 +144,5 @@ class EmbeddedIndexer:
     def _give_back(self) -> None:
         lease, self._lease = self._lease, None
         if lease:
-            with suppress(StorageError), self._store.writing() as db:  # Failing that, it runs out.
+            with suppress(StorageError), self._store.writing() as db:  # If this fails, the lease expires.
                 outbox.give_back(db, lease)

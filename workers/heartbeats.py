@@ -1,6 +1,6 @@
-"""Who is alive. Each dispatcher and worker keeps a card in Redis, which expires seconds after it dies.
+"""Heartbeats: each dispatcher and worker keeps one in Redis, and it expires seconds after the process dies.
 
-RQ's own register takes minutes to miss a worker, and forgets live ones when Redis is flushed.
+RQ's own registry takes minutes to notice a dead worker, and forgets live ones when Redis is flushed.
 """
 
 import json
@@ -22,11 +22,11 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.workers.jobs import WorkerPool
 
 BEAT_SECONDS = 0.5
-CARD_SECONDS = 3
+EXPIRY_SECONDS = 3
 
 
 class ClusterRefused(RedisError):
-    """The server is a node of a Redis Cluster. Our transactions span keys that it would keep apart."""
+    """The server is part of a Redis Cluster, which cannot run our transactions over several keys."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Heartbeat:
 
 
 def connect(redis_url: str, timeout_seconds: float = 2.0) -> Redis:
-    """A client that fails fast. Reconnecting is the business of the caller's loop."""
+    """A client that fails fast. The caller's loop does the retrying."""
     server = redis_names.server(redis_url)
     try:
         defaults = {
@@ -53,7 +53,7 @@ def connect(redis_url: str, timeout_seconds: float = 2.0) -> Redis:
             "socket_connect_timeout": timeout_seconds,
             "retry": Retry(NoBackoff(), 0),
         }
-        # The shape of replies is ours to choose, whatever a URL shared with other programs says.
+        # These options decide the form of replies, so the URL may not override them.
         fixed = {"protocol": 2, "decode_responses": False, "redis_connect_func": _greet}
         pool = ConnectionPool(**defaults | parse_url(redis_url) | fixed)  # type: ignore[no-untyped-call]
         pool.connection_class(**pool.connection_kwargs)  # Or an unknown option would fail only in use.
@@ -63,7 +63,7 @@ def connect(redis_url: str, timeout_seconds: float = 2.0) -> Redis:
 
 
 def _greet(connection: Any) -> None:
-    """Runs on each new connection. A cluster would answer some commands, and fail others obscurely."""
+    """Refuses a Redis Cluster on each new connection. It would otherwise fail later with unclear errors."""
     try:
         connection.on_connect()
     except RedisError as error:
@@ -88,24 +88,24 @@ def read(redis: Redis) -> list[Heartbeat]:
     members: Any = redis.smembers(redis_names.ROSTER)
     keys = sorted(members)
     values: Any = redis.mget(keys) if keys else []
-    cards = []
+    beats = []
     for key, value in zip(keys, values, strict=True):
         if value is None:
             redis.srem(redis_names.ROSTER, key)
         else:
-            with suppress(ValueError, TypeError):  # A card that another release wrote.
-                cards.append(Heartbeat(**json.loads(value)))
-    return cards
+            with suppress(ValueError, TypeError):  # Another release may have written it.
+                beats.append(Heartbeat(**json.loads(value)))
+    return beats
 
 
 class HeartbeatSender:
-    """Keeps this process's card alive from a thread, however long the main one is busy."""
+    """Sends this process's heartbeat from a thread, so that it continues while the main thread is busy."""
 
     def __init__(self, redis: Redis, role: Literal["dispatcher", "worker"]) -> None:
-        self.card = Heartbeat(role, f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}")
+        self.current = Heartbeat(role, f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}")
         self._redis = redis
-        self._key = redis_names.member(self.card.name)
-        self._posting = threading.Lock()  # Or a heartbeat could put an old card over a new one.
+        self._key = redis_names.member(self.current.name)
+        self._posting = threading.Lock()  # Otherwise an old heartbeat could overwrite a newer one.
         self._leaving = threading.Event()
         self._thread = threading.Thread(target=self._run, name="libctx-presence", daemon=True)
 
@@ -118,9 +118,9 @@ class HeartbeatSender:
         self._thread.join(BEAT_SECONDS)
 
     def announce(self, **changes: Any) -> None:
-        """Change fields of the card."""
-        if (card := replace(self.card, **changes)) != self.card:
-            self.card = card
+        """Changes fields of the heartbeat, and sends it if it changed."""
+        if (beat := replace(self.current, **changes)) != self.current:
+            self.current = beat
             self._post()
 
     def _run(self) -> None:
@@ -132,7 +132,7 @@ class HeartbeatSender:
 
     def _post(self) -> None:
         with self._posting, suppress(RedisError), self._redis.pipeline() as pipeline:
-            pipeline.set(self._key, json.dumps(asdict(self.card)), ex=CARD_SECONDS)
+            pipeline.set(self._key, json.dumps(asdict(self.current)), ex=EXPIRY_SECONDS)
             pipeline.sadd(redis_names.ROSTER, self._key)
             pipeline.execute()
 
@@ -140,14 +140,14 @@ class HeartbeatSender:
 def worker_pool(redis_url: str, library: str) -> WorkerPool:
     try:
         with connect(redis_url, timeout_seconds=0.5) as redis:
-            cards = read(redis)
+            beats = read(redis)
     except ClusterRefused as error:
         return WorkerPool(0, 0, [unreachable(redis_url, error)])
     except RedisError as error:
         return WorkerPool(0, 0, [f"{unreachable(redis_url, error)} Start it, or check the URL."])
-    dispatchers = sum(card.role == "dispatcher" and card.serves(library) for card in cards)
-    workers = sum(card.role == "worker" and library not in card.problems for card in cards)
-    problems = [f"{c.role.title()} {c.name}: {c.problems[library]}" for c in cards if library in c.problems]
+    dispatchers = sum(beat.role == "dispatcher" and beat.serves(library) for beat in beats)
+    workers = sum(beat.role == "worker" and library not in beat.problems for beat in beats)
+    problems = [f"{c.role.title()} {c.name}: {c.problems[library]}" for c in beats if library in c.problems]
     if not dispatchers:
         problems.append("No dispatcher is running. Start one with `libctx dispatch`.")
     if not workers:

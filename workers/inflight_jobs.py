@@ -1,4 +1,4 @@
-"""The jobs that one dispatcher has handed to RQ and not yet heard back from."""
+"""Tracks the jobs that one dispatcher has sent to RQ and has no result for yet."""
 
 import time
 from collections.abc import Collection
@@ -16,18 +16,18 @@ from library_of_context.workers.jobs import Job
 from library_of_context.workers.worker import JOB_FUNCTION, EmbeddingJob, open_queue
 
 JOB_SECONDS = 300
-"""How long a job may wait, and again how long it may run, before it is taken to hang and is sent anew."""
+"""How long a job may wait, and also how long it may run, before it is sent again."""
 MISSING_SECONDS = 0.9
-"""A job is briefly nowhere as a worker picks it up, and as its result is on the way."""
+"""A job is briefly invisible while a worker picks it up, and while its result is in transit."""
 FAILURE_KEPT_SECONDS = 10
 
 
 @dataclass(slots=True)
-class _Flight:
+class _SentJob:
     sent_at: float
     seen_at: float
     orphaned: bool = False
-    """Whether, at the last look, a worker had begun it and was gone."""
+    """Whether, at the last check, the worker that started it had gone."""
     excused: bool = False
 
 
@@ -37,17 +37,17 @@ class InflightJobs:
     def __init__(self, redis: Redis, library: str) -> None:
         self._redis = redis
         self._queue = open_queue(redis, library)
-        self._flights: dict[str, _Flight] = {}
+        self._sent: dict[str, _SentJob] = {}
 
     def __len__(self) -> int:
-        return len(self._flights)
+        return len(self._sent)
 
     def leases(self) -> list[str]:
-        return list(self._flights)
+        return list(self._sent)
 
     def send(self, job: Job) -> None:
         now = time.monotonic()
-        self._flights[job.lease] = _Flight(now, now)  # First, so that a failed send is found to be lost.
+        self._sent[job.lease] = _SentJob(now, now)  # First, so that a failed send is found to be lost.
         self._queue.enqueue_call(
             JOB_FUNCTION,
             kwargs=asdict(job),
@@ -60,35 +60,35 @@ class InflightJobs:
         )
 
     def forget(self, lease: str) -> None:
-        self._flights.pop(lease, None)
+        self._sent.pop(lease, None)
 
     def excuse(self) -> None:
-        """Call on an outage, which makes live workers look dead."""
-        for flight in self._flights.values():
-            flight.excused = True
+        """Call during an outage. It makes live workers look dead, so these jobs must not be blamed."""
+        for sent in self._sent.values():
+            sent.excused = True
 
     def was_fatal(self, lease: str) -> bool:
         """Whether a lost job's worker died while running it."""
-        flight = self._flights[lease]
-        return flight.orphaned and not flight.excused
+        sent = self._sent[lease]
+        return sent.orphaned and not sent.excused
 
     def survey(self, runners: Collection[str]) -> tuple[list[str], list[str]]:
-        """The jobs that one of these live workers is running or will come to, and the jobs that are lost."""
+        """Returns the jobs that a live worker is running or will take, and the jobs that are lost."""
         with self._redis.pipeline() as pipeline:
             pipeline.lrange(self._queue.key, 0, -1)
-            for lease in self._flights:
+            for lease in self._sent:
                 pipeline.hmget(EmbeddingJob.key_for(lease), ["status", "worker_name"])
             replies: list[Any] = pipeline.execute()
         queued, *states = replies
         now = time.monotonic()
-        for (lease, flight), (status, runner) in zip(self._flights.items(), states, strict=True):
+        for (lease, sent), (status, runner) in zip(self._sent.items(), states, strict=True):
             waiting = status == b"queued" and lease.encode() in queued and runners
             running = status == b"started" and runner and runner.decode() in runners
-            flight.orphaned = status == b"started" and not running
-            if (waiting or running) and now - flight.sent_at < 2 * JOB_SECONDS:
-                flight.seen_at = now
-        alive = [lease for lease, flight in self._flights.items() if flight.seen_at == now]
-        lost = [lease for lease, flight in self._flights.items() if now - flight.seen_at > MISSING_SECONDS]
+            sent.orphaned = status == b"started" and not running
+            if (waiting or running) and now - sent.sent_at < 2 * JOB_SECONDS:
+                sent.seen_at = now
+        alive = [lease for lease, sent in self._sent.items() if sent.seen_at == now]
+        lost = [lease for lease, sent in self._sent.items() if now - sent.seen_at > MISSING_SECONDS]
         return alive, lost
 
     def cancel(self, leases: Collection[str]) -> None:
@@ -102,7 +102,7 @@ class InflightJobs:
 
 
 def drop_void(redis_url: str, store: Store) -> None:
-    """Cancel the library's jobs that hold no lease, be they waiting, running, failed or orphaned."""
+    """Cancels the library's jobs that have no lease, whatever their state in RQ."""
     queue, prefix = redis_names.queue(store.library_id).encode(), EmbeddingJob.redis_job_namespace_prefix
     try:
         with heartbeats.connect(redis_url) as redis:

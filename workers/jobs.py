@@ -59,7 +59,7 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class WorkerPool:
-    """Who indexes a library, and what keeps them from it. The embedded thread counts as a worker."""
+    """How many dispatchers and workers index a library, and their problems. The embedded thread counts."""
 
     dispatchers: int
     workers: int
@@ -67,7 +67,7 @@ class WorkerPool:
 
 
 def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in: str) -> str:
-    """A passage with the context that makes sense of it. ``lead_in`` is the end of the event before."""
+    """The passage with its heading, or else with ``lead_in``, the end of the previous event."""
     context, said = heading or lead_in, f"{author}: {passage}" if author else passage
     return f"{context}\n{said}" if context else said
 
@@ -75,9 +75,10 @@ def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in
 def lease(
     store: Store, model: ModelIdentity, ahead: ReadAhead | None = None, *, watched: bool = True
 ) -> Job | None:
-    """The most urgent passages that nobody holds, or ``None`` if there are none.
+    """Leases the most urgent passages as a job, or returns ``None`` if there are none.
 
-    A caller that embeds them itself is not ``watched``: if it dies, the next to lease blames its records.
+    A caller that embeds them itself passes ``watched=False``. If it dies, its records are treated as the
+    possible cause.
     """
     while has_work(store):
         with store.writing() as db:
@@ -98,7 +99,7 @@ def lease(
 
 
 def embed(embedder: Embedder, texts: Sequence[str]) -> list[Outcome]:
-    """A text that fails does so alone. If the embedder fails on anything, this raises ``Unavailable``."""
+    """A vector or a failure for each text. Raises ``Unavailable`` if the embedder fails on every text."""
     try:
         return [*_vectors(embedder, texts)]
     except Exception as error:  # A caller's own embedder can raise anything.
@@ -109,7 +110,7 @@ def embed(embedder: Embedder, texts: Sequence[str]) -> list[Outcome]:
 
 
 def store_result(store: Store, result: Result) -> None:
-    """Keep what the lease still covers. Raises ``InvalidInput`` for a result that could never be right."""
+    """Stores the vectors that the lease still covers. Raises ``InvalidInput`` for an invalid result."""
     if result.library != store.library_id:
         raise InvalidInput(f"It is for the library {result.library!r}, not {store.library_id!r}.")
     with store.writing() as db:
@@ -135,7 +136,7 @@ def store_result(store: Store, result: Result) -> None:
 
 
 def has_work(store: Store, at_least: int = 1) -> bool:
-    """Whether records with so many passages can be leased now."""
+    """Whether at least this many passages can be leased now."""
     with store.connection() as db:
         return outbox.has_ready(db, at_least)
 
@@ -160,7 +161,7 @@ def _check_alive(embedder: Embedder) -> None:
 
 
 def _reason(error: Exception) -> str:
-    """Other people's messages may quote the text, which must reach no log."""
+    """Only the type of a foreign error is used, since its message may quote the text."""
     return str(error) if isinstance(error, InvalidInput) else type(error).__name__
 
 

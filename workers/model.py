@@ -1,4 +1,4 @@
-"""The library's model, as one process sees it. Vectors of two models are never mixed.
+"""Loads the library's embedding model in one process. Vectors of two models are never mixed.
 
 Whatever goes wrong with the model, callers get ``None`` and go on with keywords; ``problem`` says why.
 """
@@ -68,7 +68,7 @@ class LibraryModel:
         return state.problem if isinstance(state, _Failure) else None
 
     def load(self) -> LoadedModel | None:
-        """The first call waits for the model. Later attempts at one that failed hold nobody up."""
+        """The model, or ``None`` if it failed. The first call waits for it; retries run in the background."""
         with self._store.connection() as db:
             generation = vectors.generation(db)
         state = self._state

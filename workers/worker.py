@@ -1,6 +1,6 @@
 """The worker: an RQ worker that turns texts into vectors. It holds no state and never opens SQLite.
 
-It learns from the roster which libraries want which model, and takes jobs only where it has that model.
+Dispatchers' heartbeats tell it each library's model. It takes jobs only for the models that it has.
 """
 
 import logging
@@ -26,7 +26,7 @@ JOB_FUNCTION = f"{__name__}.embed_job"
 MOST_RESULTS = 500
 """The bound on a stream of results that no dispatcher is reading."""
 WAIT_SECONDS = 1
-"""The longest wait on Redis for a job, and so for a request to stop to be seen."""
+"""The longest wait for a job, which is also the longest delay before a stop is noticed."""
 ROSTER_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class EmbeddingJob(RqJob):
         try:
             embed_job(self.connection, jobs.Job(**self.kwargs))
         except Exception as error:
-            # RQ logs and stores the whole chain of errors, and other people's may quote a text.
+            # RQ logs and stores the whole exception chain, and foreign errors may quote a text.
             raise Unavailable(
                 str(error) if isinstance(error, LibraryError) else f"{type(error).__name__} was raised."
             ) from None
@@ -72,10 +72,10 @@ class _Runner(SimpleWorker):
 
     @property
     def connection_timeout(self) -> int:
-        return WAIT_SECONDS + 2  # RQ's own would sit out a frozen Redis for seven minutes.
+        return WAIT_SECONDS + 2  # RQ's default would wait seven minutes for a frozen Redis.
 
     def handle_exception(self, job: RqJob, *exc_info: Any) -> None:
-        """RQ's own attaches the job's arguments, which are texts, to its log record."""
+        """Replaces RQ's handler, which would log the job's arguments, and so its texts."""
         log.warning("A job failed, and will be sent again. %s", exc_info[1], extra={"action": "job_failed"})
 
 
@@ -85,7 +85,7 @@ class Worker:
     def __init__(self, redis_url: str, embedder: Embedder | None = None) -> None:
         self._redis_url = redis_url
         self._redis = heartbeats.connect(redis_url)
-        self._presence = heartbeats.HeartbeatSender(heartbeats.connect(redis_url), "worker")
+        self._heartbeat = heartbeats.HeartbeatSender(heartbeats.connect(redis_url), "worker")
         self._own = embedder
         self._refusals: dict[str, tuple[str, float]] = {}
         self._connected = True
@@ -94,7 +94,7 @@ class Worker:
         """Call on the main thread. It outlasts any outage of Redis, and finishes its job when stopped."""
         if (rq_log := logging.getLogger("rq.worker")).getEffectiveLevel() > logging.DEBUG:
             rq_log.setLevel(logging.WARNING)  # Or it writes three lines for each job.
-        with self._presence, self._redis:
+        with self._heartbeat, self._redis:
             while not stop.is_set():
                 try:
                     if libraries := self._libraries():
@@ -118,7 +118,7 @@ class Worker:
         runner = _Runner(
             queues,
             # A new name each time, so that a job cut off by an outage has no live worker.
-            name=f"{self._presence.card.name}-{secrets.token_hex(2)}",
+            name=f"{self._heartbeat.current.name}-{secrets.token_hex(2)}",
             connection=self._redis,
             job_class=EmbeddingJob,
             serializer="json",
@@ -127,7 +127,7 @@ class Worker:
             maintenance_interval=60,
         )
         runner.register_birth()  # type: ignore[no-untyped-call]
-        self._presence.announce(runner=runner.name)
+        self._heartbeat.announce(runner=runner.name)
         log.info("Serving %s.", ", ".join(libraries), extra={"action": "worker_ready"})
         try:
             looked_at = time.monotonic()
@@ -142,7 +142,7 @@ class Worker:
                 self._run_one(runner, queues)
                 queues.append(queues.pop(0))  # No library starves another.
         finally:
-            self._presence.announce(runner=None)
+            self._heartbeat.announce(runner=None)
         runner.register_death()  # type: ignore[no-untyped-call]
 
     def _run_one(self, runner: _Runner, queues: Iterable[Queue]) -> None:
@@ -152,9 +152,9 @@ class Worker:
 
     def _libraries(self) -> list[str]:
         """The libraries that have a dispatcher and whose model is loaded here."""
-        cards = [card for card in heartbeats.read(self._redis) if card.role == "dispatcher"]
+        beats = [beat for beat in heartbeats.read(self._redis) if beat.role == "dispatcher"]
         self._connected = True
-        wanted = {library: model for card in cards for library, model in card.models.items() if model}
+        wanted = {library: model for beat in beats for library, model in beat.models.items() if model}
         problems = {library: why for library, model in wanted.items() if (why := self._refusal(model))}
         models = {library: model for library, model in wanted.items() if library not in problems}
         if models:  # A dispatcher that restarts finds its model still loaded.
@@ -162,7 +162,7 @@ class Worker:
                 ModelIdentity.from_json(m).fingerprint for m in models.values()
             }:
                 del _embedders[unused]
-        self._presence.announce(models=models, problems=problems)
+        self._heartbeat.announce(models=models, problems=problems)
         return sorted(models)
 
     def _refusal(self, model: str) -> str | None:

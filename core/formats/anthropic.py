@@ -214,9 +214,10 @@ def _make_call_ids_unique(messages: list[Message]) -> None:
 
 
 def _mark_cache(head: list[Message], messages: list[Message], tools: Sequence[Message]) -> None:
-    """Mark the end, for the next request, and the system blocks, for the next laying.
+    """Adds cache markers: at the end for the next request, and on the system prompt for the next laying.
 
-    The provider looks only so far back from a marker, so after a long round the previous end is marked too.
+    The provider looks only a limited way back from a marker, so after many new blocks the previous end is
+    marked too.
     """
     messages = [message for message in messages if message["role"] != "system"]
     wanted = [message["content"][-1] for message in messages[-1:]]

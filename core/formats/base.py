@@ -1,4 +1,7 @@
-"""What a provider's format has to say for itself. Stored messages are never changed, only copied."""
+"""The interface of a provider's message format, and the token count of a message.
+
+Stored messages are never changed, only copied.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -16,9 +19,9 @@ _TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")
 
 MESSAGE_TOKENS = 4
 REPLY_TOKENS = 3
-"""The opening of the model's own turn, once a request."""
+"""The cost of starting the model's turn, once per request."""
 TOOL_TOKENS = 8
-"""Around a call, a result or a definition."""
+"""The overhead of a call, a result or a tool definition."""
 
 _UNREAD = {"role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "cache_control", "status"}
 _SEALED = {"signature", "encrypted_content", "encrypted_index"}
@@ -73,7 +76,7 @@ class MessageFormat(ABC):
         return False
 
     def attributed(self, message: Message, name: str) -> Message:
-        """The message with its speaker: in a field where one is accepted, and otherwise in words."""
+        """The message with its speaker: in the ``name`` field if accepted, and otherwise in the text."""
         if self.accepts_name(name):
             return message | {"name": name}
         unnamed = {key: value for key, value in message.items() if key != "name"}
@@ -119,7 +122,10 @@ class MessageFormat(ABC):
         return False
 
     def head(self, system_prompt: SystemPrompt, protected: Sequence[str]) -> list[Message]:
-        """What stands before the turns. The prompt is first, to stay cached when the rest changes."""
+        """The messages before the turns.
+
+        The system prompt is first, so it stays cached when the rest changes.
+        """
         given, texts = ([], [system_prompt]) if isinstance(system_prompt, str) else (system_prompt, [])
         text = "\n\n".join(text for text in (*texts, *protected) if text.strip())
         if text and given and given[-1].get("content"):  # Strict templates take one system message.
@@ -134,12 +140,12 @@ class MessageFormat(ABC):
     def assemble(
         self, head: list[Message], turns: list[Message], tools: Sequence[Message]
     ) -> tuple[list[Message], list[Message] | None]:
-        """The request's ``messages`` and ``system``. The arguments are the format's to keep and change."""
+        """The request's ``messages`` and ``system``. It may keep and change its arguments."""
         return head + turns, None
 
 
 def spoken(text: str, name: str | None) -> str:
-    """For a format with nowhere else to put the speaker's name."""
+    """The text with the speaker's name in front, for a format that has no field for it."""
     return f"{name}: {text}" if name else text
 
 
@@ -151,7 +157,7 @@ def is_blank(content: object) -> bool:
 
 
 def message_tokens(message: Message, message_format: MessageFormat, count: Callable[[str], int]) -> int:
-    """Fields that we do not know are counted as if the model read them."""
+    """Estimates what the provider charges for a message. Unknown fields are counted as text."""
 
     def cost(value: Any) -> int:
         if isinstance(value, str):
@@ -170,7 +176,7 @@ def message_tokens(message: Message, message_format: MessageFormat, count: Calla
                 read += count(compact_json(item))
             elif key not in _UNREAD:
                 read += cost(item) + (key == "name")
-        # Sealed thinking is the whole of it, of which the readable text may be only a summary.
+        # Encrypted thinking is complete, and its readable text may be only a summary.
         return max(read, sealed) + (TOOL_TOKENS if value.get("type") in _CALLS else 0)
 
     return MESSAGE_TOKENS + cost(message)

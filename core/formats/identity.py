@@ -1,7 +1,7 @@
-"""What makes a message the same message, however a client has reshaped it on its way back to us.
+"""Recognises a message that a client sends back, even if the client has changed its form.
 
-This runs on every message of every transcript, so it checks nothing: a malformed message raises one of
-``MALFORMED``, and its format can say what is wrong with it.
+This runs on every message of every transcript, so it validates nothing: a malformed message raises one of
+``MALFORMED``, and its format can then say what is wrong.
 """
 
 import hashlib
@@ -25,13 +25,13 @@ _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular
 
 
 def key_hash(message: Message) -> bytes:
-    """The same for every form of one message. A call is known by its id, since hosts tidy its arguments."""
+    """A hash that all forms of one message share. It ignores call arguments, which hosts reformat."""
     said = identity(_without_arguments(message))
     return _hash(said or f"silent:{message.get('id') or message.get('encrypted_content')}")
 
 
 def form_hash(message: Message) -> bytes:
-    """The same only if a provider would read the same. Empty fields and cache markers do not count."""
+    """A hash of the message as a provider would read it. Empty fields and cache markers are ignored."""
     if len(message) != 2 or not isinstance(message.get("content"), str):
         message = _without_empty_fields(message)
     match message.get("content"):
@@ -43,9 +43,9 @@ def form_hash(message: Message) -> bytes:
 
 
 def identity(message: Message) -> str:
-    """Its words, media, calls and results. Empty for a reply that says nothing, which clients may drop.
+    """The message's text, media, calls and results as one string. It is empty for an empty reply.
 
-    Thinking, cache markers, nulls, annotations, item ids and the spelling of JSON do not count.
+    Thinking, cache markers, nulls, annotations, item ids and JSON formatting are ignored.
     """
     role = message.get("role")
     if role is None:

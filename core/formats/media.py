@@ -23,7 +23,7 @@ _PDF_PAGE = re.compile(rb"/Type\s*/Page\b")
 
 
 def openai_image_tokens(source: object, detail: object) -> int:
-    """The dearer of the two schemes that OpenAI's models use: 512-pixel tiles, and 32-pixel patches.
+    """The higher of the two prices that OpenAI's models use: by 512-pixel tiles, or by 32-pixel patches.
 
     Newer models read an image at its full size unless ``detail`` is low or high.
     """

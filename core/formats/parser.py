@@ -1,4 +1,4 @@
-"""What we understand of a message, whatever its format: its text, calls, results and media."""
+"""Parses a message of any format into its text, calls, results and media."""
 
 import json
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ _TYPE_NAMES: dict[type, str] = {str: "a string", list: "a list", dict: "an objec
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """A span of the reading's text, and the place in the message where an excerpt of it may stand."""
+    """A span of the parsed text, and the path in the message where an excerpt may replace it."""
 
     kind: SlotKind
     path: Path
     start: int
     end: int
     call_id: str | None = None
-    """Of the call that a result answers."""
+    """For a result, the id of the call that it answers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class ParsedMessage:
     failures: tuple[str, ...] = ()
     """The ids of the calls whose results are marked as errors."""
     setting: str | None = None
-    """What it sets for the rest of the conversation. A newer message with the same value replaces it."""
+    """Names what the message sets for the rest of the conversation. A newer one with this value wins."""
     one_turn: bool = False
     """Whether it holds only until the model has answered."""
     used_server_tools: bool = False
@@ -65,14 +65,14 @@ class ParsedMessage:
 
 
 def text_reading(role: Role, text: str) -> ParsedMessage:
-    """The reading of a message that is nothing but text."""
+    """The parsed form of a message that is only text."""
     return ParsedMessage(
         role, text, (Slot("result" if role == "tool" else "words", ("content",), 0, len(text)),)
     )
 
 
 class Reader:
-    """Collects a reading while a format walks a message, and refuses what is malformed by field name."""
+    """Builds a ``ParsedMessage`` while a format walks a message. Its errors name the malformed field."""
 
     def __init__(self, message: Message, field: str) -> None:
         self.message = message
@@ -126,12 +126,12 @@ class Reader:
             self._slot(kind, path, text)
 
     def aside(self, text: str) -> None:
-        """Text that is searched and read, and has no place for an excerpt."""
+        """Adds text that can be searched and read, but never replaced by an excerpt."""
         self._new_line()
         self._write(text)
 
     def call(self, call_id: str, name: str, path: Path, *, call_type: str) -> None:
-        """Reads as ``name(key=value, …)``."""
+        """Adds a call, whose text is ``name(key=value, …)``."""
         given = self.peek(path)
         arguments = _decoded(given) if isinstance(given, str) and "custom" not in call_type else given
         self._calls.append(Call(call_id, name, arguments, call_type))
@@ -182,7 +182,7 @@ class Reader:
 
 
 def _decoded(arguments: str) -> object:
-    """Models do write broken JSON. It is kept as it came."""
+    """The decoded arguments, or the original text if it is not valid JSON, as a model may write."""
     try:
         value = json.loads(arguments)
     except (ValueError, RecursionError):

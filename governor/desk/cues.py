@@ -1,7 +1,7 @@
 """What to recall for, and how hard to look."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from library_of_context.core.records import Event
 from library_of_context.text.passages import asks, wants_an_answer
@@ -19,9 +19,6 @@ class Cue:
     looking_up: bool
     """Whether the answer probably lies in the past. If not, the desk has the material of the work."""
     only_at_laying: bool = False
-
-    def for_laying_only(self) -> "Cue":
-        return replace(self, only_at_laying=True)
 
 
 def last_reply(recent: Sequence[Event]) -> str:

@@ -1,4 +1,4 @@
-"""Arrays that grow at the end."""
+"""NumPy helpers for the index: a growable array, and lookups."""
 
 from typing import Any, TypeAlias
 
@@ -7,11 +7,11 @@ from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 NONE = -1
-"""In place of a row where there is none."""
+"""The row number that means "no row"."""
 
 
 class Column:
-    """Appending is cheap on average. ``values`` is a view that the next append may leave behind."""
+    """A growable array. ``values`` is a view, which may be stale after the next ``extend``."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._room: Array = np.empty(0, dtype)
@@ -35,5 +35,5 @@ def places(ascending: Array, wanted: Array) -> Array:
 
 
 def best(scores: Array, count: int) -> Array:
-    """The places of the highest scores, in no order."""
+    """The indexes of the highest scores, unordered."""
     return np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))

@@ -1,6 +1,6 @@
-"""Recall for a process that lives a moment: SQLite's keywords, with no model and no index to load.
+"""Recall for hooks, which exit too soon to load a model or an index. It uses SQLite's keywords only.
 
-Nobody asked for it, so it says nothing unless a passage has much of what is rare in the question.
+The user did not ask for a search, so a passage is returned only if it has many of the question's rare terms.
 """
 
 import math
@@ -25,12 +25,12 @@ MOST_PASSAGES = 30
 PRIOR_PASSAGES = 100
 """Added to the count, or every word of a small library would look common."""
 UNKNOWN_WEIGHT = 0.5
-"""A word that nothing has counts against a match, but less than one that another passage has."""
+"""The weight of a term that no passage has. It lowers every match, but less than a term found elsewhere."""
 
 LEAST_RARITY = 3.5
 LEAST_SHARE = 0.35
 AMPLE_RARITY = 16.0
-"""Several rare words in one passage are no accident, however long the question."""
+"""A score this high is always enough, however long the question."""
 
 
 def telling_terms(text: str) -> list[str]:
@@ -42,7 +42,10 @@ def ends_of(text: str) -> str:
 
 
 def matches(db: Connection, scope: Scope, text: str, *, generous: bool) -> list[int]:
-    """Passages, the best first, whoever may see them. If ``generous``, any word in common is enough."""
+    """Matching passage ids, best first, not yet filtered by visibility.
+
+    ``generous`` accepts any shared word.
+    """
     count = captures.count_passages(db, scope, MOST_COUNTED) + PRIOR_PASSAGES
     scores: defaultdict[int, float] = defaultdict(float)
     words: defaultdict[int, int] = defaultdict(int)
@@ -62,7 +65,10 @@ def matches(db: Connection, scope: Scope, text: str, *, generous: bool) -> list[
 
 
 def read(db: Connection, scope: Scope, held: Held, text: str, ranked: Sequence[int]) -> list[Passage]:
-    """Those that the reader lacks and that say more than the text, each followed by its answer."""
+    """Reads the visible passages that the agent does not have yet, each followed by its answer.
+
+    A passage that adds no word to ``text`` is left out.
+    """
     best = captures.recallable(db, scope, held, ranked, MOST_PASSAGES)
     paired = dict.fromkeys(each for p in best for each in (p, captures.answer_to(db, p)) if each is not None)
     ids = captures.recallable(db, scope, held, list(paired), len(paired))

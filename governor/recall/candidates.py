@@ -1,4 +1,7 @@
-"""Evidence about a question from one namespace: all its visible passages, or of many, the promising ones."""
+"""Picks one namespace's candidate passages for a question, and gathers the ranker's evidence about them.
+
+In a small namespace every visible passage is a candidate. In a large one only the promising ones are.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,18 +20,18 @@ from library_of_context.store.scope import Scope
 RANK_ALL_UP_TO = 1_500
 SAMPLE_ROWS = 96
 MOST_TERMS = 32
-"""The rarest. A passage's terms are then the bits of one word."""
+"""Only the rarest terms are used, so that a passage's matches fit in one 32-bit integer."""
 ABOUT_ASKER = 0.6
-"""An "I" says less than a name: "How do I…" is often answered by someone else."""
+"""The weight of "I" in a question. It is below a name's, since others often answer "How do I…"."""
 PART_SIBLINGS = 2
-"""Where a document was cut says nothing of its worth, so all parts count as the same length."""
+"""Every document part is treated as having this many passages, because part length is arbitrary."""
 
 _PART = KINDS.index("part")
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 
 
 class CandidateSearch:
-    """What a reader may see of a namespace, and where the question's terms occur in that."""
+    """The passages of a namespace that a reader may see, and which of them have the question's terms."""
 
     def __init__(
         self, db: Connection, index: NamespaceIndex, scope: Scope, filters: Filters, question: Question
@@ -59,9 +62,11 @@ class CandidateSearch:
     def evidence(
         self, rarities: Array, query: Array | None, width: int, among: Sequence["CandidateSearch"]
     ) -> rank.Evidence:
-        """``rarities`` are those of the question's terms. ``width`` is how many to take from each source.
+        """The evidence for this namespace's candidates.
 
-        ``among`` is every namespace that is searched: what is rare is judged over them all.
+        ``rarities`` has one value for each of the question's terms. ``width`` is how many candidates to take
+        from each source. ``among`` is every namespace in the search, since rarity is measured over all of
+        them.
         """
         catalog = self.index.catalog
         has, sitting_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
@@ -142,11 +147,11 @@ class CandidateSearch:
         return rows, background
 
     def _time(self, among: Sequence["CandidateSearch"]) -> Array | None:
-        """For every row, how well its time suits the question, times how few passages it suits."""
+        """For every row, how well its time matches the question, weighted by how rare such a match is."""
         if self._timeliness is None:
             return None
-        suited = sum(survey._timeliness.sum() for survey in among if survey._timeliness is not None)
-        count = sum(survey.count for survey in among)
+        suited = sum(each._timeliness.sum() for each in among if each._timeliness is not None)
+        count = sum(each.count for each in among)
         weighted: Array = self._timeliness * max(np.log((count + 2) / (suited + 1)), 0.01)
         return weighted
 
@@ -164,7 +169,7 @@ class CandidateSearch:
         return time
 
     def _speaker(self, rows: Array, is_turn: Array, among: Sequence["CandidateSearch"]) -> Array:
-        """A record that is no turn has no speaker, and stands halfway."""
+        """How far the question is about each row's speaker. A record that is not a turn gets 0.5."""
         catalog = self.index.catalog
         named_elsewhere = any(any(other.spoken.values()) for other in among if other is not self)
         if self._named or named_elsewhere:

@@ -13,7 +13,7 @@ from library_of_context.governor.recall.arrays import NONE, Array, Column
 
 QUANTISED_FROM_ROWS = 20_000
 _RANGE_IN_DEVIATIONS = 8
-"""A unit vector's components deviate by 1/sqrt(dimensions). The rare larger one is clipped."""
+"""A unit vector's components have a standard deviation of 1/sqrt(dimensions). Outliers are clipped."""
 
 
 class FlatIndex:
@@ -42,7 +42,7 @@ class FlatIndex:
         return len(self) * (self.dimensions * (1 if self.quantised else 4) + 8)
 
     def add(self, rows: Array, vectors: Array) -> None:
-        """A row that has a vector keeps it: reindexing stores each again."""
+        """Adds vectors. A row that already has one is skipped, since reindexing stores each vector again."""
         self.cover(int(rows.max()) + 1)
         if not (new := self._slot_of_row.values[rows] == NONE).all():
             rows, vectors = rows[new], vectors[new]
@@ -55,7 +55,7 @@ class FlatIndex:
             self._index.add(vectors)
 
     def cover(self, row_count: int) -> None:
-        """Know of this many rows, with or without a vector."""
+        """Extends the row map to this many rows. New rows have no vector."""
         if (missing := row_count - len(self._slot_of_row.values)) > 0:
             self._slot_of_row.extend(np.full(missing, NONE))
 
@@ -74,7 +74,7 @@ class FlatIndex:
         return rows
 
     def vectors(self, rows: Array) -> tuple[Array, Array]:
-        """The rows' vectors, as exact as the index has them, and which rows have one."""
+        """The rows' vectors, approximate if quantised, and a mask of the rows that have one."""
         import faiss
 
         slots = self._slot_of_row.values[rows]

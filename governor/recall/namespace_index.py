@@ -39,7 +39,7 @@ class Catalog:
         self.size, self.thread, self.position = Column(np.int32), Column(np.int32), Column(np.int32)
         self.current, self.by_user, self.traits = Column(np.bool_), Column(np.bool_), Column(np.int8)
         self.kind = Column(np.int8)
-        """A place in ``KINDS``."""
+        """An index into ``KINDS``."""
         self.author = Column(np.int32)
         """A value of ``authors``."""
         self.siblings = Column(np.int32)
@@ -47,11 +47,11 @@ class Catalog:
         self.before, self.after = Column(np.int32), Column(np.int32)
         """The neighbouring rows in the same sitting."""
         self.sitting = Column(np.int32)
-        """The first row of a run of turns with no long pause, or of a record that is not a turn."""
+        """The first row of this row's sitting: a run of turns with no long pause, or one other record."""
         self.place = Column(np.int32)
-        """In its sitting, from 0."""
+        """The row's position in its sitting, from 0."""
         self.sitting_size = Column(np.int32)
-        """Kept in a sitting's first row."""
+        """The number of rows in a sitting, stored in its first row."""
         self.authors: dict[str | None, int] = {None: 0}
         self.shared_threads: set[int] = set()
         self.threads_seen = 0
@@ -199,7 +199,10 @@ class NamespaceIndex:
         )
 
     def catch_up(self, db: Connection) -> bool:
-        """``False`` if something was erased. Memory must not keep it, so the caller starts a new index."""
+        """Reads what is new.
+
+        Returns ``False`` after an erasure, and the caller must then build a new index.
+        """
         revision, generation, last_passage, last_vector = passages.news(db, self.namespace)
         catalog, threads_seen = self.catalog, self.catalog.threads_seen
         if revision != self._revision and len(catalog):

@@ -1,4 +1,4 @@
-"""What recall is asked, and what it answers."""
+"""The input and output of recall: a question, its filters, and a ranked passage."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ MOST_TERMS = 96
 LONGEST_TEXT = 1_200
 """Characters. Of a longer input the two ends are used, since that is where people put the question."""
 FOLLOW_UP_TERMS = 3
-"""A question with more terms than this stands on its own."""
+"""A question with more terms than this is not treated as a follow-up."""
 ENGLISH_STOP_WORDS = 0.2
-"""A text with a smaller share of them may be in a language whose endings the stemmer does not know."""
+"""A text with a smaller share of stop words may not be English, so word roots are searched too."""
 ROOT_WEIGHT = 0.7
 CONTEXT_WEIGHT = 0.6
 CONTEXT_CHARACTERS = 240
@@ -30,7 +30,7 @@ class Question:
     text: str
     """What is embedded."""
     terms: dict[str, float]
-    """Each with how much it counts, before its rarity."""
+    """Each term's weight, before rarity is applied."""
     periods: Sequence[tuple[int, int]]
     about_asker: bool
 
@@ -38,9 +38,10 @@ class Question:
     def of(
         cls, text: str, now: datetime, *, earlier: Sequence[str] = (), literal: bool = False
     ) -> "Question | None":
-        """``None`` for small talk. ``earlier`` is the turns before it, which explain a follow-up.
+        """Parses a question. Returns ``None`` if it has nothing to search for, as in small talk.
 
-        A ``literal`` question is a search, which may be for a stop word.
+        ``earlier`` is the preceding turns, which explain a follow-up. With ``literal``, the text is an
+        explicit search, so it may consist of stop words.
         """
         if len(text) > LONGEST_TEXT:
             text = f"{text[-LONGEST_TEXT // 2 :]}\n{text[: LONGEST_TEXT // 2]}"
@@ -76,7 +77,7 @@ class Filters:
     since_micros: int | None = None
     until_micros: int | None = None
     kinds: Sequence[Kind] = ()
-    """None named means all but folders and files."""
+    """Empty means every kind except those in ``UNLISTED``."""
 
 
 class Ranked(NamedTuple):
@@ -96,7 +97,7 @@ class Ranked(NamedTuple):
 
     @property
     def reason(self) -> str:
-        """The two signals that did most for it."""
+        """Names the two signals that added most to the score."""
         first, second = sorted(range(len(SIGNALS) - 1), key=self.signals.__getitem__)[:-3:-1]
         return f"recalled by {SIGNALS[first]}" + (
             f" and {SIGNALS[second]}" if self.signals[second] > 0 else ""

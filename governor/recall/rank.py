@@ -1,4 +1,4 @@
-"""The ranker: a weighted sum, the same for turns, documents and notes. Arrays in, arrays out.
+"""The ranker: a weighted sum of signals, the same for turns, documents and notes. It does no I/O.
 
 The weights were fitted as log-odds on labelled conversations and then rounded. Each is here for a reason
 that holds for any conversation, and none looks at a particular wording.
@@ -18,7 +18,7 @@ LENGTH_NORMALISATION = 0.35
 
 # Meaning, in deviations from the namespace's typical passage.
 MEANING = 0.3
-LIKE_THE_BEST = 0.25  # Evidence comes in kinds: one more hobby reads like the hobbies already found.
+LIKE_THE_BEST = 0.25  # For similarity to the best matches, which finds more answers of one kind.
 BEST_COUNT = 5
 
 # Neighbours. An answer often has none of the question's words; the turn before it does.
@@ -26,33 +26,33 @@ SHARE_NEARBY = 1.8
 LENT = 0.05
 MEANING_OF_REPLY = 0.15  # A reply shows which part of a turn mattered.
 
-# A sitting tends to be about one thing, and people open it with their news or their task.
+# A sitting, a run of turns with no long pause, usually has one subject and opens with it.
 SHARE_IN_SITTING = 1.2
 MEANING_OF_SITTING = 0.4
 OPENING = 1.5
 
-SPEAKER = 1.8  # People mostly tell their own facts.
-TIME = 1.6  # Times the rarity of the period, as for a word.
+SPEAKER = 1.8  # People mostly state facts about themselves.
+TIME = 1.6  # Multiplied by the rarity of the period, as for a word.
 TOLD_LATER = 0.5  # What happened is often told some days later.
 DAYS_TO_TELL = 7
 
-# Substance, whatever the question.
+# Substance: signals that do not depend on the question.
 SIZE = 0.45
 ONE_OF_MANY = -1.4  # A long reply's many passages would otherwise crowd out everything else.
 MOST_SIBLINGS = 8
 FIRST_HAND = 0.45
 ENDS_ASKING = -0.4
-SPECIFIC = 0.35  # For a name, and for a time: what is asked about later has particulars.
+SPECIFIC = 0.35  # For a name and for a date, since people later ask about such details.
 
 LEAST_SIMILARITY = 0.15
-"""A passage under this cosine, with no keyword in or beside it, is unrelated however it ranks."""
+"""A passage below this cosine is unrelated, whatever its rank, unless a keyword is in it or near it."""
 
 _TYPICAL_BYTES = 200
 _DAY_MICROS = 86_400_000_000
 _MEAN_PRIOR_ROWS = 30
 _TRAITS = np.array([passages.FIRST_HAND, passages.ENDS_ASKING, passages.NAMES, passages.DATES])
 _OF_TRAITS = (np.arange(128)[:, None] & _TRAITS > 0) @ np.array([FIRST_HAND, ENDS_ASKING, SPECIFIC, SPECIFIC])
-"""For each combination of traits."""
+"""The score of each combination of trait bits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,14 +68,14 @@ class Evidence:
     """Zeros for a passage that has none yet."""
     has_vector: Array
     background: Array
-    """How many visible passages this one stands for, as one of an even sample of them."""
+    """How many visible passages this row represents in an even sample. It is 0 outside the sample."""
     before: Array
     after: Array
     """Rows of these arrays, or -1."""
     sitting: Array
     sitting_size: Array
     place: Array
-    """In its sitting, from 0."""
+    """The position in its sitting, from 0."""
     is_turn: Array
     speaker: Array
     """From 0 to 1: how far the question is about whoever said this."""
@@ -100,7 +100,7 @@ class Evidence:
 @dataclass(frozen=True, slots=True)
 class Scores:
     signals: Array
-    """A row for each of ``question.SIGNALS``, and a column for each candidate."""
+    """A row for each of ``query.SIGNALS``, and a column for each candidate."""
     matches: Array
     """Whether anything in the passage itself could be compared with the question."""
     related: Array
@@ -108,7 +108,7 @@ class Scores:
 
 
 def rank(found: Evidence, total_rarity: float, query: Array | None, centre: Array | None) -> Scores:
-    """``centre`` is the mean vector. Taking it off removes what a namespace's passages have in common."""
+    """Scores the candidates. ``centre`` is the mean vector, subtracted to remove what all passages share."""
     typical_size = found.size @ found.background / found.background.sum()
     bm25 = (
         RARITY * found.rarity / (1 - LENGTH_NORMALISATION + LENGTH_NORMALISATION / typical_size * found.size)
@@ -155,12 +155,12 @@ def timeliness(at: Array, periods: Array) -> Array:
 
 
 def shrunk_mean(total: Array, count: int) -> Array:
-    """The mean of a handful of vectors is those vectors, so it is drawn towards zero."""
+    """The mean vector, shrunk toward zero when there are few vectors, so that it does not cancel them out."""
     return (total / (count + _MEAN_PRIOR_ROWS)).astype(np.float32)
 
 
 def _trust(found: Evidence) -> float:
-    """What holds on average says little about a handful of passages, where the match should decide."""
+    """A weight from 0 to 1 for statistical signals. It is low when there are few passages."""
     visible = float(found.background.sum())
     return visible / (visible + _MEAN_PRIOR_ROWS / 3)
 
@@ -177,7 +177,7 @@ def _deviations(values: Array, found: Evidence) -> Array:
 
 
 def _lent(first_look: Array, found: Evidence) -> Array:
-    """From two turns on either side, and most from a question just before."""
+    """The score that a passage gets from two turns on each side, and most from a question just before it."""
     scores, asking = np.append(first_look, 0), np.append(found.traits & passages.ASKS, 0)
     before, after = np.append(found.before, -1), np.append(found.after, -1)
     around = (

@@ -18,10 +18,10 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 
 SAME_WORDS = 0.75
-"""The share of two passages' words that they must have in common."""
+"""Two passages are near-duplicates if they share this fraction of their words."""
 KEYS = 2
 GROUPS_PER_KEY = 4
-"""A word that so many groups are filed under, such as a log's prefix, tells no more of them apart."""
+"""The most groups indexed under one word. A commoner word, such as a log prefix, does not help."""
 
 _BLURRED = bytes.maketrans(b"0123456789.,;:!?", b" " * 16)
 
@@ -30,7 +30,7 @@ WIDTH = 96
 """Candidates from each source, in a namespace too large to rank whole."""
 WIDTH_AMONG_REPEATS = 2_000
 FREQUENT_SPEAKER = 0.05
-"""A speaker with this share is a regular, whose name in a text is mostly a greeting from someone else."""
+"""The name of a speaker with this share of passages is not used as a keyword: it is mostly in greetings."""
 LABEL_BYTES = 45
 """What a passage's id and speaker cost in a request, in bytes of ordinary text."""
 
@@ -40,11 +40,15 @@ class _Group:
     words: frozenset[bytes]
     best: Ranked
     newest_at: int | None = None
-    """Where in ``kept`` the newest other member stands."""
+    """The index in ``kept`` of the group's newest other member."""
 
 
 class DuplicateFilter:
-    """Takes passages best first."""
+    """Keeps near-duplicates from crowding out other passages. Add passages best first.
+
+    Of passages that differ only in a word or in their numbers, two are kept: the best, and the newest, which
+    has the current value if a figure was changed.
+    """
 
     def __init__(self) -> None:
         self.kept: list[Ranked] = []
@@ -96,7 +100,7 @@ def _alike(ours: frozenset[bytes], theirs: frozenset[bytes]) -> bool:
 
 
 def _words(text: str) -> list[bytes]:
-    """As bytes, which translate ten times as fast."""
+    """Splits into words as bytes, because ``bytes.translate`` is ten times as fast as ``str.translate``."""
     return to_bytes(text.lower().replace("，", " ").replace("。", " ")).translate(_BLURRED).split()
 
 
@@ -106,20 +110,20 @@ def _age(ranked: Ranked) -> tuple[int, int]:
 
 def search(engine: Engine, scope: Scope, question: Question, filters: Filters, limit: int) -> list[Ranked]:
     """The best passages. Near-duplicates come after all the others."""
-    variety = _find(engine, scope, question, filters, most=limit, for_desk=False)
-    by_score = sorted(variety.kept[:limit], key=lambda ranked: -ranked.score)
-    return [*by_score, *variety.repeats][:limit]
+    unique = _find(engine, scope, question, filters, most=limit, for_desk=False)
+    by_score = sorted(unique.kept[:limit], key=lambda ranked: -ranked.score)
+    return [*by_score, *unique.repeats][:limit]
 
 
 def recall(engine: Engine, scope: Scope, question: Question, size: int) -> list[Ranked]:
-    """The related passages that are worth most for their length, about ``size`` bytes of them."""
+    """About ``size`` bytes of related passages, chosen for the best score per byte."""
     return _find(engine, scope, question, Filters(), most=size, for_desk=True).kept
 
 
 def _find(
     engine: Engine, scope: Scope, question: Question, filters: Filters, *, most: int, for_desk: bool
 ) -> DuplicateFilter:
-    variety = DuplicateFilter()
+    unique = DuplicateFilter()
     has_vectors = engine.indexes.have_vectors(scope.namespaces)
     # No lock is held while the model runs, or loads.
     model = engine.model.load() if has_vectors else None
@@ -127,27 +131,25 @@ def _find(
     with engine.indexes.using(scope.namespaces) as (db, indexes):
         if model is None or any(index.generation != model.generation for index in indexes):
             query = None
-        surveys = [
-            survey
-            for index in indexes
-            if (survey := CandidateSearch(db, index, scope, filters, question)).count
+        searches = [
+            each for index in indexes if (each := CandidateSearch(db, index, scope, filters, question)).count
         ]
         wanted = most // 250 if for_desk else most
-        for width in (max(WIDTH, 2 * wanted), WIDTH_AMONG_REPEATS) if surveys else ():
-            evidence, scores = _ranked(surveys, question, query, width)
-            variety = _read_best(db, surveys, evidence, scores, most, for_desk)
-            if len(variety.repeats) < width // 2 or len(evidence.passage) == sum(s.count for s in surveys):
+        for width in (max(WIDTH, 2 * wanted), WIDTH_AMONG_REPEATS) if searches else ():
+            evidence, scores = _ranked(searches, question, query, width)
+            unique = _read_best(db, searches, evidence, scores, most, for_desk)
+            if len(unique.repeats) < width // 2 or len(evidence.passage) == sum(s.count for s in searches):
                 break
-    return variety
+    return unique
 
 
 def _ranked(
-    surveys: Sequence[CandidateSearch], question: Question, query: Array | None, width: int
+    searches: Sequence[CandidateSearch], question: Question, query: Array | None, width: int
 ) -> tuple[rank.Evidence, rank.Scores]:
     """Rarity and the mean vector are taken over all the namespaces together, so that their scores compare."""
-    count = sum(survey.count for survey in surveys)
-    frequencies = sum(survey.frequencies for survey in surveys)
-    spoken = sum((Counter(survey.spoken) for survey in surveys), Counter[str]())
+    count = sum(each.count for each in searches)
+    frequencies = sum(each.frequencies for each in searches)
+    spoken = sum((Counter(each.spoken) for each in searches), Counter[str]())
     names = {name for name, theirs in spoken.items() if theirs >= FREQUENT_SPEAKER * count}
     weights = [
         weight * (term not in names or len(names) == len(question.terms))
@@ -156,18 +158,16 @@ def _ranked(
     rarities = np.log1p((count - frequencies + 0.5) / (frequencies + 0.5)) * weights * (frequencies > 0)
 
     centre = centred = None
-    if query is not None and (flat := [s.index.vectors for s in surveys if s.index.vectors]):
+    if query is not None and (flat := [s.index.vectors for s in searches if s.index.vectors]):
         centre = rank.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
         centred = query - centre
-    evidence = rank.Evidence.merged(
-        [survey.evidence(rarities, centred, width, surveys) for survey in surveys]
-    )
+    evidence = rank.Evidence.merged([each.evidence(rarities, centred, width, searches) for each in searches])
     return evidence, rank.rank(evidence, float(rarities.sum()), query, centre)
 
 
 def _read_best(
     db: Connection,
-    surveys: Sequence[CandidateSearch],
+    searches: Sequence[CandidateSearch],
     evidence: rank.Evidence,
     scores: rank.Scores,
     most: int,
@@ -179,39 +179,39 @@ def _read_best(
     # Odds over cost is the order that packs the most evidence into a budget.
     order = np.argsort(np.log(costs) - totals, kind="stable")
     order = order[(scores.related if for_desk else scores.matches)[order]]
-    variety, spent = DuplicateFilter(), 0
+    unique, spent = DuplicateFilter(), 0
     taken: set[tuple[int, int]] = set()
     while len(order) and spent < most:
         batch, order = np.split(
             order,
-            [np.searchsorted(np.cumsum(costs[order]), (most - spent) * (1 + len(variety.repeats) // 8)) + 1],
+            [np.searchsorted(np.cumsum(costs[order]), (most - spent) * (1 + len(unique.repeats) // 8)) + 1],
         )
         ids = evidence.passage[batch].tolist()
-        found = _at_source(db, surveys, passages.by_id(db, ids))
+        found = _at_source(db, searches, passages.by_id(db, ids))
         for passage, score, signals in zip(
             ids, totals[batch].tolist(), scores.signals[:, batch].T.tolist(), strict=True
         ):
             if (place := (found[passage].order, found[passage].start)) not in taken:
                 taken.add(place)
-                variety.add(Ranked(found[passage], score, signals))
+                unique.add(Ranked(found[passage], score, signals))
         spent = (
-            sum(kept.passage.end - kept.passage.start + LABEL_BYTES for kept in variety.kept)
+            sum(kept.passage.end - kept.passage.start + LABEL_BYTES for kept in unique.kept)
             if for_desk
-            else len(variety.kept)
+            else len(unique.kept)
         )
-    return variety
+    return unique
 
 
 def _at_source(
-    db: Connection, surveys: Sequence[CandidateSearch], found: dict[int, Passage]
+    db: Connection, searches: Sequence[CandidateSearch], found: dict[int, Passage]
 ) -> dict[int, Passage]:
-    """A promoted copy gives way to the earliest record with its text that the reader could have found.
+    """Replaces each promoted copy by the earliest visible record with the same text.
 
-    So the text has one id from search to search, by which a desk knows that it shows it already.
+    The text then has the same id in every search, so a desk can tell that it already shows it.
     """
     sources: dict[int, str] = {}
     for copy, twin, twin_id in sharing.earlier_twins(db, [passage.order for passage in found.values()]):
-        if copy not in sources and any(survey.admits(twin) for survey in surveys):
+        if copy not in sources and any(each.admits(twin) for each in searches):
             sources[copy] = twin_id
     if not sources:
         return found

@@ -1,1 +1,1 @@
-"""Keeping a library in step with a folder: walk it, read what changed, and write that in batches."""
+"""Keeps a library in sync with a folder: finds its files, reads what changed, and writes in batches."""

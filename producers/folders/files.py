@@ -25,7 +25,7 @@ _NOT_UTF8 = "Its path is not UTF-8, so it is not known whether git excludes it. 
 
 @dataclass(frozen=True, slots=True)
 class Root:
-    """What was named to ``ingest``: a folder, or one file."""
+    """The path that was given to ``ingest``: a folder, or one file."""
 
     path: Path
     folder: Path
@@ -54,7 +54,7 @@ class Root:
         return os.fsdecode(unquote_to_bytes(key.removeprefix(self.prefix)))
 
     def lies_within(self, key: str) -> bool:
-        """Whether the folder with this key is further out."""
+        """Whether the folder with this key is an ancestor of this root."""
         return self.key != key and self.key.startswith(key.removesuffix("/") + "/")
 
     def mount_of(self, name: str) -> str | None:
@@ -73,7 +73,7 @@ def unreadable(path: Path, error: OSError) -> InvalidInput:
 
 
 def spelt(name: str) -> str:
-    """A name as a label can hold it: control characters and undecodable bytes are spelt out."""
+    """The name with control characters and undecodable bytes escaped, so that a label can hold it."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), name)
 
 
@@ -87,7 +87,7 @@ class FoundFile:
 
 @dataclass(frozen=True, slots=True)
 class Unreadable:
-    """A file or subfolder of which nothing is known."""
+    """A file or subfolder that could not be read."""
 
     name: str
     cause: str
@@ -136,7 +136,7 @@ def cause_of(error: OSError) -> str:
 
 
 def _look_at(name: str, path: str) -> Iterator[FoundFile | Unreadable]:
-    """Nothing for a link, or for what has just gone."""
+    """Yields nothing for a link, or for a file that was just deleted."""
     try:
         status = os.lstat(path)
     except FileNotFoundError:

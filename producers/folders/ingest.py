@@ -21,16 +21,16 @@ from library_of_context.store.folders import StoredFile
 from library_of_context.text.documents import CONVERSION_VERSION, Converter, Refused
 
 BATCH_RECORDS = 256
-"""Enough to share the cost of a commit, and few enough that other writers hardly wait."""
+"""Large enough to spread the cost of a commit, and small enough that other writers wait only briefly."""
 BATCH_SECONDS = 1.0
 REHASHED_BYTES = 2**18
-"""A file up to this size that was only touched is hashed by each run, which spares a write."""
+"""A file up to this size whose times alone changed is hashed on every run, which saves a write."""
 LONGEST_PATH = limits.LABEL_CHARACTERS - len("file_path:")
 
 
 @dataclass(frozen=True)
 class IngestRun:
-    """A folder or file, and where it goes. It can be run again and again."""
+    """An ingest of one folder or file into a namespace. It can be run repeatedly."""
 
     store: Store
     namespace: str
@@ -39,7 +39,7 @@ class IngestRun:
     prune: bool
     notify: Callable[[Sequence[int]], None]
     refusals: dict[str, tuple[list[int], str]] = field(default_factory=dict)
-    """By name, with the file's stamp, so that a watch does not convert a bad file over and over."""
+    """The stamp and cause of each refused file, so that a watch does not convert it again and again."""
 
     def run(self, on_file: Callable[[str], None] = lambda name: None) -> IngestReport:
         root = Root.at(self.path)
@@ -116,7 +116,7 @@ class _Run:
         files = self._stored(key)
         stored = files[0] if files else None
         known = stored.details if stored else {}
-        # A file stays with the outermost folder that has reached it, so that its labels do not flap.
+        # A file belongs to the outermost folder that was ingested, so that its labels stay the same.
         inherited = stored and stored.current and self._root.lies_within(known["root"])
         details = {
             "root": known["root"] if inherited else self._root.key,
@@ -190,7 +190,7 @@ class _Run:
             )
 
     def _was_expected(self, name: str, file: StoredFile) -> bool:
-        if file.at_micros > self._started_micros:  # Another run wrote it after we had passed.
+        if file.at_micros > self._started_micros:  # Another run wrote it after this run started.
             return False
         if any(str(parent) in self._refused for parent in PurePosixPath(name).parents):
             return False

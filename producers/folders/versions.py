@@ -30,7 +30,7 @@ from library_of_context.text.documents.document import Block, Document, Heading,
 OWN_LABELS = 6
 """How many labels a part has besides the caller's."""
 SETTLE_SECONDS = 2
-"""The coarsest clock of a common file system. Within one tick, a second edit leaves the same times."""
+"""The coarsest timestamp of a common file system. Two edits within it can have the same times."""
 PATH_CHARACTERS, HEADINGS_CHARACTERS, HEADER_CHARACTERS = 120, 160, 240
 """A heading is embedded and shown with each passage, so it must leave room for the passage."""
 
@@ -41,7 +41,7 @@ Change: TypeAlias = Literal["new", "edited", "restored", "unchanged"]
 
 
 def without_secrets(document: Document) -> tuple[Document, int]:
-    """The document, and how many were taken out. Every line keeps its number."""
+    """The redacted document, and the number of secrets removed. Every line keeps its number."""
     if not (found := secrets.find(document.text)):
         return document, 0
 
@@ -75,18 +75,18 @@ class Version:
     name: str
     key: str
     details: dict[str, Any]
-    """Those of the file's record."""
+    """The details of the file's record."""
     parts: Sequence[records.Draft] | None
-    """Without time or labels. ``None`` if the bytes are the stored version's, and so were not read."""
+    """They have no time or labels yet. ``None`` if the bytes are unchanged, and so were not converted."""
 
 
 def stamp(status: os.stat_result) -> list[int]:
-    """Unlike the time of modification, that of the last change cannot be set back."""
+    """What is compared to detect an edit. It includes ctime, which unlike mtime cannot be set back."""
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def settled_stamp(status: os.stat_result) -> list[int] | None:
-    """The stamp, if any edit from now on is sure to change it."""
+    """The stamp, or ``None`` if the file is so new that another edit might not change it."""
     return stamp(status) if time.time() - status.st_ctime > SETTLE_SECONDS else None
 
 
@@ -100,7 +100,7 @@ def hash_of_bytes(found: FoundFile) -> str | None:
 
 
 def describe(document: Document, path: str) -> tuple[dict[str, Any], list[records.Draft]]:
-    """What the file's record says of the text, and the parts. Neither holds a secret."""
+    """The details for the file's record, and its parts, both with secrets removed."""
     document, redacted = without_secrets(document)
     parts = [_draft(part, path) for part in cut(document)]
     cuts = hashlib.sha256(document.format.encode())
@@ -118,7 +118,7 @@ def describe(document: Document, path: str) -> tuple[dict[str, Any], list[record
 
 
 def labels_of(file_id: str, details: dict[str, Any]) -> set[str]:
-    """Those that a file shares with its parts."""
+    """The labels that a file shares with its parts."""
     folder, name = posixpath.split(details["path"])
     return {
         f"file_path:{details['path']}",
@@ -131,7 +131,7 @@ def labels_of(file_id: str, details: dict[str, Any]) -> set[str]:
 
 
 def heading_of(part: Part, path: str) -> str:
-    """It names no lines: they move with every edit above, and a new heading needs a new vector."""
+    """A part's heading. It has no line numbers, or every edit above the part would need a new vector."""
     heading = path if len(path) <= PATH_CHARACTERS else "…" + path[-PATH_CHARACTERS:]
     if part.headings:
         heading += " > " + _trail([_one_line(title) for title in part.headings])
@@ -169,7 +169,7 @@ def _one_line(text: str) -> str:
 
 
 def _trail(titles: list[str]) -> str:
-    """The inner headings say the most, so the outer ones go first."""
+    """Joins the headings, and drops the outer ones first if they are too long."""
     while len(titles) > 1 and len(" > ".join(titles)) > HEADINGS_CHARACTERS:
         titles = titles[1:]
     return _start(" > ".join(titles), HEADINGS_CHARACTERS)
@@ -216,7 +216,7 @@ def _add(db: Connection, namespace: int, root: Root, version: Version) -> Writte
 
 
 def _replace(db: Connection, namespace: int, stored: StoredFile, version: Version) -> Written:
-    # Its time is what tells a version's parts from the others, so it moves on even if the clock does not.
+    # A version's parts are identified by its time, so that must increase even if the clock does not.
     file = _file_record(stored.id, version, max(time.time_ns() // 1000, stored.at_micros + 1))
     earlier = folders.latest_parts(db, stored)
     folders.retire_parts(db, stored)
@@ -226,7 +226,10 @@ def _replace(db: Connection, namespace: int, stored: StoredFile, version: Versio
 
 
 def _keep(db: Connection, stored: StoredFile, version: Version) -> Written:
-    """The parts keep their ids, so desks that hold them still hold."""
+    """Updates a file whose text is unchanged.
+
+    Its parts keep their ids, so desks that show them stay valid.
+    """
     before, after = labels_of(stored.id, stored.details), labels_of(stored.id, version.details)
     folders.relabel_parts(db, stored, dropped=before - after, added=after - before)
     folders.rewrite_file(db, stored, _file_record(stored.id, version, stored.at_micros))

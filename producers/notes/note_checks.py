@@ -17,7 +17,7 @@ from library_of_context.store.connection import Store
 
 CHECKS_PER_NOTE = 10
 CHECK_CHARACTERS = 1_000
-"""Of a path, a text or a command. The owner has to be able to read a command whole."""
+"""The limit on a path, a text or a command, so that the owner can read all of a command."""
 
 _EXAMPLE = "{'kind': 'path_exists', 'target': 'README.md'}"
 _UNUSABLE = re.compile("[\x00\ud800-\udfff]")
@@ -27,13 +27,13 @@ _SHA256 = re.compile("[0-9a-f]{64}")
 class Attached(NamedTuple):
     checks: tuple[Check, ...] = ()
     new_folder: Path | None = None
-    """The owner's working directory, which a namespace without a project folder takes with the note."""
+    """The owner's working directory, to become the project folder of a namespace that has none."""
     approved: tuple[str, ...] = ()
     """The approval texts of the owner's own checks of private files."""
 
 
 def attach(store: Store, namespace: str, checks: object, *, is_owner: bool) -> Attached:
-    """The distinct checks as a note keeps them, each ``file_unchanged`` with its hash. It writes nothing."""
+    """Validates a note's checks, drops duplicates, and adds the hashes. It writes nothing."""
     wanted = _listed(checks)
     if not wanted:
         return Attached()
@@ -64,9 +64,9 @@ def is_private(project: Project, check: Check) -> bool:
 
 
 def approval_text(check: Check) -> str:
-    """What the owner approves, as ``store.approvals`` also spells it.
+    """The text that the owner approves. ``store.approvals`` builds the same text in SQL.
 
-    That of a file's check is a comment to a shell, so approving it can never let a command run.
+    For a file check it is a shell comment, so approving it can never let a command run.
     """
     if check.kind == "shell":
         return check.target
@@ -75,7 +75,7 @@ def approval_text(check: Check) -> str:
 
 
 def fault_in(check: Check) -> str | None:
-    """Why a stored check cannot run anywhere. Whatever the file holds is judged again."""
+    """Why a stored check is invalid, or ``None``. It may have been imported, so it is validated again."""
     try:
         well_formed(check)
     except InvalidInput as error:
@@ -84,7 +84,7 @@ def fault_in(check: Check) -> str | None:
 
 
 def well_formed(value: object) -> Check:
-    """A ``Check`` or a dict of its fields, judged without looking at any file."""
+    """Validates a ``Check`` or a dict of its fields, without looking at any file."""
     fields = asdict(value) if isinstance(value, Check) else value
     if not isinstance(fields, Mapping) or fields.keys() - {"kind", "target", "expected"}:
         raise InvalidInput(

@@ -1,4 +1,4 @@
-"""Reading for checks: only within the project's folder, only regular files, and a piece at a time."""
+"""Reads files for checks: only regular files inside the project's folder, and in pieces."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 def check_folder(value: object) -> Path:
-    """A folder that exists, as ``store.projects`` keeps it."""
+    """The folder's real path. Raises ``InvalidInput`` if it is not a folder."""
     folder = Path(os.path.realpath(check_path(value, "The project's folder")))
     if not os.path.isdir(folder):
         raise InvalidInput(f"{shown(str(folder))} is not a folder. Name the project's folder.")
@@ -33,7 +33,7 @@ def check_folder(value: object) -> Path:
 
 @dataclass(frozen=True, slots=True)
 class Project:
-    """What may not be read raises ``InvalidInput``, and what cannot be, ``OSError``."""
+    """A project's folder. A forbidden read raises ``InvalidInput``, and a failed one ``OSError``."""
 
     folder: Path
     library: Path
@@ -90,7 +90,7 @@ class Project:
                 yield piece
 
     def _is_the_library(self, status: os.stat_result) -> bool:
-        """It holds other scopes' text, and closing a descriptor of it would drop this process's locks."""
+        """The library must not be read: it has other scopes' text, and closing it would release our locks."""
         library = os.path.realpath(self.library)
         for suffix in ("", "-wal", "-shm", "-lock"):
             with suppress(OSError):

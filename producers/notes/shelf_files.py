@@ -1,7 +1,7 @@
-"""Each shelf as a Markdown file beside the database. A file follows the library, and is never read into it.
+"""Writes each shelf as a Markdown file beside the database. The files are copies, and are never read back.
 
-Files are written after the notes have committed, under the write lock, and the library records how far each
-has come. So any process can finish what another began, and a file that cannot be written costs no note.
+They are written after the notes have committed, under the write lock, and the library records the progress of
+each. So any process can finish what another began, and a failed write loses no note.
 """
 
 import hashlib
@@ -23,12 +23,12 @@ from library_of_context.store import namespaces, notes, records
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.notes import ShelfEntry, ShelfProgress
 
-# What a terminal would obey, what some readers take for a line's end, and what UTF-8 cannot hold.
+# Terminal control codes, unusual line separators, and characters that UTF-8 cannot encode.
 _UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 BATCH_ENTRIES = 1_000
-"""Few enough that other writers hardly wait while a long shelf is written."""
+"""Small enough that other writers wait only briefly while a long shelf is written."""
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +43,9 @@ def _markdown_header(namespace: str, shelf: Shelf) -> str:
 
 def _markdown_entry(written: ShelfEntry) -> str:
     note = written.note
-    if written.occasion == "note" or not note.mark:
+    if written.entry_kind == "note" or not note.mark:
         return _note(note)
-    if written.occasion == "mark":
+    if written.entry_kind == "mark":
         return _mark(note, note.mark)
     return f"\n## {_name(note.id)}: successor named\n\n{_block([('successor', note.mark.successor)])}"
 
@@ -93,7 +93,7 @@ class _File:
 
 
 def folder(store: Store, namespace: str) -> Path:
-    """A name that some file system would refuse, or confuse with another, gets a hash."""
+    """The namespace's folder. A hash is added to a name that a file system could refuse or confuse."""
     name = re.sub("[^a-z0-9_-]+", "-", namespace.lower())[:48].strip("-")
     if namespace == namespaces.LIBRARY_WIDE:
         name = "library.wide"
@@ -103,7 +103,7 @@ def folder(store: Store, namespace: str) -> Path:
 
 
 def update(store: Store, namespace: str | None = None) -> list[str]:
-    """Write what is due for all that a namespace reads, or for every one. It returns its failures."""
+    """Updates the files of every shelf that a namespace reads, or of all. Returns the failures."""
     problems: list[str] = []
     try:
         with store.reading() as db:
@@ -119,7 +119,7 @@ def update(store: Store, namespace: str | None = None) -> list[str]:
 
 
 def set_aside(store: Store, namespace: str) -> list[Path]:
-    """The edited files that are still there."""
+    """The edited shelf files that were renamed, and have not been deleted yet."""
     try:
         return sorted(folder(store, namespace).glob("*.edited-*.md"))
     except OSError:
@@ -127,7 +127,7 @@ def set_aside(store: Store, namespace: str) -> list[Path]:
 
 
 def report(store: Store, namespace: str) -> list[str]:
-    """Update the files of all that the namespace reads, and say what the owner has to see to."""
+    """Updates the namespace's shelf files, and returns the problems that need the owner's attention."""
     failures = update(store, namespace)
     with store.reading() as db:
         readable = _reach(db, namespace).values()
@@ -171,7 +171,7 @@ def _advance_or_report(db: Connection, file: _File, problems: list[str]) -> bool
 
 
 def _advance(db: Connection, file: _File, known: ShelfProgress) -> ShelfProgress:
-    """Append a batch, or clear the way for a new file. Never both, so a crash leaves a state that we know."""
+    """Appends one batch or removes the old file. It never does both, so a crash leaves a known state."""
     entries, through = notes.shelf_entries_after(db, file.namespace, file.shelf, known.through, BATCH_ENTRIES)
     opening = _markdown_header(file.namespace_name, file.shelf) if entries and not known.size else ""
     due = (opening + "".join(map(_markdown_entry, entries))).encode()
@@ -199,7 +199,7 @@ def _advance(db: Connection, file: _File, known: ShelfProgress) -> ShelfProgress
 
 
 def _appended(path: Path, known: ShelfProgress, due: bytes) -> int | None:
-    """How much of what is due a process wrote before it died, or ``None`` if the file was edited."""
+    """How many bytes of ``due`` a crashed process already wrote, or ``None`` if the file was edited."""
     found = path.lstat()
     if not stat.S_ISREG(found.st_mode) or not known.size <= found.st_size <= known.size + len(due):
         return None
@@ -213,11 +213,11 @@ def _append(path: Path, data: bytes) -> None:
         place.mkdir(mode=0o700, exist_ok=True)
     with open(path, "ab", opener=files.owner_only) as file:
         file.write(data)
-        files.sync(file)  # Or after a power cut it would be shorter than recorded, as if edited.
+        files.sync(file)  # Otherwise a power cut could leave it shorter than recorded, like an edit.
 
 
 def _stamp(path: Path) -> str:
-    """It changes with any edit, so a file that keeps it need not be read. Empty if there is no file."""
+    """A value that changes with any edit, so an unchanged file need not be read. Empty for no file."""
     try:
         found = path.lstat()
     except (FileNotFoundError, NotADirectoryError):

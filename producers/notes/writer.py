@@ -23,7 +23,7 @@ from library_of_context.text import secrets
 from library_of_context.text.terms import terms
 
 SIMILAR_SHARE = 0.7
-"""Of the terms in either of two notes, the share that both have if they are near-duplicates."""
+"""Two notes are near-duplicates if they share this fraction of their terms."""
 MOST_SIMILAR = 5
 GROUP_TERMS, MOST_GROUPS, PASSAGES_PER_GROUP, MOST_COMPARED = 3, 16, 200, 50
 
@@ -99,7 +99,7 @@ def required(db: Connection, namespace: str, note_id: str) -> Note:
 
 
 def retire(db: Connection, note_id: str, successor: str | None) -> None:
-    """What a stored mark does, whether it is made here or imported."""
+    """Applies a stored mark, new or imported: retires the note, links its successor, and marks its copies."""
     records.set_state(db, [note_id], "retired")
     if successor:
         links.add(db, successor, notes.SUPERSEDES, note_id)
@@ -126,7 +126,7 @@ def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> tuple[Note
 
 
 def _update_copies_shelves(store: Store, note_id: str) -> None:
-    """A mark also reaches the teams that its writer has left."""
+    """Updates the shelf files that have a copy of the note, even in teams that its writer has left."""
     with store.reading() as db:
         homes = store_sharing.made_of(db, note_id)
     for home in homes:
@@ -152,10 +152,10 @@ def _check_successor(db: Connection, writer: Writer, note_id: str, home: str, su
 
 
 def _similar(db: Connection, seen: Scope, new: records.Draft) -> list[str]:
-    """The closest first.
+    """The ids of the new note's near-duplicates, closest first.
 
-    A near-duplicate lacks under a third of the terms, so it has all of some group of three. Looking up
-    groups, each to a fixed depth, finds it without comparing every note.
+    A near-duplicate lacks less than a third of the terms, so it has every term of some group of three.
+    Looking up each group finds it without comparing every note.
     """
     if not new.passages or not (opening := sorted(new.passages[0].terms.split())):
         return []

@@ -1,5 +1,5 @@
-"""Conversations that other programs saved, as shared threads.
+"""Imports conversations that other programs saved, as shared threads.
 
-``files`` finds them, ``entries`` parses their JSON, a reader for each format makes turns of the entries,
-and ``writing`` stores the turns that are new.
+``files`` finds them, ``entries`` parses their JSON, a reader for each format makes turns of the entries, and
+``writer`` stores the turns that are new.
 """

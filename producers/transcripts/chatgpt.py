@@ -11,9 +11,9 @@ from library_of_context.producers.transcripts.reader import (
     EMPTY,
     OTHER_BRANCH,
     REASONING,
+    ConversationStart,
     Ignored,
     Item,
-    Opening,
     Reader,
     Skipped,
     Turn,
@@ -53,7 +53,7 @@ class ChatGPT(Reader):
             yield Ignored(EMPTY)
             return
         thread = f"{self.name}:{check_name(value.get('conversation_id') or value.get('id') or path[0], 'id')}"
-        yield Opening()
+        yield ConversationStart()
         yield Ignored(OTHER_BRANCH, len(messages.keys() - set(path)))
         time, call_id = value.get("create_time"), None
         for key in filter(messages.__contains__, path):

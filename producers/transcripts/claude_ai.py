@@ -11,9 +11,9 @@ from library_of_context.producers.transcripts.reader import (
     EMPTY,
     OTHER_BRANCH,
     REASONING,
+    ConversationStart,
     Ignored,
     Item,
-    Opening,
     Reader,
     Skipped,
     Turn,
@@ -41,7 +41,7 @@ class ClaudeAI(Reader):
         given = map(fields, value["chat_messages"])
         messages = {str(message.get("uuid") or n): message for n, message in enumerate(given)}
         path = _current(messages, value.get("current_leaf_message_uuid"))
-        yield Opening()
+        yield ConversationStart()
         yield Ignored(OTHER_BRANCH, len(messages) - len(path))
         for key in path:
             time = messages[key].get("created_at") or value.get("created_at")

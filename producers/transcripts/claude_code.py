@@ -32,7 +32,7 @@ class ClaudeCode(Reader):
     def __init__(self) -> None:
         self._begun: set[str] = set()
         self._chains: dict[str, str] = {}
-        """The first entry of the side chain that each entry belongs to, where no agent is named."""
+        """The first entry of each entry's side chain, for logs that name no agent."""
 
     @staticmethod
     def recognises(value: object) -> bool:

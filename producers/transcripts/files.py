@@ -18,7 +18,14 @@ from library_of_context.producers.transcripts.claude_code import ClaudeCode
 from library_of_context.producers.transcripts.codex import Codex
 from library_of_context.producers.transcripts.entries import Damage, Entry
 from library_of_context.producers.transcripts.message_lists import MessageLists
-from library_of_context.producers.transcripts.reader import Ignored, Item, Opening, Reader, Skipped, Turn
+from library_of_context.producers.transcripts.reader import (
+    ConversationStart,
+    Ignored,
+    Item,
+    Reader,
+    Skipped,
+    Turn,
+)
 from library_of_context.producers.transcripts.writer import Writer
 
 READERS: tuple[type[Reader], ...] = (ClaudeCode, Codex, ChatGPT, ClaudeAI, MessageLists)
@@ -48,34 +55,34 @@ def run_folder(job: Job, folder: Path) -> ImportReport:
 
 class _Import:
     def __init__(self, job: Job) -> None:
-        self._job, self._tally, self._complete = job, ImportCounts(), True
+        self._job, self._counts, self._complete = job, ImportCounts(), True
         self._formats: set[str] = set()
         self._threads: set[int] = set()
 
     def report(self, if_nothing: str) -> ImportReport:
         if not self._formats:
-            raise InvalidInput(" ".join([if_nothing, *(f"At {why}" for why in self._tally.reasons[:1])]))
-        self._tally.threads = len(self._threads)
-        return self._tally.report(", ".join(sorted(self._formats)), complete=self._complete)
+            raise InvalidInput(" ".join([if_nothing, *(f"At {why}" for why in self._counts.reasons[:1])]))
+        self._counts.threads = len(self._threads)
+        return self._counts.report(", ".join(sorted(self._formats)), complete=self._complete)
 
     def folder(self, root: Path) -> None:
         def refuse(error: OSError) -> None:
-            self._tally.skip(os.path.relpath(error.filename, root), f"It cannot be read: {error.strerror}.")
+            self._counts.skip(os.path.relpath(error.filename, root), f"It cannot be read: {error.strerror}.")
 
         for folder, subfolders, names in os.walk(root, onerror=refuse):
             subfolders.sort()
             for path in (Path(folder, name) for name in sorted(names)):
                 if not (path.name.lower().endswith((*_SUFFIXES, ".zip")) and os.path.isfile(path)):
-                    self._tally.ignore(OTHER_FILE)
+                    self._counts.ignore(OTHER_FILE)
                     continue
                 name = ascii(str(path.relative_to(root)))[1:-1]
                 try:
                     with path.open("rb") as stream:
                         self.file(name, stream.read(len(_ZIP)), stream)
                 except OSError as error:
-                    self._tally.skip(name, f"It cannot be read: {error.strerror}.")
+                    self._counts.skip(name, f"It cannot be read: {error.strerror}.")
                 except InvalidInput as error:
-                    self._tally.skip(name, error)
+                    self._counts.skip(name, error)
 
     def file(self, name: str, head: bytes, stream: IO[bytes]) -> None:
         if not head.startswith(_ZIP):
@@ -102,19 +109,19 @@ class _Import:
                 f"The archive holds {size:,} bytes of JSON; the limit is {UNPACKED_BYTES:,}. "
                 "Unpack it and import the folder."
             )
-        self._tally.ignore(OTHER_FILE, len(files) - len(wanted))
+        self._counts.ignore(OTHER_FILE, len(files) - len(wanted))
         for member in sorted(wanted, key=lambda member: member.filename):
             place = f"{name}/{member.filename}" if name else member.filename
-            # The other methods can swell without bound in a single read.
+            # Other compression methods can expand without limit in a single read.
             if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                self._tally.skip(place, "It is encrypted, or not packed with deflate. Unpack it first.")
+                self._counts.skip(place, "It is encrypted, or not packed with deflate. Unpack it first.")
                 continue
             try:
                 with archive.open(member) as stream:
                     self._transcript(place, entries.read(b"", stream))
             except _ZIP_ERRORS:
                 self._complete = False
-                self._tally.skip(place, "It is damaged. Download the archive again.")
+                self._counts.skip(place, "It is damaged. Download the archive again.")
 
     def _transcript(self, name: str, found: Iterator[Entry | Damage]) -> None:
         first: list[Entry | Damage] = []
@@ -126,18 +133,18 @@ class _Import:
                     self._read(name, kind(), chain(first, found))
                     return
         if first and isinstance(damage := first[0], Damage):
-            self._tally.skip(_place(name, damage.line), damage.reason or "It is cut off, or is not JSON.")
+            self._counts.skip(_place(name, damage.line), damage.reason or "It is cut off, or is not JSON.")
         else:
-            self._tally.ignore(OTHER_FILE)
+            self._counts.ignore(OTHER_FILE)
 
     def _read(self, name: str, reader: Reader, found: Iterable[Entry | Damage]) -> None:
-        writer, place = Writer(self._job, self._tally, reader, self._threads), name
+        writer, place = Writer(self._job, self._counts, reader, self._threads), name
         for entry in found:
             place = _place(name, entry.line)
             if isinstance(entry, Damage):
                 self._complete &= not entry.is_last
                 if entry.reason:
-                    self._tally.skip(place, entry.reason)
+                    self._counts.skip(place, entry.reason)
             elif entry.value == []:
                 self._take(writer, reader.close(), place)
             else:
@@ -145,7 +152,7 @@ class _Import:
         self._take(writer, reader.close(), place)
         writer.commit()
         for line, reason in reader.left_over():
-            self._tally.skip(_place(name, line), reason)
+            self._counts.skip(_place(name, line), reason)
 
     def _take(self, writer: Writer, items: Iterator[Item], place: str) -> None:
         try:
@@ -153,22 +160,22 @@ class _Import:
                 match item:
                     case Turn():
                         self._take_turn(writer, item, place)
-                    case Opening():
+                    case ConversationStart():
                         writer.open()
                     case Ignored():
-                        self._tally.ignore(item.reason, item.count)
+                        self._counts.ignore(item.reason, item.count)
                     case Skipped():
-                        self._tally.skip(place, item.reason)
+                        self._counts.skip(place, item.reason)
                     case _:
                         assert_never(item)
         except InvalidInput as error:
-            self._tally.skip(place, error)
+            self._counts.skip(place, error)
 
     def _take_turn(self, writer: Writer, turn: Turn, place: str) -> None:
         try:
             writer.take(turn, place)
         except InvalidInput as error:
-            self._tally.skip(place, error)
+            self._counts.skip(place, error)
 
 
 def _place(name: str, line: int) -> str:

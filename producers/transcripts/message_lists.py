@@ -1,4 +1,4 @@
-"""Plain lists of messages, in any provider's shape. Having no id, a list is known by how it begins."""
+"""Plain lists of messages, in any provider's format. A list has no id, so its start identifies it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,8 +7,8 @@ from library_of_context.core.records import FormatName
 from library_of_context.core.validation import shown
 from library_of_context.core.values import Message, digest
 from library_of_context.producers.transcripts.reader import (
+    ConversationStart,
     Item,
-    Opening,
     Reader,
     Skipped,
     Turn,
@@ -52,7 +52,7 @@ class MessageLists(Reader):
 
 
 class _List:
-    """One conversation. A turn's key stands for it and for all that came before it."""
+    """One conversation. A turn's key is a hash of it and of all the turns before it."""
 
     def __init__(self, title: object, time: object = None) -> None:
         self._title, self._time = title, time
@@ -74,7 +74,7 @@ class _List:
     def close(self) -> Iterator[Item]:
         if self._waiting and not self._thread:
             self._thread = f"{MessageLists.name}:{self._chain[:12]}"
-            yield Opening()
+            yield ConversationStart()
         for key, message, time in self._waiting:
             yield Turn(self._thread, key, message, _format(message), time, self._title)
         self._waiting.clear()
@@ -98,7 +98,7 @@ def _time(given: Message) -> object:
 
 
 def _bare(given: Message) -> Message:
-    """Without what a provider refuses: a log's own fields, and a call's id, which needs its reasoning."""
+    """The message without what a provider would refuse: log fields, and a call's id without its reasoning."""
     if "role" in given:
         return {name: given[name] for name in _MESSAGE_FIELDS if given.get(name) is not None}
     unwanted = (*_TIMES, "id") if "call_id" in given else _TIMES

@@ -1,4 +1,4 @@
-"""What the reader of a format makes of a file's entries, and what readers have in common."""
+"""The base class of transcript readers, the items that they yield, and their shared helpers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,7 +26,7 @@ _MILLISECONDS_FROM = 10**11
 class Turn:
     thread: str
     key: str
-    """What tells it from the conversation's other turns, in every copy of the file."""
+    """Identifies the turn within its conversation. It is the same in every copy of the file."""
     message: Message
     format: FormatName | None
     """``None`` for a role and plain text."""
@@ -45,21 +45,21 @@ class Ignored:
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """Something unknown or bad, in an entry whose other parts go in."""
+    """An unknown or invalid part of an entry. The entry's other parts are imported."""
 
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
-    """The next turns are a conversation from its beginning."""
+class ConversationStart:
+    """Signals that the next turn is the first of a conversation."""
 
 
-Item: TypeAlias = Turn | Ignored | Skipped | Opening
+Item: TypeAlias = Turn | Ignored | Skipped | ConversationStart
 
 
 class Reader(ABC):
-    """One reads one file."""
+    """Reads one transcript format. Each file gets a new instance."""
 
     name: str
     is_session_log = False
@@ -78,7 +78,7 @@ class Reader(ABC):
         yield from ()
 
     def left_over(self) -> Iterable[tuple[int, str]]:
-        """The line and reason of whatever only the end of the file shows to have been skipped."""
+        """The line and reason of each skipped item that can be detected only at the end of the file."""
         return ()
 
 
@@ -87,12 +87,12 @@ def unknown(what: str, value: object) -> InvalidInput:
 
 
 def fields(value: object) -> Message:
-    """Of an object that may be missing."""
+    """The value if it is a JSON object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def items(value: object) -> list[Any]:
-    """Of a list that may be missing."""
+    """The value if it is a list, and otherwise an empty one."""
     return value if isinstance(value, list) else []
 
 
@@ -111,7 +111,7 @@ def moment(value: object) -> datetime:
 
 
 def branch(parents: Mapping[str, object], leaf: object) -> list[str]:
-    """The ids from a tree's root to the leaf. A loop ends where it closes."""
+    """The ids from a tree's root to the leaf. It stops if the parents form a cycle."""
     path: dict[str, None] = {}
     while isinstance(leaf, str) and leaf in parents and leaf not in path:
         path[leaf] = None

@@ -23,7 +23,7 @@ from library_of_context.producers.import_job import ImportCounts, Job
 from library_of_context.producers.transcripts.reader import (
     EMPTY,
     REASONING,
-    Opening,
+    ConversationStart,
     Reader,
     Turn,
     fields,
@@ -102,10 +102,10 @@ class _New:
 class Writer:
     """Writes the turns of one file."""
 
-    def __init__(self, job: Job, tally: ImportCounts, reader: Reader, seen: set[int]) -> None:
+    def __init__(self, job: Job, counts: ImportCounts, reader: Reader, seen: set[int]) -> None:
         """``seen`` gathers the threads that hold the turns."""
-        self._job, self._tally, self._reader, self._seen = job, tally, reader, seen
-        self._batch: list[_New | TurnPlace | Opening] = []
+        self._job, self._counts, self._reader, self._seen = job, counts, reader, seen
+        self._batch: list[_New | TurnPlace | ConversationStart] = []
         self._size = 0
         self._time = datetime.now(UTC)
         self._last: TurnPlace | None = None
@@ -113,7 +113,7 @@ class Writer:
 
     def open(self) -> None:
         self._time = datetime.now(UTC)
-        self._add(Opening())
+        self._add(ConversationStart())
 
     def take(self, turn: Turn, where: str) -> None:
         """Raises ``InvalidInput`` if the turn is malformed."""
@@ -136,7 +136,7 @@ class Writer:
         with transaction as db:
             captured: dict[int, bool] = {}
             for step in self._batch:
-                if isinstance(step, Opening):
+                if isinstance(step, ConversationStart):
                     self._last = None
                 elif isinstance(step, TurnPlace):
                     self._pass(step)
@@ -144,9 +144,9 @@ class Writer:
                     seqs.append(seq)
         self._batch, self._size = [], 0
         self._job.notify(seqs)
-        self._job.on_progress(self._tally.new + self._tally.unchanged + self._tally.erased)
+        self._job.on_progress(self._counts.new + self._counts.unchanged + self._counts.erased)
 
-    def _add(self, step: _New | TurnPlace | Opening) -> None:
+    def _add(self, step: _New | TurnPlace | ConversationStart) -> None:
         self._batch.append(step)
         if len(self._batch) >= BATCH_TURNS or self._size >= BATCH_BYTES:
             self.commit()
@@ -165,13 +165,13 @@ class Writer:
         cleaner = Cleaner()
         arrival = cleaner.arrival(turn)
         for reason, times in cleaner.left_out.items():
-            self._tally.ignore(reason, times)
+            self._counts.ignore(reason, times)
         if arrival is None:
             return None
         try:
             self._time = self._time if turn.time is None else moment(turn.time)
         except InvalidInput as error:
-            self._tally.skip(where, f"{error} The message is kept, with the time of the one before it.")
+            self._counts.skip(where, f"{error} The message is kept, with the time of the one before it.")
         title = " ".join(well_formed(turn.title).split()) if isinstance(turn.title, str) else ""
         event = Event(
             id="",
@@ -191,9 +191,9 @@ class Writer:
     def _pass(self, place: TurnPlace) -> None:
         self._last = place
         if place.erased:
-            self._tally.erased += 1
+            self._counts.erased += 1
         else:
-            self._tally.unchanged += 1
+            self._counts.unchanged += 1
             self._seen.add(place.thread)
 
     def _write(self, db: Connection, new: _New, captured: dict[int, bool]) -> int | None:
@@ -205,7 +205,7 @@ class Writer:
             if thread.id not in captured:
                 captured[thread.id] = imports.has_other_events(db, thread.id)
             if captured[thread.id]:
-                self._tally.ignore(CAPTURED)
+                self._counts.ignore(CAPTURED)
                 self._seen.add(thread.id)
                 return None
         else:
@@ -217,12 +217,12 @@ class Writer:
         counters.add(db, thread.namespace, {"events": 1})
         self._last = TurnPlace(thread.id, event.position, erased=False)
         self._seen.add(thread.id)
-        self._tally.new += 1
-        self._tally.redacted += new.redacted
+        self._counts.new += 1
+        self._counts.redacted += new.redacted
         return seq
 
     def _going_on(self, db: Connection, name: str, record_id: str) -> Thread:
-        """The thread that ends with the previous turn. Where one went on differently, a fork of it."""
+        """The thread that ends with the previous turn, or a new fork if that thread continued differently."""
         namespace, last, parent = self._job.namespace, self._last, UNBORN
         if last and not (held := imports.thread(db, last.thread)).erased:
             parent = threads.find(db, namespace, held.name)
@@ -230,7 +230,7 @@ class Writer:
                 return parent
         elif not threads.find(db, namespace, name).length:
             return self._shared(db, name)
-        self._tally.renamed[name] = other = f"{name}~{record_id}"
+        self._counts.renamed[name] = other = f"{name}~{record_id}"
         if last and parent is not UNBORN:
             threads.fork(db, parent, other, last.position)
         branch = self._shared(db, other)

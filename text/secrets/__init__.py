@@ -1,6 +1,6 @@
-"""Finding and replacing keys, tokens and passwords, in time linear in the text.
+"""Finds and replaces keys, tokens and passwords, in time linear in the text.
 
-``forms`` finds those that have a known form, and ``assignments`` those that a name or a URL gives away.
+``forms`` finds those that have a known form, and ``assignments`` those that a name or a URL identifies.
 """
 
 import re

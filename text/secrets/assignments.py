@@ -1,6 +1,6 @@
-"""Secrets that are given away by the name that they are assigned to, or by their place in a URL or command.
+"""Finds secrets by the name that they are assigned to, or by their place in a URL or a command.
 
-A value is judged by its first characters, so the work for each name has a bound.
+Only a value's first characters are examined, so the work for each name is bounded.
 """
 
 import functools
@@ -16,7 +16,7 @@ KEYWORD = r"(?i:pass|pw|secret|token|key|auth|cred|cookie|salt|sig)"
 
 
 Syntax: TypeAlias = Literal["literal", "setting", "unknown"]
-"""A value is in quotes, or bare where no program could stand, or bare where it may be a program's code."""
+"""How a value is written: quoted, unquoted in a setting, or unquoted where it may be code."""
 
 _NEARBY_CHARACTERS = 1_000
 QUOTE = r"""\\{0,7}+["'`]"""
@@ -110,7 +110,7 @@ _QUALIFIERS = _set(
     "access account admin api app auth bearer bot client db deploy encryption jwt licence license master "
     "mysql oauth private redis refresh root secret service session shared signing smtp subscription webhook"
 )
-"""Before ``key``, ``token`` or ``pass``, these remove the doubt."""
+"""Before ``key``, ``token`` or ``pass``, these words make a secret certain."""
 _VARIANTS = _set("base base64 b64 hex value prod production dev staging test live old new default admin root")
 """These can follow a secret's name, as in ``SECRET_KEY_BASE``."""
 _ABOUT = _set(
@@ -118,7 +118,7 @@ _ABOUT = _set(
     "fingerprint format hash header id ids label len length message method mode name names path pattern "
     "policy prefix prompt provider re ref regex sha size suffix type types uri url user username var version"
 )
-"""A name that ends so says something about a secret, and does not hold it."""
+"""A name with one of these endings describes a secret, and does not hold one."""
 _PUBLIC = _set(
     "cache continuation cursor foreign idempotency next object page pagination partition primary pub public "
     "publishable sort has is use"

@@ -81,7 +81,7 @@ def _private_keys(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_key_line(run: str, gap: str | None) -> bool:
-    """A hash or a path is not. A short run counts only if no word parts it from the line before."""
+    """Whether base64 looks like a line of a key, not a hash or a path. A short line must follow another."""
     if len(run) < _FULL_LINE_CHARACTERS:
         return gap is not None and not re.search("[A-Za-z]", gap) and not run.islower()
     return not re.fullmatch("[0-9a-f]+", run) and run.count("/") < len(run) / 8
