@@ -204,7 +204,7 @@ def _take_back(
             SELECT id FROM answers
         )
         DELETE FROM desks WHERE thread IN (SELECT value FROM json_each(:readers))
-        AND EXISTS (SELECT 1 FROM json_tree(layout, '$.slips') WHERE atom IN lost);
+        AND EXISTS (SELECT 1 FROM json_tree(layout, '$.entries') WHERE atom IN lost);
 
         -- A desk that is being made from an earlier snapshot starts over.
         UPDATE threads SET version = version + 1 WHERE id IN (SELECT value FROM json_each(:readers))
