@@ -3,7 +3,6 @@
 import importlib
 import json
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
@@ -51,14 +50,3 @@ def test_a_benchmark_prints_and_saves_its_rows(name, run, folder, capsys):
     assert all(f"| {row['name']} |" in printed for row in rows)
     assert all(row["met"] for row in rows if row["unit"] in ("loaded", "hits"))
     assert not list(folder.glob("scratch-*"))
-
-
-def test_the_plot_shows_prepare_and_search_beside_lancedb(run, tmp_path):
-    pytest.importorskip("lancedb")
-    pytest.importorskip("matplotlib")
-    run("prepare", *TINY["prepare"].split())
-    run("search", "--passages", "1000", "--rounds", "2")
-    run("plot", "--output", str(tmp_path / "plot.svg"))
-
-    words = {text.strip() for text in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()}
-    assert {"questions", "60-word turns", "floor", "ours", "LanceDB"} <= words

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext, NotFound
-from support.folders import current_parts, label, log_of, notes, text_of, write
+from support.folders import current_parts, file_permissions_enforced, label, log_of, notes, text_of, write
 from support.indexing import WordEmbedder
 
 
@@ -163,9 +163,8 @@ def test_nothing_is_pruned_beneath_an_unreadable_subfolder(library, folder):
     library.ingest(folder)
     (folder / "sub").chmod(0)
     try:
-        if os.access(folder / "sub", os.R_OK):
-            pytest.skip("This user can read anything.")
-        report = library.ingest(folder, prune=True)
+        with file_permissions_enforced():
+            report = library.ingest(folder, prune=True)
     finally:
         (folder / "sub").chmod(0o700)
 

@@ -1,5 +1,8 @@
 """Folders to ingest, and a look at what became of them."""
 
+import ctypes
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -35,3 +38,20 @@ def text_of(library, path: str) -> str:
 def log_of(library) -> bytes:
     """The write-ahead log, which every commit changes."""
     return Path(f"{library.status()['path']}-wal").read_bytes()
+
+
+@contextmanager
+def file_permissions_enforced():
+    """Root can read anything, so on Linux this thread does without its capabilities during the block."""
+    if sys.platform != "linux":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    header, held = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()  # See capget(2).
+    assert libc.capget(header, held) == 0
+    none_in_effect = (ctypes.c_uint32 * 6)(0, held[1], held[2], 0, held[4], held[5])
+    assert libc.capset(header, none_in_effect) == 0
+    try:
+        yield
+    finally:
+        assert libc.capset(header, held) == 0
