@@ -1,4 +1,7 @@
-"""Between layings a desk only grows: by the reply, the new input, newly protected text and new recall."""
+"""Adds the reply, the new input, newly protected text and new recall to the previous desk.
+
+The new request then starts with the previous one, so the provider's prompt cache hits.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -41,7 +44,7 @@ def new_steps(
 def cut_steps(
     desk: Desk, steps: Sequence[Step], fitter: Fitter, room: int
 ) -> list[tuple[Step, Shown]] | None:
-    """The same with results cut to the room, where a laying would have nothing to clear."""
+    """Like ``new_steps``, but cuts results to fit. It is for when a new laying would free no room."""
     bare = fitter.smallest(steps, "recent turn")
     thinking = sum(
         tokens_of(_signed(desk, s, b, fitter)) - tokens_of(b) for s, b in zip(steps, bare, strict=True)
@@ -87,7 +90,7 @@ def append(
 
 
 def why_stale(desk: Desk, protected: Sequence[Protected], steps: Iterable[Step]) -> Reason | None:
-    """Why nothing can be appended, although its records hold. ``steps`` are the thread's, newest first."""
+    """Why the desk must be laid again although its records are current. ``steps`` come newest first."""
     ids = {each.id for each in protected}
     if any(isinstance(each.entry, Protection) and each.entry.id not in ids for each in desk.entries):
         return "protection"
@@ -102,9 +105,9 @@ def why_stale(desk: Desk, protected: Sequence[Protected], steps: Iterable[Step])
 
 
 def taken_back(desk: Desk, gone: Collection[str]) -> Desk | None:
-    """The desk as it was before some of its turns, which are gone. Its start is then still cached.
+    """Rolls the desk back to before the turns that are gone, so that its start is still cached.
 
-    ``None`` if anything but a turn is gone, or if the step list would go too.
+    Returns ``None`` if anything but a turn is gone, or if the step list would be removed too.
     """
     entries = desk.entries
     turns = {n: each.entry for n, each in enumerate(entries) if isinstance(each.entry, Turn)}
@@ -125,7 +128,7 @@ def taken_back(desk: Desk, gone: Collection[str]) -> Desk | None:
 
 
 def _signed(desk: Desk, step: Step, shown: Shown, fitter: Fitter) -> Shown:
-    """Thinking holds only in the reply to this very desk."""
+    """Keeps a reply's thinking only if it answers this exact desk. Providers refuse it elsewhere."""
     answers_desk = step.has_reply and not desk.laid and step.events[0].event.position == desk.position + 1
     return fitter.with_thinking(step, shown) if answers_desk else shown
 

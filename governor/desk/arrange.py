@@ -51,7 +51,7 @@ def arrange(selection: Selection, additions: Additions, *, strict: bool) -> list
 
 
 def _placed(selection: Selection, additions: Additions, strict: bool) -> list[_Placed]:
-    """Where a gap would put a user's message after a result, it moves up to the turn before those calls."""
+    """Orders the steps. A user's message that a gap would put after a result moves before those calls."""
     placed: list[_Placed] = []
     last, user_turn, moving, spare = None, 0, False, additions.spare_tokens
     for n, shown in selection.shown.items():

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 FILLED = 0.68
 LEAST_FILLED = 0.2
-"""However much is recalled, and however large the input is, earlier turns get this."""
+"""Earlier turns get at least this share, however large recall and the input are."""
 
-# Parts of the room.
+# Shares of the room.
 BRIEF = 0.2
 TASKS = 0.3
 """For the opening task, the plan and the current task, of which only the last may take more."""
 RULES = 0.05
-"""For the user's messages that read as a rule."""
+"""For the user's messages that state a rule."""
 USERS_WORDS = 0.05
 """For the user's other messages, in a thread with tool calls."""
 LATEST_STEPS = 0.22
@@ -30,23 +30,23 @@ CUT_INPUT = 0.75
 RECALL_FOR_QUESTION, RECALL_DURING_WORK = 0.5, 0.15
 RECALL_ENOUGH_TOKENS = 2_800
 RECALL_BEYOND_ENOUGH = 0.02
-"""Evidence grows with the logarithm of the tokens recalled, so a large budget gives recall little more."""
+"""Recall gains little from each further token, so a large budget gives it only a little more."""
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """In the tokens of our own count."""
+    """A desk's limits, in tokens as our tokenizer counts them."""
 
     laying: int
-    """The budget, less what the provider is expected to count beyond us."""
+    """The limit for a new desk: the budget less the margin for the provider's count."""
     appending: int
-    """The same for a request that continues the last one, whose true count may be known."""
+    """The limit for a desk that extends the last one, whose true count may be known."""
     recent: int | None = None
     recall: int | None = None
-    """These two are the caller's own shares, if it set any."""
+    """``recent`` and ``recall`` are the caller's own shares, if it set any."""
 
     def for_turns(self, room: int, recall_tokens: int) -> int:
-        """One question tends to bring another, so as much again is left free for that one's recall."""
+        """The room for turns. It leaves space for this recall, and as much again for the next question's."""
         if self.recent is not None:
             return min(self.recent, room)
         return max(int(room * FILLED) - 2 * recall_tokens, int(room * LEAST_FILLED))

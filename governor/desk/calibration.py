@@ -1,4 +1,4 @@
-"""From our tokenizer's count to the provider's: a margin at first, then what its usage reports."""
+"""Converts our token count to the provider's: by a fixed margin at first, then from reported usage."""
 
 import math
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ ANTHROPIC_MARGIN = 1.25
 ANTHROPIC_TOOL_PREAMBLE = 350
 """Tokens of the instructions that Anthropic adds to a request with tools."""
 
-# A usage figure can cover several model calls, or only the uncached part of one. These bound its harm.
+# A usage figure can cover several calls, or only the uncached part of one. These limit its effect.
 MOST_SCALE = 3.0
 MOST_OFFSET = 1_000
 LEAST_CREDIBLE_RATIO = 0.6
 SMALL_REQUEST = 200
-"""Tokens. Below this, fixed overhead says more about a difference than the tokenizer does."""
+"""In a request with fewer tokens, a difference in counts comes mostly from fixed overhead."""
 
 _ROOM_FOR_WORK = 1.5
 _ANTHROPIC_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -42,7 +42,10 @@ class Calibration:
 
     @classmethod
     def observed(cls, setup: Setup, ours: int, theirs: int) -> "Calibration":
-        """Always at least as high as the provider found. Only an estimate is ever corrected downwards."""
+        """The calibration from reported usage, never below it.
+
+        Only an estimated count is corrected downwards.
+        """
         least = cls.initial(setup, has_tools=False).scale
         ratio = theirs / ours if ours >= SMALL_REQUEST else min(theirs / ours, 1.5)
         scale = min(max(ratio, least), MOST_SCALE)

@@ -1,4 +1,4 @@
-"""The steps that a selection has chosen so far, what they cost, and the ways to add one."""
+"""Tracks the steps that a selection has chosen so far, and what they cost."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ LEAST_USEFUL_CUT = 150
 
 
 class DoesNotFit(Exception):
-    """The tokens that the parts which no request can go without would need."""
+    """The parts that every request needs do not fit. It carries their sizes in tokens."""
 
     def __init__(self, instructions: int, newest: int, has_attachments: bool) -> None:
         self.instructions, self.newest, self.has_attachments = instructions, newest, has_attachments
@@ -23,16 +23,16 @@ class DoesNotFit(Exception):
 @dataclass(frozen=True)
 class Selection:
     steps: Sequence[Step]
-    """Those that still hold, oldest first."""
+    """The steps that are still in force, oldest first."""
     shown: Mapping[int, Shown]
     """By the index of the step."""
     gaps_after: frozenset[int]
     """The shown steps after which something is left out."""
     newest: int
     tokens: int
-    """Of the shown steps, and of a mark for each gap."""
+    """The tokens of the shown steps, with a mark for each gap."""
     essential_tokens: int
-    """Of the instructions, the input and the tasks."""
+    """The tokens of the instructions, the input and the tasks."""
     list_tokens: int
     """What is set aside for the step list."""
 
@@ -57,7 +57,7 @@ class Chosen:
         self._shown[n] = shown
 
     def take(self, n: int, why: Why, ceiling: float) -> bool:
-        """Whole, if that keeps the total within the ceiling."""
+        """Adds the step whole, if the total stays within the ceiling. Returns whether it is shown."""
         return n in self._shown or self._take(
             n, ceiling, lambda left: self.fitter.whole(self.steps[n], why, left)
         )
@@ -79,7 +79,7 @@ class Chosen:
         return n in self._shown or self._take(n, ceiling, cut)
 
     def take_latest(self, ceiling: float, largest: int, or_one: float = 0) -> None:
-        """Back in time until a step has no room. One that is too large for any desk is cut or passed over."""
+        """Adds steps from the newest back until one does not fit. One over ``largest`` is cut or skipped."""
         for n in reversed(range(self.unbroken_from, self.newest)):
             if not self.take(n, "recent turn", max(ceiling, or_one)):
                 if self.fitter.whole(self.steps[n], "recent turn", largest):
@@ -97,7 +97,7 @@ class Chosen:
         return self._input_is_whole
 
     def take_smallest_input(self) -> None:
-        """Calls are quoted if that is smaller. If even a line of each is too much, the oldest messages go."""
+        """Adds the input in its smallest form. If even that is too large, its oldest messages are dropped."""
         while True:
             forms = [self._input, _quoted(self._input)]
             steps, shown = min(((form, self._smallest(form)) for form in forms), key=lambda f: _total(f[1]))
@@ -112,7 +112,7 @@ class Chosen:
             self.newest += len(leaving)
 
     def enlarge_input(self, share: int) -> None:
-        """Cut to a share, or to what there is. The calls stay as they were written if at all possible."""
+        """Enlarges the cut input up to ``share`` or the room left. Calls are quoted only as a last resort."""
         left = self._left_for_input()
         for steps in (self._input, _quoted(self._input)):
             least = _total(self._smallest(steps))

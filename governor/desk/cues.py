@@ -1,4 +1,4 @@
-"""What to recall for, and how hard to look."""
+"""Decides what text recall searches for, and how much of the desk it may use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ _ENDING_CHARACTERS = 400
 class Cue:
     text: str
     earlier: tuple[str, ...]
-    """The two turns before it, by which a follow-up is understood."""
+    """The two turns before the text, which explain a follow-up question."""
     looking_up: bool
-    """Whether the answer probably lies in the past. If not, the desk has the material of the work."""
+    """Whether the user is asking about the past, as opposed to continuing work that the desk shows."""
     only_at_laying: bool = False
 
 
@@ -36,8 +36,8 @@ def cue_for(
     before = [event for event in recent if event.position < input_position]
     reply = last_reply(recent)
     if request.position < input_position:
-        # Recall for each tool result was measured to cost a fifth more and to gain nothing. A laying
-        # clears what was recalled for the request, though, so then it is looked for again.
+        # Recall for each tool result was measured to cost a fifth more and to gain nothing. But a laying
+        # removes what was recalled for the request, so recall runs again then.
         return Cue(f"{request.text}\n{reply}", (), looking_up=False, only_at_laying=True)
     said = [
         event.text for event in reversed(recent) if event.position >= input_position and event.role == "user"
@@ -47,6 +47,6 @@ def cue_for(
     working = has_tools or any(event.role == "tool" for event in recent)
     questions = wants_an_answer(f"{text[:_ENDING_CHARACTERS]} {text[-_ENDING_CHARACTERS:]}")
     if working and not questions and asks(reply[-_ENDING_CHARACTERS:]):
-        # An answer to the model's question reads like every earlier "yes, go ahead", and needs none of them.
+        # A short answer such as "yes, go ahead" would only match earlier answers like it.
         return Cue(f"{reply}\n{text}", (), looking_up=False, only_at_laying=True)
     return Cue(text, context, looking_up=questions and not working)

@@ -42,7 +42,7 @@ def in_time_order(passages: Iterable[Passage]) -> list[Passage]:
 
 
 def recalled_text(passages: Sequence[Passage]) -> str:
-    """A line for each day, then its passages. Passages that adjoin in their record run on."""
+    """Renders passages under a line for each day. Adjacent passages of one record are joined."""
     opening, closing = fence(text for passage in passages for text in (passage.source, passage.text))
     pieces = [opening]
     last, last_day = None, ""

@@ -40,7 +40,7 @@ class Fitter:
         return shown if tokens_of(shown) <= limit else None
 
     def cut(self, steps: Sequence[Step], why: Why, limit: int, *, media: bool = True) -> list[Shown] | None:
-        """The largest texts are cut first, so that small ones stay whole. ``None`` if nothing would do."""
+        """Cuts the largest texts first, so that small ones stay whole. ``None`` if the steps cannot fit."""
         sizes = self._sizes(steps, limit)
         wanted = self._wanted(steps, sizes)
         available = limit - self._frame_tokens(steps, why, sizes, media=media)
@@ -72,7 +72,7 @@ class Fitter:
         return signed + shown[len(signed) :]
 
     def _sizes(self, steps: Sequence[Step], limit: int) -> _Sizes:
-        """Of the texts that may be cut."""
+        """The token counts of the texts that may be cut."""
         return {
             (number, slot): count_up_to(self.renderer.count, parsed.slot_text(slot), limit)
             for number, (step, parsed) in enumerate(_events(steps))

@@ -11,7 +11,7 @@ from library_of_context.governor.desk.steps import Step, steps_backwards
 MOST_NEWEST_STEPS = 32
 MOST_STEPS = 1_500
 CHARACTERS_PER_TOKEN_OF_CHAT, CHARACTERS_PER_TOKEN_OF_WORK = 6, 40
-"""How far back a laying reads, for each token of the budget. Work often returns to an old step."""
+"""How far back a laying reads, per token of budget. Tool use reads more, as it revisits old steps."""
 ATTACHMENT_CHARACTERS = 20_000
 
 
@@ -22,7 +22,7 @@ class History:
     newest: int
     """The index of the first step of the input."""
     unbroken_from: int
-    """Before this index, steps are scattered: only those that may have to stay were read."""
+    """Before this index the steps are not consecutive: only those that may have to stay were read."""
     complete: bool
     """Whether these are all of the thread's steps."""
 
@@ -68,7 +68,7 @@ def read_history(
 
 
 def split_newest(steps: Iterator[Step], input_position: int) -> tuple[list[Step], Iterator[Step]]:
-    """The steps of the input, oldest first, and the rest, newest first. Results bring their reply."""
+    """Splits off the input's steps, oldest first, from the rest. Results come with the reply that called."""
     tail: list[Step] = []
     for step in steps:
         tail.append(step)

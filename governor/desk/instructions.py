@@ -1,4 +1,4 @@
-"""What outlasts the work in a thread: instructions, the agent's plan, and the user's tasks and rules.
+"""Finds the steps that stay relevant for long: instructions, the plan, and the user's tasks and rules.
 
 Each function takes the steps, oldest first, and gives indexes into them.
 """

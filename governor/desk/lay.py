@@ -28,7 +28,7 @@ BriefLines: TypeAlias = Callable[[int], Sequence[Line]]
 
 
 class TooSmall(Exception):
-    """The tokens of each part that no request can go without."""
+    """The parts that every request needs exceed the budget. It carries the tokens of each."""
 
     def __init__(self, parts: dict[str, int], has_attachments: bool) -> None:
         self.parts, self.has_attachments = parts, has_attachments
@@ -69,7 +69,7 @@ class Laying:
             return None
 
     def selected(self) -> list[RenderedEntry]:
-        """Raises ``TooSmall``."""
+        """The entries of a desk that shows a selection of the steps. Raises ``TooSmall``."""
         marks = self._notice().tokens + tokens_of(self._ending(self.history.steps))
         room = self.limits.laying - self.head.tokens - marks
         try:
@@ -121,7 +121,7 @@ class Laying:
         return []
 
     def _brief(self, tokens: int) -> list[RenderedEntry]:
-        """It shrinks to the room that it is given, and is left out if nothing of it fits."""
+        """The brief, shortened to fit ``tokens``, or nothing if none of it fits."""
         renderer, max_bytes = self.fitter.renderer, core_limits.USUAL_BRIEF_BYTES
         while self.brief and tokens > 0 and (lines := tuple(self.brief(max_bytes))):
             rendered = renderer.brief(Brief(lines, tuple(renderer.count(line.text) for line in lines)))

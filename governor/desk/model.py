@@ -12,7 +12,7 @@ from library_of_context.core.values import Message, strings
 from library_of_context.text.excerpts import Span
 
 RENDER_VERSION = 2
-"""Raise it when the same entries would give other messages, so that stored desks are laid again."""
+"""Raise this when the same entries would render differently, so that stored desks are laid again."""
 
 Reason: TypeAlias = Literal[
     "start", "room", "protection", "record", "late_result", "system_prompt", "tools", "budget", "settings"
@@ -54,7 +54,7 @@ class Protection:
 
     id: str
     in_head: bool
-    """It joins the system prompt at a laying. Until then it is a part of a user's turn."""
+    """Whether it is in the system prompt. It moves there at a laying, and is in a user's turn until then."""
     standing: bool = False
 
 
@@ -73,7 +73,7 @@ class Recall:
 
 class ListedCall(NamedTuple):
     id: str
-    """Of the event that makes the call."""
+    """The id of the event that makes the call."""
     call: int
     """Which of that event's calls it is."""
     result_id: str | None = None
@@ -91,7 +91,7 @@ class StepList:
 
 @dataclass(frozen=True, slots=True)
 class Brief:
-    """Its checks may not give the same results again, so its lines are stored, where erasure finds them."""
+    """The brief. Its lines are stored, since its checks may give other results the next time."""
 
     lines: tuple[Line, ...]
     line_tokens: tuple[int, ...]
@@ -99,7 +99,7 @@ class Brief:
 
 @dataclass(frozen=True, slots=True)
 class StandIn:
-    """The result of a call that has none."""
+    """A placeholder result for a call that has none."""
 
     call_id: str
     call_type: str
@@ -131,7 +131,7 @@ class RenderedEntry:
         return sum(map(len, strings(self.message))) + sum(len(item.text) for item in self.items)
 
     def with_tokens(self, tokens: int) -> "RenderedEntry":
-        """With a count that was made earlier. The items of a recall or a brief keep their own."""
+        """A copy with a stored token count. The items of a recall or a brief keep their own counts."""
         single = isinstance(self.entry, Turn | Protection)
         items = [replace(item, tokens=tokens) for item in self.items] if single else self.items
         return replace(self, tokens=tokens, items=tuple(items))
@@ -168,7 +168,7 @@ class Desk:
     """For the system prompt, the tools and the start of the reply."""
     entries: tuple[RenderedEntry, ...]
     position: int
-    """Of the thread's last event when this desk was made."""
+    """The position of the thread's last event when this desk was made."""
     laid: Reason | None
 
     @property
@@ -185,7 +185,7 @@ class Desk:
 
     @property
     def listed_ids(self) -> Collection[str]:
-        """Of the events that the step list names."""
+        """The ids of the events that the step list names."""
         lists = (each.entry for each in self.entries if isinstance(each.entry, StepList))
         calls = (call for each in lists for call in (*each.calls, *each.changes))
         return {id_: None for call in calls for id_ in (call.id, call.result_id) if id_}

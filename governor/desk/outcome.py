@@ -34,7 +34,7 @@ class Outcome:
     swaps: Swaps
 
     def request(self, tools: Sequence[Message]) -> Request:
-        """The caller's own copy, to change as it likes."""
+        """Builds the request. It is a copy, which the caller may change."""
         desk = self.desk
         message_format = FORMATS[desk.setup.format]
         turns = conversation(desk.entries, message_format)

@@ -1,7 +1,7 @@
-"""Which of the ranked passages earn a place on the desk.
+"""Chooses which of the ranked passages go on the desk.
 
 Scores are log-odds, so a passage far below the best is not worth its tokens however much room there is.
-While work is going on, a passage must also beat every turn that the desk shows.
+During tool use, a passage must also score above every turn that the desk shows.
 """
 
 import math
@@ -49,10 +49,10 @@ class Recalled:
     def of(
         cls, renderer: Renderer, candidates: Sequence[Candidate], limit: int, *, looking_up: bool
     ) -> "Recalled":
-        """``candidates`` come in order of their worth for their length."""
+        """Keeps the candidates near the best score. They come sorted by score per byte."""
         if not candidates:
             return cls(renderer)
-        # The best goes first whatever its length, or in a small share its short neighbours could keep it out.
+        # The best goes first whatever its length, or shorter passages could fill a small share without it.
         best = max(candidates, key=lambda candidate: candidate.score)
         floor = best.score - (DEPTH_LOOKING_UP if looking_up else DEPTH_WHILE_WORKING)
         others = [c for c in candidates if c.score >= floor and c is not best]
@@ -69,7 +69,10 @@ class Recalled:
     def entries(
         self, on_desk: Sequence[RenderedEntry], room: int, *, least_part: float = 0
     ) -> list[RenderedEntry]:
-        """The best passages that the desk lacks. Raises ``NoRoom`` if not ``least_part`` of them fit."""
+        """The best passages that the desk lacks.
+
+        Raises ``NoRoom`` if less than ``least_part`` of them fit.
+        """
         if not self.candidates:
             return []
         shown = _Shown(on_desk)
@@ -81,7 +84,9 @@ class Recalled:
         return self._fitting(chosen, min(room, self.limit))
 
     def _choose(self, shown: "_Shown", room: int) -> tuple[list[tuple[Passage, Quote]], int]:
-        """A passage that the desk has uses up its part of the limit all the same: the model needs the best
+        """Picks passages, and returns them with their cost.
+
+        A passage that the desk already shows still counts toward the limit: the model needs the best
         ``limit`` tokens, not that many more.
         """
         scores_on_desk = (c.score for c in self.candidates if shown.as_turn(c.passage))
@@ -105,7 +110,7 @@ class Recalled:
         return chosen, spent
 
     def _fitting(self, chosen: list[tuple[Passage, Quote]], room: int) -> list[RenderedEntry]:
-        """The parts were counted one by one, and only a count of the whole is a bound."""
+        """Renders the passages, dropping the last until the whole fits. Separate counts can be too low."""
         while chosen:
             passages, quotes = zip(*sorted(chosen, key=lambda pair: fence.time_order(pair[0])), strict=True)
             if (rendered := self.renderer.recall(Recall(quotes), passages)).tokens <= room:

@@ -176,7 +176,7 @@ def conversation(entries: Iterable[RenderedEntry], message_format: MessageFormat
 
 
 def _is_ours(rendered: RenderedEntry) -> bool:
-    """Whether we added it, changed its role or left it out, so that the caller did not put it there."""
+    """Whether we added the entry, changed its role or left it out, so that it may join its neighbour."""
     entry = rendered.entry
     if not isinstance(entry, Turn) or rendered.message is None:
         return True

@@ -21,7 +21,7 @@ from library_of_context.governor.desk.steps import Step
 from library_of_context.governor.desk.subjects import identity, mentioned, reads_or_changes, subjects
 
 LONGEST_LISTING = 4_000
-"""In characters. A longer result is the content of something, and not a list of things."""
+"""In characters. A longer result is treated as content, not as a list of paths or ids."""
 
 
 def select_all(history: History, fitter: Fitter, room: int) -> Selection | None:
@@ -73,7 +73,7 @@ def select(
 
 
 def _take_input_and_tasks(chosen: Chosen, room: int, working: bool) -> None:
-    """The input is whole if the request can hold it. Only tool output gives way to the tasks."""
+    """Adds the input, tasks and rules. The input is whole if it fits; only tool output is cut for tasks."""
     steps = chosen.steps
     is_output = any(step.kind == "round" for step in steps[chosen.newest :])
     if is_output or not chosen.take_input_whole():
@@ -96,7 +96,7 @@ def _take_input_and_tasks(chosen: Chosen, room: int, working: bool) -> None:
 
 
 def _take_answered_reply(chosen: Chosen, ceiling: int, room: int) -> None:
-    """An answer such as "Yes, please" means nothing without the reply before it."""
+    """Adds the reply that the user is answering. "Yes, please" means nothing without it."""
     steps = chosen.steps
     said = next(instructions.said(steps), chosen.newest)
     n = next((n for n in reversed(range(said)) if steps[n].has_reply), -1)
@@ -105,16 +105,16 @@ def _take_answered_reply(chosen: Chosen, ceiling: int, room: int) -> None:
         if not chosen.take(n, "recent turn", limit) and said >= chosen.newest:
             steps[n] = steps[n].as_quoted()
             chosen.take_cut(n, "too large", ceiling, room // 2, least=0)
-    # Strict chat templates refuse a user's message, which a quote is, after a result.
+    # A quote is a user's message, which strict chat templates refuse after a result.
     if not chosen.fitter.renderer.format.results_are_user_turns:
         chosen.without_rounds = any(step.quoted for step in (*steps[n : n + 1], *steps[chosen.newest :]))
 
 
 def working_set(steps: Sequence[Step]) -> list[int]:
-    """The steps about a path or an id, those whose subject was used most recently first.
+    """The older steps about the paths and ids in use, most recently used first.
 
     A step is about what its calls read or change, and about what its result listed for a later call to use.
-    A step is spent, and is left out, once each of its calls was made again.
+    It is left out once each of its calls has been repeated.
     """
     last_use: dict[str, int] = {}
     first_use: dict[str, int] = {}

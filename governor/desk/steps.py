@@ -81,7 +81,7 @@ class Step:
 
     @property
     def position(self) -> int:
-        """Of its last event."""
+        """The position of its last event."""
         return self.events[-1].event.position
 
     @property
@@ -118,7 +118,7 @@ class Step:
 def steps_backwards(
     newest_first: Iterable[Event], message_format: MessageFormat, system_prompt: str = ""
 ) -> Iterator[Step]:
-    """From the newest to the oldest, reading hardly further than the caller does."""
+    """Groups events into steps, newest first. It reads only a little ahead of the caller."""
     reply: list[ParsedEvent] = []
     inputs: list[ParsedEvent] = []
 
@@ -206,7 +206,7 @@ def _parts(parsed: ParsedEvent, system_prompt: str) -> list[tuple[Label, ParsedE
 
 
 def _without_dangling(reply: Sequence[ParsedEvent], message_format: MessageFormat) -> list[ParsedEvent]:
-    """Without reasoning that nothing would follow, because the rest of its reply is cut off or empty."""
+    """The reply without reasoning items that nothing follows, which the provider would refuse."""
     kept: list[ParsedEvent] = []
     followed = False
     for each in reversed(reply):

@@ -26,7 +26,7 @@ def identity(call: Call) -> str:
 
 
 def subjects(call: Call) -> set[str]:
-    """A file is known by its name alone, since calls reach it by relative and by absolute paths."""
+    """The files and ids that a call is about. Files go by base name, since paths may be relative or not."""
     if changed := changed_files(call):
         return set(map(file_name, changed))
     texts = [text for _, text in zip(range(MOST_ARGUMENTS), strings(call.arguments), strict=False)]
@@ -59,7 +59,7 @@ def returned_ids(result: str) -> list[str]:
 
 
 def changed_files(call: Call) -> list[str]:
-    """As far as the tool's name or a patch shows it. What a shell command changes is not known."""
+    """The files that a call changes, judging by the tool's name or a patch. Shell commands are not known."""
     if patched := [path for text in strings(call.arguments) for path in _PATCHED.findall(text)]:
         return patched
     arguments = call.arguments if isinstance(call.arguments, dict) else {}

@@ -17,7 +17,7 @@ _STATES = frozenset(
         *("model_switch", "current_time_reminder", "context_window", "rollout_budget"),
     )
 )
-"""The newest of each says all that holds."""
+"""For these tags, the newest message replaces all earlier ones."""
 _NOTICES = frozenset(
     (
         *("turn_aborted", "subagent_notification", "user_shell_command", "image_resize_notice", "heartbeat"),

@@ -9,7 +9,7 @@ Kind: TypeAlias = Literal["instruction", "notice", "said", "reply", "round"]
 class Label(NamedTuple):
     kind: Kind
     key: str = ""
-    """Of an instruction. A newer one with the same key replaces it."""
+    """For an instruction, its key. A newer one with the same key replaces it."""
 
 
 NOTICE, SAID, REPLY, ROUND = Label("notice"), Label("said"), Label("reply"), Label("round")
