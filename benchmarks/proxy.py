@@ -15,7 +15,7 @@ from benchmarks.support import Row, Timings
 from library_of_context import LibraryOfContext
 from library_of_context.core.values import Message
 from library_of_context.interfaces.proxy.apis import Chat
-from library_of_context.interfaces.proxy.governing import Governor
+from library_of_context.interfaces.proxy.exchange import Governor
 
 EXCHANGES_PER_CALL = 2
 

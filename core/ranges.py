@@ -17,7 +17,7 @@ MESSAGE_OVERHEAD_CHARACTERS = 1_000
 Listed = TypeVar("Listed", bound=Record)
 
 
-def preview(record: Record, characters: int | None) -> Record:
+def preview(record: Listed, characters: int | None) -> Listed:
     """The record's start, or with ``None`` all of it."""
     if characters is None:
         return record
@@ -48,7 +48,7 @@ def _after_lines(text: str, start: int, lines: int) -> int:
     return start
 
 
-def _cut_to(record: Record, text: str) -> Record:
+def _cut_to(record: Listed, text: str) -> Listed:
     if isinstance(record, Event):  # Its original message would bring back all that was cut.
         record = replace(record, message={"role": record.role, "content": text}, format=None)
     return replace(record, text=text, truncated=True)

@@ -6,6 +6,7 @@ Every stored string is flattened to one line and names are quoted, so stored tex
 import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias, cast
@@ -105,19 +106,31 @@ def brief(
     return joined(brief_lines(store, namespace, max_bytes, author, check_seconds))
 
 
+def brief_of_file(path: Path, namespace: str, max_bytes: int, author: str | None) -> str:
+    """Opens only the file. A whole library would also start to index whatever is queued."""
+    with closing(Store(path)) as store:
+        return brief(store, namespace, max_bytes=max_bytes, author=author)
+
+
 def brief_lines(
     store: Store, namespace: str, max_bytes: int, author: str | None, check_seconds: float
 ) -> list[Line]:
-    """The brief's lines. No read transaction is open while the checks run."""
     check_name(namespace, "namespace")
     check_count(max_bytes, "max_bytes", limits.SMALLEST_BRIEF_BYTES, limits.LARGEST_BRIEF_BYTES)
     author = None if author is None else check_name(author, "author")
+    return checked_contents(store, namespace, max_bytes, author, check_seconds).lines(max_bytes)
+
+
+def checked_contents(
+    store: Store, namespace: str, max_bytes: int, author: str | None, check_seconds: float = CHECK_SECONDS
+) -> "Contents":
+    """Run the checks, and then read the brief's contents. No transaction is open while the checks run."""
     with store.reading() as db:
         due = due_checks(db, Scope.of(db, namespace))
     results = run_checks(store, namespace, due, check_seconds)
     with store.reading() as db:
         reader = Reader(db, Scope.of(db, namespace), store.path, namespace, author)
-        return reader.contents(results, max_bytes).lines(max_bytes)
+        return reader.contents(results, max_bytes)
 
 
 def due_checks(db: Connection, scope: Scope) -> list[tuple[str, Check]]:
@@ -128,6 +141,15 @@ def run_checks(
     store: Store, namespace: str, due: Sequence[tuple[str, Check]], seconds: float = CHECK_SECONDS
 ) -> Results:
     return {(made.note_id, made.check): made for made in checks.run(store, namespace, due, seconds=seconds)}
+
+
+def all_checks_of_file(path: Path, namespace: str) -> list[CheckResult]:
+    """Run every check of the namespace, with only the file open."""
+    results: list[CheckResult] = []
+    with closing(Store(path)) as store:
+        while page := page_of_checks(store, namespace, limits.CHECKS_AT_A_TIME, len(results)):
+            results += page
+    return results
 
 
 def page_of_checks(store: Store, namespace: str, limit: int, offset: int) -> list[CheckResult]:

@@ -182,9 +182,17 @@ def thread_summaries(store: Store, namespace: str, page: Page) -> list[ThreadSum
 
 
 def history(
-    store: Store, namespace: str, name: str, after: int, limit: int, event_id: str | None
+    store: Store,
+    namespace: str,
+    name: str,
+    after: int,
+    limit: int,
+    event_id: str | None,
+    *,
+    retired: bool = False,
+    preview_characters: int | None = None,
 ) -> list[Event]:
-    """A thread's current events after a position, in order. With ``event_id``, those stored under it."""
+    """A thread's events after a position, in order. With ``event_id``, only those stored under it."""
     with store.reading() as db:
         thread = threads.find(db, namespace, name)
         through = thread.length
@@ -192,8 +200,9 @@ def history(
             if not (keyed := threads.keyed(db, thread, event_id)):
                 return []
             after, through = max(after, keyed[0][0] - 1), keyed[-1][0]
-        through = min(through, threads.page_end(db, thread, after, limit))
-        return page_of(threads.events_backwards(db, thread, after, through))[::-1]
+        through = min(through, after + limit if retired else threads.page_end(db, thread, after, limit))
+        events = threads.events_backwards(db, thread, after, through, retired=retired)
+        return page_of(ranges.preview(event, preview_characters) for event in events)[::-1]
 
 
 def latest_request(engine: Engine, namespace: str, name: str) -> Request | None:

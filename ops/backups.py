@@ -45,6 +45,12 @@ def back_up(store: Store, path: Path, *, replace: bool) -> BackupReport:
     return BackupReport(path=str(target), records=records, bytes=size)
 
 
+def back_up_file(database: Path, path: Path, *, replace: bool) -> BackupReport:
+    """For a process that does not have the library open."""
+    with closing(Store(database)) as store:
+        return back_up(store, path, replace=replace)
+
+
 def restore(backup: Path, database: Path, redis_url: str, *, revive: bool = False) -> Restoration:
     database = Path(os.path.realpath(database))
     if redis_url:

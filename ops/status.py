@@ -1,5 +1,6 @@
 """What a library is doing, and whether anything is wrong. Each problem comes with its remedy."""
 
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from library_of_context.text.embedding import DEFAULT_EMBEDDER, EmbedderSpec
 from library_of_context.workers.jobs import WorkerPool
 
 QUARANTINE_SHOWN = 20
+LOCK_WAIT_SECONDS = 5.0
 _UNWRITTEN = -1
 """The id used for a namespace that has no row yet. It matches nothing."""
 
@@ -25,6 +27,12 @@ def library_status(engine: Engine, namespace: str) -> dict[str, Any]:
 def thread_status(engine: Engine, namespace: str, thread_name: str) -> dict[str, Any]:
     """A namespace's status, with watermarks that are positions in the thread."""
     return {"thread_id": thread_name} | _status(engine, namespace, thread_name)
+
+
+def file_status(path: Path, redis_url: str, namespace: str) -> dict[str, Any]:
+    """The file is open only during the call, so a program that repeats it does not block a restore."""
+    with closing(Store(path, patience_seconds=LOCK_WAIT_SECONDS)) as store:
+        return bystander_status(store, redis_url, namespace)
 
 
 def bystander_status(store: Store, redis_url: str, namespace: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import pytest
 
 import library_of_context
 from library_of_context import ContextGovernor, GovernedTextAgent, LibraryOfContext, langchain, openai_agents
-from library_of_context.interfaces.cli.running import build_parser
+from library_of_context.interfaces.cli.parser import build_parser
 from support.commands import ROOT
 from support.mock_provider import Reply, providing
 from support.pages import MANUAL, PAGES, anchors, code_blocks, libctx_arguments, links

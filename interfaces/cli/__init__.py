@@ -7,13 +7,13 @@ from collections.abc import Sequence
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status.
 
-    A hook goes round the parser, which is slow to load, and whose exit status 2 would block a user's prompt.
+    A hook does not use the parser: it is slow to load, and its exit status 2 would block the user's prompt.
     """
     words = sys.argv[1:] if argv is None else list(argv)
     if words[:1] == ["hook"] and words[1:] not in (["-h"], ["--help"]):
         from library_of_context.interfaces.hooks import process
 
         return process.run(words[1:])
-    from library_of_context.interfaces.cli import running
+    from library_of_context.interfaces.cli import parser
 
-    return running.run(words)
+    return parser.run(words)

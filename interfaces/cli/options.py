@@ -72,7 +72,7 @@ def check_library(path: Path) -> Path:
 
 
 def existing_database(arguments: argparse.Namespace) -> Path:
-    """For a command that adds nothing. Nobody can mistype the default path, so that one may be new."""
+    """For a command that adds nothing. A path that the user named must exist; the default may be new."""
     path = settings.database_path(arguments.db)
     return check_library(path) if arguments.db or settings.from_environment("DB") else path
 

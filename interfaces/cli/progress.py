@@ -17,7 +17,7 @@ LOG_SECONDS = 5.0
 
 
 def wait_for_vectors(library: LibraryOfContext) -> None:
-    """Without Redis, nobody else would. With it, the workers carry on after this command."""
+    """Without Redis, embedding stops when this process ends, so wait for it. Workers need no waiting."""
     status = library.status()
     if status["mode"] == "embedded" and (total := status["queue"]["depth"]):
         with Meter("Embedding", "records", total) as meter:

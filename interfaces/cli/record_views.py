@@ -25,7 +25,7 @@ def print_record(record: Record, lead: str = "") -> None:
 
 
 def print_note(note: Note) -> None:
-    """Whole, with where it comes from and any mark."""
+    """Prints the whole note, with its source and any mark."""
     from library_of_context.core.notes import summary_of
 
     facts = [f"source: {note.source}", *(f"check: {summary_of(check)}" for check in note.checks)]

@@ -22,7 +22,7 @@ _UNSAFE = re.compile(
 
 
 def printable(text: str) -> str:
-    """The text with each character that a terminal would obey spelt out, as in ``\\x1b``."""
+    """The text with each control character written as an escape, such as ``\\x1b``."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -31,12 +31,12 @@ def one_line(text: str) -> str:
 
 
 def glimpse(text: str) -> str:
-    """Enough of a text's start to fill a line, however long the text is."""
+    """The start of a text, on one line."""
     return one_line(text[:GLIMPSE_CHARACTERS])
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Text for the console, whoever wrote it."""
+    """Text that is safe to print, whoever wrote it."""
     from rich.text import Text
 
     return Text(printable(text), style=style)
@@ -71,7 +71,7 @@ def complain(message: str) -> None:
 
 
 def show_warnings_plainly() -> None:
-    """A warning, raised or logged, is one line like any complaint. A logged error keeps its traceback."""
+    """Print each warning, raised or logged, as one line on stderr. A logged error keeps its traceback."""
     import logging
     import traceback
 

@@ -111,7 +111,7 @@ def _our_hooks(hooks: Table) -> dict[str, Any]:
 
 
 def _set_hooks(hooks: Table, handlers: dict[str, Any]) -> None:
-    """A hook that is right already stays where it is, with any matcher that its owner gave it."""
+    """A hook that is already correct stays where it is, with any matcher that the user gave it."""
     present = _our_hooks(hooks)
     for event in present | handlers:
         wanted = [handlers[event]] if event in handlers else []
@@ -130,7 +130,7 @@ def _set_hooks(hooks: Table, handlers: dict[str, Any]) -> None:
 
 
 def _our_server(servers: Table) -> dict[str, Any]:
-    """Without whatever its owner added, such as an environment, which may hold a secret."""
+    """Our server's entry, without what the user added to it. An environment may hold a secret."""
     server = servers.get(SERVER_NAME, {})
     if _PACKAGE not in server.get("args", ()):
         return {}

@@ -1,4 +1,4 @@
-"""What a host sends to a hook, made fit to keep: no keys, nothing of our own, and a bounded size."""
+"""Reading a hook's input. Before it is kept, secrets and our own text are removed and its size is cut."""
 
 import json
 import os
@@ -22,7 +22,7 @@ SERVER_NAME = "library-of-context"
 INPUT_SECONDS = 1.5
 INPUT_BYTES = 64 * 2**20
 KEPT_CHARACTERS = 500_000
-"""Of one text. More could not be indexed by the deadline."""
+"""The limit on one text. More could not be indexed before the hook's deadline."""
 
 _OWN_TOOLS = f"mcp__{SERVER_NAME}__".replace("-", "_")
 _FIELD_CHARACTERS = 200
@@ -33,8 +33,8 @@ class BadPayload(InvalidInput):
     """Its message never quotes the input."""
 
 
-class Happening(NamedTuple):
-    event: str
+class HookEvent(NamedTuple):
+    name: str
     namespace: str
     thread: str
     capture: Capture | None = None
@@ -59,35 +59,35 @@ def receive() -> dict[str, Any]:
     )
 
 
-def understand(payload: dict[str, Any], host: str) -> Happening | None:
-    """``None`` for an event that is no concern of ours."""
-    event = _name(payload, "hook_event_name")
-    if event not in ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop"):
+def parse_event(payload: dict[str, Any], host: str) -> HookEvent | None:
+    """``None`` for a kind of event that we ignore."""
+    name = _name(payload, "hook_event_name")
+    if name not in ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop"):
         return None
     root = _root(payload, host)
-    happening = Happening(event, projects.namespace_of(root), f"{host}:{_name(payload, 'session_id')}")
-    if event == "SessionStart":
-        return happening._replace(source=str(payload.get("source")))
+    event = HookEvent(name, projects.namespace_of(root), f"{host}:{_name(payload, 'session_id')}")
+    if name == "SessionStart":
+        return event._replace(source=str(payload.get("source")))
     turn = _optional_name(payload, "turn_id") or _optional_name(payload, "prompt_id")
-    blank = Capture(
-        happening.namespace, str(root), happening.thread, "prompt", turn, time.time_ns() // 1000, []
-    )
-    if event == "UserPromptSubmit":
-        capture = blank._replace(messages=_said("user", payload, "prompt"))
-    elif event == "Stop":
-        capture = blank._replace(kind="reply", messages=_said("assistant", payload, "last_assistant_message"))
+    blank = Capture(event.namespace, str(root), event.thread, "prompt", turn, time.time_ns() // 1000, [])
+    if name == "UserPromptSubmit":
+        capture = blank._replace(messages=_text_messages("user", payload, "prompt"))
+    elif name == "Stop":
+        capture = blank._replace(
+            kind="reply", messages=_text_messages("assistant", payload, "last_assistant_message")
+        )
     else:
         result = "\n".join(_lines(payload.get("tool_response", payload.get("error"))))
         if (tool := _name(payload, "tool_name")).replace("-", "_").startswith(_OWN_TOOLS):
-            return happening._replace(from_library=result[:KEPT_CHARACTERS])
+            return event._replace(from_library=result[:KEPT_CHARACTERS])
         call_id = _optional_name(payload, "tool_use_id")
-        messages = _used(tool, call_id or "call", payload.get("tool_input"), result)
+        messages = _tool_messages(tool, call_id or "call", payload.get("tool_input"), result)
         capture = blank._replace(kind="tool", host_id=call_id, messages=messages)
-    return happening._replace(capture=capture if capture.messages else None)
+    return event._replace(capture=capture if capture.messages else None)
 
 
 def _ready(seconds: float) -> bool:
-    """Windows cannot wait on a pipe, and leaves that to the deadline."""
+    """Whether input arrives in time. Windows cannot wait on a pipe, so there the deadline ends the read."""
     if sys.platform == "win32":
         return seconds > 0
     try:
@@ -127,22 +127,22 @@ def _root(payload: dict[str, Any], host: str) -> Path:
         raise BadPayload("A hook's input had no usable cwd.") from None
 
 
-def _said(role: str, payload: dict[str, Any], field: str) -> list[Message]:
+def _text_messages(role: str, payload: dict[str, Any], field: str) -> list[Message]:
     if not isinstance(given := payload.get(field) or "", str):
         raise BadPayload(f"A hook's input had a {field} that was not text.")
-    text = _fit(given)
+    text = _clean(given)
     return [{"role": role, "content": text}] if text.strip() else []
 
 
-def _used(tool: str, call_id: str, given: object, result: str) -> list[Message]:
+def _tool_messages(tool: str, call_id: str, given: object, result: str) -> list[Message]:
     arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
-    if len(spelt := compact_json(_fit_value(arguments))) > KEPT_CHARACTERS:
+    if len(spelt := compact_json(_clean_value(arguments))) > KEPT_CHARACTERS:
         spelt = compact_json({"input": _ends(spelt, KEPT_CHARACTERS)})
     function = {"name": tool, "arguments": spelt}
     call = {"id": call_id, "type": "function", "function": function}
     return [
         {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": call_id, "content": _fit(result)},
+        {"role": "tool", "tool_call_id": call_id, "content": _clean(result)},
     ]
 
 
@@ -163,20 +163,21 @@ def _lines(value: object, name: str = "", depth: int = 0) -> list[str]:
     return [f"{name}: {text}" if name else text]
 
 
-def _fit_value(value: object, name: str = "", depth: int = 0) -> object:
+def _clean_value(value: object, name: str = "", depth: int = 0) -> object:
     if isinstance(value, str):
-        return _fit(value, name)
+        return _clean(value, name)
     if depth > limits.JSON_DEPTH // 2:
         return _CUT
     if isinstance(value, dict):
         return {
-            _fit(key): _fit_value(item, secrets.name_of(key, value), depth + 1) for key, item in value.items()
+            _clean(key): _clean_value(item, secrets.name_of(key, value), depth + 1)
+            for key, item in value.items()
         }
-    return [_fit_value(item, name, depth + 1) for item in value] if isinstance(value, list) else value
+    return [_clean_value(item, name, depth + 1) for item in value] if isinstance(value, list) else value
 
 
-def _fit(text: str, name: str = "") -> str:
-    """The last cut follows redaction, so that it cannot make a key unrecognisable."""
+def _clean(text: str, name: str = "") -> str:
+    """Removes our own text and secrets. The final cut comes last, since a cut key would not be found."""
     own, _ = without_injections(text)
     return _ends(secrets.redact(_ends(own, 2 * KEPT_CHARACTERS), name), KEPT_CHARACTERS)
 

@@ -37,15 +37,15 @@ def run(words: Sequence[str]) -> int:
 
 
 def _serve(database: Path, flags: dict[str, str]) -> None:
-    happening = payloads.understand(payloads.receive(), flags.get("--host", payloads.HOSTS[0]))
-    if happening:
-        from library_of_context.interfaces.hooks import responding
+    event = payloads.parse_event(payloads.receive(), flags.get("--host", payloads.HOSTS[0]))
+    if event:
+        from library_of_context.interfaces.hooks import handler
 
-        responding.respond(happening, database, flags.get("--socket"))
+        handler.respond(event, database, flags.get("--socket"))
 
 
 def _flags(words: Sequence[str]) -> tuple[dict[str, str], bool]:
-    """Reads on past a mistake, since the fault is recorded beside the library that ``--db`` names."""
+    """The flags, and whether all were valid. ``--db`` is read even after a mistake, to record the fault."""
     flags: dict[str, str] = {}
     understood, rest = True, iter(words)
     for word in rest:
@@ -86,7 +86,7 @@ def _give_up(database: Path) -> None:
 
 
 def _place(error: BaseException) -> str:
-    """In place of the error's own message, which may quote the conversation."""
+    """Where the error was raised. Its message is not recorded, because it may quote the conversation."""
     import traceback
 
     frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -1,6 +1,6 @@
-"""What a host's context holds since its last compaction. It is a file, so a locked library does not matter.
+"""What a session was shown since its last compaction. It is kept in a file, outside the library's lock.
 
-The first line is the time of that compaction. Each other is the checksum of something that was shown.
+The first line is the time of that compaction. Each other line is the checksum of something that was shown.
 """
 
 import hashlib
@@ -35,7 +35,7 @@ class Session:
             self.since_micros = int(lines[0][1:]) if lines and lines[0].startswith(_COMPACTED) else 0
 
     def empty(self) -> None:
-        """The host has dropped its context."""
+        """Forget what was shown, because the host has dropped its context."""
         self.since_micros, self._marks = time.time_ns() // 1000, set()
         with open(self._path, "w", encoding="ascii", opener=files.owner_only) as file:
             file.write(f"{_COMPACTED}{self.since_micros}\n")
@@ -68,7 +68,7 @@ class Session:
 
 
 def _marks_of(passage: Passage) -> tuple[str, str]:
-    """Its place, and its words, which another record may repeat."""
+    """Checksums of the passage's position and of its text, since another record may have the same text."""
     return _mark(f"{passage.record_id}:{passage.start}"), _mark(passage.text.strip())
 
 

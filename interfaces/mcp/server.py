@@ -17,7 +17,7 @@ from library_of_context.core.validation import check_name, shown
 from library_of_context.core.values import well_formed
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.http.service import in_background
-from library_of_context.interfaces.mcp import governing, reading, writing
+from library_of_context.interfaces.mcp import gateway_tools, read_tools, write_tools
 from library_of_context.interfaces.mcp.tool import TEXT, Caller, Tool
 
 NAME = "library-of-context"
@@ -28,17 +28,17 @@ _SEE_THREADS = ("search", "gather", "read", "desk", "note", "promote")
 
 def offered(*, governor_tools: bool, file_checks: bool) -> Iterator[Tool]:
     """Only a gateway names threads, so that a model cannot read a private one by guessing its id."""
-    for tool in (*reading.TOOLS, *writing.TOOLS):
+    for tool in (*read_tools.TOOLS, *write_tools.TOOLS):
         parameters = {name: kind for name, kind in tool.parameters.items() if file_checks or name != "checks"}
         if governor_tools and tool.name in _SEE_THREADS:
             parameters["thread_id"] = TEXT
         yield replace(tool, parameters=parameters)
     if governor_tools:
-        yield from governing.TOOLS
+        yield from gateway_tools.TOOLS
 
 
 def create_server(engine: Engine, namespace: str, tools: Sequence[Tool]) -> Server[Any]:
-    """The SDK's plain server, since the one that derives schemas ignores a misspelt argument."""
+    """Uses the SDK's low-level server, because the one that derives schemas ignores a misspelt argument."""
     check_project(namespace)
     by_name = {tool.name: tool for tool in tools}
 
@@ -53,7 +53,7 @@ def create_server(engine: Engine, namespace: str, tools: Sequence[Tool]) -> Serv
             if (tool := by_name.get(call.name)) is None:
                 raise InvalidInput(f"There is no tool {shown(call.name)}. Use one of {', '.join(by_name)}.")
             run = partial(tool.call, caller, call.arguments or {})
-            # A read may be stuck in a download, and must not keep the process. A write is seen through.
+            # A read may be stuck in a download, so it must not delay exit. A write is always finished.
             text = await (
                 asyncio.wrap_future(in_background(run)) if tool.reads_only else anyio.to_thread.run_sync(run)
             )

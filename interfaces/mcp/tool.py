@@ -1,7 +1,7 @@
 """What a tool is, and who calls it.
 
-Schemas are in each of the host's requests, so they are written by hand, tersely. Here only the names of
-arguments are checked: their values go to the library, whose errors say how to mend them.
+The host sends the schemas with every request, so they are written by hand to keep them short. Only the
+names of arguments are checked here. The library checks the values, and its errors say how to fix them.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -58,7 +58,7 @@ class Tool:
         return {"type": "object", "properties": dict(self.parameters), **required}
 
     def call(self, caller: Caller, arguments: Mapping[str, Any]) -> str:
-        """A null is an argument left out, as models in a strict mode write it."""
+        """A null counts as a missing argument, because models in strict mode must write every argument."""
         for name in arguments:
             if name not in self.parameters:
                 raise InvalidInput(

@@ -112,7 +112,7 @@ class Messages(Api):
         return Contents(messages, _without_checksum(body.get("system") or ""), _definitions(body, schema))
 
     def write(self, body: Message, request: Request) -> Message:
-        """Our cache markers take the place of the client's in its messages, and their lifetime."""
+        """Our cache markers replace the client's, and keep the lifetime that the client chose."""
         governed = {key: value for key, value in body.items() if key not in ("system", "cache_control")}
         messages, system = request.messages, request.system
         if marker := body.get("cache_control") or _marker(
@@ -147,7 +147,7 @@ _ERROR_TYPES = {
 
 
 def api_at(path: str) -> Api | None:
-    """Under any spelling that a lenient server would accept, so that none gets past ungoverned."""
+    """The API of a path, in any spelling that a server might accept, so that no request goes ungoverned."""
     return _ROUTES.get(tuple(part for part in path.lower().split("/") if part not in ("", "v1")))
 
 
@@ -191,7 +191,7 @@ def _is_reference(item: object) -> bool:
 
 
 def _is_unsealed_reasoning(item: object) -> bool:
-    """A provider that kept no copy refuses to take such an item back."""
+    """Reasoning without encrypted content. A provider that stored no copy refuses it as input."""
     return isinstance(item, dict) and item.get("type") == "reasoning" and not item.get("encrypted_content")
 
 

@@ -1,4 +1,4 @@
-"""Each request's way through the proxy. A reply is stored before the client has its last byte."""
+"""The proxy's handling of each HTTP request. A reply is stored before the client gets its last byte."""
 
 import asyncio
 import hmac
@@ -19,7 +19,7 @@ from library_of_context.core.values import well_formed
 from library_of_context.interfaces.http.bodies import read_body
 from library_of_context.interfaces.http.guard import why_foreign
 from library_of_context.interfaces.proxy.apis import api_at, error_body
-from library_of_context.interfaces.proxy.governing import Governed, Governor
+from library_of_context.interfaces.proxy.exchange import Governed, Governor
 from library_of_context.interfaces.proxy.upstream import RawHeaders, Upstream, end_to_end
 
 _ABOUT_THE_BYTES = (b"content-encoding", b"content-length", b"content-digest", b"content-md5")
@@ -98,7 +98,7 @@ async def _body(request: Request) -> bytearray:
 
 
 async def _until_hung_up(work: asyncio.Task[None], receive: Receive) -> None:
-    """Once the body is read, all that can be received is the end of the connection or of the response."""
+    """Run the work, and cancel it if the client disconnects. After the body, nothing else can arrive."""
     hung_up = asyncio.ensure_future(receive())
     try:
         await asyncio.wait((work, hung_up), return_when=asyncio.FIRST_COMPLETED)
@@ -176,7 +176,7 @@ async def _finish(send: Send, *, whole: bool) -> None:
 
 
 def _bad_gateway(what: str, error: httpx2.HTTPError) -> _Refusal:
-    """Only the error's kind is told, since its text can quote a header."""
+    """Gives only the error's type, since its text can quote a header."""
     return _Refusal(
         HTTPStatus.BAD_GATEWAY, f"{what} ({type(error).__name__}). Try again, or check --upstream."
     )

@@ -12,7 +12,7 @@ from library_of_context.interfaces.http import listeners
 from library_of_context.interfaces.http.server import run_until_stopped
 from library_of_context.interfaces.http.service import Service
 from library_of_context.interfaces.proxy.app import Proxy
-from library_of_context.interfaces.proxy.governing import Governor
+from library_of_context.interfaces.proxy.exchange import Governor
 from library_of_context.interfaces.proxy.upstream import Upstream
 
 _MOST_THREADS = 256
@@ -25,7 +25,7 @@ def serve(
     settings = template.governed
     secret = listeners.bearer_token(Path(f"{settings.engine.store.path}-proxy-secret"))
     app = Proxy(Governor(settings, shared), upstream, secret)
-    logging.getLogger("uvicorn.error").addFilter(_is_news)
+    logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
 
     async def run() -> None:
         # The default pool has a few threads, which slow requests would fill while quick ones wait.
@@ -40,6 +40,6 @@ def serve(
     asyncio.run(run())
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """Leaving a response unfinished is ASGI's only way to pass a cut on, and the proxy logs that itself."""
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Hide uvicorn's error for an unfinished response. The proxy does that on purpose, and logs it."""
     return record.msg != "ASGI callable returned without completing response."

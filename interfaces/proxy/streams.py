@@ -1,4 +1,4 @@
-"""Putting a streamed reply together beside the stream, into the response that it would have been whole."""
+"""Rebuilding a whole response from a provider's stream, while the stream is passed on to the client."""
 
 import json
 import re
@@ -9,16 +9,16 @@ from typing import Any
 from library_of_context.core.values import Message
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
-_SURPRISES = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class Stream(ABC):
-    """Reads server-sent events, however they are cut into chunks. What it cannot follow gives no reply."""
+    """Reads server-sent events, however they are cut into chunks. A malformed stream gives no reply."""
 
     def __init__(self) -> None:
         self.ended = False
-        """Whether the provider has said its last, be that a reply's end or an error."""
-        self._sound = True
+        """Whether the provider has sent its last event: the end of a reply, or an error."""
+        self._valid = True
         self._partial, self._after_return = bytearray(), False
         self._data: list[bytes] = []
 
@@ -41,8 +41,8 @@ class Stream(ABC):
     def response(self) -> Message | None:
         """``None`` unless the reply is complete."""
         try:
-            return self._response() if self.ended and self._sound else None
-        except _SURPRISES:
+            return self._response() if self.ended and self._valid else None
+        except _MALFORMED:
             return None
 
     def _dispatch(self) -> None:
@@ -53,11 +53,11 @@ class Stream(ABC):
             if data == b"[DONE]":
                 self.ended = True
             elif (event := json.loads(data)).get("error") or event.get("type") == "error":
-                self.ended, self._sound = True, False
+                self.ended, self._valid = True, False
             else:
                 self._take(event)
-        except _SURPRISES:
-            self._sound = False
+        except _MALFORMED:
+            self._valid = False
 
     @abstractmethod
     def _take(self, event: Message) -> None: ...
@@ -145,7 +145,7 @@ class MessagesStream(Stream):
 
 
 def _extend(whole: Message, delta: dict[str, Any]) -> None:
-    """Text and lists grow. Names are said once, or by some servers again in every chunk."""
+    """Merge a delta. Text and lists are appended. Names are replaced, since some servers repeat them."""
     for key, piece in delta.items():
         if isinstance(piece, dict):
             whole[key] = whole.get(key) or {}

@@ -1,6 +1,6 @@
 """The one server that the proxy talks to.
 
-A bare transport reaches it, because a client would add headers, keep cookies and log URLs.
+It uses httpx's transport directly, because httpx's client would add headers, keep cookies and log URLs.
 """
 
 from collections.abc import Collection, Iterable
@@ -32,7 +32,7 @@ class Upstream:
     async def send(self, method: str, target: bytes, headers: RawHeaders, data: bytes) -> httpx2.Response:
         """``target`` is a path and query. The response is unread, and the caller's to close.
 
-        Only connecting has a time limit. A model may think for long, and the client has its own patience.
+        Only connecting has a time limit. A model may think for long, and the client has its own timeout.
         """
         request = httpx2.Request(
             method,

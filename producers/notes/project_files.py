@@ -104,6 +104,12 @@ def project_folder(store: Store, namespace: str) -> Path | None:
         return namespaces.project_folder(db, namespace)
 
 
+def adopt_project_folder(store: Store, namespace: str, folder: Path) -> None:
+    """Give the namespace this folder, unless it already has one."""
+    with store.writing() as db:
+        namespaces.adopt_project_folder(db, namespace, folder)
+
+
 def set_project_folder(store: Store, namespace: str, path: object) -> None:
     folder = None if path is None else check_folder(path)
     with store.writing() as db:

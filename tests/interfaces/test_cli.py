@@ -2,13 +2,14 @@ import json
 import os
 import re
 import subprocess
+from importlib import metadata
 
 import pytest
 from rich.console import Console
 
 import library_of_context
 from library_of_context.core.request import DeskItem, DeskView, Request
-from library_of_context.interfaces.cli.desk_drawing import draw_desk
+from library_of_context.interfaces.cli.thread_views import draw_desk
 from support.commands import HEAVY_PACKAGES, LIBCTX, packages_loaded_by, run_libctx
 from support.pages import code_blocks
 
@@ -27,6 +28,12 @@ def test_help_loads_nothing_heavy():
     loaded = packages_loaded_by("from library_of_context.interfaces.cli import main; main(['--help'])")
 
     assert not loaded & {*HEAVY_PACKAGES, "apsw", "rich", "dataclasses"}
+
+
+def test_version_is_that_of_the_installed_package():
+    run = run_libctx("--version")
+
+    assert (run.returncode, run.stdout) == (0, f"libctx {metadata.version('library-of-context')}\n")
 
 
 def test_every_exported_name_loads():

@@ -17,7 +17,7 @@ from library_of_context import InvalidInput, LibraryOfContext, connect
 from library_of_context.core import export_lines, json_text, limits, notes
 from library_of_context.core.ranges import page_of
 from library_of_context.interfaces.hooks import payloads
-from library_of_context.interfaces.mcp import reading
+from library_of_context.interfaces.mcp import read_tools
 from library_of_context.producers.notes import note_checks, project_files
 from library_of_context.producers.transcripts import entries, files
 from library_of_context.text.documents import limits as documents
@@ -50,7 +50,7 @@ STATED = {
     "Previews on a page": limits.PREVIEW_RECORDS,
     "A preview": limits.PREVIEW_CHARACTERS,
     "Hits of a search": limits.SEARCH_HITS,
-    "Results of an MCP tool": reading.MOST_RESULTS,
+    "Results of an MCP tool": read_tools.MOST_RESULTS,
     "Checks run in one call": limits.CHECKS_AT_A_TIME,
     "A brief": limits.LARGEST_BRIEF_BYTES,
     "A PDF, DOCX or XLSX file": documents.FILE_BYTES,

@@ -12,7 +12,7 @@ import re
 import typing
 from collections.abc import Iterable
 
-from library_of_context.interfaces.cli.running import build_parser
+from library_of_context.interfaces.cli.parser import build_parser
 from library_of_context.interfaces.mcp.server import offered
 from support.commands import ROOT
 

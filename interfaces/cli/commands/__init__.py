@@ -1,1 +1,1 @@
-"""The commands, a subject a module. Each module is listed in ``running.GROUPS``."""
+"""The commands, with one module for each subject. Each module is listed in ``parser.GROUPS``."""

@@ -1,4 +1,4 @@
-"""``libctx backup``, ``restore`` and ``reindex``: keeping the library safe, and mending it."""
+"""``libctx backup``, ``restore`` and ``reindex``: copying the library, and repairing it."""
 
 import argparse
 import signal
@@ -34,13 +34,11 @@ def register(commands: options.Commands) -> None:
 
 def backup(arguments: argparse.Namespace) -> None:
     from library_of_context.ops import backups
-    from library_of_context.store.connection import Store
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
-    # Even at the default path: an empty backup could replace a good one.
+    # The default path is checked too, or the backup of an empty library could replace a good one.
     database = options.check_library(settings.database_path(arguments.db))
-    with closing(Store(database)) as store:
-        report = backups.back_up(store, check_path(arguments.path), replace=arguments.replace)
+    report = backups.back_up_file(database, check_path(arguments.path), replace=arguments.replace)
     if arguments.json:
         terminal.print_json(report)
     else:
@@ -86,17 +84,14 @@ def reindex(arguments: argparse.Namespace) -> None:
     from library_of_context.governor.engine import Engine
     from library_of_context.interfaces.library import LibraryView
     from library_of_context.interfaces.operations import Access
-    from library_of_context.store import namespaces
-    from library_of_context.store.reindex import rebuild
+    from library_of_context.ops import pipeline
 
     database = options.existing_database(arguments)
     with closing(Engine(database, settings.redis_url(arguments.redis_url))) as engine:
         with Meter("Reindexing", "passages") as meter:
-            for done in rebuild(engine.store):
+            for done in pipeline.reindex(engine):
                 meter.show(done, "safe to interrupt")
         terminal.print_line(f"Passages with new keywords, and queued for new vectors: {meter.done:,}.")
         if not engine.redis_url:
-            with engine.store.reading() as db:
-                names = namespaces.names(db).values()
-            for name in names:
+            for name in pipeline.namespace_names(engine):
                 wait_for_vectors(LibraryView(engine, name, Access.OWNER))

@@ -65,15 +65,13 @@ def _take_stdout() -> TextIO:
 def _server(arguments: argparse.Namespace, database: Path) -> Iterator[Server[Any]]:
     from library_of_context.governor.engine import Engine
     from library_of_context.interfaces.mcp.server import create_server, offered
-    from library_of_context.producers.notes import shelf_files
-    from library_of_context.store import namespaces
+    from library_of_context.producers.notes import project_files, shelf_files
 
     namespace, root = _project(arguments)
     tools = list(offered(governor_tools=arguments.governor_tools, file_checks=arguments.port is None))
     with closing(Engine(database, settings.redis_url(arguments.redis_url))) as engine:
         if root:
-            with engine.store.writing() as db:
-                namespaces.adopt_project_folder(db, namespace, root)
+            project_files.adopt_project_folder(engine.store, namespace, root)
         shelf_files.update(engine.store, namespace)
         yield create_server(engine, namespace, tools)
 
@@ -94,7 +92,7 @@ def _project(arguments: argparse.Namespace) -> tuple[str, Path | None]:
 
 
 def _token_path(database: Path) -> Path:
-    """Not the governor's token, which opens every namespace."""
+    """MCP has its own token, because the governor's token opens every namespace."""
     path = Path(f"{database}.run", "mcp.token")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

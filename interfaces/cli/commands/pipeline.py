@@ -1,4 +1,4 @@
-"""Commands that run and tend indexing: ``redis``, ``dispatch``, ``work``, ``supervise`` and others."""
+"""Commands that run and repair indexing: ``redis``, ``dispatch``, ``work``, ``supervise`` and others."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import argparse
 import signal
 import sys
 import threading
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,15 +83,9 @@ def _redis(arguments: argparse.Namespace) -> None:
 
 def _dispatch(arguments: argparse.Namespace) -> None:
     stop = _start_service()
-    from library_of_context.ops import discovery
-    from library_of_context.store.connection import Store
-    from library_of_context.workers.dispatcher import Dispatcher
-    from library_of_context.workers.model import LibraryModel
+    from library_of_context.ops import pipeline
 
-    redis_url, choice = _redis_url(arguments), _choice(arguments)
-    database = settings.database_path(arguments.db)
-    with closing(Store(database)) as store, discovery.announced(database, redis_url):
-        Dispatcher(store, redis_url, LibraryModel(store, choice)).run(stop)
+    pipeline.dispatch(settings.database_path(arguments.db), _redis_url(arguments), _choice(arguments), stop)
 
 
 def _work(arguments: argparse.Namespace) -> None:
@@ -114,20 +107,16 @@ def _supervise(arguments: argparse.Namespace) -> int:
 
 
 def _retry(arguments: argparse.Namespace) -> None:
-    from library_of_context.store import outbox
-    from library_of_context.store.connection import Store
+    from library_of_context.ops import pipeline
 
-    with closing(Store(existing_database(arguments))) as store, store.writing() as db:
-        retried = outbox.retry_quarantined(db)
+    retried = pipeline.retry_quarantined(existing_database(arguments))
     print(f"Records queued again: {retried:,}.")
 
 
 def _switch(arguments: argparse.Namespace) -> None:
-    from library_of_context.store.connection import Store
-    from library_of_context.workers.model import LibraryModel
+    from library_of_context.ops import pipeline
 
-    with closing(Store(settings.database_path(arguments.db))) as store:
-        queued = LibraryModel(store).switch(_choice(arguments))
+    queued = pipeline.switch_embedder(settings.database_path(arguments.db), _choice(arguments))
     print(f"The library now uses {arguments.embedder}. Records queued for new vectors: {queued:,}.")
 
 

@@ -71,7 +71,7 @@ def _report(console: Console, request: Request, whole_tokens: int) -> bool:
     """Show the last request, and return whether it holds the answer."""
     from rich.panel import Panel
 
-    from library_of_context.interfaces.cli.desk_drawing import draw_desk
+    from library_of_context.interfaces.cli.thread_views import draw_desk
 
     def quote(title: str, text: str, colour: str) -> None:
         console.print("", Panel(terminal.plain(text), title=title, title_align="left", border_style=colour))

@@ -1,4 +1,4 @@
-"""``libctx promote`` and ``libctx team``: moving records outward, and the owner's say over teams."""
+"""``libctx promote`` and ``libctx team``: sharing records, and managing teams and proposals."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def _report(promotion: Promotion, arguments: argparse.Namespace) -> int:
 
 
 def _show(proposal: Promotion) -> None:
-    """All that the team would be given. Its lines are set in, so that none can pass for another proposal."""
+    """Prints all that the team would get. The text is indented, so it cannot imitate another proposal."""
     by = f" by {proposal.promoted_by}" if proposal.promoted_by else ""
     terminal.print_line(
         f"{proposal.id} {proposal.status}: {proposal.kind} for {proposal.team}, "

@@ -8,21 +8,19 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
-from library_of_context.core.errors import Conflict, InvalidInput, NotFound
-from library_of_context.core.validation import check_name, shown
+from library_of_context.core.errors import InvalidInput
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from library_of_context.store.approvals import Request
-    from library_of_context.store.connection import Store
+    from library_of_context.governor.approvals import Approvals, PendingCheck
 
-# All but visible ASCII and single inner spaces, since anything else can hide or pass for something.
+# All but visible ASCII and single inner spaces. Other characters can be invisible, or look like others.
 _DOUBTFUL = re.compile(r"[^ -~]|^ +| {2,}| \Z")
 
 
@@ -46,14 +44,18 @@ def register(commands: options.Commands) -> None:
 
 
 def project(arguments: argparse.Namespace) -> None:
+    from library_of_context.governor.approvals import Approvals
     from library_of_context.producers.notes.project_files import NO_FOLDER
 
     opening = options.open_existing if arguments.folder is None else options.open_library
-    with opening(arguments) as library:
-        _, before, _ = _standing(library.engine.store, library.namespace)
+    with (
+        opening(arguments) as library,
+        closing(Approvals(settings.database_path(arguments.db), library.namespace)) as approvals,
+    ):
+        before = approvals.state().approved
         if arguments.unset or arguments.folder is not None:
             library.set_project_folder(arguments.folder)
-        folder, after, _ = _standing(library.engine.store, library.namespace)
+        folder, after, _ = approvals.state()
     if before and not after:
         terminal.complain("The folder changed, so its approvals are revoked. See `libctx approve`.")
     if arguments.json:
@@ -63,16 +65,15 @@ def project(arguments: argparse.Namespace) -> None:
 
 
 def approve(arguments: argparse.Namespace) -> None:
-    from library_of_context.store.connection import Store
+    from library_of_context.governor.approvals import Approvals
 
-    namespace = check_name(settings.namespace(arguments.namespace), "namespace")
-    # The file alone, so that no indexer's warning lands in the middle of a question.
-    with closing(Store(options.existing_database(arguments))) as store:
+    namespace = settings.namespace(arguments.namespace)
+    with closing(Approvals(options.existing_database(arguments), namespace)) as approvals:
         if arguments.revoke_all or arguments.revoke is not None:
-            _revoke(store, namespace, arguments.revoke)
+            approvals.revoke(arguments.revoke)
         elif not arguments.list:
-            _ask_about_each(store, namespace)
-        folder, approved, awaited = _standing(store, namespace)
+            _ask_about_each(approvals)
+        folder, approved, awaited = approvals.state()
     if arguments.json:
         awaiting = [{"command": each.command, "note_id": each.note_id} for each in awaited]
         terminal.print_json(
@@ -88,40 +89,10 @@ def approve(arguments: argparse.Namespace) -> None:
         print("No command awaits approval.")
 
 
-def _standing(store: Store, namespace: str) -> tuple[Path | None, list[str], list[Request]]:
-    """The folder, the approved commands, and those that await approval and could run with it."""
-    from library_of_context.producers.notes.note_checks import is_private, well_formed
-    from library_of_context.producers.notes.project_files import Project
-    from library_of_context.store import approvals, namespaces
-
-    with store.reading() as db:
-        folder, approved = namespaces.project_folder(db, namespace), approvals.granted(db, namespace)
-        awaited = approvals.awaited(db, namespace)
-    needed = []
-    for request in awaited:
-        with suppress(InvalidInput):
-            check = well_formed(request.check)
-            if check.kind == "shell" or (folder and is_private(Project(folder, store.path), check)):
-                needed.append(request)
-    return folder, approved, needed
-
-
-def _revoke(store: Store, namespace: str, only: str | None) -> None:
-    from library_of_context.store import approvals
-
-    with store.writing() as db:
-        approved = approvals.granted(db, namespace)
-        if only is not None and only not in approved:
-            raise NotFound(f"{shown(only)} is not an approved command. See `libctx approve --list`.")
-        for command in approved if only is None else [only]:
-            approvals.revoke(db, namespace, command)
-
-
-def _ask_about_each(store: Store, namespace: str) -> None:
+def _ask_about_each(approvals: Approvals) -> None:
     from library_of_context.producers.notes.project_files import NO_FOLDER
-    from library_of_context.store import approvals
 
-    folder, _, awaited = _standing(store, namespace)
+    folder, _, awaited = approvals.state()
     if not awaited:
         return
     if not folder:
@@ -132,18 +103,14 @@ def _ask_about_each(store: Store, namespace: str) -> None:
             "terminal; --list shows what awaits."
         )
     for request in awaited:
-        if _agreed(request, namespace, folder):
-            with store.writing() as db:
-                if not approvals.grant(db, namespace, folder, request.command):
-                    raise Conflict("The folder changed or the note was erased meanwhile. Run this again.")
+        if _agreed(request, approvals.namespace, folder):
+            approvals.grant(request.command, folder)
 
 
-def _agreed(request: Request, namespace: str, folder: Path) -> bool:
-    """It asks on stderr, which leaves stdout to the report."""
-    from library_of_context.producers.notes.note_checks import well_formed
-
+def _agreed(request: PendingCheck, namespace: str, folder: Path) -> bool:
+    """Asks on stderr, so that stdout has only the report."""
     risk = "has a shell check. It would run as you, with each brief."
-    if well_formed(request.check).kind != "shell":
+    if not request.is_shell:
         risk = "tests a hidden or ignored file. Whoever reads the brief would learn the outcome."
     print(
         f"\nThe note {_spelt_out(request.note_id)} {risk}",
@@ -160,7 +127,7 @@ def _agreed(request: Request, namespace: str, folder: Path) -> bool:
 
 
 def _spelt_out(text: str) -> str:
-    """One line that no other text shares: the brackets are not ASCII, so a text's own are spelt out too."""
+    """The text on one line, such that two different texts never look the same."""
     return _DOUBTFUL.sub(
         lambda found: f"«U+{ord(found[0]):04X}»" if len(found[0]) == 1 else f"«{len(found[0])} spaces»", text
     )

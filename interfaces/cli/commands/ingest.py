@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 REST_SECONDS, LONGEST_REST_SECONDS = 1.0, 30.0
 IDLE_RATIO = 9
-"""After a look that found nothing, a watch rests this many times as long as the look took."""
+"""After a scan that found no change, ``--watch`` sleeps this many times as long as the scan took."""
 NAMES_SHOWN = 20
 
 
@@ -59,7 +59,7 @@ def _read(intake: IngestRun) -> IngestReport:
 
 
 def _watch(intake: IngestRun, *, as_json: bool) -> None:
-    """It polls, which also works on network disks. It reports the first run, and then only news."""
+    """Polls, which also works on network disks. Reports the first run, and then only changes."""
     from library_of_context.interfaces.http import wire
 
     last: IngestReport | None = None

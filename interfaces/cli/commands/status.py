@@ -1,11 +1,10 @@
-"""``libctx status``: looking into a library. It indexes nothing, and so never waits for a model."""
+"""``libctx status``: what is stored and indexed. It indexes nothing, and so never waits for a model."""
 
 from __future__ import annotations
 
 import argparse
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from library_of_context.core import settings
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 WATCH_SECONDS = 2.0
-PATIENCE_SECONDS = 5.0
 _COUNTS = ("threads", "records", "vectors", "queued", "quarantined")
 
 
@@ -30,17 +28,14 @@ def register(commands: options.Commands) -> None:
 
 def status(arguments: argparse.Namespace) -> None:
     from library_of_context.ops import discovery
-    from library_of_context.ops.status import bystander_status
-    from library_of_context.store.connection import Store
+    from library_of_context.ops.status import file_status
 
     namespace = check_name(settings.namespace(arguments.namespace), "namespace")
 
     def look() -> dict[str, Any]:
         database = options.existing_database(arguments)
         redis_url = discovery.redis_url(database, arguments.redis_url)
-        # Opened for each look, so that watching does not stand in the way of a restore.
-        with closing(Store(database, patience_seconds=PATIENCE_SECONDS)) as store:
-            return bystander_status(store, redis_url, namespace)
+        return file_status(database, redis_url, namespace)
 
     if arguments.watch:
         _watch(look, as_json=arguments.json)

@@ -1,4 +1,4 @@
-"""From a client's bytes to the provider's, and the reply into the library. All of this blocks."""
+"""One exchange: turn the client's request into the provider's, and store the reply. These calls block."""
 
 import json
 import logging
@@ -45,7 +45,7 @@ class Governed:
         ]
 
     def commit(self, response: Message | bytes) -> None:
-        """Never fails: the client is owed its reply, and will bring it back in its next transcript."""
+        """Store the reply. A failure is only logged, since the client's next transcript has the reply too."""
         try:
             whole = parse_object(response) if isinstance(response, bytes) else response
             if reply := self.api.reply(self._body, whole):

@@ -9,46 +9,47 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from library_of_context.core.errors import LibraryError
 from library_of_context.interfaces.cli import terminal
 from library_of_context.interfaces.cli.commands import (
-    approving,
+    approvals,
     backups,
-    briefing,
-    browsing,
-    doctoring,
-    forgetting,
-    ingesting,
-    inspecting,
-    installing,
+    brief,
+    doctor,
+    erasure,
+    hooks,
+    ingest,
     mcp,
     notes,
     pipeline,
-    proxying,
+    proxy,
     quickstart,
     records,
     serve,
     sharing,
-    transferring,
+    status,
+    threads,
+    transfer,
 )
 
 GROUPS = (
     quickstart,
-    ingesting,
-    inspecting,
-    browsing,
+    ingest,
+    status,
+    threads,
     records,
-    forgetting,
-    transferring,
+    erasure,
+    transfer,
     notes,
-    briefing,
-    approving,
+    brief,
+    approvals,
     sharing,
-    proxying,
+    proxy,
     mcp,
-    installing,
-    doctoring,
+    hooks,
+    doctor,
     backups,
     serve,
     pipeline,
@@ -59,10 +60,21 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 
+class _PrintVersion(argparse.Action):
+    """argparse's own action needs the version in advance, and looking it up would slow every command."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"{parser.prog} {version('library-of-context')}")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="libctx", description="Paging for AI agents' prompts: keep everything, send what fits."
     )
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in GROUPS:
         group.register(commands)
@@ -75,7 +87,7 @@ def run(argv: Sequence[str]) -> int:
     terminal.tolerate_any_encoding()
     terminal.show_warnings_plainly()
     try:
-        status: int | None = arguments.run(arguments)
+        code: int | None = arguments.run(arguments)
         sys.stdout.flush()
     except LibraryError as error:
         terminal.complain(str(error))
@@ -86,4 +98,4 @@ def run(argv: Sequence[str]) -> int:
         # Python flushes once more as it exits, and would report the same pipe again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
-    return status or 0
+    return code or 0

@@ -43,11 +43,13 @@ def install(arguments: argparse.Namespace) -> None:
     changes = _host(arguments).installing(
         settings.database_path(arguments.db), socket_path(named) if named else None
     )
-    _apply(changes, dry_run=arguments.dry_run, farewell=_NEXT_STEPS[arguments.host])
+    _apply(changes, dry_run=arguments.dry_run, next_step=_NEXT_STEPS[arguments.host])
 
 
 def uninstall(arguments: argparse.Namespace) -> None:
-    _apply(_host(arguments).uninstalling(), dry_run=arguments.dry_run, farewell="The library itself is kept.")
+    _apply(
+        _host(arguments).uninstalling(), dry_run=arguments.dry_run, next_step="The library itself is kept."
+    )
 
 
 def _host(arguments: argparse.Namespace) -> Host:
@@ -57,7 +59,7 @@ def _host(arguments: argparse.Namespace) -> Host:
     return Host.named(arguments.host, projects.root_of(Path.cwd()) if arguments.project else None)
 
 
-def _apply(changes: Sequence[Change], *, dry_run: bool, farewell: str) -> None:
+def _apply(changes: Sequence[Change], *, dry_run: bool, next_step: str) -> None:
     if not (due := [change for change in changes if change.before != change.after]):
         terminal.print_line("Nothing to change.")
         return
@@ -70,11 +72,11 @@ def _apply(changes: Sequence[Change], *, dry_run: bool, farewell: str) -> None:
         change.file.check_savable()
     for change in due:
         change.file.save()
-    terminal.print_line(f"Done. {farewell}")
+    terminal.print_line(f"Done. {next_step}")
 
 
 def _diff(change: Change) -> str:
-    """Of our entries alone, since the lines around them may hold other servers' secrets."""
+    """Shows only our entries, since the lines around them may hold other servers' secrets."""
     import difflib
     import json
 

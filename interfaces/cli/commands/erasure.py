@@ -1,4 +1,4 @@
-"""``libctx forget``: erasing for good, after showing what would go."""
+"""``libctx forget``: show what would be erased, ask, and erase it."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def forget(arguments: argparse.Namespace) -> int:
 
 
 def _agreed(report: ErasureReport, namespace: str) -> bool:
-    """It asks on stderr, which leaves stdout to the report."""
+    """Asks on stderr, so that stdout has only the report."""
     for line in _lines(report):
         print(terminal.one_line(line), file=sys.stderr)
     question = f"Erase from the namespace {namespace!r}? This cannot be undone. [y/N]"

@@ -1,6 +1,6 @@
 """The tools that read. Each result keeps to ``max_tokens``, and says how to get what it left out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from library_of_context.core import limits
@@ -10,16 +10,54 @@ from library_of_context.core.records import Hit, Record
 from library_of_context.core.truncation import most
 from library_of_context.core.validation import check_count, check_name, check_words
 from library_of_context.governor import briefs, paging, reading_desk
+from library_of_context.governor.desk import fence
 from library_of_context.interfaces.arguments import check_thread
-from library_of_context.interfaces.mcp.budget import USUAL_TOKENS, Budget, fenced
 from library_of_context.interfaces.mcp.tool import NUMBER, TEXT, TEXTS, Caller, Tool
-from library_of_context.store.scope import Scope
+from library_of_context.text.tokens import count_up_to, counter_for
 
+LEAST_TOKENS, USUAL_TOKENS, MOST_TOKENS = 200, 2_000, 20_000
 MOST_RESULTS = 100
 _BRIEF_BYTES_PER_TOKEN = 6
 _SHOWN_LABELS_CHARACTERS = 120
 _PLACE_IN_FILE = ("chunk_index:", "file_format:", "file_name:", "file_path:", "folder:")
-"""Labels that a part's heading makes needless."""
+"""These labels are not shown, because a part's heading says the same."""
+
+
+class Budget:
+    """The limit on a result's tokens."""
+
+    def __init__(self, max_tokens: object) -> None:
+        self.tokens = check_count(max_tokens, "max_tokens", LEAST_TOKENS, MOST_TOKENS)
+        self._count = counter_for(None).count
+
+    def fits(self, text: str) -> bool:
+        return count_up_to(self._count, text, self.tokens) <= self.tokens
+
+    def advice(self, at_the_limit: str) -> str:
+        """How to get more of a result that has no next page."""
+        if self.tokens == MOST_TOKENS:
+            return f"For more, {at_the_limit}."
+        return f"For more, call again with max_tokens={min(2 * self.tokens, MOST_TOKENS)}."
+
+    def listing(self, entries: Sequence[str], closing: Callable[[int], str]) -> str:
+        """The leading entries that fit, or the start of the first. ``closing`` is told how many are shown."""
+
+        def page(count: int) -> str:
+            return fenced(entries[:count], closing(count))
+
+        def start_of_first(characters: int) -> str:
+            return fenced([f"{entries[0][:characters]}…"], closing(1))
+
+        if self.fits(whole := page(len(entries))):
+            return whole
+        if count := most(len(entries), lambda n: self.fits(page(n))):
+            return page(count)
+        return start_of_first(most(len(entries[0]), lambda n: self.fits(start_of_first(n))))
+
+
+def fenced(texts: Sequence[str], closing: str = "", tag: str = "recalled") -> str:
+    top, bottom = fence.fence(texts, tag)
+    return "\n".join([top, *texts, bottom, closing]).rstrip()
 
 
 def search(
@@ -90,14 +128,9 @@ def desk(
 
 def brief(caller: Caller, *, max_tokens: int = USUAL_TOKENS) -> str:
     """The checks run once, however many sizes are tried."""
-    budget, store = Budget(max_tokens), caller.engine.store
+    budget = Budget(max_tokens)
     most_bytes = budget.tokens * _BRIEF_BYTES_PER_TOKEN
-    with store.reading() as db:
-        due = briefs.due_checks(db, Scope.of(db, caller.namespace))
-    results = briefs.run_checks(store, caller.namespace, due)
-    with store.reading() as db:
-        reader = briefs.Reader(db, Scope.of(db, caller.namespace), store.path, caller.namespace, caller.name)
-        contents = reader.contents(results, most_bytes)
+    contents = briefs.checked_contents(caller.engine.store, caller.namespace, most_bytes, caller.name)
 
     def page(max_bytes: int, closing: str = budget.advice("gather notes by their labels")) -> str:
         instructions, data = instructions_and_data(contents.lines(max_bytes))

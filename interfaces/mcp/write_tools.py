@@ -1,7 +1,7 @@
 """The tools that write. Each answers in a line.
 
-Standing instructions lead every later brief, so they stay the owner's: a model that has read a hostile page
-must not be able to give orders to its successors, or to lift the owner's.
+Only the owner writes or retires standing instructions, because they open every later brief. Otherwise a
+model that has read a hostile page could give orders to later sessions.
 """
 
 from typing import Any

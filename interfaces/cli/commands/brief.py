@@ -2,15 +2,10 @@
 
 import argparse
 from collections import Counter
-from contextlib import closing
-from typing import TYPE_CHECKING
 
 from library_of_context.core import limits, settings
 from library_of_context.core.validation import check_name
 from library_of_context.interfaces.cli import options, terminal
-
-if TYPE_CHECKING:
-    from library_of_context.core.notes import CheckResult
 
 _PARTS = {
     "done": "what was finished",
@@ -50,13 +45,10 @@ def register(commands: options.Commands) -> None:
 
 
 def brief(arguments: argparse.Namespace) -> None:
-    """It opens only the file, since a whole library would start on any indexing that was left over."""
     from library_of_context.governor import briefs
-    from library_of_context.store.connection import Store
 
-    with closing(Store(settings.database_path(arguments.db))) as store:
-        namespace = settings.namespace(arguments.namespace)
-        text = briefs.brief(store, namespace, max_bytes=arguments.max_bytes, author=arguments.author)
+    database, namespace = settings.database_path(arguments.db), settings.namespace(arguments.namespace)
+    text = briefs.brief_of_file(database, namespace, arguments.max_bytes, arguments.author)
     if arguments.json:
         terminal.print_json(text)
     else:
@@ -67,13 +59,9 @@ def checks(arguments: argparse.Namespace) -> int:
     """The status is 1 if a check fails."""
     from library_of_context.core.notes import summary_of
     from library_of_context.governor import briefs
-    from library_of_context.store.connection import Store
 
     namespace = check_name(settings.namespace(arguments.namespace), "namespace")
-    results: list[CheckResult] = []
-    with closing(Store(options.existing_database(arguments))) as store:
-        while page := briefs.page_of_checks(store, namespace, limits.CHECKS_AT_A_TIME, len(results)):
-            results += page
+    results = briefs.all_checks_of_file(options.existing_database(arguments), namespace)
     counts: Counter[str] = Counter(result.outcome for result in results)
     if arguments.json:
         terminal.print_json(results)

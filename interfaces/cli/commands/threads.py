@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from library_of_context.core import limits, settings
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:
-    from library_of_context.interfaces.cli.reading_room import ReadingRoom
+    from library_of_context.governor.thread_reader import ThreadReader
 
 PAGE_ROWS = 30
 
@@ -48,11 +48,11 @@ def register(commands: options.Commands) -> None:
 
 
 def threads(arguments: argparse.Namespace) -> None:
-    from library_of_context.interfaces.cli.tables import thread_table
+    from library_of_context.interfaces.cli.thread_views import thread_table
 
-    with _open(arguments) as room:
-        page = room.summaries(arguments.offset, arguments.limit)
-        more = room.summaries(onward := arguments.offset + arguments.limit, 1)
+    with _open(arguments) as reader:
+        page = reader.summaries(arguments.offset, arguments.limit)
+        more = reader.summaries(onward := arguments.offset + arguments.limit, 1)
     if arguments.json:
         terminal.print_json(page)
     elif page:
@@ -64,12 +64,12 @@ def threads(arguments: argparse.Namespace) -> None:
 
 
 def history(arguments: argparse.Namespace) -> None:
-    from library_of_context.interfaces.cli.tables import record_table
+    from library_of_context.interfaces.cli.thread_views import record_table
 
     characters = None if arguments.json else limits.USUAL_PREVIEW_CHARACTERS
-    with _open(arguments) as room:
-        page = room.history(arguments.thread, arguments.after, arguments.limit, characters)
-        more = room.history(arguments.thread, onward := arguments.after + arguments.limit, 1, 0)
+    with _open(arguments) as reader:
+        page = reader.history(arguments.thread, arguments.after, arguments.limit, characters)
+        more = reader.history(arguments.thread, onward := arguments.after + arguments.limit, 1, 0)
     if arguments.json:
         terminal.print_json(page)
     elif page:
@@ -81,12 +81,11 @@ def history(arguments: argparse.Namespace) -> None:
 
 
 def desk(arguments: argparse.Namespace) -> None:
-    from library_of_context.interfaces.cli.desk_drawing import draw_desk
-    from library_of_context.interfaces.cli.tables import record_table
+    from library_of_context.interfaces.cli.thread_views import draw_desk, record_table
 
-    with _open(arguments) as room:
-        request = room.latest_request(arguments.thread)
-        departed = room.records(arguments.thread, request.desk.swapped_out[-PAGE_ROWS:])
+    with _open(arguments) as reader:
+        request = reader.latest_request(arguments.thread)
+        departed = reader.previews(arguments.thread, request.desk.swapped_out[-PAGE_ROWS:])
     if arguments.json:
         terminal.print_json(request)
         return
@@ -98,10 +97,11 @@ def desk(arguments: argparse.Namespace) -> None:
         console.print("", terminal.plain(title, "bold"), record_table(departed), sep="\n")
 
 
-def _open(arguments: argparse.Namespace) -> AbstractContextManager[ReadingRoom]:
-    from library_of_context.interfaces.cli.reading_room import reading_room
+def _open(arguments: argparse.Namespace) -> closing[ThreadReader]:
+    from library_of_context.governor.thread_reader import ThreadReader
 
-    return reading_room(settings.database_path(arguments.db), settings.namespace(arguments.namespace))
+    database = options.check_library(settings.database_path(arguments.db))
+    return closing(ThreadReader(database, settings.namespace(arguments.namespace)))
 
 
 def _count_from(least: int, most: int = limits.LAST_POSITION) -> Callable[[str], int]:
