@@ -10,7 +10,7 @@ from library_of_context.text.documents.document import Document, Refused
 from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.sandbox import Worker
 
-CONVERSION_VERSION = 1
+CONVERSION_VERSION = 2
 """Raised whenever the same file would give other text or other parts."""
 
 _HEAD_BYTES = 1024

@@ -1,28 +1,24 @@
-"""The structure that plain text shows: Markdown's headings, fences and tables, and a CSV file's rows."""
+"""Finds the structure of plain text: Markdown's headings, fences and tables, and a CSV file's rows."""
 
 import re
 from collections.abc import Sequence
-from itertools import islice
+from itertools import accumulate, islice
+from typing import TYPE_CHECKING
 
 from library_of_context.text.documents.document import Block, Heading, Outline, Table
 
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
 _FRONT_MATTER = re.compile(r"---\n(?:.*\n){1,200}?(?:---|\.\.\.)\n")
-_MARKUP = re.compile(
-    r"""^(?:
-        [ \t]*+(?:[-*+][ ]|\d+\.[ ])?(?P<fence>`{3,}+(?!.*`)|~{3,}+).*
-      | [ ]{0,3}(?P<hashes>\#{1,6})[ \t]++(?P<title>.+)
-      | (?P<header>(?=.*\|).*+\n(?=.*\|)(?=.*-)[-|: \t]++$\n?)(?:(?!\#)(?=.*\|).*+\n?)*+
-      | (?:\A|(?<=\n\n))(?P<underlined>[^\s>*-].*+)\n(?P<rule>={2,}+|-{2,}+)[ \t]*+$
-    )""",
-    re.MULTILINE | re.VERBOSE,
-)
+_MARKDOWN_LINES = 1_000_000  # The parser needs about 200 bytes for each line.
 _LINE = re.compile(r".+\n?")
 _QUOTED = re.compile(r'(?<![^,;\t|\n])"(?:[^"]++|"")*+"')
 _HEADER_WITHIN_ROWS = 20
 
 
 def outline_of(text: str, format: str) -> Outline:
-    if format in ("markdown", "mdx"):
+    if format in ("markdown", "mdx") and text.count("\n") <= _MARKDOWN_LINES:
         return _markdown(text)
     if format in ("csv", "tsv"):
         return _delimited(text)
@@ -30,34 +26,46 @@ def outline_of(text: str, format: str) -> Outline:
 
 
 def header_row(rows: Sequence[Sequence[str]]) -> int:
-    """Which row names the columns: the first that fills most of them, and so not a title above it."""
+    """The index of the first row that fills half of the columns. A title above the table does not."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows[:_HEADER_WITHIN_ROWS]]
     enough = max(2, (max(filled, default=0) + 1) // 2)
     return next((index for index, count in enumerate(filled) if count >= enough), 0)
 
 
+class _OutlineTokens(list["Token"]):
+    """Keeps only the tokens that an outline needs. All of them would take 200 times the text's memory."""
+
+    def append(self, token: "Token") -> None:
+        is_title = bool(self) and self[-1].type == "heading_open"
+        if is_title or token.type in ("heading_open", "table_open", "fence"):
+            super().append(token)
+
+
 def _markdown(text: str) -> Outline:
+    from markdown_it import MarkdownIt  # Slow to load.
+
+    skipped = front.end() if (front := _FRONT_MATTER.match(text)) else 0
+    body = text[skipped:]
+    starts = list(accumulate((len(line) + 1 for line in body.split("\n")), initial=skipped))
+    starts[-1] = len(text)
+    # With HTML off, a heading directly under a tag is found too.
+    parser, tokens = MarkdownIt("commonmark", {"html": False}).enable("table"), _OutlineTokens()
+    parser.block.parse(body, parser, {}, tokens)
     headings, tables, blocks = [], [], []
-    at = front.end() if (front := _FRONT_MATTER.match(text)) else 0
-    while found := _MARKUP.search(text, at):
-        start, at = found.span()
-        if fence := found["fence"]:
-            closing = re.compile(rf"^[ \t]*+{fence[0]}{{{len(fence)},}}+[ \t]*$", re.MULTILINE)
-            at = closed.end() if (closed := closing.search(text, at)) else len(text)
-            blocks.append(Block(start, at))
-        elif found["header"]:
-            tables.append(Table(start, text.index("\n", start) + 1, at))
-        elif found["hashes"]:
-            headings.append(Heading(start, at, len(found["hashes"]), _without_closing(found["title"])))
-        else:
-            headings.append(Heading(start, at, 1 if "=" in found["rule"] else 2, found["underlined"].strip()))
+    for index, token in enumerate(tokens):
+        if not token.map:
+            continue
+        first, after = token.map
+        start, end = starts[first], starts[after]
+        before_line_feed = end - text.endswith("\n", start, end)
+        if token.type == "heading_open" and token.level == 0:
+            title = " ".join(tokens[index + 1].content.split("\n"))
+            headings.append(Heading(start, before_line_feed, int(token.tag[1]), title))
+        elif token.type == "table_open":
+            tables.append(Table(start, starts[first + 1], end))
+        elif token.type == "fence":
+            blocks.append(Block(start, before_line_feed))
     return Outline(headings=headings, tables=tables, blocks=blocks)
-
-
-def _without_closing(title: str) -> str:
-    """`Usage ##` loses its hashes; `C#` keeps its own."""
-    bare = title.rstrip().rstrip("#")
-    return bare.rstrip() if bare.endswith(" ") else title.rstrip()
 
 
 def _delimited(text: str) -> Outline:
