@@ -1,20 +1,23 @@
-"""The JSON values of a file, one in memory at a time: its lines, or the items of its array."""
+"""Reads the JSON values of a file one at a time: its lines, or the items of its array.
+
+A value that is not on a line of its own is parsed by ijson, so a large array is never in memory whole.
+"""
 
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, TextIO
 
 ENTRY_CHARACTERS = 2**28
 _CHUNK = 2**16
-_LONGEST_TOKEN = 16
-"""A literal or an escape that is cut by the end of the text fails within this many characters of it."""
-_NOT_BLANK = re.compile(r"\S")
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_DEPTH = 512
+_UNDECODED = re.compile("([\udc80-\udcff]+)")
 _TOO_LONG = f"It has over {ENTRY_CHARACTERS:,} characters. Split it."
 _TOO_DEEP = "It nests too deeply, or holds a number that is too long."
+_BROKEN = "It is not JSON, so the rest cannot be read. Mend it, and import again."
 _NOT_UNICODE = "It is not valid UTF-8. Save the file as UTF-8."
 
 
@@ -28,13 +31,13 @@ class Entry:
 class Damage:
     line: int
     reason: str | None
-    """``None`` where the file just stops, as one does that is being written."""
+    """``None`` if the file ends in the middle of a value, as it may while it is being written."""
     is_last: bool = False
     """Whether nothing after it can be read."""
 
 
 def read(head: bytes, rest: IO[bytes]) -> Iterator[Entry | Damage]:
-    """An empty list stands between one array and the next."""
+    """``head`` is what was already read from the stream. An empty list marks the end of each array."""
     head += rest.read(4)
     encoding = json.detect_encoding(head)
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
@@ -45,12 +48,12 @@ def read(head: bytes, rest: IO[bytes]) -> Iterator[Entry | Damage]:
     if first != "[":
         first += text.readline(ENTRY_CHARACTERS)
     if first == "[" or _runs_on(first):
-        return _Document(text, first, line).entries()
+        return _document(text, first, line)
     return _lines(text, first, line)
 
 
 def _runs_on(line: str) -> bool:
-    """Whether the line is the sound beginning of a value that is spread over several."""
+    """Whether the line is the valid start of a value that continues on the next line."""
     try:
         json.loads(line)
     except json.JSONDecodeError as error:
@@ -80,76 +83,77 @@ def _parsed(data: str, line: int) -> Entry | Damage:
         return Damage(line, f"It is not JSON, from column {error.pos + 1:,} on.")
     except (ValueError, RecursionError):
         return Damage(line, _TOO_DEEP)
-    return _checked(data, line, value)
+    if not data.isascii() and _UNDECODED.search(data):
+        return Damage(line, _NOT_UNICODE)
+    return Entry(line, value)
 
 
-def _checked(data: str, line: int, value: object) -> Entry | Damage:
-    return (
-        Damage(line, _NOT_UNICODE) if not data.isascii() and _UNDECODED.search(data) else Entry(line, value)
-    )
+def _document(text: TextIO, data: str, line: int) -> Iterator[Entry | Damage]:
+    """Reads values that may span lines. It stops at broken JSON, since nothing shows where that ends."""
+    import ijson
 
-
-class _Document:
-    """Values that may span lines. Nothing marks where a damaged one ends, so reading stops there."""
-
-    def __init__(self, text: TextIO, start: str, line: int) -> None:
-        self._text, self._buffer, self._at, self._line = text, start, 0, line
-
-    def entries(self) -> Iterator[Entry | Damage]:
-        in_array = False
-        while mark := self._next_mark():
-            if mark in (",]" if in_array else "["):
-                in_array = mark != "]"
-                self._move_to(self._at + 1)
-                if not in_array:
-                    yield Entry(self._line, [])
-                continue
-            yield (found := self._value())
-            if isinstance(found, Damage) and found.is_last:
+    items = _Items(ijson.ObjectBuilder, line)
+    # The faster backends change or refuse a lone surrogate.
+    parser = ijson.get_backend("python").basic_parse_coro(items, multiple_values=True, use_float=True)
+    try:
+        while data:
+            items.characters += len(data)
+            for index, piece in enumerate(_UNDECODED.split(data)):
+                if index % 2:
+                    items.is_unicode, piece = False, "?"
+                if piece:
+                    parser.send(piece.encode())
+            yield from items.take()
+            if items.characters > ENTRY_CHARACTERS:
+                yield Damage(items.first_line, _TOO_LONG, is_last=True)
                 return
-        if in_array:
-            yield Damage(self._line, None, is_last=True)
+            items.line += data.endswith("\n")
+            # ijson scans an unfinished string again for each piece, so the pieces grow with the value.
+            data = text.readline(max(_CHUNK, items.characters))
+        parser.close()
+    except (ijson.JSONError, ValueError, RecursionError) as error:
+        yield from items.take()
+        reason = _TOO_DEEP if isinstance(error, RecursionError) else _BROKEN
+        yield Damage(items.line, reason if data else None, is_last=True)
+    finally:
+        with suppress(ijson.JSONError, ValueError):
+            parser.close()
+    yield from items.take()
 
-    def _next_mark(self) -> str:
-        while not (found := _NOT_BLANK.search(self._buffer, self._at)):
-            self._move_to(len(self._buffer))
-            if not self._read_more():
-                return ""
-        self._move_to(found.start())
-        return found[0]
 
-    def _value(self) -> Entry | Damage:
-        while True:
-            try:
-                value, end = json.JSONDecoder().raw_decode(self._buffer, self._at)
-            except json.JSONDecodeError as error:
-                if error.pos < len(self._buffer) - _LONGEST_TOKEN and "Unterminated" not in error.msg:
-                    self._move_to(error.pos)
-                    return Damage(self._line, "It is not JSON, so the rest cannot be read.", is_last=True)
-            except (ValueError, RecursionError):
-                return Damage(self._line, _TOO_DEEP, is_last=True)
-            else:
-                found = _checked(self._buffer[self._at : end], self._line, value)
-                self._move_to(end)
-                return found
-            if len(self._buffer) - self._at > ENTRY_CHARACTERS:
-                return Damage(self._line, _TOO_LONG, is_last=True)
-            if not self._read_more():
-                return Damage(self._line, None, is_last=True)
+class _Items:
+    """Builds entries from ijson's events: each item of an outermost array, and any other outermost value."""
 
-    def _read_more(self) -> bool:
-        """It doubles what is waiting, so that all the tries at one value cost about two."""
-        waiting = self._buffer[self._at :]
-        self._buffer, self._at = waiting + self._text.read(max(_CHUNK, len(waiting))), 0
-        return len(self._buffer) > len(waiting)
+    def __init__(self, new_builder: Callable[[], Any], line: int) -> None:
+        self._new_builder, self._builder = new_builder, new_builder()
+        self._finished: list[Entry | Damage] = []
+        self._in_array = False
+        self.line = self.first_line = line
+        self.characters, self.is_unicode = 0, True
 
-    def _move_to(self, place: int) -> None:
-        self._line += self._buffer.count("\n", self._at, place)
-        self._at = place
+    def send(self, event: tuple[str, object]) -> None:
+        if not self._builder.containers:
+            self.first_line = self.line
+            if event[0] == ("end_array" if self._in_array else "start_array"):
+                self._in_array = not self._in_array
+                if not self._in_array:
+                    self._finished.append(Entry(self.line, []))
+                return
+        self._builder.event(*event)
+        if (depth := len(self._builder.containers)) > _DEPTH:
+            raise RecursionError
+        if depth == 0:
+            line, value = self.first_line, self._builder.value
+            self._finished.append(Entry(line, value) if self.is_unicode else Damage(line, _NOT_UNICODE))
+            self._builder, self.characters, self.is_unicode = self._new_builder(), 0, True
+
+    def take(self) -> list[Entry | Damage]:
+        finished, self._finished = self._finished, []
+        return finished
 
 
 class _Rejoined(io.RawIOBase):
-    """A stream with its head put back, which a pipe cannot do for itself."""
+    """The bytes that were already read, and then the rest. A pipe cannot seek back to them."""
 
     def __init__(self, head: bytes, rest: IO[bytes]) -> None:
         self._head, self._rest = io.BytesIO(head), rest
