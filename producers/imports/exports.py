@@ -1,4 +1,4 @@
-"""Importing an export. Lines are checked and cut into passages outside the write lock, a batch at a time."""
+"""Imports an export in batches. Lines are validated and cut into passages before the write lock is taken."""
 
 import json
 from collections.abc import Iterator
@@ -10,12 +10,11 @@ from library_of_context.core.reports import ImportReport
 from library_of_context.core.validation import shown
 from library_of_context.producers.import_job import ImportCounts, Job
 from library_of_context.producers.imports.merge import Merge, draft_of
-from library_of_context.producers.imports.validation import decode
 from library_of_context.store import imports, redaction
 from library_of_context.store.records import Draft
 
 BATCH_LINES, BATCH_BYTES = 256, 2**20
-"""Enough to share the cost of a commit, and few enough that other writers hardly wait."""
+"""A larger batch needs fewer commits, but makes other writers wait longer."""
 
 
 def recognises(head: bytes) -> bool:
@@ -27,6 +26,8 @@ def recognises(head: bytes) -> bool:
 
 
 def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
+    from library_of_context.producers.imports.validation import decode  # pydantic is slow to load.
+
     if (version := json.loads(head).get("version")) != VERSION:
         raise InvalidInput(
             f"The export's version is {shown(version)}, and this release reads {VERSION}. Upgrade libctx."
@@ -72,7 +73,7 @@ def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
 
 
 def _lines(stream: BinaryIO) -> Iterator[bytes]:
-    """Of a line that is too long, only enough to show that it is."""
+    """A line that is too long is cut to one byte over the limit."""
     while data := stream.readline(LINE_BYTES + 1):
         yield data
         while data and not data.endswith(b"\n"):

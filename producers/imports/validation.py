@@ -1,12 +1,14 @@
-"""From the bytes of a line to its fields. Anyone may have written them: nothing malformed gets past here."""
+"""Parses and validates one line of an export, which anyone may have written.
 
-import dataclasses
+pydantic checks each field against the line's annotations. The rules that relate several fields are here.
+"""
+
 import json
 import re
-from collections.abc import Callable
-from functools import partial
-from types import NoneType
-from typing import Any, get_args
+from itertools import pairwise
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from library_of_context.core import limits
 from library_of_context.core.errors import InvalidInput
@@ -20,48 +22,61 @@ from library_of_context.core.export_lines import (
     ThreadLine,
 )
 from library_of_context.core.formats import FORMATS
-from library_of_context.core.records import CONTAINERS, KINDS, Role, State
-from library_of_context.core.times import check_time
+from library_of_context.core.records import CONTAINERS
 from library_of_context.core.validation import (
     check_choice,
     check_count,
-    check_flag,
     check_labels,
     check_name,
     check_text,
     shown,
 )
-from library_of_context.core.values import from_bytes, to_json_value, well_formed
+from library_of_context.core.values import from_bytes
 from library_of_context.producers.imports import note_rules
 
-KEY_CHARACTERS = 2**16
 
-_TYPES: dict[str, type[Content | End]] = {
-    each.type: each for each in (MembershipLine, ThreadLine, RecordLine, PageLine, End)
+class _Details(BaseModel):
+    """The details that the library reads. Any others are stored as they are."""
+
+    model_config = ConfigDict(strict=True)
+    table_header: str = ""
+    pages: list[Any] | dict[Any, Any] = {}
+
+
+class _EventDetails(_Details):
+    pages: dict[Any, Any] = {}
+
+
+class _FileDetails(_Details):
+    root: str
+    path: str
+    format: str
+    size: int
+    parts: int
+    conversion: int
+    parts_sha256: str
+    bytes_sha256: str | None
+    mount: str | None
+    labels: list[Any]
+    stamp: list[Any] | None
+
+
+_LINES: dict[str, TypeAdapter[Content | End]] = {
+    each.type: TypeAdapter(each) for each in (MembershipLine, ThreadLine, RecordLine, PageLine, End)
 }
-# The details that the library itself reads. Any others are carried as they are.
-_FILE_DETAILS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("root", "path", "format", "parts_sha256"), (str,)),
-    **dict.fromkeys(("size", "parts", "conversion"), (int,)),
-    **dict.fromkeys(("bytes_sha256", "mount"), (str, NoneType)),
-    "labels": (list,),
-    "stamp": (list, NoneType),
-}
-_COMMON_DETAILS: dict[str, tuple[type, ...]] = {"table_header": (str,), "pages": (list, dict)}
+_DETAILS: dict[str, type[_Details]] = {"event": _EventDetails, "file": _FileDetails}
 
 
 def decode(data: bytes) -> Content | End:
-    fields = _parse(data)
-    line_type = _TYPES[check_choice(fields.pop("type", None), "type", _TYPES)]
-    known = {each.name: each.default for each in dataclasses.fields(line_type)}
-    if unknown := fields.keys() - known.keys():
-        raise InvalidInput(f"A {line_type.type} has no field {shown(min(unknown))}. Remove it.")
-    checked: dict[str, Any] = {
-        name: _CHECKS[name](fields.get(name), name)
-        for name, default in known.items()
-        if fields.get(name) is not None or default is dataclasses.MISSING
-    }
-    line = line_type(**checked)
+    """A field that is ``null`` counts as left out. Raises ``InvalidInput`` with the field and the remedy."""
+    fields = {name: value for name, value in _parse(data).items() if value is not None}
+    schema = _LINES[check_choice(fields.pop("type", None), "type", _LINES)]
+    try:
+        line = schema.validate_python(fields, extra="forbid")
+    except ValidationError as error:
+        raise _explained(error) from None
+    if isinstance(line, PageLine):
+        _check_quotes(line)
     if isinstance(line, RecordLine):
         _check_record(line)
         if line.kind in ("note", "mark") and line.state != "erased":
@@ -78,7 +93,33 @@ def _parse(data: bytes) -> dict[str, Any]:
         raise InvalidInput(f"It nests deeper than {limits.JSON_DEPTH} levels; flatten it.") from None
     except ValueError as error:
         raise InvalidInput(f"It is not JSON in UTF-8 ({error}). Mend it, or export again.") from None
-    return _expect(fields, "It", dict)  # type: ignore[no-any-return]
+    if not isinstance(fields, dict):
+        raise InvalidInput(f"It is {shown(fields)}; pass a JSON object.")
+    return fields
+
+
+def _explained(error: ValidationError, prefix: str = "") -> InvalidInput:
+    fault = error.errors()[-1]  # For a union, the last error is about its most detailed form.
+    if isinstance(cause := fault.get("ctx", {}).get("error"), InvalidInput):
+        return cause
+    if fault["type"] == "unexpected_keyword_argument" or not fault["loc"]:
+        return InvalidInput(f"It has an unknown field {shown(*fault['loc'] or [fault['input']])}. Remove it.")
+    name, *steps = fault["loc"]
+    field = f"{prefix}{name}" + "".join(f"[{step}]" for step in steps if isinstance(step, int))
+    if fault["type"] == "missing":
+        return InvalidInput(f"{field} is missing. Add it.")
+    return InvalidInput(f"{field} is {shown(fault['input'])}. {fault['msg']}.")
+
+
+def _check_quotes(line: PageLine) -> None:
+    room = limits.RECORD_CHARACTERS
+    for before, piece in pairwise([None, *line.pieces]):
+        if isinstance(piece, str):
+            continue
+        if not isinstance(before, str):
+            raise InvalidInput(f"pieces has the quote {shown(piece)} with no string before it. Add one.")
+        _, start, end = piece
+        room -= check_count(end, "A quote's end", start, start + room) - start
 
 
 def _check_record(line: RecordLine) -> None:
@@ -94,13 +135,13 @@ def _check_record(line: RecordLine) -> None:
     if line.state == "erased":
         return
     details = line.details or {}
-    for name in details.keys() & _COMMON_DETAILS.keys():
-        _expect(details[name], f"details.{name}", *_COMMON_DETAILS[name])
+    try:
+        _DETAILS.get(line.kind, _Details).model_validate(details)
+    except ValidationError as error:
+        raise _explained(error, "details.") from None
     if line.kind in CONTAINERS and not re.fullmatch("file://[!-~]*", line.key or ""):
         raise InvalidInput(f"key is {shown(line.key)}; pass the {line.kind}'s file: URL.")
     if line.kind == "file":
-        for name, types in _FILE_DETAILS.items():
-            _expect(details.get(name, ...), f"details.{name}", *types)
         check_labels(details["labels"], "details.labels")
         for name in ("path", "format"):
             check_name(details[name], f"details.{name}", limits.LABEL_CHARACTERS)
@@ -109,7 +150,7 @@ def _check_record(line: RecordLine) -> None:
 
 
 def _check_message(line: RecordLine) -> None:
-    """A desk cuts a message by spans of its text, so the two have to agree."""
+    """An event's text has to match its message, because a desk shortens a message by places in the text."""
     message, slots = line.message, 0
     if message is None and line.format is None:
         role, text = line.role, line.text
@@ -127,77 +168,7 @@ def _check_message(line: RecordLine) -> None:
     if (role, text) != (line.role, line.text):
         raise InvalidInput("The event's role and text are not those of its message. Make them agree.")
     places = set(map(str, range(slots)))
-    for slot, page in _expect((line.details or {}).get("pages", {}), "details.pages", dict).items():
+    for slot, page in (line.details or {}).get("pages", {}).items():
         if slot not in places:
             raise InvalidInput(f"details.pages names {shown(slot)}, no place in the message. Remove it.")
         check_name(page, "A page's id")
-
-
-def _expect(value: object, field: str, *types: type) -> Any:
-    if not isinstance(value, types):
-        found = "missing" if value is ... else shown(value)
-        raise InvalidInput(f"{field} is {found}; pass a value of type {types[0].__name__}.")
-    return value
-
-
-def _object(value: object, field: str) -> Any:
-    return to_json_value(_expect(value, field, dict), field)
-
-
-def _heading(value: object, field: str) -> str:
-    if (text := check_text(value, field)) != well_formed(text):
-        raise InvalidInput(f"{field} is {shown(value)}; leave out broken Unicode.")
-    return text
-
-
-def _digest(value: object, field: str) -> bytes:
-    if not re.fullmatch("[0-9a-f]{64}", text := check_text(value, field)):
-        raise InvalidInput(f"{field} is {shown(value)}; pass a SHA-256 in lower-case hex.")
-    return bytes.fromhex(text)
-
-
-def _links(value: object, field: str) -> tuple[tuple[str, str], ...]:
-    links = []
-    for link in _expect(value, field, list):
-        if not isinstance(link, list) or len(link) != 2:
-            raise InvalidInput(f"A link is {shown(link)}; pass [relation, id].")
-        links.append((check_name(link[0], "A link's relation"), check_name(link[1], "A link's target")))
-    return tuple(links)
-
-
-def _pieces(value: object, field: str) -> tuple[str | tuple[str, int, int], ...]:
-    pieces: list[str | tuple[str, int, int]] = []
-    room = limits.RECORD_CHARACTERS
-    for piece in _expect(value, field, list):
-        if isinstance(piece, str):
-            pieces.append(piece)
-        elif isinstance(piece, list) and len(piece) == 3 and pieces and isinstance(pieces[-1], str):
-            start = check_count(piece[1], "A quote's start", 0, limits.LAST_POSITION)
-            end = check_count(piece[2], "A quote's end", start, start + room)
-            room -= end - start
-            pieces.append((check_name(piece[0], "A quote's id"), start, end))
-        else:
-            raise InvalidInput(f"A piece is {shown(piece)}; pass words, or after words [id, start, end].")
-    return tuple(pieces)
-
-
-_CHECKS: dict[str, Callable[[object, str], object]] = {
-    **dict.fromkeys(("namespace", "team", "name", "first", "parent", "id", "thread", "author"), check_name),
-    **dict.fromkeys(("shared", "searchable", "stand_in"), check_flag),
-    **dict.fromkeys(("details", "message"), _object),
-    "lines": partial(check_count, least=0, most=2**63),
-    "fork_position": partial(check_count, least=0, most=limits.LAST_POSITION),
-    "position": partial(check_count, least=1, most=limits.LAST_POSITION),
-    "kind": partial(check_choice, choices=KINDS),
-    "state": partial(check_choice, choices=get_args(State)),
-    "role": partial(check_choice, choices=get_args(Role)),
-    "format": partial(check_choice, choices=FORMATS),
-    "key": partial(check_name, longest=KEY_CHARACTERS),
-    "at": check_time,
-    "labels": check_labels,
-    "text": check_text,
-    "heading": _heading,
-    "digest": _digest,
-    "links": _links,
-    "pieces": _pieces,
-}
