@@ -1,7 +1,7 @@
-"""Unfinished exports, backups and restores. Each holds the library's text, so none may be lost track of.
+"""Temporary files for exports, backups and restores. They hold the library's text, so erasure must find them.
 
-A draft is a hidden file beside its target, which can be in any folder. A pointer beside the library names
-that folder, and the writer holds a lock on the pointer. So a draft whose writer was killed can be found.
+A draft is a hidden file next to its target, in any folder. A pointer file next to the library names that
+folder, and the writer holds a lock on the pointer. A pointer without a lock belongs to a killed writer.
 """
 
 import glob
@@ -42,7 +42,7 @@ def beside(target: Path, library: Path) -> Iterator[Path]:
 
 
 def remove_abandoned(library: Path) -> list[Path]:
-    """Returns the drafts that stay: those that are being written, or that cannot be removed."""
+    """Removes the drafts of killed writers. Returns those that are in use or cannot be removed."""
     staying = []
     for pointer in map(Path, sorted(glob.glob(glob.escape(_pointer_prefix(library)) + "[0-9a-f]" * 16))):
         draft = pointer

@@ -1,4 +1,4 @@
-"""Files that only their owner can read, and that appear whole or not at all."""
+"""Writes files that only their owner can read, and replaces a file in one step."""
 
 import os
 import sys
@@ -9,21 +9,24 @@ from typing import IO
 
 
 def owner_only(path: str | Path, flags: int) -> int:
-    """An opener for ``open``."""
+    """An opener for ``open``. Only the owner can read a file that it creates."""
     return os.open(path, flags, 0o600)
 
 
 @contextmanager
-def draft_beside(path: Path) -> Iterator[Path]:
-    """An empty file that only its owner can read. It is removed unless it has been moved into place."""
-    import tempfile  # Slow to load, and no hook needs it.
+def atomic_write(target: Path, *, draft: Path | None = None, mode: int = 0o600) -> Iterator[IO[bytes]]:
+    """A file that replaces ``target`` when the block ends. After an error, ``target`` is as it was.
 
-    descriptor, name = tempfile.mkstemp(prefix=".libctx-draft-", dir=path.parent)
-    os.close(descriptor)
+    Until then the file is at ``draft``, which has to be in the same folder.
+    """
+    from boltons.fileutils import atomic_save
+
+    name = draft.name if draft else f".libctx-draft-{os.urandom(8).hex()}"
     try:
-        yield Path(name)
+        with atomic_save(str(target), part_file=name, overwrite_part=True, file_perms=mode) as file:
+            yield file
     finally:
-        Path(name).unlink(missing_ok=True)
+        target.with_name(name).unlink(missing_ok=True)  # boltons leaves it if the disk is full.
 
 
 def sync(file: IO[bytes]) -> None:
@@ -32,7 +35,7 @@ def sync(file: IO[bytes]) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Or a power cut could take back a file's new name."""
+    """Writes a folder's entries to the disk, so that a new file name survives a power cut."""
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,4 +1,4 @@
-"""Reading JSON from outside. It is measured before it is parsed, since ``[{},{}]`` grows twentyfold."""
+"""Parses untrusted JSON. Its size is checked first, because parsing can take 20 times the memory."""
 
 import json
 from array import array
@@ -12,7 +12,7 @@ from library_of_context.core.validation import shown
 
 _PIECE_BYTES = 2**20
 _ENVELOPE_LEVELS = 5
-"""What a protocol wraps round a message, whose own depth is checked when it is read."""
+"""Levels that a protocol may add around a message. The message's own depth is checked later."""
 _STEPS = bytes.maketrans(b"[]", b"\x01\xff")
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]"))
@@ -26,7 +26,7 @@ class BodyTooLarge(InvalidInput):
 def parse_object(data: bytes | bytearray) -> dict[str, Any]:
     check_shape(data)
     try:
-        value = json.loads(data.decode("utf-8-sig", "surrogatepass"), object_hook=_with_bearable_arguments)
+        value = json.loads(data.decode("utf-8-sig", "surrogatepass"), object_hook=_check_arguments_size)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InvalidInput(f"The body is not JSON ({error}). Send one JSON object, in UTF-8.") from None
     except InvalidInput:
@@ -51,7 +51,7 @@ def check_shape(data: bytes | bytearray) -> None:
 
 
 def values_in_arguments(part: Mapping[str, object]) -> int:
-    """OpenAI's tool calls hold JSON as a string, which is parsed in its turn."""
+    """Counts the values in an OpenAI tool call's arguments, which are JSON inside a string."""
     if not isinstance(arguments := part.get("arguments"), str):
         return 0
     values = 0
@@ -65,7 +65,7 @@ def too_many_values(field: str) -> InvalidInput:
     return InvalidInput(f"{field} holds over {limits.JSON_VALUES:,} values. Split it, or pass it as text.")
 
 
-def _with_bearable_arguments(part: dict[str, Any]) -> dict[str, Any]:
+def _check_arguments_size(part: dict[str, Any]) -> dict[str, Any]:
     arguments = part.get("arguments")
     is_long = isinstance(arguments, str) and len(arguments) > limits.JSON_VALUES
     if is_long and values_in_arguments(part) > limits.JSON_VALUES:

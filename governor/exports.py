@@ -50,12 +50,11 @@ class Export:
                 raise Conflict(
                     f"{shown(str(path))} is a library, a backup or another database. Name another file."
                 )
-            with drafts.beside(target, self.store.path) as draft:
-                with open(draft, "wb", opener=files.owner_only) as file:
-                    report = self.to_stream(file)
-                    files.sync(file)
-                draft.replace(target)
-            return report
+            with (
+                drafts.beside(target, self.store.path) as draft,
+                files.atomic_write(target, draft=draft) as file,
+            ):
+                return self.to_stream(file)
         except OSError as error:
             raise StorageError(
                 f"{shown(str(path))} cannot be written: {error.strerror}. Check its folder and the disk."

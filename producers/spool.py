@@ -53,12 +53,8 @@ def put(database: Path, capture: Capture) -> bool:
     if len(held) >= MOST_FILES or len(data) + sum(map(files.size, held)) > MOST_BYTES:
         return False
     draft = private_file(database, "spool", f"{capture.at_micros:020}-{os.getpid()}.draft")
-    try:
-        with open(draft, "wb", opener=files.owner_only) as file:
-            file.write(data)
-        draft.replace(draft.with_suffix(".json"))
-    finally:
-        draft.unlink(missing_ok=True)
+    with files.atomic_write(draft.with_suffix(".json"), draft=draft) as file:
+        file.write(data)
     return True
 
 

@@ -1,4 +1,4 @@
-"""Someone else's JSON or TOML file. It is replaced whole or not at all, and keeps its mode and its links."""
+"""Edits a host's JSON or TOML file. The file is replaced in one step, and keeps its mode and its links."""
 
 import json
 import os
@@ -49,21 +49,18 @@ class ConfigFile:
         data = (_MARK * self._text.startswith(_MARK) + self._render()).encode(errors="backslashreplace")
         try:
             self._target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with files.draft_beside(self._target) as draft:
-                self._replace_with(draft, data)
+            mode = 0o600 if self._original is None else stat.S_IMODE(self._target.stat().st_mode)
+            with files.atomic_write(self._target, mode=mode) as file:
+                file.write(data)
+                files.sync(file)  # This is slow, so it comes before the last look at the file.
+                if self._read() != self._original:
+                    raise Conflict(
+                        f"{self.path} was changed meanwhile, and is left as it is. Run this again."
+                    )
         except OSError as error:
             raise StorageError(
                 f"{self.path} cannot be written: {error.strerror}. Check its folder."
             ) from error
-
-    def _replace_with(self, draft: Path, data: bytes) -> None:
-        with open(draft, "wb", opener=files.owner_only) as file:
-            file.write(data)
-            files.sync(file)
-        draft.chmod(0o600 if self._original is None else stat.S_IMODE(self._target.stat().st_mode))
-        if self._read() != self._original:
-            raise Conflict(f"{self.path} was changed meanwhile, and is left as it is. Run this again.")
-        draft.replace(self._target)
 
     def _read(self) -> bytes | None:
         try:
@@ -98,7 +95,7 @@ class ConfigFile:
 
 
 def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Of two equal keys, writing the file again would drop one."""
+    """Refuses a repeated key, because saving the file would drop one of its values."""
     if len(table := dict(pairs)) != len(pairs):
         raise ValueError
     return table
