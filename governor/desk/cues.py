@@ -13,6 +13,8 @@ _ENDING_CHARACTERS = 400
 
 @dataclass(frozen=True, slots=True)
 class Cue:
+    """What recall searches for in one request."""
+
     text: str
     earlier: tuple[str, ...]
     """The two turns before the text, which explain a follow-up question."""
