@@ -1,7 +1,7 @@
-"""Merging checked lines into a library. It only adds: what is here stays as it is, erased or not.
+"""Merges validated export lines into a library. It only adds: existing records are not changed.
 
-The one thing that reaches a record here is a mark, which retires its note.
-Each line is decided under the write lock, and is refused before any of it is written.
+The one exception is an imported mark, which retires its note. Each line is checked under the write lock, and
+is refused before any of it is written.
 """
 
 from collections import deque
@@ -58,7 +58,7 @@ class Merge:
         with job.store.reading() as db:
             self._last_before = imports.last_seq(db)
         self.waiting_links: deque[tuple[int, str, str, str, str]] = deque()
-        """Those whose target may come later: the line's number, namespace, source, relation and target."""
+        """Links whose target may come later, as (line number, namespace, source, relation, target)."""
 
     def take(self, db: Connection, number: int, line: Content, new: Draft | None) -> int | None:
         """Returns the ``seq`` of a record that may want a vector."""
@@ -117,7 +117,7 @@ class Merge:
         else:
             seq = self._insert(db, namespace, placed, line, new)
         for relation, target in line.links if new else ():
-            # Erasure acts on the library's own links, so a record that was here gains none.
+            # Erasure follows the library's own links, so an existing record may not gain one.
             if seq or (held and relation not in OWN_RELATIONS):
                 link = (number, namespace, line.id, relation, target)
                 if imports.record(db, target):
@@ -170,7 +170,7 @@ class Merge:
         return None
 
     def _in_version(self, db: Connection, part: Draft, files: list[StoredRecord]) -> Draft:
-        """A file that was here keeps its text: parts of another version of it come in retired."""
+        """Keeps an existing file's text: an imported part of another version is stored as retired."""
         for file in files:
             if file.seq > self._last_before:
                 continue
@@ -205,7 +205,7 @@ class Merge:
             self._tally.skip(f"line {number}", reason)
 
     def _page(self, db: Connection, namespace: str, line: PageLine) -> None:
-        """A page is filled in with no regard to scope, so a quote that is out of reach is emptied here."""
+        """Imports a page. Reading one ignores scope, so quotes that the namespace cannot see are emptied."""
         placed = self._places.of(namespace, line.thread)
         if (owner := imports.page_namespace(db, line.id)) not in (None, namespaces.find(db, namespace)):
             raise taken(line.id)

@@ -1,4 +1,4 @@
-"""Imported notes and marks. They meet the rules of those written here, since every later read trusts them."""
+"""Validates and applies imported notes and marks, by the same rules as those written here."""
 
 from dataclasses import asdict, replace
 
@@ -13,7 +13,7 @@ from library_of_context.store.connection import Connection
 
 
 def checked(line: RecordLine) -> RecordLine:
-    """A note comes back with the labels that its details call for."""
+    """The validated line. A note also gets the labels that follow from its details."""
     if line.thread:
         raise InvalidInput(f"A {line.kind} belongs to no thread. Remove the field.")
     check_short(line.text, "text")
@@ -41,7 +41,7 @@ def checked(line: RecordLine) -> RecordLine:
 
 
 def admits_mark(db: Connection, own: int, line: RecordLine) -> bool:
-    """False if the mark's note is erased here, so that the mark goes with it."""
+    """Checks that a mark can apply. Returns ``False`` if its note is erased here, so it must be too."""
     note_id, successor = _ends(line)
     held = imports.record(db, note_id)
     if held is None or (held.namespace, held.kind) != (own, "note"):
@@ -56,14 +56,14 @@ def admits_mark(db: Connection, own: int, line: RecordLine) -> bool:
 
 
 def apply_mark(db: Connection, namespace: str, line: RecordLine) -> None:
-    """The note stops holding even if its successor is not here."""
+    """Retires the mark's note, even if its successor is not in this library."""
     note_id, successor = _ends(line)
     found = scope.read(db, scope.Scope.of(db, namespace), successor) if successor else None
     writer.retire(db, note_id, found.id if isinstance(found, Note) else None)
 
 
 def is_left_to_a_mark(db: Connection, relation: str, target: str) -> bool:
-    """Only a mark gives a note a successor. A link stands alone only where the mark was erased."""
+    """Whether to skip a successor link because a mark makes it. It is imported only if the mark is erased."""
     note = notes.by_id(db, [target]).get(target) if relation == notes.SUPERSEDES else None
     return note is not None and (note.state == "current" or note.mark is not None)
 

@@ -1,4 +1,4 @@
-"""Which thread here a file's thread is, and where its events go. Positions never have a gap."""
+"""Maps an export's threads to this library's, and places their events so that positions have no gaps."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Placed:
     erased: bool
     """Whether it was erased here, and not in the file."""
     agrees_through: int = limits.LAST_POSITION
-    """After this position, the thread here and the file's went different ways."""
+    """After this position, the thread here and the exported one differ."""
 
 
 class Places:
@@ -64,7 +64,7 @@ class Places:
                 f"The thread here went another way after position {placed.agrees_through:,}. "
                 "Import into another library to have both."
             )
-        # Each stand-in answers for a skipped line, so a short file cannot ask for millions.
+        # Allow one stand-in for each skipped line, so that a short file cannot create millions.
         if (missing := position - length - 1) > self._tally.skipped - self._stand_ins:
             raise NotFound(
                 f"position is {position:,}, and the thread ends at {length:,}. Add the events between."

@@ -1,4 +1,4 @@
-"""One file into text, with no word changed, and that text into parts that join back to it."""
+"""Converts a file to text without changing its words, and splits the text into parts that join back to it."""
 
 from library_of_context.text.documents.converter import CONVERSION_VERSION, Converter
 from library_of_context.text.documents.document import Document, Refused

@@ -1,7 +1,7 @@
-"""Where a text is cut: at the largest breaks that give pieces which fit, with small neighbours merged.
+"""Chooses where to split a text: at the largest breaks that give pieces which fit, merging small ones.
 
-Which breaks survive the merging depends on the words that follow each, not on how far it is from the
-start. An edit therefore moves the cuts near it, and the other parts keep their text and their vectors.
+Which breaks remain depends on a hash of the text after each, not on its offset. So an edit moves only the
+splits near it, and the other parts keep their text and their vectors.
 """
 
 import re
@@ -75,7 +75,7 @@ class _Cutter:
         for left, right in pairwise([start, *breaks, end]):
             inner = self.cuts(left, right, level + 1)
             bounds += inner
-            # The tail of a long section does not lend its heading to the next section.
+            # The end of a long section is not merged into the next one, which has another heading.
             if right < end and not (sections and len(inner) > 1):
                 removable.append(len(bounds) - 1)
         return self._merged(bounds, removable, _SMALL_CHARACTERS if sections else PART_CHARACTERS)
@@ -109,7 +109,7 @@ class _Cutter:
 
     def _anywhere(self, start: int, end: int) -> Iterator[int]:
         while end - start > PART_CHARACTERS:
-            limit = start + min(PART_CHARACTERS, end - start - _SMALL_CHARACTERS)  # Leaves no scrap.
+            limit = start + min(PART_CHARACTERS, end - start - _SMALL_CHARACTERS)  # Avoids a tiny last part.
             # An accent or a vowel sign stays with its letter.
             letters = (at for at in range(limit, limit - 8, -1) if not _is_mark(self._text[at]))
             yield (start := next(letters, limit))

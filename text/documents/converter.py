@@ -1,4 +1,4 @@
-"""Reading one file. Whatever is wrong with it costs that file and no other."""
+"""Reads one file as a ``Document``. A bad file is refused, and affects no other."""
 
 import os
 import stat
@@ -11,7 +11,7 @@ from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.sandbox import Worker
 
 CONVERSION_VERSION = 2
-"""Raised whenever the same file would give other text or other parts."""
+"""Raise this whenever the same file would give different text or parts."""
 
 _HEAD_BYTES = 1024
 # A link or a pipe can take a file's place after the folder was listed.

@@ -8,7 +8,7 @@ from library_of_context.core.errors import LibraryError
 
 
 class Refused(LibraryError):
-    """A file cannot be taken in. The message is the cause, and leaves naming the file to the caller."""
+    """A file cannot be ingested. The message gives the cause, and the caller adds the file's name."""
 
 
 class Heading(NamedTuple):
@@ -51,7 +51,7 @@ class Outline:
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """Plain text comes with no outline: it shows its own structure, which is read when it is cut."""
+    """A file's text. Plain text has no outline here; its structure is found when it is split."""
 
     text: str
     format: str

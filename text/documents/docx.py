@@ -16,7 +16,7 @@ from library_of_context.text.documents.writer import WIDEST_SPAN, Writer, is_pow
 _NOTES = {"footnote": "Footnotes", "endnote": "Endnotes", "comment": "Comments"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNREAD = {"del", "moveFrom", "pPr", "rPr", "rt"}
-# An equation keeps its operators: without them, a half would read as twelve.
+# An equation keeps its operators. Without them, 1/2 would read as 12.
 _OPERATORS = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "d": "({})"}
 _HEADING_STYLE = re.compile(r"heading ?([1-9])", re.IGNORECASE)
 _BODY_LEVEL = 9
@@ -100,7 +100,7 @@ class _Reader:
 
     def _table(self, table: Element, writer: Writer) -> None:
         rows = [row for row in _within(table, "tr") if row.find("trPr/del") is None]
-        if all(len(list(_within(row, "tc"))) == 1 for row in rows):  # A frame, not a table.
+        if all(len(list(_within(row, "tc"))) == 1 for row in rows):  # One column is only a frame.
             for row in rows:
                 self.blocks(row, writer)
             return
@@ -112,7 +112,7 @@ class _Reader:
                 text = self._text(cell)
                 continues = cell.find("tcPr/vMerge") is not None and value(cell, "tcPr/vMerge") != "restart"
                 if continues and not text and len(cells) < len(above):
-                    text = above[len(cells)]  # A row may be read without the one above it.
+                    text = above[len(cells)]  # Repeated, since a part may begin at this row.
                 cells += [text] + [""] * (min(int(value(cell, "tcPr/gridSpan") or 1), WIDEST_SPAN) - 1)
             grid.append(cells)
         writer.table(grid)

@@ -1,4 +1,4 @@
-"""The numbers that Word puts before paragraphs. They are not in the text, yet contracts cite them."""
+"""Computes the numbers that Word shows before paragraphs. They are not in the text, but people cite them."""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Which format a file is in. Its content decides; its name settles only what the content leaves open."""
+"""Detects a file's format from its content, and from its name only where the content does not decide."""
 
 import re
 

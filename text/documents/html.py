@@ -112,7 +112,7 @@ class _Flow:
             cells: list[str] = []
             for cell in [*_children(row, "td", "th"), None]:
                 while (above := hanging.get(len(cells))) and index < above[0]:
-                    cells.append(above[1])  # A row may be read without the one above it.
+                    cells.append(above[1])  # Repeated, since a part may begin at this row.
                 if cell:
                     for text in [_text(cell)] + [""] * (min(_number(cell, "colspan", 1), WIDEST_SPAN) - 1):
                         hanging[len(cells)] = index + _number(cell, "rowspan", 1), text
@@ -138,7 +138,7 @@ def _rows(table: LexborNode) -> Iterator[LexborNode]:
 
 
 def _holds_data(table: LexborNode) -> bool:
-    """Older pages and mail are laid out in tables, whose cells hold whole sections."""
+    """Whether a table holds data. Older pages and mail also use tables for layout."""
     rows = list(_rows(table))
     if table.attributes.get("role") == "presentation" or all(len(_children(r, "td", "th")) < 2 for r in rows):
         return False

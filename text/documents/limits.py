@@ -1,4 +1,4 @@
-"""What one file may cost. Each limit is well above ordinary files."""
+"""The limits on converting one file. Each is well above what ordinary files need."""
 
 from library_of_context.text.documents.document import Refused
 

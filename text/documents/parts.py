@@ -1,4 +1,4 @@
-"""A document into parts that join back to exactly its text, each knowing where it lies."""
+"""Splits a document into parts that join back to exactly its text. Each records its place."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -24,7 +24,7 @@ class Part:
 
     text: str
     headings: tuple[str, ...]
-    """Those over its first words, outermost first."""
+    """The headings above its first words, outermost first."""
     pages: tuple[int, int] | None
     sheet: str | None
     lines: tuple[int, int]

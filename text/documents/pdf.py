@@ -87,7 +87,7 @@ def _letters(glyphs: str) -> str:
 
 
 def _size(layer: pdfium.PdfTextPage, at: int) -> float:
-    """To the half point, as drawn: many files set type at one point and scale it."""
+    """The font size as drawn, to half a point. Many files use a one-point font and scale it."""
     index, matrix = raw.FPDFText_GetCharIndexFromTextIndex(layer, at), raw.FS_MATRIX()
     raw.FPDFText_GetMatrix(layer, index, matrix)
     points: float = raw.FPDFText_GetFontSize(layer, index) * math.hypot(matrix.c, matrix.d)
@@ -144,7 +144,7 @@ def _level(line: _Line, bookmarked: dict[str, int], by_size: dict[float, int]) -
 
 
 class _Vocabulary:
-    """Tells a word's own hyphen from a typesetter's, by how the rest of the document spells it."""
+    """Decides whether a hyphen at a line's end belongs to the word, from the document's other spellings."""
 
     def __init__(self, text: str) -> None:
         whole = re.sub(rf"\b\w*+{_HYPHEN}\w*", " ", text.lower())

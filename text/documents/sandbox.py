@@ -1,4 +1,4 @@
-"""The process in which converters run, so that one that crashes, hangs or eats memory costs one file.
+"""Runs converters in a subprocess, so that a crash, a hang or a memory blow-up affects only one file.
 
 It is a plain subprocess: multiprocessing would import the caller's script again, and a fork is not safe
 beside the model's threads. Its answers are JSON, since a process that parses strangers' files is not

@@ -1,4 +1,4 @@
-"""The converters' process: it answers one file after another, and ends when its parent does."""
+"""The converters' subprocess. It converts one file after another, and exits when its parent does."""
 
 import faulthandler
 import os

@@ -1,4 +1,4 @@
-"""What every converter writes with, so that headings and tables look the same whatever their source."""
+"""Builds a converter's output, so that headings and tables look the same for every format."""
 
 from collections.abc import Sequence
 
