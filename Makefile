@@ -38,8 +38,9 @@ chaos: setup ## Break a running library over 1,000 times, and judge what is left
 up: setup ## Start Redis, the dispatcher, a worker and the governor
 	PATH="$(CURDIR)/$(BIN):$$PATH" exec honcho start
 
-generate: setup ## Rewrite the client, the async wrapper and docs/openapi.json from the operations
+generate: setup ## Rewrite the client, the async wrapper, OpenAPI and the reference pages
 	$(BIN)/python scripts/generate_interfaces.py
+	$(BIN)/python scripts/generate_reference.py
 
 surface: setup ## At a release, add the manual's new names to tests/released
 	PYTHONPATH=tests $(BIN)/python -m support.surface

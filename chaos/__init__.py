@@ -1,4 +1,4 @@
-"""Breaks a running library on purpose, and judges what is left. See docs/faults.md."""
+"""Breaks a running library on purpose, and judges what is left. See docs/performance.md."""
 
 import sys
 from pathlib import Path

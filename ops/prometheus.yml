@@ -1,4 +1,4 @@
-# Scrapes the governor that `make up` starts. See docs/metrics.md.
+# Scrapes the governor that `make up` starts. See docs/operating.md.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

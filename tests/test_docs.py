@@ -2,10 +2,10 @@
 
 import inspect
 import re
+import runpy
 from contextlib import ExitStack
 from urllib.parse import unquote, urlsplit
 
-import agents
 import pytest
 
 import library_of_context
@@ -23,7 +23,6 @@ PRINTED = re.compile(r"^ *print\(.*\)  # (.*[^.\n])$", re.MULTILINE)
 
 @pytest.fixture
 def provider(monkeypatch):
-    agents.set_tracing_disabled(True)  # Its traces would go to OpenAI, whatever the base URL.
     with providing(lambda prompt: Reply("The disk was full."), window_tokens=16_000) as mock:
         for name, value in mock.environment.items():
             monkeypatch.setenv(name, value)
@@ -81,6 +80,21 @@ def test_the_readme_lists_every_page():
     assert [page for page in MANUAL if page not in listed] == []
 
 
+@pytest.mark.parametrize("page", ["docs/architecture.md", "docs/contributing.md"])
+def test_source_paths_exist(page):
+    paths = re.findall(r"`(\w+/[a-z_/]*(?:\.py|/))`", (ROOT / page).read_text(encoding="utf-8"))
+
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_reference_pages_are_current():
+    generated = runpy.run_path(str(ROOT / "scripts/generate_reference.py"))["generated_files"]()
+
+    for path, text in generated.items():
+        assert path.read_text(encoding="utf-8") == text, "Run `make generate`."
+
+
 def members(cls):
     return [name for name in dir(cls) if not name.startswith("_")]
 
@@ -89,10 +103,10 @@ def members(cls):
     ("section", "names"),
     [
         ("", [*library_of_context.__all__, *langchain.__all__, *openai_agents.__all__]),
-        ("Ways in", members(GovernedTextAgent)),
+        ("Entry points", members(GovernedTextAgent)),
         ("The library", members(LibraryOfContext)),
         ("The governor", members(ContextGovernor)),
-        ("The governor", list(inspect.signature(LibraryOfContext.open_context_governor).parameters)[1:]),
+        ("The library", list(inspect.signature(LibraryOfContext.open_context_governor).parameters)[1:]),
     ],
     ids=["exports", "text agent", "library", "governor", "settings"],
 )
@@ -101,4 +115,4 @@ def test_the_reference_has_every_public_name(section, names):
     if section:
         text = text.partition(f"\n## {section}\n")[2].partition("\n## ")[0]
 
-    assert set(names) - set(re.findall(r"`(\w+)[`(]", text)) == set()
+    assert set(names) - set(re.findall(r"(?:`|[(]|, )(\w+)(?=[`(,=)])", text)) == set()

@@ -4,6 +4,7 @@ import re
 import runpy
 from contextlib import ExitStack
 
+import agents
 import openai
 import pytest
 
@@ -70,16 +71,17 @@ def test_the_mock_refuses_what_a_provider_would(provide, message, reason):
 
 def test_the_manuals_examples_run(provide, tmp_path, monkeypatch, capsys):
     def model(prompt):
-        if "tools" in prompt.body and prompt.messages[-1]["role"] == "user":
+        if prompt.body.get("tools") and prompt.messages[-1]["role"] == "user":
             return Reply(calls=[Call("library_search", {"query": "deploy"})])
         return Reply(f"Reply {len(provider.prompts)}.")
 
     provider = provide(model, 16_000)
     monkeypatch.chdir(tmp_path)
+    agents.set_tracing_disabled(True)  # Its traces would go to OpenAI, whatever the base URL.
 
     names = {}
     for block in code_blocks("docs/agents.md", "python"):
         exec(block, names)
 
-    assert capsys.readouterr().out.splitlines() == [f"Reply {n}." for n in (2, 3, 3, 4, 5)]
+    assert capsys.readouterr().out.splitlines() == [f"Reply {n}." for n in (2, 3, 3, 4, 5, 6)]
     assert provider.prompts[3].body["system"][0]["text"] == "Be brief."

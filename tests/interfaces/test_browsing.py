@@ -105,4 +105,4 @@ def test_the_manual_lists_every_command():
     manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
 
     assert "desk" in commands
-    assert sorted(re.findall(r"^\| `libctx (\w+)", manual, re.MULTILINE)) == sorted(commands)
+    assert sorted(re.findall(r"^## libctx (\w+)", manual, re.MULTILINE)) == sorted(commands)

@@ -115,7 +115,7 @@ def doors(tmp_path_factory):
 
 
 def test_the_manual_states_the_figures_that_the_code_has():
-    rows = re.findall(r"^\| (.+) \| ([\d,]+) \| (\w+)", (ROOT / "docs/limits.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| (.+) \| ([\d,]+) \| (\w+)", (ROOT / "docs/support.md").read_text(), re.MULTILINE)
 
     stated = {what: int(n.replace(",", "")) * (MIB if unit == "MiB" else 1) for what, n, unit in rows}
 

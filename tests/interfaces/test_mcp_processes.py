@@ -121,7 +121,7 @@ def test_only_json_rpc_reaches_stdout_and_the_schemas_are_small(database, tmp_pa
     counter = counter_for(None)
     assert counter.kind == "estimate"
     assert counter.count(json.dumps(listed)) <= 1_500
-    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/mcp.md").read_text(), re.M)
+    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/coding-agents.md").read_text(), re.M)
     assert {tool["name"] for tool in listed} <= set(documented)
 
 

@@ -134,7 +134,7 @@ def test_every_panel_variable_and_alert_has_data(tmp_path, redis_url):
         served = prometheus.get("series", **{"match[]": '{__name__=~"libctx_.+"}'})
         assert "ticket-4711" not in json.dumps(served)
         names = {re.sub(r"_(bucket|count|sum)$", "", labels["__name__"]) for labels in served}
-        assert names == set(re.findall(r"`(libctx_\w+)", (ROOT / "docs/metrics.md").read_text()))
+        assert names == set(re.findall(r"`(libctx_\w+)", (ROOT / "docs/operating.md").read_text()))
 
 
 def test_each_alert_fires_and_stays_quiet_when_it_should():
@@ -146,7 +146,7 @@ def test_each_alert_fires_and_stays_quiet_when_it_should():
     cases = (OPS / "alerts_test.yml").read_text()
     assert set(re.findall(r"- alertname: (\w+)", cases)) == alerts
     assert set(re.findall(r"alertname: (\w+),.*exp_alerts: \[\]", cases)) == alerts
-    assert set(re.findall(r"`(Libctx\w+)`", (ROOT / "docs/metrics.md").read_text())) == alerts
+    assert set(re.findall(r"`(Libctx\w+)`", (ROOT / "docs/operating.md").read_text())) == alerts
 
 
 def test_each_panel_explains_itself_and_uses_the_provisioned_source():

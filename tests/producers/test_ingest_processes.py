@@ -37,7 +37,7 @@ def no_workers(tmp_path, monkeypatch):
 def test_the_pages_commands_run_and_ingest_finishes_embedding(folder):
     (folder / "odd\x1b[2J.bin").write_bytes(bytes(range(256)))
     shell = subprocess.run(
-        ["sh", "-ec", code_blocks("docs/folders.md", "sh")[0]], capture_output=True, text=True
+        ["sh", "-ec", code_blocks("docs/documents.md", "sh")[0]], capture_output=True, text=True
     )
 
     assert shell.returncode == 0, shell.stderr
@@ -112,7 +112,7 @@ def test_the_pages_procfile_line_runs_under_honcho(folder, tmp_path, monkeypatch
     monkeypatch.setenv("FOLDER", str(folder))
     monkeypatch.setenv("LIBRARY_OF_CONTEXT_REDIS_URL", redis_url)
     with Path(shutil.copy(ROOT / "Procfile", tmp_path)).open("a") as procfile:
-        procfile.write(code_blocks("docs/folders.md", "procfile")[0])
+        procfile.write(code_blocks("docs/documents.md", "procfile")[0])
     log = tmp_path / "honcho.log"
 
     with log.open("w") as output, running("honcho", "start", "watch", stdout=output) as honcho:
