@@ -63,9 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             with timings.of("bare"):
                 sum(loops.map(embed, [texts[n : n + JOB_PASSAGES] for n in range(0, count, JOB_PASSAGES)]))
             with engine.store.writing() as db:
-                written = libraries.append(db, said)
+                libraries.append(db, said)
             with timings.of("ours"):
-                engine.notify(written)
                 indexed = engine.flush(DEFAULT_NAMESPACE, support.PATIENCE_SECONDS)
             support.require(indexed, "the workers left passages without a vector.")
     ours, bare = (

@@ -80,7 +80,7 @@ def watching(path: Path) -> Iterator[Callable[[], None]]:
         yield settle
 
 
-def append(db: Connection, said: Sequence[corpus.Turn]) -> list[int]:
+def append(db: Connection, said: Sequence[corpus.Turn]) -> None:
     """Store turns as ``record`` would, but in the caller's transaction. Returns their ``seq``."""
     thread = threads.ensure(db, DEFAULT_NAMESPACE, THREAD)
     drafts = []
@@ -96,7 +96,7 @@ def append(db: Connection, said: Sequence[corpus.Turn]) -> list[int]:
             message=message,
         )
         drafts.append(records.draft(event, digest=digest(message)))
-    return turns.apply(db, thread, drafts)
+    turns.apply(db, thread, drafts)
 
 
 def _build(path: Path, passages: int) -> None:

@@ -43,18 +43,12 @@ class Engine:
         self._indexer = (
             None if redis_url else EmbeddedIndexer(self.store, self.model, self.indexes.refresh_loaded)
         )
+        self.store.on_queued = self._notify
         if redis_url and embedder is not None:
             with self.store.reading() as db:
                 undecided = vectors.model(db) is None
             if undecided:
                 self.model.load()  # Or the dispatcher would give the new library the default model.
-
-    def notify(self, record_seqs: Sequence[int]) -> None:
-        """Call after committing records. Never waits and never fails."""
-        if self._indexer:
-            self._indexer.wake()
-        elif self._notices and record_seqs:
-            self._notices.post(record_seqs)
 
     def flush(self, namespace: str, timeout: float) -> bool:
         """Whether all that the namespace read at the call is indexed. Gives up early if it cannot be."""
@@ -76,9 +70,7 @@ class Engine:
     def retry_quarantined(self) -> int:
         """Returns how many records are queued again."""
         with self.store.writing() as db:
-            retried = outbox.retry_quarantined(db)
-        self.notify([])
-        return retried
+            return outbox.retry_quarantined(db)
 
     def drop_void_jobs(self, redis_url: str) -> None:
         """Take the jobs whose lease has ended, and so their texts, out of Redis."""
@@ -106,6 +98,13 @@ class Engine:
         for part in (self._indexer, self._notices, self.indexes, self.store):
             if part is not None:
                 part.close()
+
+    def _notify(self, record_seqs: Sequence[int]) -> None:
+        """The store calls this after a commit, so no writer has to."""
+        if self._indexer:
+            self._indexer.wake()
+        elif self._notices:
+            self._notices.post(record_seqs)
 
     def _check(self, embedder: EmbedderChoice) -> None:
         choice = check_embedder(embedder)

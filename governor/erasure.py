@@ -48,13 +48,12 @@ def forget(
         captures.store_waiting(engine.store)
     kept, unfinished = backups.kept_paths(engine.store.path), spool.unfinished(engine.store.path)
     with engine.store.reading() if dry_run else engine.store.writing() as db:
-        report, requeued = _erase(db, namespace, selection, dry_run=dry_run)
+        report = _erase(db, namespace, selection, dry_run=dry_run)
         erased = erasure.erased_ids(db) if kept and not dry_run else {}
     report = replace(report, kept_libraries=[str(path) for path in kept if path.exists()])
     if dry_run:
         return report
     leftovers = _clear_shelves(engine.store, namespace) + _clear_traces(engine, redis_url)
-    engine.notify(requeued)
     for path in kept:
         leftovers += _erase_in_kept(path, namespace, selection, erased)
     for draft in drafts.remove_abandoned(engine.store.path):
@@ -66,10 +65,7 @@ def forget(
     return replace(report, leftovers=leftovers)
 
 
-def _erase(
-    db: Connection, namespace: str, selection: Selection, *, dry_run: bool = False
-) -> tuple[ErasureReport, list[int]]:
-    """Returns the report, and the events that are queued to be embedded again."""
+def _erase(db: Connection, namespace: str, selection: Selection, *, dry_run: bool = False) -> ErasureReport:
     own = namespaces.find(db, namespace) or 0
     found = _find(db, own, namespace, selection)
     going = erasure.with_marks(db, found.records | erasure.find_in_threads(db, found.threads))
@@ -83,12 +79,13 @@ def _erase(
         not_found=found.not_found,
     )
     if dry_run:
-        return report, []
-    requeued = erasure.erase_records(db, going) if going else []
+        return report
+    if going:
+        erasure.erase_records(db, going)
     erasure.erase_threads(db, found.threads)
     if selection.everything:
         erasure.erase_tallies(db, own)
-    return report, requeued
+    return report
 
 
 def _erase_in_kept(path: Path, namespace: str, selection: Selection, erased: Mapping[str, bool]) -> list[str]:

@@ -132,11 +132,10 @@ def _write(
     db: Connection,
     thread: Thread,
     decision: _Decision,
-) -> list[int]:
-    written = turns.apply(db, thread, decision.drafts, batch.steps)
+) -> None:
+    turns.apply(db, thread, decision.drafts, batch.steps)
     governed.engine.desks.save(db, thread.id, decision.saved, decision.calibration)
     _tally(db, thread, decision, time.perf_counter() - started)
-    return written
 
 
 def _tally(db: Connection, thread: Thread, decision: _Decision, seconds: float) -> None:

@@ -28,19 +28,17 @@ def promote(
     destination = PROPOSALS_PREFIX + team if team else namespace
     with engine.store.reading() as db:
         copy = _copy(db, namespace, thread, record_id, team, by)
-    new, written = sharing.draft(copy, searchable=team is None), []
+    new = sharing.draft(copy, searchable=team is None)
     with engine.store.writing() as db:
         _copy(db, namespace, thread, record_id, team, by)  # Things may have changed while it was drafted.
         if (
             copy_id := store_sharing.made_of(db, store_sharing.ancestry(db, record_id)[0]).get(destination)
         ) is None:
-            copy_id, written = copy.id, [sharing.insert(db, destination, new, record_id)]
-        promotion = _described(
+            copy_id = copy.id
+            sharing.insert(db, destination, new, record_id)
+        return _described(
             db, store_sharing.proposal(db, copy_id) or CopyStatus(copy_id, None, "promoted", copy_id)
         )
-    if team is None:
-        engine.notify(written)
-    return promotion
 
 
 def proposals(
@@ -62,10 +60,9 @@ def approve(engine: Engine, proposal_id: str) -> Promotion:
             raise Conflict(
                 f"The record behind {shown(proposal_id)} no longer holds. Promote the one that does, if any."
             )
-        seq = sharing.insert(db, f"{TEAM_PREFIX}{standing.team}", new, standing.id)
+        sharing.insert(db, f"{TEAM_PREFIX}{standing.team}", new, standing.id)
         sharing.name_successor(db, original.id)
         approved = _described(db, _required(db, standing.id))
-    engine.notify([seq])
     shelf_files.update(engine.store, f"{TEAM_PREFIX}{standing.team}")
     return approved
 
@@ -79,7 +76,6 @@ def withdraw(engine: Engine, proposal_id: str) -> Promotion:
         if standing.status != "withdrawn":
             records.set_state(db, [standing.id], "retired")
         withdrawn = _described(db, _required(db, standing.id))
-    engine.notify([])  # An erasure ends every lease.
     shelf_files.update(engine.store, f"{TEAM_PREFIX}{standing.team}")
     return withdrawn
 

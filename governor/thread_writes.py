@@ -25,7 +25,7 @@ Work = TypeVar("Work")
 def plan_then_write(
     governed: GovernedThread,
     plan: Callable[[Connection, Thread], Work],
-    write: Callable[[Connection, Thread, Work], list[int]],
+    write: Callable[[Connection, Thread, Work], None],
     *,
     needed: Callable[[Work], bool],
 ) -> Work:
@@ -47,9 +47,8 @@ def plan_then_write(
                 work = plan(db, thread)
             elif (thread.version, thread.length) != (seen.version, seen.length):
                 continue
-            written = write(db, thread, work)
+            write(db, thread, work)
         break
-    governed.engine.notify(written)
     return work
 
 
@@ -64,10 +63,10 @@ def record(governed: GovernedThread, batch: turns.Batch, prompt_tokens: int | No
         stored = threads.events_backwards(db, thread, planned.first - 1, planned.last - len(planned.new))
         return [*reversed(list(stored)), *planned.new], turns.drafts(db, thread, batch, planned)
 
-    def write(db: Connection, thread: Thread, work: tuple[list[Event], list[turns.Draft]]) -> list[int]:
+    def write(db: Connection, thread: Thread, work: tuple[list[Event], list[turns.Draft]]) -> None:
         if prompt_tokens and not any(each.reading.used_server_tools for each in batch.arrivals):
             _calibrate(governed, db, thread, prompt_tokens)
-        return turns.apply(db, thread, work[1], batch.steps)
+        turns.apply(db, thread, work[1], batch.steps)
 
     events, _ = plan_then_write(governed, plan, write, needed=lambda work: bool(work[1]))
     return events
@@ -144,26 +143,23 @@ def branch(
     return forked
 
 
-def separate(db: Connection, thread: threads.Thread, position: int) -> list[int]:
+def separate(db: Connection, thread: threads.Thread, position: int) -> None:
     """Let a thread change its events from a position on, without changing those of any other thread.
 
-    It gets copies of those that it inherits, and its forks get copies of those that they see. Returns the
-    copies' ``seq``.
+    It gets copies of those that it inherits, and its forks get copies of those that they see.
     """
-    written = _copy_inherited(db, thread, position)
+    _copy_inherited(db, thread, position)
     for fork_id in thread_edits.forks_that_see(db, thread, position):
-        written += _copy_inherited(db, threads.find(db, *threads.name_of(db, fork_id)), position)
-    return written
+        _copy_inherited(db, threads.find(db, *threads.name_of(db, fork_id)), position)
 
 
-def _copy_inherited(db: Connection, fork: threads.Thread, position: int) -> list[int]:
+def _copy_inherited(db: Connection, fork: threads.Thread, position: int) -> None:
     if len(fork.lineage) < 2 or (inherited := fork.lineage[1][1]) < position:
-        return []
+        return
     entries = [e for e in transcript_hashes.entries(db, fork) if position <= e.position <= inherited]
     originals = records.by_id(db, thread_edits.ids_of(db, [entry.seq for entry in entries]))
     events = {event.position: event for event in originals.values() if isinstance(event, Event)}
     is_erased = threads.name_of(db, fork.id)[1] not in threads.names(db, fork.namespace).values()
-    written = []
     for entry in entries:
         if entry.state == "erased" or (
             is_erased and not thread_edits.forks_that_see(db, fork, entry.position)
@@ -172,12 +168,11 @@ def _copy_inherited(db: Connection, fork: threads.Thread, position: int) -> list
         else:
             original = events[entry.position]
             draft = turns.draft(replace(original, id=new_id()))
-            written.append(seq := records.insert(db, fork.namespace, draft, thread=fork.id))
+            seq = records.insert(db, fork.namespace, draft, thread=fork.id)
             records.link(db, seq, "copy_of", original.id)
         if not is_erased:
             transcript_hashes.copy(db, entry.seq, seq)
     thread_edits.set_fork_position(db, fork, position - 1)
-    return written
 
 
 def share(governed: GovernedThread, shared: bool) -> None:

@@ -105,11 +105,11 @@ def update(
     return batch_of(governed, transcript, work.edit.input, (work.edit.length, work.edits)), work.tokens
 
 
-def _write(db: Connection, thread: Thread, work: _Work) -> list[int]:
-    edit, written = work.edit, []
+def _write(db: Connection, thread: Thread, work: _Work) -> None:
+    edit = work.edit
     transcript_hashes.save(db, [(e.seq, Hashes(e.key, e.form, e.tokens)) for e in work.rehashed])
     if edit.first_changed is not None:
-        written = thread_writes.separate(db, thread, edit.first_changed)
+        thread_writes.separate(db, thread, edit.first_changed)
         thread_edits.set_state(db, thread, edit.retired, "retired")
         thread_edits.set_state(db, thread, edit.restored, "current")
         thread_edits.move(db, thread, edit.moves)
@@ -118,10 +118,9 @@ def _write(db: Connection, thread: Thread, work: _Work) -> list[int]:
         thread_edits.drop_desk(db, thread)
     if work.client:
         thread_edits.note_client(db, thread, *work.client)
-    written += turns.apply(db, thread, work.drafts, work.rows)
+    turns.apply(db, thread, work.drafts, work.rows)
     for copy, original in edit.copies:
         thread_edits.link_copy(db, thread, copy, original)
-    return written
 
 
 def _covered(

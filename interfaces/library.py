@@ -180,11 +180,7 @@ class LibraryOfContext:
     @operation()
     def add(self, text: str, *, labels: Sequence[str] = ()) -> Record:
         """Store any text as a record that the whole namespace can find. Labels are ``key:value`` strings."""
-        record, seq = texts.add(
-            self.engine.store, self.namespace, check_words(text, "text"), check_labels(labels)
-        )
-        self.engine.notify([seq])
-        return record
+        return texts.add(self.engine.store, self.namespace, check_words(text, "text"), check_labels(labels))
 
     @operation()
     def read(
@@ -408,7 +404,7 @@ class LibraryOfContext:
             tested = [part for check in note.checks for part in (check.target, check.expected)]
             refuse_secrets("The note", [text, source, author, why, *note.labels, *tested])
         by = writer.Writer(self.namespace, is_owner, check_thread(thread_id))
-        note, seqs = writer.write(
+        return writer.write(
             self.engine.store,
             by,
             note,
@@ -417,8 +413,6 @@ class LibraryOfContext:
             new_folder=attached.new_folder,
             approved=attached.approved,
         )
-        self.engine.notify(seqs)
-        return note
 
     @operation()
     def mark(
@@ -450,9 +444,7 @@ class LibraryOfContext:
         if not check_flag(force, "force"):
             refuse_secrets("The mark", [why, author])
         by = writer.Writer(self.namespace, self.access is Access.OWNER)
-        note, seq = writer.mark(self.engine.store, by, check_name(id, "id"), new)
-        self.engine.notify([seq])
-        return note
+        return writer.mark(self.engine.store, by, check_name(id, "id"), new)
 
     @operation()
     def notes(
@@ -508,15 +500,13 @@ class LibraryOfContext:
         ``force`` stores what looks like a key.
         """
         given = {"done": done, "decided": decided, "open": open, "next": next}
-        record, seq = writer.write_handoff(
+        return writer.write_handoff(
             self.engine.store,
             self.namespace,
             {name: check_text(text, name) for name, text in given.items()},
             author=check_author(author),
             force=check_flag(force, "force"),
         )
-        self.engine.notify([seq])
-        return record
 
     @operation()
     def run_checks(self, *, limit: int = limits.CHECKS_AT_A_TIME, offset: int = 0) -> list[CheckResult]:

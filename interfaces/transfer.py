@@ -27,8 +27,7 @@ def intake(library: "LibraryOfContext", path: object, labels: object, prune: obj
     if len(checked) > (most := limits.LABELS_PER_RECORD - OWN_LABELS):
         raise InvalidInput(f"labels has {len(checked):,} labels; pass at most {most}.")
     pruning = check_flag(prune, "prune")
-    engine = library.engine
-    return IngestRun(engine.store, library.namespace, check_path(path), checked, pruning, engine.notify)
+    return IngestRun(library.engine.store, library.namespace, check_path(path), checked, pruning)
 
 
 def export(
@@ -87,8 +86,8 @@ def _import_job(
 ) -> "Job":
     from library_of_context.producers.import_job import Job
 
-    engine, everywhere = library.engine, check_flag(all_namespaces, "all_namespaces")
-    return Job(engine.store, library.namespace, everywhere, engine.notify, on_progress)
+    everywhere = check_flag(all_namespaces, "all_namespaces")
+    return Job(library.engine.store, library.namespace, everywhere, on_progress)
 
 
 def _check_threads(threads: object) -> list[str]:

@@ -1,6 +1,6 @@
 """The arguments and the running counts that all importers share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 
 from library_of_context.core.reports import ImportReport
@@ -18,7 +18,6 @@ class Job:
     store: Store
     namespace: str
     all_namespaces: bool
-    notify: Callable[[Sequence[int]], None]
     on_progress: Callable[[int], None]
     """Called after each commit, with the number of records so far."""
 

@@ -55,11 +55,10 @@ def draft(copy: Record, *, searchable: bool = True) -> records.Draft:
     return records.draft(copy, searchable=searchable, most_vectors=VECTORS_PER_RESULT if was_turn else None)
 
 
-def insert(db: Connection, namespace: str, new: records.Draft, source_id: str) -> int:
+def insert(db: Connection, namespace: str, new: records.Draft, source_id: str) -> None:
     seq = records.insert(db, namespaces.ensure(db, namespace), new, priority=records.BULK_PRIORITY)
     for ancestor in sharing.ancestry(db, source_id):
         records.link(db, seq, sharing.COPY_OF, ancestor)
-    return seq
 
 
 def mark_copies(db: Connection, note_id: str) -> None:

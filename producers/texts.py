@@ -8,11 +8,9 @@ from library_of_context.store import namespaces, records
 from library_of_context.store.connection import Store
 
 
-def add(store: Store, namespace: str, text: str, labels: tuple[str, ...]) -> tuple[Record, int]:
-    """The record, and its ``seq``."""
+def add(store: Store, namespace: str, text: str, labels: tuple[str, ...]) -> Record:
     record = Record(id=new_id(), text=text, at=datetime.now(UTC), labels=tuple(sorted(labels)))
     new = records.draft(record)
     with store.writing() as db:
-        return record, records.insert(
-            db, namespaces.ensure(db, namespace), new, priority=records.BULK_PRIORITY
-        )
+        records.insert(db, namespaces.ensure(db, namespace), new, priority=records.BULK_PRIORITY)
+    return record

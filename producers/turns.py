@@ -105,15 +105,13 @@ def apply(
     thread: Thread,
     new: Sequence[records.Draft],
     steps: Sequence[transcript_hashes.Hashes] = (),
-) -> list[int]:
-    """Returns the new records' ``seq``."""
+) -> None:
     new = [replace(each, record=pages.adopted(db, thread.id, each.record)) for each in new]
     seqs = [records.insert(db, thread.namespace, each, thread=thread.id) for each in new]
     if steps:
         transcript_hashes.save(db, zip(seqs, steps, strict=True))
     threads.advance(db, thread, events=len(new), size=sum(len(each.data) for each in new))
     counters.add(db, thread.namespace, {"events": len(new)})
-    return seqs
 
 
 def _event(event_id: str, arrival: InputMessage, at: datetime, position: int) -> Event:

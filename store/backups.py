@@ -187,4 +187,4 @@ def _make_durable(db: Connection) -> None:
 
 
 def _open(path: Path) -> Connection:
-    return apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
+    return Connection(str(path))

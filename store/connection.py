@@ -7,7 +7,7 @@ the locks. So a child closes every connection that it inherited before it opens 
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn, TypeAlias
@@ -19,8 +19,6 @@ from library_of_context.core.interrupts import safe_contextmanager
 from library_of_context.core.process_forks import fork_delayed, reset_in_child
 from library_of_context.store import migrations
 from library_of_context.store.lock import WriteLock
-
-Connection: TypeAlias = apsw.Connection
 
 BUSY_SECONDS = 60
 SCRUB_SECONDS = 5.0
@@ -45,6 +43,13 @@ _REMEDIES: dict[type[apsw.Error], str] = {
 }
 
 
+class Connection(apsw.Connection):
+    def __init__(self, path: str) -> None:
+        super().__init__(path, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
+        self.queued: list[int] = []
+        """The ``seq`` of each record that the open transaction has made ready to be embedded."""
+
+
 class Store:
     """A library's file. Work on it happens inside ``reading()`` or ``writing()``.
 
@@ -60,6 +65,8 @@ class Store:
         self._in_use: set[Connection] = set()
         self._closed = False
         self.library_id = ""
+        self.on_queued: Callable[[Sequence[int]], None] = lambda records: None
+        """Called after each commit that made records ready to be embedded. It must not wait or fail."""
         reset_in_child(self, Store._drop_inherited)
         try:
             with fork_delayed():
@@ -87,6 +94,9 @@ class Store:
             finally:
                 if db in self._open and db.in_transaction:
                     db.execute("ROLLBACK")
+                queued, db.queued = db.queued, []
+        if queued:
+            self.on_queued(queued)
 
     @safe_contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -189,7 +199,7 @@ class Store:
             return self._idle.pop()  # The one used last has the warmest cache.
         except IndexError:
             self.check_file()
-        db = apsw.Connection(self._real_path, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
+        db = Connection(self._real_path)
         try:
             db.set_busy_timeout(int(self._busy_seconds * 1000))
             db.pragma("synchronous", "full")

@@ -145,8 +145,7 @@ def _column(rows: Iterable[tuple[Any, ...]]) -> set[Any]:
     return {value for (value,) in rows}
 
 
-def erase_records(db: Connection, seqs: Collection[int]) -> list[int]:
-    """Erases records. Returns the events queued again because their vectors included erased text."""
+def erase_records(db: Connection, seqs: Collection[int]) -> None:
     going = {"going": json.dumps(list(seqs))}
     pages.drop_quotes(db, seqs)
     followers = _drop_followers_vectors(db, going)
@@ -176,8 +175,7 @@ def erase_records(db: Connection, seqs: Collection[int]) -> list[int]:
     if indexed:  # A deleted row's terms stay in the index until its segment is rewritten.
         db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
     outbox.void_leases(db)
-    outbox.requeue(db, followers)
-    return followers
+    outbox.requeue(db, followers)  # They were embedded with the end of an erased event.
 
 
 def erase_threads(db: Connection, ids: Collection[int]) -> None:

@@ -86,16 +86,13 @@ def move_file(db: Connection, file: int, folder: str) -> None:
 
 def add_parts(
     db: Connection, namespace: int, file_id: str, parts: Sequence[records.Draft], earlier: dict[bytes, int]
-) -> list[int]:
-    """Inserts parts and returns each ``seq``. A part whose digest is in ``earlier`` reuses its vectors."""
-    added = []
+) -> None:
+    """Inserts parts. A part whose digest is in ``earlier`` reuses its vectors."""
     for part in parts:
         seq = records.insert(db, namespace, part, priority=records.BULK_PRIORITY)
         records.link(db, seq, PART_OF, file_id)
         if part.digest in earlier:
             _copy_vectors(db, earlier[part.digest], seq)
-        added.append(seq)
-    return added
 
 
 def latest_parts(db: Connection, file: StoredFile) -> dict[bytes, int]:
@@ -115,13 +112,12 @@ def retire_file(db: Connection, file: StoredFile) -> None:
     records.set_state(db, [file.id], "retired")
 
 
-def restore_parts(db: Connection, file: StoredFile) -> list[int]:
-    """Makes the latest parts current again, queues any that lack vectors, and returns each ``seq``."""
+def restore_parts(db: Connection, file: StoredFile) -> None:
+    """Makes the latest parts current again, and queues any that lack vectors."""
     query = f"SELECT r.seq, r.id {_PARTS} AND r.at = :at AND r.state = 'retired'"
     ids: dict[int, str] = dict(db.execute(query, {"file": file.seq, "at": file.at_micros}))
     records.set_state(db, ids.values(), "current")
     outbox.requeue(db, ids)
-    return list(ids)
 
 
 def relabel_parts(db: Connection, file: StoredFile, dropped: set[str], added: set[str]) -> None:

@@ -32,7 +32,7 @@ def looking_at(path: Path, patience_seconds: float) -> Iterator[Connection]:
     # Opened read-only, SQLite would make a WAL and leave it behind.
     with (
         explained(path, patience_seconds),
-        closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as db,
+        closing(Connection(str(path))) as db,
     ):
         db.set_busy_timeout(int(patience_seconds * 1000))
         db.pragma("query_only", True)

@@ -10,6 +10,7 @@ import secrets
 import time
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from library_of_context.store.connection import Connection
 from library_of_context.store.records import BULK_PRIORITY
@@ -105,7 +106,7 @@ def blame(db: Connection, token: str) -> None:
 
 def void_leases(db: Connection) -> None:
     """Ends every lease. All must go, since a job can hold a text after losing that record's lease."""
-    db.execute("UPDATE outbox SET lease = NULL, available_at = 0 WHERE lease IS NOT NULL")
+    _make_ready(db, "UPDATE outbox SET lease = NULL, available_at = 0 WHERE lease IS NOT NULL")
 
 
 def leases(db: Connection) -> set[str]:
@@ -141,7 +142,8 @@ def settle(db: Connection, token: str, errors: Mapping[int, str]) -> None:
 def requeue(db: Connection, records: Collection[int] | None = None) -> int:
     """Queues again those of these records, or of all, that lack a vector. Returns how many."""
     chosen = "true" if records is None else "seq IN (SELECT value FROM json_each(:records))"
-    db.execute(
+    return _make_ready(
+        db,
         f"""
         INSERT OR REPLACE INTO outbox (record, namespace, priority, queued_at)
         SELECT seq, namespace, :priority, :now FROM records queued
@@ -149,16 +151,22 @@ def requeue(db: Connection, records: Collection[int] | None = None) -> int:
         """,
         {"records": json.dumps(list(records or ())), "priority": BULK_PRIORITY, "now": _now()},
     )
-    return db.changes()
 
 
 def retry_quarantined(db: Connection) -> int:
-    db.execute(
+    return _make_ready(
+        db,
         "UPDATE outbox SET quarantined = 0, failures = 0, available_at = 0, error = NULL, queued_at = ?"
         " WHERE quarantined",
         (_now(),),
     )
-    return db.changes()
+
+
+def _make_ready(db: Connection, statement: str, bindings: Any = ()) -> int:
+    """Run a statement that makes rows ready to be leased. Returns how many."""
+    ready = [record for (record,) in db.execute(f"{statement} RETURNING record", bindings)]
+    db.queued += ready
+    return len(ready)
 
 
 def _fail(db: Connection, errors: Mapping[int, str]) -> None:

@@ -125,6 +125,7 @@ def insert(
             "INSERT INTO outbox (record, namespace, priority, queued_at) VALUES (?, ?, ?, ?)",
             (seq, namespace, priority, time.time_ns() // 1000),
         )
+        db.queued.append(seq)
     return seq
 
 

@@ -37,7 +37,6 @@ class IngestRun:
     path: Path
     labels: Sequence[str]
     prune: bool
-    notify: Callable[[Sequence[int]], None]
     refusals: dict[str, tuple[list[int], str]] = field(default_factory=dict)
     """The stamp and cause of each refused file, so that a watch does not convert it again and again."""
 
@@ -176,7 +175,6 @@ class _Run:
             self._parts += written.parts
             self._redacted += version.details["redacted"] if written.parts else 0
         self._batch.clear()
-        self._intake.notify([seq for written in outcomes for seq in written.queued])
 
     def _missing(self, seen: set[str]) -> list[str]:
         root = self._root

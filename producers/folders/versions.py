@@ -11,7 +11,7 @@ import posixpath
 import time
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias
 
@@ -183,8 +183,6 @@ def _start(text: str, longest: int) -> str:
 class Written:
     change: Change
     parts: int = 0
-    queued: list[int] = field(default_factory=list)
-    """The ``seq`` of each record that may want a vector."""
 
 
 def write(db: Connection, namespace: int, root: Root, version: Version) -> Written:
@@ -211,8 +209,9 @@ def _add(db: Connection, namespace: int, root: Root, version: Version) -> Writte
     file = _file_record(new_id(), version, time.time_ns() // 1000)
     seq = _insert_container(db, namespace, file, version.key)
     records.link(db, seq, folders.PART_OF, folder)
-    parts = folders.add_parts(db, namespace, file.id, _parts_of(file, version), {})
-    return Written("new", len(parts), [seq, *parts])
+    parts = _parts_of(file, version)
+    folders.add_parts(db, namespace, file.id, parts, {})
+    return Written("new", len(parts))
 
 
 def _replace(db: Connection, namespace: int, stored: StoredFile, version: Version) -> Written:
@@ -221,8 +220,9 @@ def _replace(db: Connection, namespace: int, stored: StoredFile, version: Versio
     earlier = folders.latest_parts(db, stored)
     folders.retire_parts(db, stored)
     folders.rewrite_file(db, stored, file)
-    parts = folders.add_parts(db, namespace, file.id, _parts_of(file, version), earlier)
-    return Written("edited" if stored.current else "restored", len(parts), parts)
+    parts = _parts_of(file, version)
+    folders.add_parts(db, namespace, file.id, parts, earlier)
+    return Written("edited" if stored.current else "restored", len(parts))
 
 
 def _keep(db: Connection, stored: StoredFile, version: Version) -> Written:
@@ -235,7 +235,8 @@ def _keep(db: Connection, stored: StoredFile, version: Version) -> Written:
     folders.rewrite_file(db, stored, _file_record(stored.id, version, stored.at_micros))
     if stored.current:
         return Written("unchanged")
-    return Written("restored", queued=folders.restore_parts(db, stored))
+    folders.restore_parts(db, stored)
+    return Written("restored")
 
 
 def _folder(db: Connection, namespace: int, root: Root) -> str:

@@ -41,10 +41,10 @@ def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
     def commit() -> None:
         with job.store.writing() as db:
             last_before = imports.last_seq(db)
-            queued = [seq for number, line, new in batch if (seq := merge.take(db, number, line, new))]
+            for number, line, new in batch:
+                merge.take(db, number, line, new)
             redaction.mask_records_after(db, last_before)
         batch.clear()
-        job.notify(queued)
         job.on_progress(tally.new + tally.unchanged + tally.erased)
 
     for number, data in enumerate(_lines(stream), 2):

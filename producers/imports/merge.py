@@ -60,8 +60,7 @@ class Merge:
         self.waiting_links: deque[tuple[int, str, str, str, str]] = deque()
         """Links whose target may come later, as (line number, namespace, source, relation, target)."""
 
-    def take(self, db: Connection, number: int, line: Content, new: Draft | None) -> int | None:
-        """Returns the ``seq`` of a record that may want a vector."""
+    def take(self, db: Connection, number: int, line: Content, new: Draft | None) -> None:
         namespace = line.namespace or self._job.namespace
         try:
             if not self._job.all_namespaces and (
@@ -78,12 +77,11 @@ class Merge:
                 case PageLine():
                     self._page(db, namespace, line)
                 case RecordLine():
-                    return self._record(db, number, namespace, line, new)
+                    self._record(db, number, namespace, line, new)
                 case _:
                     assert_never(line)
         except (InvalidInput, Conflict, NotFound) as error:
             self._tally.skip(f"line {number}", error)
-        return None
 
     def link_waiting(self, db: Connection, most: int) -> None:
         for _ in range(min(most, len(self.waiting_links))):
@@ -91,7 +89,7 @@ class Merge:
 
     def _record(
         self, db: Connection, number: int, namespace: str, line: RecordLine, new: Draft | None
-    ) -> int | None:
+    ) -> None:
         own = namespaces.ensure(db, namespace)
         placed = self._places.of(namespace, line.thread) if line.thread else None
         seq = None
@@ -103,11 +101,11 @@ class Merge:
         ):
             raise taken(line.id)
         if line.stand_in and placed and (line.position or 0) <= imports.thread(db, placed.id).length:
-            return None
+            return
         if held and not held.is_stand_in:
             if new and held.state == "erased":
                 self._tally.erased += 1
-                return None
+                return
             if held.state != "erased" and not (new and imports.has_text(db, held.seq, new.data)):
                 there = "has other text" if new else "is erased"
                 raise Conflict(
@@ -124,7 +122,6 @@ class Merge:
                     self._link(db, *link)
                 else:
                     self.waiting_links.append(link)
-        return seq
 
     def _insert(
         self, db: Connection, namespace: str, placed: Placed | None, line: RecordLine, new: Draft | None

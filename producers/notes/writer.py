@@ -44,8 +44,8 @@ def write(
     corrects: tuple[str, Mark] | None = None,
     new_folder: Path | None = None,
     approved: Sequence[str] = (),
-) -> tuple[Note, list[int]]:
-    """The note, and each new ``seq``. ``corrects`` is the id of an earlier note, and the mark for that."""
+) -> Note:
+    """``corrects`` is the id of an earlier note, and the mark for that."""
     new, home = records.draft(note), namespaces.LIBRARY_WIDE if library_wide else writer.namespace
     with store.reading() as db:
         similar = _similar(db, Scope.of(db, writer.namespace), new)
@@ -62,25 +62,24 @@ def write(
                     f"cites names {shown(cited)}, which cannot be seen from {shown(writer.namespace)}. "
                     "Check the id, and pass thread_id for a private thread's event."
                 )
-        seqs = [records.insert(db, namespaces.ensure(db, home), new)]
+        seq = records.insert(db, namespaces.ensure(db, home), new)
         if approved and (folder := namespaces.project_folder(db, writer.namespace)):
             for text in approved:
                 approvals.grant(db, writer.namespace, folder, text)
         if writer.is_owner and note.category == "instruction":
-            briefs.add_owner_instruction(db, seqs[0])
+            briefs.add_owner_instruction(db, seq)
         for cited in note.cites:
-            records.link(db, seqs[0], "cites", cited)
+            records.link(db, seq, "cites", cited)
         if corrects:
-            seqs.append(_mark(db, writer, *corrects)[1])
+            _mark(db, writer, *corrects)
     shelf_files.update(store, writer.namespace)
     if corrects:
         _update_copies_shelves(store, corrects[0])
     others = [id_ for id_ in similar if not corrects or id_ != corrects[0]]
-    return replace(note, similar=tuple(others[:MOST_SIMILAR])), seqs
+    return replace(note, similar=tuple(others[:MOST_SIMILAR]))
 
 
-def mark(store: Store, writer: Writer, note_id: str, new: Mark) -> tuple[Note, int]:
-    """The marked note, and the mark's ``seq``."""
+def mark(store: Store, writer: Writer, note_id: str, new: Mark) -> Note:
     with store.writing() as db:
         marked = _mark(db, writer, note_id, new)
     shelf_files.update(store, writer.namespace)
@@ -106,7 +105,7 @@ def retire(db: Connection, note_id: str, successor: str | None) -> None:
     sharing.mark_copies(db, note_id)
 
 
-def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> tuple[Note, int]:
+def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> Note:
     note, home = required(db, writer.namespace, note_id), notes.home(db, note_id)
     if home == namespaces.LIBRARY_WIDE and not writer.is_owner:
         raise InvalidInput(f"{shown(note_id)} is library-wide. The owner can mark it from the command line.")
@@ -120,9 +119,9 @@ def _mark(db: Connection, writer: Writer, note_id: str, new: Mark) -> tuple[Note
         _check_successor(db, writer, note_id, home, new.successor)
     details = {"mark": new.name, "successor": new.successor}
     record = Record(id=new_id(), kind="mark", text=new.why, at=new.at, author=new.author, details=details)
-    seq = records.insert(db, namespaces.ensure(db, home), records.draft(record, key=note_id))
+    records.insert(db, namespaces.ensure(db, home), records.draft(record, key=note_id))
     retire(db, note_id, new.successor)
-    return replace(note, state="retired", mark=new), seq
+    return replace(note, state="retired", mark=new)
 
 
 def _update_copies_shelves(store: Store, note_id: str) -> None:
@@ -173,8 +172,8 @@ def _similar(db: Connection, seen: Scope, new: records.Draft) -> list[str]:
 
 def write_handoff(
     store: Store, namespace: str, parts: Mapping[str, str], *, author: str | None = None, force: bool = False
-) -> tuple[Record, int]:
-    """The record, and its ``seq``. ``parts`` are by the names in ``HANDOFF_PARTS``."""
+) -> Record:
+    """``parts`` are by the names in ``HANDOFF_PARTS``."""
     said = {name: text for name in HANDOFF_PARTS if (text := parts.get(name, "").strip())}
     if not said:
         raise InvalidInput(f"The handoff is empty. Pass at least one of {', '.join(HANDOFF_PARTS)}.")
@@ -192,7 +191,8 @@ def write_handoff(
     record = Record(id=new_id(), kind="handoff", text=page, at=datetime.now(UTC), author=author, details=said)
     new = records.draft(record)
     with store.writing() as db:
-        return record, records.insert(db, namespaces.ensure(db, namespace), new)
+        records.insert(db, namespaces.ensure(db, namespace), new)
+    return record
 
 
 def history(store: Store, namespace: str, note_id: str) -> list[Note]:

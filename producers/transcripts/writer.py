@@ -128,7 +128,6 @@ class Writer:
             self._add(new)
 
     def commit(self) -> None:
-        seqs = []
         if any(isinstance(step, _New) for step in self._batch):
             transaction = self._job.store.writing()
         else:
@@ -140,10 +139,9 @@ class Writer:
                     self._last = None
                 elif isinstance(step, TurnPlace):
                     self._pass(step)
-                elif seq := self._write(db, step, captured):
-                    seqs.append(seq)
+                else:
+                    self._write(db, step, captured)
         self._batch, self._size = [], 0
-        self._job.notify(seqs)
         self._job.on_progress(self._counts.new + self._counts.unchanged + self._counts.erased)
 
     def _add(self, step: _New | TurnPlace | ConversationStart) -> None:
@@ -196,10 +194,10 @@ class Writer:
             self._counts.unchanged += 1
             self._seen.add(place.thread)
 
-    def _write(self, db: Connection, new: _New, captured: dict[int, bool]) -> int | None:
+    def _write(self, db: Connection, new: _New, captured: dict[int, bool]) -> None:
         if isinstance(found := self._find(db, new.thread, new.key), TurnPlace):
             self._pass(found)
-            return None
+            return
         if self._reader.is_session_log:
             thread = self._shared(db, new.thread)
             if thread.id not in captured:
@@ -207,19 +205,18 @@ class Writer:
             if captured[thread.id]:
                 self._counts.ignore(CAPTURED)
                 self._seen.add(thread.id)
-                return None
+                return
         else:
             thread = self._going_on(db, new.thread, found)
         event = replace(cast(Event, new.draft.record), id=found, position=thread.length + 1)
         draft = replace(new.draft, record=event)
-        seq = records.insert(db, thread.namespace, draft, thread=thread.id, priority=records.BULK_PRIORITY)
+        records.insert(db, thread.namespace, draft, thread=thread.id, priority=records.BULK_PRIORITY)
         threads.advance(db, thread, events=1, size=len(draft.data))
         counters.add(db, thread.namespace, {"events": 1})
         self._last = TurnPlace(thread.id, event.position, erased=False)
         self._seen.add(thread.id)
         self._counts.new += 1
         self._counts.redacted += new.redacted
-        return seq
 
     def _going_on(self, db: Connection, name: str, record_id: str) -> Thread:
         """The thread that ends with the previous turn, or a new fork if that thread continued differently."""

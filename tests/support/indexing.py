@@ -45,7 +45,7 @@ def insert(store, *texts, namespace="default", priority=records.TURN_PRIORITY) -
 
 
 def write(engine, *texts, namespace="default") -> None:
-    engine.notify(insert(engine.store, *texts, namespace=namespace))
+    insert(engine.store, *texts, namespace=namespace)
 
 
 def sentences(count: int, words: int = 8) -> list[str]:

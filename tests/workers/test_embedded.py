@@ -35,9 +35,9 @@ def test_writes_are_embedded_and_indexed(open_engine):
     assert (report["healthy"], report["mode"], report["workers"]) == (True, "embedded", 1)
 
 
-def test_work_is_found_without_a_notice(open_engine):
+def test_work_is_found_without_a_notice(open_engine, store):
     engine = open_engine(WordEmbedder())
-    insert(engine.store, "written by another process")
+    insert(store, "written by another process")
 
     assert eventually(lambda: status(engine)["vectors"]) == 1
 

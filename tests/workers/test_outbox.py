@@ -1,6 +1,7 @@
 """Lease, embed and store, a step at a time."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -173,3 +174,19 @@ def test_reading_ahead_gives_each_job_its_own_passages(store, model):
             jobs.store_result(store, each.result(outcomes, model.identity))
 
     assert "".join(seen[n] for n in sorted(seen)) == "".join(texts)
+
+
+def test_the_store_says_what_was_queued_once_it_is_committed(store):
+    told = []
+    store.on_queued = lambda seqs: told.append((list(seqs), stored_and_queued(store)))
+
+    seqs = insert(store, "one", "two")
+    with suppress(ZeroDivisionError), store.writing() as db:
+        outbox.requeue(db)
+        raise ZeroDivisionError
+    with store.writing() as db:
+        outbox.lease(db, 1)
+    with store.writing() as db:
+        outbox.void_leases(db)
+
+    assert told == [(seqs, (0, 2)), (seqs[:1], (0, 2))]

@@ -72,7 +72,7 @@ def test_without_workers_redis_holds_only_a_bounded_stream(rig, redis_server):
     stream = redis_names.notices(engine.store.library_id)
     seqs = insert(engine.store, *sentences(MOST_NOTICES))
     for _ in range(3):
-        engine.notify(seqs)
+        engine.store.on_queued(seqs)
         eventually(lambda: redis_server.client.xlen(stream) >= MOST_NOTICES)
     assert redis_server.client.xlen(stream) < 1.2 * MOST_NOTICES
 
