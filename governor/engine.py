@@ -1,4 +1,4 @@
-"""One open library file: its store, its model, its indexes, and whatever gets records embedded."""
+"""One open library file: its store, model and indexes, and the embedded indexer or the link to Redis."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -22,9 +22,9 @@ from library_of_context.workers.model import EmbedderChoice, LibraryModel, check
 FLUSH_POLL_SECONDS = 0.01
 """How often a flush looks at work that another process is doing."""
 FLUSH_OVERSHOOT = 0.01
-"""A long wait looks less often, and so ends this much late, since looking takes time from the workers."""
-CREW_POLL_SECONDS = 0.5
-CREW_GRACE_SECONDS = 5.0
+"""The share of the time waited that is added to the poll interval. Polling takes CPU from the workers."""
+WORKER_POLL_SECONDS = 0.5
+WORKER_GRACE_SECONDS = 5.0
 """How long a flush waits for a missing Redis, dispatcher or worker, which may be just starting."""
 
 
@@ -33,7 +33,7 @@ class Engine:
 
     def __init__(self, path: Path, redis_url: str, embedder: EmbedderChoice = None) -> None:
         self.redis_url = redis_url
-        self._check(embedder)
+        self._check_settings(embedder)
         order_fork_hooks()
         self.store = Store(path)
         self.model = LibraryModel(self.store, embedder)
@@ -51,7 +51,7 @@ class Engine:
                 self.model.load()  # Or the dispatcher would give the new library the default model.
 
     def flush(self, namespace: str, timeout: float) -> bool:
-        """Whether all that the namespace read at the call is indexed. Gives up early if it cannot be."""
+        """Wait until what the namespace can read is indexed. Returns early if nothing can index it."""
         deadline = time.monotonic() + timeout
         with self.store.reading() as db:
             readable, last = namespaces.readable_from(db, namespace), progress.last_queued(db)
@@ -59,9 +59,9 @@ class Engine:
             return True
         waiting = partial(self._is_queued, readable, last, quarantined=False)
         if self._indexer:
-            self._wait_here(self._indexer, waiting, deadline)
+            self._wait_for_indexer(self._indexer, waiting, deadline)
         else:
-            self._wait_for_crew(waiting, deadline)
+            self._wait_for_workers(waiting, deadline)
         complete = not waiting() and not self._is_queued(readable, last, quarantined=True)
         for each in readable:
             self.indexes.refresh(each)
@@ -73,7 +73,7 @@ class Engine:
             return outbox.retry_quarantined(db)
 
     def drop_void_jobs(self, redis_url: str) -> None:
-        """Take the jobs whose lease has ended, and so their texts, out of Redis."""
+        """Remove from Redis the jobs whose lease has ended, since they hold copies of texts."""
         if redis_url:
             from library_of_context.workers import inflight_jobs
 
@@ -106,7 +106,7 @@ class Engine:
         elif self._notices:
             self._notices.post(record_seqs)
 
-    def _check(self, embedder: EmbedderChoice) -> None:
+    def _check_settings(self, embedder: EmbedderChoice) -> None:
         choice = check_embedder(embedder)
         if self.redis_url:
             redis_names.server(self.redis_url)
@@ -116,19 +116,21 @@ class Engine:
                     'Name a hub model or a folder, or pass redis_url="".'
                 )
 
-    def _wait_here(self, indexer: EmbeddedIndexer, waiting: Callable[[], bool], deadline: float) -> None:
+    def _wait_for_indexer(
+        self, indexer: EmbeddedIndexer, waiting: Callable[[], bool], deadline: float
+    ) -> None:
         while waiting() and (left := deadline - time.monotonic()) > 0:
-            if indexer.hurry(min(left, CREW_POLL_SECONDS)) and not self.crew().workers:
+            if indexer.hurry(min(left, WORKER_POLL_SECONDS)) and not self.crew().workers:
                 return
 
-    def _wait_for_crew(self, waiting: Callable[[], bool], deadline: float) -> None:
-        started = staffed_at = asked_at = time.monotonic()
-        while waiting() and (now := time.monotonic()) < min(deadline, staffed_at + CREW_GRACE_SECONDS):
-            time.sleep(min(FLUSH_POLL_SECONDS + (now - started) * FLUSH_OVERSHOOT, CREW_POLL_SECONDS))
-            if now - asked_at > CREW_POLL_SECONDS:
+    def _wait_for_workers(self, waiting: Callable[[], bool], deadline: float) -> None:
+        started = running_at = asked_at = time.monotonic()
+        while waiting() and (now := time.monotonic()) < min(deadline, running_at + WORKER_GRACE_SECONDS):
+            time.sleep(min(FLUSH_POLL_SECONDS + (now - started) * FLUSH_OVERSHOOT, WORKER_POLL_SECONDS))
+            if now - asked_at > WORKER_POLL_SECONDS:
                 asked_at = now
                 if (crew := self.crew()).dispatchers and crew.workers:
-                    staffed_at = now
+                    running_at = now
 
     def _is_queued(self, readable: Sequence[int], last: int, *, quarantined: bool) -> bool:
         with self.store.connection() as db:

@@ -84,7 +84,7 @@ def refuse_secrets(subject: str, texts: Iterable[str | None]) -> None:
 
 
 def check_selector(values: object, field: str) -> list[object]:
-    """An empty list is refused, so that it never leaves a wider selector in force."""
+    """One of ``forget``'s lists. An empty list is refused, so that it cannot erase more than was meant."""
     if values is None:
         return []
     if (

@@ -77,7 +77,7 @@ class AsyncContextGovernor:
 
         Pass the ``tools`` that you will send, so that they are counted. ``focus`` replaces the input as
         what to recall for. Repeating input that is still unanswered stores nothing and returns the same
-        request. If ``BudgetTooSmall`` is raised, the input is stored all the same.
+        request. If ``BudgetTooSmall`` is raised, the input is still stored.
         """
         return await self._run(
             lambda: self._context.prepare(
@@ -123,7 +123,7 @@ class AsyncContextGovernor:
     async def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
-        ``usage`` is the provider's, and corrects later counts; a whole response brings its own. A reply
+        ``usage`` is the provider's, and corrects later counts; a whole response includes its own. A reply
         in the Responses format is an event for each item, and the last is returned.
         """
         return await self._run(lambda: self._context.commit(reply=reply, usage=usage, event_id=event_id))
@@ -143,7 +143,7 @@ class AsyncContextGovernor:
         )
 
     async def protect(self, text: str, *, label: str | None = None) -> Record:
-        """Keep text, whole, on every desk of this thread. A label replaces its predecessor."""
+        """Keep text in every request of this thread. It replaces any text with the same ``label``."""
         return await self._run(lambda: self._context.protect(text=text, label=label))
 
     async def release(self, id: str) -> None:
@@ -189,7 +189,7 @@ class AsyncContextGovernor:
         return await self._flush(timeout=timeout)
 
     async def status(self) -> dict[str, Any]:
-        """The library's status, with this thread's watermarks."""
+        """The library's status, with how far this thread is indexed."""
         return await self._run(lambda: self._context.status())
 
     # End.

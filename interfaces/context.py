@@ -1,4 +1,4 @@
-"""The governor of one thread, as users call it."""
+"""``ContextGovernor``: every operation on one thread. Each checks its arguments and calls a lower layer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -67,9 +67,11 @@ class ContextGovernor:
 
         Pass the ``tools`` that you will send, so that they are counted. ``focus`` replaces the input as
         what to recall for. Repeating input that is still unanswered stores nothing and returns the same
-        request. If ``BudgetTooSmall`` is raised, the input is stored all the same.
+        request. If ``BudgetTooSmall`` is raised, the input is still stored.
         """
-        return prepare.prepare(self.governed, self._asked(input, system_prompt, tools, focus, event_id))
+        return prepare.prepare(
+            self.governed, self._prepare_input(input, system_prompt, tools, focus, event_id)
+        )
 
     @operation()
     def preview(
@@ -82,7 +84,9 @@ class ContextGovernor:
         event_id: str | None = None,
     ) -> Request:
         """The request that ``prepare`` would return. Nothing is stored or changed."""
-        return prepare.preview(self.governed, self._asked(input, system_prompt, tools, focus, event_id))
+        return prepare.preview(
+            self.governed, self._prepare_input(input, system_prompt, tools, focus, event_id)
+        )
 
     @operation()
     def prepare_transcript(
@@ -111,7 +115,7 @@ class ContextGovernor:
     def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
-        ``usage`` is the provider's, and corrects later counts; a whole response brings its own. A reply
+        ``usage`` is the provider's, and corrects later counts; a whole response includes its own. A reply
         in the Responses format is an event for each item, and the last is returned.
         """
         messages, own_usage = inputs.from_reply(reply, self.governed.format)
@@ -136,7 +140,7 @@ class ContextGovernor:
 
     @operation()
     def protect(self, text: str, *, label: str | None = None) -> Record:
-        """Keep text, whole, on every desk of this thread. A label replaces its predecessor."""
+        """Keep text in every request of this thread. It replaces any text with the same ``label``."""
         label = None if label is None else check_name(label, "label")
         return thread_writes.protect(self.governed, check_words(text, "text"), label)
 
@@ -203,14 +207,14 @@ class ContextGovernor:
 
     @operation()
     def status(self) -> dict[str, Any]:
-        """The library's status, with this thread's watermarks."""
+        """The library's status, with how far this thread is indexed."""
         return thread_status(self.governed.engine, self.governed.namespace, self.governed.name)
 
     def _batch(self, messages: Sequence[inputs.InputMessage], event_id: str | None) -> Batch:
         event_id = None if event_id is None else check_name(event_id, "event_id")
         return Batch(self.governed.key, messages, datetime.now(UTC), event_id)
 
-    def _asked(
+    def _prepare_input(
         self, given: object, system_prompt: object, tools: object, focus: str | None, event_id: str | None
     ) -> PrepareInput:
         message_format = self.governed.format

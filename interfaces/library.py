@@ -121,7 +121,7 @@ class LibraryOfContext:
         self.close()
 
     def close(self) -> None:
-        """Returns promptly. Whoever opens the file next finishes any indexing."""
+        """Close the file without waiting for indexing. The next process that opens it finishes that."""
         self.engine.close()
 
     # Threads
@@ -140,9 +140,9 @@ class LibraryOfContext:
         shared: bool = False,
         brief: bool = False,
     ) -> ContextGovernor:
-        """The governor of a thread, new or stored. The budget covers a request's input only.
+        """Return the governor of a thread, new or stored. The budget covers a request's input only.
 
-        The other budgets are ceilings that need not add up: on recent turns when a desk is laid, on
+        The other budgets are upper limits and need not add up: on recent turns when a desk is rebuilt, on
         protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
         ``tokenizer.json``, a tiktoken encoding or a callable. A thread that was once ``shared`` stays
         so until ``share(False)``. With ``brief``, the desk opens with the namespace's brief.
@@ -318,7 +318,7 @@ class LibraryOfContext:
     def link(
         self, source: str, target: str, *, relation: str = "related_to", thread_id: str | None = None
     ) -> None:
-        """Link two records by their ids, to be read as "source relation target". Again, it is a no-op."""
+        """Link two records by id, to be read as "source relation target". Repeating changes nothing."""
         if check_name(source, "source") == check_name(target, "target"):
             raise InvalidInput(f"source and target are both {shown(source)}; pass two records' ids.")
         if check_name(relation, "relation").strip().casefold() in OWN_RELATIONS:
@@ -340,7 +340,7 @@ class LibraryOfContext:
     ) -> list[Related]:
         """The current records one step away: those linked either way, then those that share a label.
 
-        The rarest label comes first, and each leads to its newest 1,000 records at most.
+        The rarest label comes first. For each label, only the newest 1,000 records are listed.
         """
         thread, page = check_thread(thread_id), check_page(limit, offset, preview_characters)
         return queries.traverse(self.engine.store, self.namespace, thread, check_name(id, "id"), page)
@@ -371,7 +371,8 @@ class LibraryOfContext:
 
         ``supersedes`` or ``amends`` marks an earlier note in the same step, for the reason ``why``. The
         result's ``similar`` names near-duplicates. ``force`` stores what looks like a key, and
-        ``thread_id`` lets ``cites`` name a private thread's events. ``library_wide`` is the owner's.
+        ``thread_id`` lets ``cites`` name a private thread's events. Only the owner may pass
+        ``library_wide``.
         """
         shelf = check_choice(shelf, "shelf", SHELVES)
         if category is None:
@@ -456,7 +457,7 @@ class LibraryOfContext:
         limit: int = 20,
         offset: int = 0,
     ) -> list[Note]:
-        """The notes that hold now, newest first, with the library-wide ones and those of joined teams."""
+        """The current notes, newest first, with the library-wide ones and those of joined teams."""
         wanted = list(check_labels(labels))
         if shelf is not None:
             wanted.append(f"shelf:{check_choice(shelf, 'shelf', SHELVES)}")
@@ -471,7 +472,7 @@ class LibraryOfContext:
     def note_history(self, id: str) -> list[Note]:
         """Every version of a note, given any of them, with the latest last.
 
-        Each held from its ``at`` until its mark's.
+        Each version was current from its own ``at`` until the ``at`` of its mark.
         """
         return writer.history(self.engine.store, self.namespace, check_name(id, "id"))
 
@@ -480,7 +481,7 @@ class LibraryOfContext:
         """What to know before starting work, in at most ``max_bytes`` of UTF-8. It runs the notes' checks.
 
         Failing checks come first, then instructions, the last handoff, open items, decisions and findings.
-        The agent shelf is only counted, but for the jottings of ``author``.
+        The agent shelf is only counted, except for the notes of ``author``.
         """
         return briefs.brief(self.engine.store, self.namespace, max_bytes=max_bytes, author=author)
 
@@ -495,7 +496,7 @@ class LibraryOfContext:
         author: str | None = None,
         force: bool = False,
     ) -> Record:
-        """Close a piece of work with one page, which leads the next brief.
+        """Write a summary at the end of a piece of work. The next brief shows it.
 
         ``force`` stores what looks like a key.
         """
@@ -510,7 +511,7 @@ class LibraryOfContext:
 
     @operation()
     def run_checks(self, *, limit: int = limits.CHECKS_AT_A_TIME, offset: int = 0) -> list[CheckResult]:
-        """Run a page of the checks of the notes that hold, newest first. A brief runs only the first page."""
+        """Run a page of the checks of current notes, newest first. A brief runs only the first page."""
         return briefs.page_of_checks(
             self.engine.store,
             self.namespace,
@@ -536,8 +537,8 @@ class LibraryOfContext:
     ) -> Promotion:
         """Copy a thread's record to its project, or propose any of the namespace's records to a ``team``.
 
-        ``author`` is who promotes it. A team sees nothing until the owner approves. Again, it changes
-        nothing and says how the promotion stands. Forgetting the original erases its copies.
+        ``author`` is who promotes it. A team sees nothing until the owner approves. A repeated call
+        changes nothing and returns the current status. Forgetting the original erases its copies.
         """
         return sharing.promote(
             self.engine,
@@ -555,12 +556,15 @@ class LibraryOfContext:
 
     @operation(Access.OWNER)
     def join_team(self, team: str) -> None:
-        """Let the namespace read a team's records and propose its own. The first member founds it."""
+        """Let the namespace read a team's records and propose its own. A new name creates a team."""
         sharing.join_team(self.engine, check_project(self.namespace), check_team(team))
 
     @operation(Access.OWNER)
     def leave_team(self, team: str) -> None:
-        """The team's text leaves the namespace's desks and stored answers. What it gave the team stays."""
+        """Leave a team. Its text is removed from this namespace's desks and stored answers.
+
+        Records that the namespace gave to the team stay there.
+        """
         sharing.leave_team(self.engine, self.namespace, check_team(team))
 
     @operation(Access.OWNER)
@@ -618,7 +622,8 @@ class LibraryOfContext:
         """Write the namespace, private threads included, as JSON Lines. A file at ``path`` is replaced.
 
         The other arguments narrow it to records in these ``threads``, with all these ``labels``, and in this
-        time. An event brings those before it, and a part its file. ``all_namespaces`` is the owner's.
+        time. An event is exported with the events before it, and a part with its file. Only the owner
+        may pass ``all_namespaces``.
         """
         return transfer.export(self, threads, labels, since, until, all_namespaces).to_file(check_path(path))
 
@@ -626,8 +631,8 @@ class LibraryOfContext:
     def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
         """Add what an export, a transcript, or a folder or zip archive of transcripts holds.
 
-        Nothing here is rewritten or brought back, and a rerun adds only what is new. A bad line is skipped
-        and reported. With ``all_namespaces``, which is not for remote callers, an export of ours
+        Stored records are not changed, erased ones do not return, and a rerun adds only what is new. A bad
+        line is skipped and reported. With ``all_namespaces``, which only the owner may pass, an export
         may write to any namespace and join teams.
         """
         return transfer.import_file(self, path, all_namespaces, lambda records: None)
@@ -682,12 +687,12 @@ class LibraryOfContext:
 
     @operation()
     def flush(self, timeout: float = 60.0) -> bool:
-        """Wait until the namespace is indexed, and say whether it is. Keywords never need this."""
+        """Wait until the namespace is indexed, and say whether it is. Keyword search need not wait."""
         return self.engine.flush(self.namespace, check_seconds(timeout, "timeout"))
 
     @operation()
     def status(self) -> dict[str, Any]:
-        """Watermarks, the queue, the embedder and any problems, ready for JSON."""
+        """The progress of indexing, the queue, the embedder and any problems, as a dict for JSON."""
         return library_status(self.engine, self.namespace)
 
 

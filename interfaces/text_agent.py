@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class GovernedTextAgent:
-    """Prepares, calls the model and commits. All that it knows is in the thread, so it can be made anew.
+    """Prepares, calls the model and commits. Its state is in the thread, so a new object can go on.
 
     The model is called as ``call_model(messages)``, or in the Anthropic format as
     ``call_model(messages, system=blocks)``. It returns whatever ``commit`` takes.

@@ -1,1 +1,1 @@
-"""The governor process, and the client that gives Python the library's interface on it."""
+"""The server that ``libctx serve`` runs, and the client that ``connect`` returns."""

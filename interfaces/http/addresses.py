@@ -35,7 +35,7 @@ def unix_socket() -> "socket.socket":
 
 @contextmanager
 def short_address(path: Path) -> Iterator[str]:
-    """An address for ``bind`` or ``connect``. A long path is reached through a passing link to its folder."""
+    """An address for ``bind`` or ``connect``. A long path uses a temporary link to its folder."""
     if len(os.fsencode(path)) <= ADDRESS_BYTES:
         yield str(path)
         return

@@ -98,9 +98,9 @@ class RemoteLibrary(Remote):
         shared: bool = False,
         brief: bool = False,
     ) -> "RemoteGovernor":
-        """The governor of a thread, new or stored. The budget covers a request's input only.
+        """Return the governor of a thread, new or stored. The budget covers a request's input only.
 
-        The other budgets are ceilings that need not add up: on recent turns when a desk is laid, on
+        The other budgets are upper limits and need not add up: on recent turns when a desk is rebuilt, on
         protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
         ``tokenizer.json``, a tiktoken encoding or a callable. A thread that was once ``shared`` stays
         so until ``share(False)``. With ``brief``, the desk opens with the namespace's brief.
@@ -263,7 +263,7 @@ class RemoteLibrary(Remote):
     def link(
         self, source: str, target: str, *, relation: str = "related_to", thread_id: str | None = None
     ) -> None:
-        """Link two records by their ids, to be read as "source relation target". Again, it is a no-op."""
+        """Link two records by id, to be read as "source relation target". Repeating changes nothing."""
         self._call("link", object, source=source, target=target, relation=relation, thread_id=thread_id)
 
     def traverse(
@@ -277,7 +277,7 @@ class RemoteLibrary(Remote):
     ) -> list[Related]:
         """The current records one step away: those linked either way, then those that share a label.
 
-        The rarest label comes first, and each leads to its newest 1,000 records at most.
+        The rarest label comes first. For each label, only the newest 1,000 records are listed.
         """
         return self._call(
             "traverse",
@@ -312,7 +312,8 @@ class RemoteLibrary(Remote):
 
         ``supersedes`` or ``amends`` marks an earlier note in the same step, for the reason ``why``. The
         result's ``similar`` names near-duplicates. ``force`` stores what looks like a key, and
-        ``thread_id`` lets ``cites`` name a private thread's events. ``library_wide`` is the owner's.
+        ``thread_id`` lets ``cites`` name a private thread's events. Only the owner may pass
+        ``library_wide``.
         """
         return self._call(
             "note",
@@ -361,7 +362,7 @@ class RemoteLibrary(Remote):
         limit: int = 20,
         offset: int = 0,
     ) -> list[Note]:
-        """The notes that hold now, newest first, with the library-wide ones and those of joined teams."""
+        """The current notes, newest first, with the library-wide ones and those of joined teams."""
         return self._call(
             "notes", list[Note], shelf=shelf, category=category, labels=labels, limit=limit, offset=offset
         )
@@ -369,7 +370,7 @@ class RemoteLibrary(Remote):
     def note_history(self, id: str) -> list[Note]:
         """Every version of a note, given any of them, with the latest last.
 
-        Each held from its ``at`` until its mark's.
+        Each version was current from its own ``at`` until the ``at`` of its mark.
         """
         return self._call("note_history", list[Note], id=id)
 
@@ -377,7 +378,7 @@ class RemoteLibrary(Remote):
         """What to know before starting work, in at most ``max_bytes`` of UTF-8. It runs the notes' checks.
 
         Failing checks come first, then instructions, the last handoff, open items, decisions and findings.
-        The agent shelf is only counted, but for the jottings of ``author``.
+        The agent shelf is only counted, except for the notes of ``author``.
         """
         return self._call("brief", str, max_bytes=max_bytes, author=author)
 
@@ -391,7 +392,7 @@ class RemoteLibrary(Remote):
         author: str | None = None,
         force: bool = False,
     ) -> Record:
-        """Close a piece of work with one page, which leads the next brief.
+        """Write a summary at the end of a piece of work. The next brief shows it.
 
         ``force`` stores what looks like a key.
         """
@@ -400,7 +401,7 @@ class RemoteLibrary(Remote):
         )
 
     def run_checks(self, *, limit: int = limits.CHECKS_AT_A_TIME, offset: int = 0) -> list[CheckResult]:
-        """Run a page of the checks of the notes that hold, newest first. A brief runs only the first page."""
+        """Run a page of the checks of current notes, newest first. A brief runs only the first page."""
         return self._call("run_checks", list[CheckResult], limit=limit, offset=offset)
 
     def promote(
@@ -408,8 +409,8 @@ class RemoteLibrary(Remote):
     ) -> Promotion:
         """Copy a thread's record to its project, or propose any of the namespace's records to a ``team``.
 
-        ``author`` is who promotes it. A team sees nothing until the owner approves. Again, it changes
-        nothing and says how the promotion stands. Forgetting the original erases its copies.
+        ``author`` is who promotes it. A team sees nothing until the owner approves. A repeated call
+        changes nothing and returns the current status. Forgetting the original erases its copies.
         """
         return self._call("promote", Promotion, id=id, thread_id=thread_id, team=team, author=author)
 
@@ -440,7 +441,8 @@ class RemoteLibrary(Remote):
         """Write the namespace, private threads included, as JSON Lines. A file at ``path`` is replaced.
 
         The other arguments narrow it to records in these ``threads``, with all these ``labels``, and in this
-        time. An event brings those before it, and a part its file. ``all_namespaces`` is the owner's.
+        time. An event is exported with the events before it, and a part with its file. Only the owner
+        may pass ``all_namespaces``.
         """
         return self._call(
             "export",
@@ -456,8 +458,8 @@ class RemoteLibrary(Remote):
     def import_(self, path: str | os.PathLike[str], *, all_namespaces: bool = False) -> ImportReport:
         """Add what an export, a transcript, or a folder or zip archive of transcripts holds.
 
-        Nothing here is rewritten or brought back, and a rerun adds only what is new. A bad line is skipped
-        and reported. With ``all_namespaces``, which is not for remote callers, an export of ours
+        Stored records are not changed, erased ones do not return, and a rerun adds only what is new. A bad
+        line is skipped and reported. With ``all_namespaces``, which only the owner may pass, an export
         may write to any namespace and join teams.
         """
         return self._call(
@@ -494,11 +496,11 @@ class RemoteLibrary(Remote):
         )
 
     def flush(self, timeout: float = 60.0) -> bool:
-        """Wait until the namespace is indexed, and say whether it is. Keywords never need this."""
+        """Wait until the namespace is indexed, and say whether it is. Keyword search need not wait."""
         return self._flush(timeout=timeout)
 
     def status(self) -> dict[str, Any]:
-        """Watermarks, the queue, the embedder and any problems, ready for JSON."""
+        """The progress of indexing, the queue, the embedder and any problems, as a dict for JSON."""
         return self._call("status", dict[str, Any])
 
     # End.
@@ -532,7 +534,7 @@ class RemoteGovernor(Remote):
 
         Pass the ``tools`` that you will send, so that they are counted. ``focus`` replaces the input as
         what to recall for. Repeating input that is still unanswered stores nothing and returns the same
-        request. If ``BudgetTooSmall`` is raised, the input is stored all the same.
+        request. If ``BudgetTooSmall`` is raised, the input is still stored.
         """
         return self._call(
             "prepare",
@@ -589,7 +591,7 @@ class RemoteGovernor(Remote):
     def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
-        ``usage`` is the provider's, and corrects later counts; a whole response brings its own. A reply
+        ``usage`` is the provider's, and corrects later counts; a whole response includes its own. A reply
         in the Responses format is an event for each item, and the last is returned.
         """
         return self._call("commit", Event, reply=reply, usage=usage, event_id=event_id)
@@ -607,7 +609,7 @@ class RemoteGovernor(Remote):
         return self._call("record", Event, role=role, content=content, name=name, at=at, event_id=event_id)
 
     def protect(self, text: str, *, label: str | None = None) -> Record:
-        """Keep text, whole, on every desk of this thread. A label replaces its predecessor."""
+        """Keep text in every request of this thread. It replaces any text with the same ``label``."""
         return self._call("protect", Record, text=text, label=label)
 
     def release(self, id: str) -> None:
@@ -654,7 +656,7 @@ class RemoteGovernor(Remote):
         return self._flush(timeout=timeout)
 
     def status(self) -> dict[str, Any]:
-        """The library's status, with this thread's watermarks."""
+        """The library's status, with how far this thread is indexed."""
         return self._call("status", dict[str, Any])
 
     # End.

@@ -39,7 +39,7 @@ def owner_only_socket(path: Path) -> Iterator[socket.socket]:
 
 @contextmanager
 def _sole_server(path: Path) -> Iterator[None]:
-    import fcntl  # Windows lacks it, and has been turned away by now.
+    import fcntl  # Windows lacks it, but unix_socket() has already raised there.
 
     with open(f"{path}.lock", "a", opener=_open_private) as lock:
         try:

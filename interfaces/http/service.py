@@ -35,7 +35,7 @@ class Service:
         return await asyncio.wrap_future(self._threads.submit(call))
 
     async def keep_indexes_fresh(self) -> None:
-        """Tail new vectors between requests, so that no request has a backlog to load."""
+        """Load new vectors between requests, so that no request has a backlog to load."""
         while True:
             await asyncio.sleep(REFRESH_SECONDS)
             try:
