@@ -27,7 +27,8 @@ def pipeline(path: Path) -> Iterator[Engine]:
         for command in ("dispatch", *["work"] * WORKERS):
             stack.enter_context(support.libctx(command, "--db", path, "--redis-url", url))
         support.wait_until(
-            lambda: (crew := engine.crew()).dispatchers and crew.workers == WORKERS, "Redis and the workers"
+            lambda: (pool := engine.worker_pool()).dispatchers and pool.workers == WORKERS,
+            "Redis and the workers",
         )
         yield engine
 

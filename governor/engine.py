@@ -12,7 +12,7 @@ from library_of_context.core.process_forks import order_fork_hooks
 from library_of_context.governor.desk_store import DeskStore
 from library_of_context.governor.indexes import Indexes
 from library_of_context.producers.notices import Notices
-from library_of_context.store import namespaces, outbox, progress, vectors
+from library_of_context.store import namespaces, progress, vectors
 from library_of_context.store.connection import Store
 from library_of_context.text.embedding import Embedder
 from library_of_context.workers.embedded import EmbeddedIndexer
@@ -67,11 +67,6 @@ class Engine:
             self.indexes.refresh(each)
         return complete
 
-    def retry_quarantined(self) -> int:
-        """Returns how many records are queued again."""
-        with self.store.writing() as db:
-            return outbox.retry_quarantined(db)
-
     def drop_void_jobs(self, redis_url: str) -> None:
         """Remove from Redis the jobs whose lease has ended, since they hold copies of texts."""
         if redis_url:
@@ -79,7 +74,7 @@ class Engine:
 
             inflight_jobs.drop_void(redis_url, self.store)
 
-    def crew(self) -> WorkerPool:
+    def worker_pool(self) -> WorkerPool:
         own = [self.model.problem] if self.model.problem else []
         try:
             self.store.check_file()
@@ -120,7 +115,7 @@ class Engine:
         self, indexer: EmbeddedIndexer, waiting: Callable[[], bool], deadline: float
     ) -> None:
         while waiting() and (left := deadline - time.monotonic()) > 0:
-            if indexer.hurry(min(left, WORKER_POLL_SECONDS)) and not self.crew().workers:
+            if indexer.hurry(min(left, WORKER_POLL_SECONDS)) and not self.worker_pool().workers:
                 return
 
     def _wait_for_workers(self, waiting: Callable[[], bool], deadline: float) -> None:
@@ -129,7 +124,7 @@ class Engine:
             time.sleep(min(FLUSH_POLL_SECONDS + (now - started) * FLUSH_OVERSHOOT, WORKER_POLL_SECONDS))
             if now - asked_at > WORKER_POLL_SECONDS:
                 asked_at = now
-                if (crew := self.crew()).dispatchers and crew.workers:
+                if (pool := self.worker_pool()).dispatchers and pool.workers:
                     running_at = now
 
     def _is_queued(self, readable: Sequence[int], last: int, *, quarantined: bool) -> bool:

@@ -90,7 +90,7 @@ class LibraryCollector(Collector):
             }
 
     def _processes(self) -> Iterator[Metric]:
-        pool = self._engine.crew()
+        pool = self._engine.worker_pool()
         with self._engine.store.reading() as db:
             stalled = progress.stalled(db)
         yield GaugeMetricFamily("libctx_workers", "Live workers that can do the work.", pool.workers)

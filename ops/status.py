@@ -64,7 +64,7 @@ def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str
     if engine.model.choice is not None or model_is_due:
         engine.model.load()  # Only loading shows whether it can be had, and whether it is the file's.
     cursor = engine.indexes.cursor(namespace_id)
-    return _report(engine.store, engine.redis_url, engine.crew(), namespace, thread_name, cursor)
+    return _report(engine.store, engine.redis_url, engine.worker_pool(), namespace, thread_name, cursor)
 
 
 def _report(
