@@ -26,6 +26,10 @@ class IngestReport:
     """The missing files that this run retired."""
     refused: dict[str, str] = field(default_factory=dict)
     """The cause for each. An earlier version of the file stays."""
+    encodings: dict[str, str] = field(default_factory=dict)
+    """The encoding in which each file that is not Unicode was read."""
+    unread: dict[str, list[str]] = field(default_factory=dict)
+    """What could not be read in a file that went in, such as scanned pages. Its text marks each place."""
 
 
 @dataclass(frozen=True, kw_only=True)

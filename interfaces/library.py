@@ -599,14 +599,20 @@ class LibraryOfContext:
 
     @operation(options={"prune": Access.ERASE}, files={"path": FileArgument.PATH})
     def ingest(
-        self, path: str | os.PathLike[str], *, labels: Sequence[str] = (), prune: bool = False
+        self,
+        path: str | os.PathLike[str],
+        *,
+        labels: Sequence[str] = (),
+        prune: bool = False,
+        encoding: str | None = None,
     ) -> IngestReport:
         """Load a folder, or one file, as parts with these ``labels``. A rerun writes only what changed.
 
         On return the parts are found by keyword; ``flush`` waits for their vectors. A file that has left
-        the folder is kept, unless ``prune`` retires it.
+        the folder is kept, unless ``prune`` retires it. ``encoding`` is that of the text files which are not
+        Unicode; without it, each one's is guessed.
         """
-        return transfer.intake(self, path, labels, prune).run()
+        return transfer.intake(self, path, labels, prune, encoding).run()
 
     @operation(options={"all_namespaces": Access.ADMINISTER}, files={"path": FileArgument.PATH})
     def export(

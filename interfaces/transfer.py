@@ -3,7 +3,9 @@
 Commands call these directly, to show progress or to use a stream. The caller's access is not checked here.
 """
 
+import codecs
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 from library_of_context.core import limits
@@ -19,7 +21,9 @@ if TYPE_CHECKING:
     from library_of_context.producers.import_job import Job
 
 
-def intake(library: "LibraryOfContext", path: object, labels: object, prune: object) -> "IngestRun":
+def intake(
+    library: "LibraryOfContext", path: object, labels: object, prune: object, encoding: object = None
+) -> "IngestRun":
     from library_of_context.producers.folders.ingest import IngestRun
     from library_of_context.producers.folders.versions import OWN_LABELS
 
@@ -27,7 +31,20 @@ def intake(library: "LibraryOfContext", path: object, labels: object, prune: obj
     if len(checked) > (most := limits.LABELS_PER_RECORD - OWN_LABELS):
         raise InvalidInput(f"labels has {len(checked):,} labels; pass at most {most}.")
     pruning = check_flag(prune, "prune")
-    return IngestRun(library.engine.store, library.namespace, check_path(path), checked, pruning)
+    return IngestRun(
+        library.engine.store, library.namespace, check_path(path), checked, pruning, _encoding(encoding)
+    )
+
+
+def _encoding(name: object) -> str | None:
+    """Python's own name for a text encoding."""
+    if name is None:
+        return None
+    if isinstance(name, str):
+        with suppress(LookupError, ValueError):
+            b"text".decode(name, "replace")  # Fails for codecs that are not for files, such as base64.
+            return codecs.lookup(name).name
+    raise InvalidInput(f"encoding {name!r:.80} is not known. Pass a name such as cp1252 or shift_jis.")
 
 
 def export(

@@ -419,14 +419,27 @@ class RemoteLibrary(Remote):
         return self._call("teams", list[str])
 
     def ingest(
-        self, path: str | os.PathLike[str], *, labels: Sequence[str] = (), prune: bool = False
+        self,
+        path: str | os.PathLike[str],
+        *,
+        labels: Sequence[str] = (),
+        prune: bool = False,
+        encoding: str | None = None,
     ) -> IngestReport:
         """Load a folder, or one file, as parts with these ``labels``. A rerun writes only what changed.
 
         On return the parts are found by keyword; ``flush`` waits for their vectors. A file that has left
-        the folder is kept, unless ``prune`` retires it.
+        the folder is kept, unless ``prune`` retires it. ``encoding`` is that of the text files which are not
+        Unicode; without it, each one's is guessed.
         """
-        return self._call("ingest", IngestReport, path=wire.absolute_path(path), labels=labels, prune=prune)
+        return self._call(
+            "ingest",
+            IngestReport,
+            path=wire.absolute_path(path),
+            labels=labels,
+            prune=prune,
+            encoding=encoding,
+        )
 
     def export(
         self,

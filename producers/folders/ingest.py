@@ -18,7 +18,7 @@ from library_of_context.producers.skipped_files import own_files
 from library_of_context.store import folders, namespaces
 from library_of_context.store.connection import Store
 from library_of_context.store.folders import StoredFile
-from library_of_context.text.documents import CONVERSION_VERSION, Converter, Refused
+from library_of_context.text.documents import Converter, Refused
 
 BATCH_RECORDS = 256
 """Large enough to spread the cost of a commit, and small enough that other writers wait only briefly."""
@@ -37,12 +37,13 @@ class IngestRun:
     path: Path
     labels: Sequence[str]
     prune: bool
+    encoding: str | None = None
     refusals: dict[str, tuple[list[int], str]] = field(default_factory=dict)
     """The stamp and cause of each refused file, so that a watch does not convert it again and again."""
 
     def run(self, on_file: Callable[[str], None] = lambda name: None) -> IngestReport:
         root = Root.at(self.path)
-        with Converter() as converter:
+        with Converter(encoding=self.encoding) as converter:
             run = _Run(self, root, converter)
             for entry in walk(root, own_files(self.store.path)):
                 on_file(entry.name)
@@ -62,6 +63,8 @@ class _Run:
         self._mounts: dict[int, str | None] = {}
         self._changes: dict[versions.Change, list[str]] = defaultdict(list)
         self._refused: dict[str, str] = {}
+        self._encodings: dict[str, str] = {}
+        self._unread: dict[str, list[str]] = {}
         self._converted = self._parts = self._redacted = 0
 
     def take(self, entry: FoundFile | Unreadable) -> None:
@@ -105,6 +108,8 @@ class _Run:
             missing=missing,
             pruned=pruned,
             refused=dict(sorted(self._refused.items())),
+            encodings=dict(sorted(self._encodings.items())),
+            unread=dict(sorted(self._unread.items())),
         )
 
     def _examine(self, found: FoundFile) -> Version | None:
@@ -123,8 +128,10 @@ class _Run:
             "labels": self._labels,
         }
         stamp = versions.settled_stamp(found.status)
-        if not (stored and known["path"] == details["path"] and _same_bytes(found, known)):
+        is_current = stored and known["path"] == details["path"] and self._converter.is_current(known)
+        if not (stored and is_current and _same_bytes(found, known)):
             return self._read(found, key, details | {"stamp": stamp})
+        self._report_conversion(found.name, known)
         restamp = stamp != known["stamp"] and stamp and found.status.st_size > REHASHED_BYTES
         doubled = any(twin.current for twin in files[1:])
         if stored.current and not (restamp or doubled) and details.items() <= known.items():
@@ -152,7 +159,14 @@ class _Run:
             "mount": self._mounts[found.status.st_dev],
         }
         content, parts = versions.describe(document, details["path"])
+        self._report_conversion(found.name, content)
         return Version(found.name, key, details | content | source, parts)
+
+    def _report_conversion(self, name: str, details: dict[str, Any]) -> None:
+        if encoding := details.get("encoding"):
+            self._encodings[name] = encoding
+        if unread := details.get("unread"):
+            self._unread[name] = unread
 
     def _stored(self, key: str) -> list[StoredFile]:
         if self._namespace is None:
@@ -213,7 +227,7 @@ class _Run:
 
 
 def _same_bytes(found: FoundFile, known: dict[str, Any]) -> bool:
-    if known["conversion"] != CONVERSION_VERSION or known["size"] != found.status.st_size:
+    if known["size"] != found.status.st_size:
         return False
     return known["bytes_sha256"] is not None and (
         known["stamp"] == versions.stamp(found.status)

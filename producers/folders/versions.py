@@ -24,7 +24,7 @@ from library_of_context.store import folders, records
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import StoredFile
 from library_of_context.text import secrets
-from library_of_context.text.documents import CONVERSION_VERSION, Part, cut
+from library_of_context.text.documents import Part, conversion_details, cut
 from library_of_context.text.documents.document import Block, Document, Heading, Outline, Sheet, Table
 
 OWN_LABELS = 6
@@ -111,7 +111,7 @@ def describe(document: Document, path: str) -> tuple[dict[str, Any], list[record
         "sha256": hashlib.sha256(to_bytes(document.text)).hexdigest(),
         "parts": len(parts),
         "parts_sha256": cuts.hexdigest(),
-        "conversion": CONVERSION_VERSION,
+        **conversion_details(document),
         "redacted": redacted,
     }
     return details, parts

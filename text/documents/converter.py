@@ -2,8 +2,11 @@
 
 import os
 import stat
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 from library_of_context.text.documents import formats, limits
 from library_of_context.text.documents.document import Document, Refused
@@ -18,10 +21,21 @@ _HEAD_BYTES = 1024
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
+def conversion_details(document: Document) -> dict[str, Any]:
+    """How a file was read. Store it with the file, and pass it to `Converter.is_current` later."""
+    return {
+        "conversion": CONVERSION_VERSION,
+        "encoding": document.encoding,
+        "unread": list(document.unread),
+        "needs_ocr": document.needs_ocr,
+    }
+
+
 class Converter:
     """Reads files one at a time. Its process starts with the first file that needs converting."""
 
-    def __init__(self, *, timeout_seconds: float = limits.SECONDS) -> None:
+    def __init__(self, *, encoding: str | None = None, timeout_seconds: float = limits.SECONDS) -> None:
+        self._encoding = encoding
         self._worker = Worker(timeout_seconds)
 
     def __enter__(self) -> Self:
@@ -32,6 +46,17 @@ class Converter:
 
     def close(self) -> None:
         self._worker.stop()
+
+    def is_current(self, details: Mapping[str, Any]) -> bool:
+        """Whether a file with these `conversion_details` needs no new reading, if its bytes are the same.
+
+        A file keeps the encoding that was once set for it, until it is edited or another is set.
+        """
+        if details["conversion"] != CONVERSION_VERSION:
+            return False
+        if self._encoding and details.get("encoding") not in (None, self._encoding):
+            return False
+        return not (details.get("needs_ocr") and find_spec("rapidocr"))
 
     def read(self, path: Path) -> Document:
         """The file's text, which is empty if a plain file is. Raises `Refused` with the cause."""
@@ -45,11 +70,12 @@ class Converter:
         if binary:
             return self._worker.convert(binary, data)
         try:
-            text = decode(data)
+            text, encoding = decode(data, self._encoding)
         except Refused as cause:
             raise formats.undecodable(named, cause) from None
         format = formats.text_format(text, named)
-        return self._worker.convert(format, text.encode()) if format == "html" else Document(text, format)
+        document = self._worker.convert(format, text.encode()) if format == "html" else Document(text, format)
+        return replace(document, encoding=encoding)
 
 
 def _load(file: BinaryIO, named: str) -> tuple[str | None, bytes]:

@@ -57,3 +57,9 @@ class Document:
     format: str
     converted: bool = False
     outline: Outline | None = None
+    encoding: str | None = None
+    """The encoding in which it was read, if that is not Unicode."""
+    unread: Sequence[str] = ()
+    """What could not be read, and why. The text has a mark in each place."""
+    needs_ocr: bool = False
+    """Whether it has scans that were left unread because OCR is not installed."""

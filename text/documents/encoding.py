@@ -1,5 +1,6 @@
 """Turns a file's bytes into text. UTF-8 is read as it is, and chardet names any other encoding."""
 
+import codecs
 import re
 
 from library_of_context.text.documents.document import Refused
@@ -11,12 +12,15 @@ _NOT_LATIN = "[\u0370-\u06ff\u0e00-\u0e7f]"  # Greek to Arabic, and Thai.
 _NEXT_TO_LATIN = f"[a-z]{_NOT_LATIN}|{_NOT_LATIN}[a-z]"
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, encoding: str | None) -> tuple[str, str | None]:
     """Every line ending becomes a line feed, and a damaged character becomes U+FFFD."""
     text = data.decode("utf-8", "replace")
+    name = "utf-8"
     if not _is_utf8_text(text):
-        text = data.decode(_encoding_of(data), "replace")
-    return with_line_feeds(text.lstrip("\ufeff"))
+        name = codecs.lookup(_encoding_of(data)).name
+        name = encoding if encoding and not name.startswith("utf") else name
+        text = data.decode(name, "replace")
+    return with_line_feeds(text.lstrip("\ufeff")), None if name.startswith("utf") else name
 
 
 def with_line_feeds(text: str) -> str:

@@ -29,6 +29,11 @@ def register(commands: options.Commands) -> None:
         "--label", metavar="KEY:VALUE", action="append", default=[], help="label every part; repeatable"
     )
     parser.add_argument("--prune", action="store_true", help="retire files that have left the folder")
+    parser.add_argument(
+        "--encoding",
+        metavar="NAME",
+        help="of text files that are not Unicode, such as cp1252",
+    )
     parser.add_argument("--watch", action="store_true", help="keep following the folder until stopped")
     options.add_library_options(parser)
     options.add_json_option(parser)
@@ -39,7 +44,9 @@ def ingest(arguments: argparse.Namespace) -> None:
     from library_of_context.interfaces import transfer
 
     with options.open_library(arguments) as library:
-        intake = transfer.intake(library, arguments.path, arguments.label, arguments.prune)
+        intake = transfer.intake(
+            library, arguments.path, arguments.label, arguments.prune, arguments.encoding
+        )
         if arguments.watch:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):
@@ -89,6 +96,17 @@ def _is_news(report: IngestReport, last: IngestReport | None) -> bool:
     return bool(set(report.missing) - set(last.missing) or report.refused.items() - last.refused.items())
 
 
+def _print_conversions(report: IngestReport) -> None:
+    """Only for the files that this run stored, so that a rerun or a watch does not repeat them."""
+    stored = {*report.new, *report.edited, *report.restored}
+    lines = [f"unread in {name}: {'; '.join(gaps)}" for name, gaps in report.unread.items() if name in stored]
+    lines += [f"read {name} as {encoding}" for name, encoding in report.encodings.items() if name in stored]
+    for line in lines[:NAMES_SHOWN]:
+        terminal.print_line(line)
+    if (more := len(lines) - NAMES_SHOWN) > 0:
+        terminal.print_line(f"and {more:,} more; --json lists them all")
+
+
 def _print(report: IngestReport, *, pruning: bool) -> None:
     counts = {
         "seen": report.seen,
@@ -106,6 +124,7 @@ def _print(report: IngestReport, *, pruning: bool) -> None:
     terminal.print_line(", ".join(f"{name} {count:,}" for name, count in counts.items()))
     for name, cause in report.refused.items():
         terminal.print_line(f"refused {name}: {cause}")
+    _print_conversions(report)
     pruned = set(report.pruned)
     for name in report.missing[:NAMES_SHOWN]:
         terminal.print_line(f"{'pruned' if name in pruned else 'missing'} {name}")
