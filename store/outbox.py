@@ -43,8 +43,8 @@ class LeasedPassage:
     end: int
     heading: str | None
     author: str | None
-    previous: tuple[int, int] | None
-    """For the first passage of an event: the event before it in the thread, and that one's size in bytes."""
+    previous: tuple[int, int, int] | None
+    """For the first passage of an event: the record, start and end of the last passage of the one before."""
 
 
 def wait_range() -> tuple[int, int]:
@@ -200,13 +200,13 @@ def _wanted_passages(db: Connection, record: int, first: int, most: int) -> list
     ]
 
 
-def _previous_event(db: Connection, record: int) -> tuple[int, int] | None:
-    found: tuple[int, int] | None = db.execute(
+def _previous_event(db: Connection, record: int) -> tuple[int, int, int] | None:
+    found: tuple[int, int, int] | None = db.execute(
         """
-        SELECT earlier.seq, octet_length(b.text)
+        SELECT earlier.seq, p.start, p.end
         FROM records r
         JOIN records earlier ON earlier.thread = r.thread AND earlier.position = r.position - 1
-        JOIN bodies b ON b.record = earlier.seq
+        JOIN passages p ON p.id = (SELECT max(id) FROM passages WHERE record = earlier.seq)
         WHERE r.seq = ? AND earlier.state = 'current'
         """,
         (record,),

@@ -4,15 +4,22 @@ A batch gets new keywords, loses its vectors and is queued for new ones in one c
 interruption every record can be found by keyword, and has its vectors or will get them.
 """
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 
+from library_of_context.core.values import from_bytes
 from library_of_context.store import inspection, keywords, outbox, vectors
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.spans import read_spans
+from library_of_context.text.encoded import readable_spans
 
 BATCH_PASSAGES = 200
 """Small enough that other writers wait only briefly."""
+
+_NEW_TERMS = re.compile(r"[\\\u0600-\u06ff\ufb50-\ufeff]|[vV]\d|\d\.\d")
+"""Text whose terms were different in format 1: escapes, Arabic and versions."""
 
 
 def rebuild(store: Store) -> Iterator[int]:
@@ -57,3 +64,49 @@ def _rebuild_batch(db: Connection, after: int, last: int) -> tuple[int, int]:
         keywords.insert(db, namespace, passage, keywords.of(text, heading))
     outbox.requeue(db, {row[0] for row in rows})
     return through, len(rows)
+
+
+def upgrade_format_1(db: Connection) -> None:
+    """Takes encoded data out of format 1's passages, and makes again the keywords that have changed.
+
+    Passages are shortened or dropped, never cut anew, so the others keep their ids and their vectors.
+    """
+    records: list[Any] = db.execute("SELECT DISTINCT record FROM passages").fetchall()
+    for (record,) in records:
+        _upgrade_record(db, record)
+
+
+def _upgrade_record(db: Connection, record: int) -> None:
+    namespace, heading, data = db.execute(
+        """
+        SELECT namespace, heading, CAST(text AS BLOB) FROM records JOIN bodies ON record = seq WHERE seq = ?
+        """,
+        (record,),
+    ).get
+    readable, shortened = readable_spans(data), False
+    rows: list[Any] = db.execute("SELECT id, start, end FROM passages WHERE record = ?", (record,)).fetchall()
+    for passage, old_start, old_end in rows:
+        start, end = _narrowed(old_start, old_end, readable)
+        text = from_bytes(data[start:end])
+        if (start, end) != (old_start, old_end):
+            shortened = True
+            db.execute("DELETE FROM vectors WHERE passage = ?", (passage,))
+            db.execute("UPDATE passages SET start = ?, end = ? WHERE id = ?", (start, end, passage))
+        elif not _NEW_TERMS.search(f"{heading} {text}"):
+            continue
+        db.execute("DELETE FROM keywords WHERE rowid = ?", (passage,))
+        if text.strip():
+            keywords.insert(db, namespace, passage, keywords.of(text, heading))
+        else:
+            db.execute("DELETE FROM passages WHERE id = ?", (passage,))
+    if shortened:
+        outbox.requeue(db, [record])
+
+
+def _narrowed(start: int, end: int, readable: list[tuple[int, int]]) -> tuple[int, int]:
+    """The span without the encoded data at its two ends."""
+    first = bisect_right(readable, start, key=lambda span: span[1])
+    last = bisect_right(readable, end - 1, key=lambda span: span[0])
+    if not (inside := [span for span in readable[first:last] if span[0] < span[1]]):
+        return start, start
+    return max(start, inside[0][0]), min(end, inside[-1][1])

@@ -6,6 +6,7 @@ than characters do. Traits are a few bits, stored for the ranker, that tell what
 
 import re
 
+from library_of_context.text.encoded import readable_spans
 from library_of_context.text.english import FIRST_PERSON, REQUESTS
 from library_of_context.text.terms import terms as terms_of
 
@@ -36,12 +37,19 @@ _WHEN = terms_of("yesterday today tonight tomorrow ago recently week weekend mon
 
 
 def cut_passages(data: bytes, longest: int = PASSAGE_BYTES) -> list[tuple[int, int]]:
-    """Spans in order, each ending at the largest break in its second half. Blank ones are left out."""
-    spans, start = [], 0
-    while start < len(data):
-        left = len(data) - start
+    """Spans in order, each ending at the largest break in its second half.
+
+    Blank ones and encoded data are left out.
+    """
+    return [span for start, stop in readable_spans(data) for span in _cut(data, start, stop, longest)]
+
+
+def _cut(data: bytes, start: int, stop: int, longest: int) -> list[tuple[int, int]]:
+    spans = []
+    while start < stop:
+        left = stop - start
         if left <= longest:
-            end = len(data)
+            end = stop
         else:
             reach = min(longest, left - longest // 4)  # Avoids a very short last passage.
             end = _last_break(data, start + longest // 2, start + reach)

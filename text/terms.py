@@ -1,8 +1,8 @@
 """Text into search terms, the same way for what is stored and for what is asked.
 
-Case and accents are folded and English endings dropped. An identifier gives itself and its parts.
-Scripts written without spaces give pairs of characters. Stored keywords depend on all of this, so a
-change here needs a migration that rebuilds them.
+JSON's escapes are undone, case and accents are folded, and English and Arabic words are stemmed. An
+identifier gives itself and its parts. Scripts written without spaces give pairs of characters. Stored
+keywords depend on all of this, so a change here needs a migration that rebuilds them.
 """
 
 import functools
@@ -12,6 +12,7 @@ import unicodedata
 import Stemmer
 
 from library_of_context.core.process_forks import fork_safe_lock
+from library_of_context.text import arabic, encoded
 from library_of_context.text.english import BASE_FORMS, STOP_WORDS
 
 LONGEST_TERM = 80
@@ -32,9 +33,13 @@ _IS_HAN = f"[{_HAN}]"
 _WORD = re.compile(f"{_LETTER}+(?:(?:[-./\\\\@'’]|::?){_LETTER}+)*")
 _JOINT = re.compile(r"[-./\\@:_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
+_VERSION_V = re.compile(r"(?<![^\W_])[vV](?=\d+\.\d)")
+_VERSION = re.compile(r"(\d+\.\d+)((?:\.\d+)*)")
 _POSSESSIVE = re.compile("['’]s$")
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "'": "", "’": ""}
+    | arabic.LETTERS
+    | arabic.DIGITS
 )
 
 _stemmer = Stemmer.Stemmer("porter")  # Unlike "english", this algorithm is frozen.
@@ -64,6 +69,12 @@ def _terms_of(chunk: str) -> tuple[str, ...]:
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
     """The terms of a run of characters with no white space in it."""
+    if "\\" in chunk:
+        return tuple(term for reading in encoded.readings(chunk) for term in _plain_terms(reading))
+    return _plain_terms(chunk)
+
+
+def _plain_terms(chunk: str) -> tuple[str, ...]:
     if not chunk.isascii():
         chunk = unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", chunk)))
     found: list[str] = []
@@ -83,19 +94,28 @@ def _word_terms(word: str) -> list[str]:
     """``src/parseConfig.ts`` gives itself, ``parseConfig.ts``, ``parseConfig``, and each part."""
     if word.isascii() and word.isdigit():
         return [word[:LONGEST_TERM]]
+    if "." in word:
+        word = _VERSION_V.sub("", word)
     pieces = [piece for piece in _JOINT.split(_POSSESSIVE.sub("", word)) if piece]
     found = []
     for piece in pieces:
         if piece.isascii() and piece.isdigit():  # Most of a log's pieces. They have no stem and no humps.
             found.append(piece)
             continue
+        if "\u0620" <= piece[0] <= "\u06d3":
+            found += arabic.stems(_fold(piece))
+            continue
         found.append(_stem(piece))
+        if piece[0] in "vV" and piece[1:].isdigit():
+            found.append(piece[1:])
         if len(humps := _HUMP.split(piece)) > 1:
             found += map(_stem, humps)
     if len(pieces) > 1:
         for compound in dict.fromkeys([word, *word.split("/"), *re.split(r"[./\\:@]", word)]):
             if len(parts := [part for part in _JOINT.split(compound) if part]) > 1:
                 found.append(_fold("_".join(parts)))
+        for series, rest in _VERSION.findall(word):  # "lib-3.14.2.zip" is found by "3.14.2" and "3.14".
+            found += [_fold(version).replace(".", "_") for version in (series + rest, series)]
     return [term[:LONGEST_TERM] for term in found if term]
 
 

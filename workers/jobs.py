@@ -17,6 +17,7 @@ from library_of_context.store import counters, outbox, vectors
 from library_of_context.store.connection import Store
 from library_of_context.store.spans import ReadAhead, read_spans
 from library_of_context.text.embedding import Embedder, ModelIdentity, unit_rows
+from library_of_context.text.encoded import unescape_characters
 
 JOB_PASSAGES = 32
 LEAD_IN_BYTES = 200
@@ -69,7 +70,7 @@ class WorkerPool:
 def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in: str) -> str:
     """The passage with its heading, or else with ``lead_in``, the end of the previous event."""
     context, said = heading or lead_in, f"{author}: {passage}" if author else passage
-    return f"{context}\n{said}" if context else said
+    return unescape_characters(f"{context}\n{said}" if context else said)
 
 
 def lease(
@@ -142,8 +143,8 @@ def has_work(store: Store, at_least: int = 1) -> bool:
 
 
 def _lead_in_span(passage: outbox.LeasedPassage) -> tuple[int, int, int]:
-    record, size = passage.previous or (passage.record, 0)
-    return record, max(0, size - LEAD_IN_BYTES), size
+    record, start, end = passage.previous or (passage.record, 0, 0)
+    return record, max(start, end - LEAD_IN_BYTES), end
 
 
 def _vectors(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:

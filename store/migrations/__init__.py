@@ -4,11 +4,15 @@ A released migration is never edited. The file's ``user_version`` is its format 
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import apsw
 
 from library_of_context.core.errors import StorageError
 from library_of_context.store import redaction
+
+if TYPE_CHECKING:
+    from library_of_context.store.connection import Connection
 
 APPLICATION_ID = int.from_bytes(b"LCTX")
 
@@ -38,11 +42,14 @@ def pending(db: apsw.Connection) -> list[Path]:
     return [script for script in known if version_of(script) > version]
 
 
-def migrate(db: apsw.Connection) -> None:
+def migrate(db: "Connection") -> None:
     """Bring the file up to date, inside the caller's write transaction."""
     for script in (due := pending(db)):
         db.execute(script.read_text(encoding="utf-8")).fetchall()
         db.pragma("application_id", APPLICATION_ID)
         db.pragma("user_version", version_of(script))
     if due and version_of(due[0]) == 2:
+        from library_of_context.store import reindex  # Late, since it imports the module that imports this.
+
         redaction.mask_records_after(db, 0)
+        reindex.upgrade_format_1(db)
