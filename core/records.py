@@ -101,6 +101,14 @@ class Passage(NamedTuple):
     """The speaker, the heading of a document's part, or a note's basis and source."""
     order: int
     """The record's place in the library. It orders passages that have the same time."""
+    thread: int = 0
+    file: int = 0
+    """The thread or the file that the record is in, by the library's own number. Otherwise 0."""
+    position: int = 0
+    """The record's place in that thread or file."""
+    ends_record: bool = True
+    in_tool_step: bool = False
+    """Whether the record is a tool call or a result."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """Times are stored as microseconds since 1970, and returned in UTC."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import shown
@@ -18,6 +18,18 @@ def check_time(value: object, field: str) -> datetime:
     except (ValueError, OverflowError, OSError):
         pass
     raise InvalidInput(f"{field} is {shown(value)}; pass a datetime, or a string like '2026-03-01T09:30Z'.")
+
+
+def check_timezone(name: object) -> tzinfo | None:
+    """The zone with this IANA name. ``None`` stays ``None``, which ``astimezone`` takes as the machine's."""
+    if name is None:
+        return None
+    import zoneinfo
+
+    try:
+        return zoneinfo.ZoneInfo(name)  # type: ignore[arg-type]
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+        raise InvalidInput(f"timezone is {shown(name)}; pass an IANA name, such as 'Europe/Paris'.") from None
 
 
 def to_micros(moment: datetime) -> int:

@@ -16,6 +16,19 @@ _NOTE = """
     ) END
 """
 _SOURCE = f"coalesce({_NOTE}, r.author, r.heading, r.role, r.kind)"
+_PLACE = """
+    ifnull(r.thread, 0),
+    iif(r.kind = 'part', (SELECT target FROM links WHERE source = r.seq AND relation = 'part_of'), 0),
+    iif(r.kind = 'part', (
+        SELECT CAST(substr(label, 13) AS INTEGER) FROM labels
+        WHERE record = r.seq AND label GLOB 'chunk_index:*'
+    ), r.position),
+    (SELECT octet_length(text) FROM bodies WHERE record = r.seq),
+    r.role IS 'tool' OR r.role IS 'assistant' AND EXISTS (
+        SELECT 1 FROM records WHERE thread = r.thread AND position = r.position + 1 AND role = 'tool'
+    )
+"""
+"""A record's thread, file, position and size, and whether it is a tool call or a result."""
 
 
 def news(db: Connection, namespace: int) -> tuple[int, int, int, int]:
@@ -107,7 +120,7 @@ def matching(db: Connection, namespace: int, labels: Sequence[str]) -> list[int]
 def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Passage]:
     rows: list[Any] = db.execute(
         f"""
-        SELECT p.id, r.seq, p.start, p.end, r.id, r.at, {_SOURCE}
+        SELECT p.id, r.seq, p.start, p.end, r.id, r.at, {_SOURCE}, {_PLACE}
         FROM json_each(?) CROSS JOIN passages p ON p.id = json_each.value JOIN records r ON r.seq = p.record
         """,
         (json.dumps(ids),),
@@ -119,7 +132,7 @@ def at_spans(db: Connection, spans: Sequence[tuple[str, int, int]]) -> list[Pass
     """A passage for each (record id, start, end), in order. Its text is empty if the record was erased."""
     rows = db.execute(
         f"""
-        SELECT r.seq, span.value ->> 1, span.value ->> 2, r.id, r.at, {_SOURCE}
+        SELECT r.seq, span.value ->> 1, span.value ->> 2, r.id, r.at, {_SOURCE}, {_PLACE}
         FROM json_each(?) span CROSS JOIN records r ON r.id = span.value ->> 0 ORDER BY span.key
         """,
         (json.dumps(spans),),
@@ -143,6 +156,8 @@ def descriptions(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Any, ...
 def _with_text(db: Connection, rows: Sequence[Any]) -> list[Passage]:
     texts = read_spans(db, [row[:3] for row in rows])
     return [
-        Passage(record_id, start, end, text, at, source, seq)
-        for (seq, start, end, record_id, at, source), text in zip(rows, texts, strict=True)
+        Passage(id_, start, end, text, at, source, seq, thread, file or 0, n or 0, end >= (size or 0), tool)
+        for (seq, start, end, id_, at, source, thread, file, n, size, tool), text in zip(
+            rows, texts, strict=True
+        )
     ]
