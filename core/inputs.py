@@ -36,9 +36,11 @@ def from_input(value: object, message_format: MessageFormat) -> list[InputMessag
     return [] if value is None else _arrivals(to_json_value(value, "input"), "user", "input", message_format)
 
 
-def from_message(value: object, field: str, message_format: MessageFormat) -> InputMessage:
+def from_message(
+    value: object, field: str, message_format: MessageFormat, *, strict: bool = False
+) -> InputMessage:
     """A message of a client's own transcript. A system message stays one, in every format."""
-    arrival = _arrival(to_json_value(value, field), field, message_format)
+    arrival = _arrival(to_json_value(value, field), field, message_format, strict=strict)
     if arrival.reading.role == "system" and message_format.name == "anthropic":
         return replace(arrival, format=message_format.name)
     return arrival
@@ -72,7 +74,7 @@ def from_parts(role: object, content: object, name: object, message_format: Mess
     if isinstance(content, str):
         return _plain({"role": role, "content": content} | ({"name": author} if author else {}))
     if not isinstance(content, dict):
-        arrival = from_message({"role": role, "content": content}, "event", message_format)
+        arrival = from_message({"role": role, "content": content}, "event", message_format, strict=True)
     else:
         arrival = _arrival(content, "content", message_format)
         if role not in (arrival.reading.role, content.get("role")):
@@ -129,13 +131,18 @@ def _arrivals(value: object, role: Role, field: str, message_format: MessageForm
     ]
 
 
-def _arrival(message: object, field: str, message_format: MessageFormat) -> InputMessage:
+def _arrival(
+    message: object, field: str, message_format: MessageFormat, *, strict: bool = True
+) -> InputMessage:
     if not isinstance(message, dict):
         raise InvalidInput(f"{field} is {shown(message)}; pass text or a message.")
     reading = message_format.read(message, field)
+    if strict:
+        message_format.check_input(message, field)
     speaks = reading.role != "tool" and "role" in message and message.get("name") is not None
     author = check_name(message["name"], f"{field}.name") if speaks else None
-    if message.keys() <= {"role", "content", "name"} and isinstance(message.get("content"), str):
+    only_text = message.keys() <= {"role", "content", "name"} and isinstance(message.get("content"), str)
+    if only_text and not reading.results:
         return _plain(message)
     return InputMessage(message, reading, message_format.name, author)
 

@@ -1,17 +1,12 @@
 """Anthropic Messages."""
 
-import re
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from library_of_context.core.formats import media
+from library_of_context.core.formats import anthropic_request, cache_markers, media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, SystemPrompt, is_blank, spoken
 from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.values import Message, Path, digest
-
-MOST_CACHE_MARKERS = 4
-CACHE_LOOKBACK_BLOCKS = 20
 
 _THINKING = ("thinking", "redacted_thinking")
 _FOREIGN_BLOCKS = {"image_url": "openai", "input_text": "responses", "output_text": "responses"}
@@ -23,7 +18,9 @@ _LOADS_TOOLS = (
     "mcp_tool_listing",
 )
 _KNOWN_BLOCKS = ("text", "image", "document", "search_result", "tool_result", "compaction", *_LOADS_TOOLS)
-_NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+_READABLE = ("title", "url", "text", "content", "stdout", "stderr")
+"""The fields of a server tool's result that hold text."""
 
 
 class AnthropicMessages(MessageFormat):
@@ -31,6 +28,7 @@ class AnthropicMessages(MessageFormat):
     reply_spans_messages = True
     opens_with_user = True
     results_are_user_turns = True
+    has_late_results = True
 
     def read(self, message: Message, field: str = "message") -> ParsedMessage:
         reader = Reader(message, field)
@@ -46,7 +44,10 @@ class AnthropicMessages(MessageFormat):
         if role == "system" and not blocks and isinstance(config := message.get("output_config"), dict):
             reader.setting = f"output_config {sorted(config)}"
         # A reply that paused for a server tool goes back with nothing after it.
-        reader.may_end_request = bool(blocks) and blocks[-1]["type"] == "server_tool_use"
+        last = blocks[-1]["type"] if blocks and role == "assistant" else ""
+        reader.may_end_request = reader.must_be_last = last in _SERVER_CALLS or last.endswith("_tool_result")
+        if references := self.loaded_tools(message) if reader.setting and role != "system" else None:
+            reader.setting = "compaction" if _summary_in(blocks) else f"tools {sorted(references)}"
         only_results = blocks and all(block["type"] == "tool_result" for block in blocks)
         return reader.reading("tool" if only_results else role)
 
@@ -56,7 +57,7 @@ class AnthropicMessages(MessageFormat):
         return None
 
     def tidy(self, message: Message, *, thinking: bool) -> Message | None:
-        given = _tidy_blocks(message.get("content") or [])
+        given = _tidy_blocks(cache_markers.without(message.get("content") or []))
         blocks = [block for block in given if thinking or block["type"] not in _THINKING]
         if message["role"] == "system":
             fields = {key: value for key, value in message.items() if key != "content"}
@@ -94,6 +95,14 @@ class AnthropicMessages(MessageFormat):
                 return media.file_tokens(source.get("data"))
         return None
 
+    def loaded_tools(self, message: Message) -> list[str]:
+        return list(_references(message.get("content")))
+
+    def split_opening(self, message: Message) -> tuple[Message, Message | None] | None:
+        if not isinstance(blocks := message.get("content"), list) or not _summary_in(blocks[:1]):
+            return None
+        return message | {"content": blocks[:1]}, message | {"content": blocks[1:]} if blocks[1:] else None
+
     def head(self, system_prompt: SystemPrompt, protected: Sequence[str]) -> list[Message]:
         blocks = [*_blocks(system_prompt), self.text_block("\n\n".join(protected))]
         return [block for block in blocks if not is_blank(block["text"])]
@@ -105,9 +114,10 @@ class AnthropicMessages(MessageFormat):
     def assemble(
         self, head: list[Message], turns: list[Message], tools: Sequence[Message]
     ) -> tuple[list[Message], list[Message]]:
-        messages = _alternating(turns)
-        _make_call_ids_unique(messages)
-        _mark_cache(head, messages, tools)
+        messages = anthropic_request.alternating(turns)
+        anthropic_request.make_call_ids_unique(messages)
+        anthropic_request.drop_stale_citations(messages)
+        anthropic_request.mark_cache(head, messages, tools)
         return messages, head
 
 
@@ -144,12 +154,52 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
             _read_tool_block(reader, path, block_type)
         elif block_type == "compaction" and reader.peek((*path, "content")) is not None:
             reader.setting = "compaction"
+            reader.aside(reader.peek((*path, "content")))
         elif block_type in _LOADS_TOOLS:
             reader.setting = f"tools {digest(reader.peek(path[:2])).hex()}"
-        if block_type in ("server_tool_use", "mcp_tool_use"):
-            reader.used_server_tools = True
+        if reader.message["role"] == "assistant":
+            _read_server_block(reader, reader.peek(path))
         elif block_type not in _KNOWN_BLOCKS and reader.message["role"] == "user":
             reader.medium(block_type, path)
+
+
+def _read_server_block(reader: Reader, block: Message) -> None:
+    """A tool that the provider runs. Its result may be in a later reply than its call."""
+    if block["type"] in _SERVER_CALLS:
+        reader.starts.append(str(block.get("id")))
+        reader.server_call(block.get("name"), block.get("input"))
+    elif block["type"].endswith("_tool_result"):
+        reader.continues.append(str(block.get("tool_use_id")))
+        reader.aside(*_readable(block))
+
+
+def _readable(value: object) -> Iterator[str]:
+    match value:
+        case {"type": "text", "data": str(text)} | str(text):
+            yield text
+        case dict():
+            yield from _readable([value[key] for key in _READABLE if key in value])
+            yield from _readable(value["source"] if isinstance(value.get("source"), dict) else None)
+        case list():
+            for item in value:
+                yield from _readable(item)
+
+
+def _references(value: object) -> Iterator[str]:
+    match value:
+        case {"type": "tool_reference"}:
+            yield str(value.get("tool_name") or value.get("name"))
+        case dict() if value.get("type") != "tool_removal":
+            for key in ("content", "tool_references", "tool", "tool_changes"):
+                yield from _references(value.get(key))
+        case list():
+            for item in value:
+                yield from _references(item)
+
+
+def _summary_in(blocks: list[Message]) -> bool:
+    """A compaction block without content is one that failed."""
+    return any(block["type"] == "compaction" and block.get("content") is not None for block in blocks)
 
 
 def _read_tool_block(reader: Reader, path: Path, block_type: str) -> None:
@@ -159,75 +209,28 @@ def _read_tool_block(reader: Reader, path: Path, block_type: str) -> None:
     if block_type == "tool_use":
         reader.get(arguments := (*path, "input"), dict)
         reader.call(reader.name((*path, "id")), reader.name((*path, "name")), arguments, call_type=block_type)
+        reader.caller(reader.peek((*path, "caller")))
     else:
-        reader.result(reader.name((*path, "tool_use_id")), failed=reader.peek((*path, "is_error")) is True)
+        reader.result(call_id := reader.name((*path, "tool_use_id")), failed=_failed(reader.peek(path)))
+        if reader.peek((*path, "status")) == "running":
+            reader.pending.append(call_id)
         if reader.peek((*path, "content")) is not None:
             _read_content(reader, (*path, "content"), "result")
 
 
+def _failed(result: Message) -> bool:
+    return result.get("is_error") is True or result.get("status") == "failed"
+
+
 def _tidy_blocks(content: str | list[Message]) -> list[Message]:
-    """Without blank text, which is refused, or old cache markers, of which a request may have only four."""
+    """Without blank text, which is refused. It changes the blocks that it is given."""
     tidy = []
-    for given in _blocks(content):
-        block = {key: value for key, value in given.items() if key != "cache_control"}
+    for block in _blocks(content):
         if block["type"] == "tool_result":
             if isinstance(block.get("content"), list):
                 block["content"] = _tidy_blocks(block["content"])
-            if block.get("is_error") and is_blank(block.get("content")):
+            if _failed(block) and is_blank(block.get("content")):
                 block["content"] = EMPTY_MESSAGE
         if block["type"] != "text" or not is_blank(block["text"]):
             tidy.append(block)
     return tidy
-
-
-def _alternating(turns: list[Message]) -> list[Message]:
-    """A system message has to follow a user's turn, so a user's turn moves ahead of those before it."""
-    messages: list[Message] = []
-    for turn in turns:
-        place = len(messages)
-        while turn["role"] == "user" and place and messages[place - 1]["role"] == "system":
-            place -= 1
-        if place and messages[place - 1]["role"] == turn["role"] != "system":
-            messages[place - 1]["content"] += turn["content"]
-        else:
-            messages.insert(place, turn)
-    for message in messages:
-        message.get("content", []).sort(key=lambda block: block["type"] != "tool_result")
-    return messages
-
-
-def _make_call_ids_unique(messages: list[Message]) -> None:
-    """A new id depends only on the messages before it, so a longer request gives the same ones."""
-    used: set[str] = set()
-    unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
-    for block in (block for message in messages for block in message.get("content", ())):
-        if block["type"] == "tool_use":
-            unique = stem = _NOT_IN_AN_ID.sub("_", block["id"])
-            while unique in used:
-                unique = f"{stem}_{len(used)}" if unique == stem else f"{unique}_"
-            used.add(unique)
-            unanswered[block["id"]].append(unique)
-            block["id"] = unique
-        # A past request that is only being shown can hold a result whose call was since erased.
-        elif block["type"] == "tool_result" and (calls := unanswered[block["tool_use_id"]]):
-            block["tool_use_id"] = calls.popleft()
-
-
-def _mark_cache(head: list[Message], messages: list[Message], tools: Sequence[Message]) -> None:
-    """Adds cache markers: at the end for the next request, and on the system prompt for the next laying.
-
-    The provider looks only a limited way back from a marker, so after many new blocks the previous end is
-    marked too.
-    """
-    messages = [message for message in messages if message["role"] != "system"]
-    wanted = [message["content"][-1] for message in messages[-1:]]
-    if head and not any("cache_control" in block for block in head):
-        wanted.append(head[-1])
-    if (
-        len(messages) > 2
-        and sum(len(message["content"]) for message in messages[-2:]) >= CACHE_LOOKBACK_BLOCKS
-    ):
-        wanted.append(messages[-3]["content"][-1])
-    spare = MOST_CACHE_MARKERS - sum("cache_control" in block for block in (*tools, *head))
-    for block in wanted[: max(0, spare)]:
-        block["cache_control"] = {"type": "ephemeral"}

@@ -3,10 +3,12 @@
 Stored messages are never changed, only copied.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from library_of_context.core.formats import cache_markers
 from library_of_context.core.formats.parser import Call, ParsedMessage, Reader
 from library_of_context.core.records import FormatName
 from library_of_context.core.values import Message, compact_json
@@ -23,8 +25,11 @@ REPLY_TOKENS = 3
 TOOL_TOKENS = 8
 """The overhead of a call, a result or a tool definition."""
 
-_UNREAD = {"role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "cache_control", "status"}
-_SEALED = {"signature", "encrypted_content", "encrypted_index"}
+_UNREAD = {
+    *("role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "status", *cache_markers.FIELDS),
+    "internal_chat_message_metadata_passthrough",
+}
+_SEALED = {"signature", "encrypted_content", "encrypted_index", "fingerprint"}
 _CALLS = ("function", "custom", "function_call", "custom_tool_call", "tool_use", "tool_result")
 _SEALED_CHARACTERS_PER_TOKEN = 4
 
@@ -36,6 +41,8 @@ class MessageFormat(ABC):
     opens_with_user: bool = False
     results_are_user_turns: bool = False
     """If not, a strict chat template refuses a user's message that follows a result."""
+    has_late_results: bool = False
+    """Whether a call can stay open, and get its result turns later."""
 
     @abstractmethod
     def read(self, message: Message, field: str = "message") -> ParsedMessage:
@@ -71,6 +78,18 @@ class MessageFormat(ABC):
     def media_tokens(self, block: Message) -> int | None:
         """What an image, a sound or a file costs. ``None`` for any other block."""
 
+    def check_input(self, message: Message, field: str) -> None:
+        """Refuses what only some servers take. A client's own transcript is not checked for this."""
+        return
+
+    def loaded_tools(self, message: Message) -> list[str]:
+        """The names of the deferred tools whose definitions the provider puts in at this message."""
+        return []
+
+    def split_opening(self, message: Message) -> tuple[Message, Message | None] | None:
+        """The part of a message that has to open a request, and the rest. ``None`` if it has no such part."""
+        return None
+
     def accepts_name(self, name: str) -> bool:
         """Whether a message may carry this speaker in its ``name`` field."""
         return False
@@ -104,7 +123,7 @@ class MessageFormat(ABC):
 
     def with_data(self, result: Message, data: Message) -> Message | None:
         """A result with our fenced text after it, for a request that has no user's turn to carry that."""
-        field = "content" if result.get("role") == "tool" else "output"
+        field = "content" if result.get("role") in ("tool", "function") else "output"
         if (
             not isinstance(result.get(field), str | list)
             or result.get("type", "function_call_output") not in _TEXT_RESULTS
@@ -141,6 +160,7 @@ class MessageFormat(ABC):
         self, head: list[Message], turns: list[Message], tools: Sequence[Message]
     ) -> tuple[list[Message], list[Message] | None]:
         """The request's ``messages`` and ``system``. It may keep and change its arguments."""
+        cache_markers.keep_newest(turns, cache_markers.MOST_IN_A_REQUEST - cache_markers.count([head, tools]))
         return head + turns, None
 
 
@@ -158,6 +178,7 @@ def is_blank(content: object) -> bool:
 
 def message_tokens(message: Message, message_format: MessageFormat, count: Callable[[str], int]) -> int:
     """Estimates what the provider charges for a message. Unknown fields are counted as text."""
+    loaded = message.get("type") == "tool_search_output"
 
     def cost(value: Any) -> int:
         if isinstance(value, str):
@@ -168,6 +189,8 @@ def message_tokens(message: Message, message_format: MessageFormat, count: Calla
             return value is not None
         if "type" in value and (media := message_format.media_tokens(value)) is not None:
             return media + 1
+        if value.get("type") in ("additional_tools", "namespace") and isinstance(value.get("tools"), list):
+            value = value | {"tools": [tool for tool in value["tools"] if loaded or not is_deferred(tool)]}
         read, sealed = 0, 0
         for key, item in value.items():
             if isinstance(item, str) and (key in _SEALED or (key == "data" and _is_redacted(value))):
@@ -180,6 +203,20 @@ def message_tokens(message: Message, message_format: MessageFormat, count: Calla
         return max(read, sealed) + (TOOL_TOKENS if value.get("type") in _CALLS else 0)
 
     return MESSAGE_TOKENS + cost(message)
+
+
+def definition_tokens(tool: Message, message_format: MessageFormat, count: Callable[[str], int]) -> int:
+    """What a tool's definition costs once it is loaded. A namespace's deferred tools are not counted."""
+    if "type" in tool and (media := message_format.media_tokens(tool)) is not None:
+        return media + TOOL_TOKENS  # A stored prompt's variable.
+    if isinstance(members := tool.get("tools"), list):
+        tool = tool | {"tools": [each for each in members if not is_deferred(each)]}
+    return count(json.dumps(tool, ensure_ascii=False)) + TOOL_TOKENS
+
+
+def is_deferred(tool: object) -> bool:
+    """Whether the tool stays out of the prompt until the model loads it."""
+    return isinstance(tool, dict) and tool.get("defer_loading") is True
 
 
 def _is_redacted(block: Message) -> bool:

@@ -9,6 +9,7 @@ import json
 import re
 from typing import Any
 
+from library_of_context.core.formats import cache_markers
 from library_of_context.core.values import Message, to_bytes
 
 MALFORMED = (AttributeError, KeyError, TypeError, RecursionError)
@@ -59,6 +60,8 @@ def identity(message: Message) -> str:
     for call in message.get("tool_calls") or ():
         made = call.get("function") or call["custom"]
         said += _call(call["id"], made["name"], made.get("arguments", made.get("input")))
+    if made := message.get("function_call"):  # It has no id, so its arguments identify it.
+        said += f"<function {made['name']} {_arguments(made.get('arguments'))}>"
     if sound := message.get("audio"):
         said += f"<audio {sound.get('id')}>"
     return said and f"assistant:{said}"
@@ -94,7 +97,7 @@ def _without_empty_fields(value: Any) -> Any:
         return {
             key: item if key == "input" else _without_empty_fields(item)
             for key, item in value.items()
-            if item not in _EMPTY and key != "cache_control"
+            if item not in _EMPTY and key not in cache_markers.FIELDS
         }
     return [_without_empty_fields(item) for item in value] if isinstance(value, list) else value
 
@@ -124,21 +127,25 @@ def _part(part: Message) -> str:
     if kind == "function_call":
         return _call(part["call_id"], part["name"], part["arguments"])
     if kind == "function_call_output":
-        return _result(part["call_id"], part["output"])
+        return _result(part.get("call_id"), part["output"])
     if kind in _THINKING:
         return ""
     return _encode(_without_nulls({key: value for key, value in part.items() if key not in _INCIDENTAL}))
 
 
 def _call(call_id: str, name: str, arguments: object) -> str:
+    return f"<call {call_id} {name} {_arguments(arguments)}>"
+
+
+def _arguments(arguments: object) -> str:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments or "{}")
         except (ValueError, RecursionError):
-            return f"<call {call_id} {name} {arguments!r}>"
+            return repr(arguments)
     spelt = _encode(arguments)
     # JavaScript writes 1.0 back as 1.
-    return f"<call {call_id} {name} {_WHOLE_FLOAT.sub('', spelt) if '.0' in spelt else spelt}>"
+    return _WHOLE_FLOAT.sub("", spelt) if ".0" in spelt else spelt
 
 
 def _result(call_id: object, content: object) -> str:
@@ -147,5 +154,7 @@ def _result(call_id: object, content: object) -> str:
 
 def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {k: _without_nulls(v) for k, v in value.items() if v is not None and k != "cache_control"}
+        return {
+            k: _without_nulls(v) for k, v in value.items() if v is not None and k not in cache_markers.FIELDS
+        }
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -15,9 +15,11 @@ PAGE_TOKENS = 3_000
 """A page's text and its picture."""
 FILE_ALLOWANCE = PAGE_TOKENS
 AUDIO_TOKENS_PER_SECOND = 10
+VIDEO_TOKENS_PER_SECOND = 300
 
 _IMAGE_HEADER_BYTES = 256 * 1024  # A JPEG's size can come after its thumbnail and colour profile.
 _THINNEST_AUDIO_BYTES_PER_SECOND = 4_000
+_THINNEST_VIDEO_BYTES_PER_SECOND = 32_000
 _THINNEST_PAGE_BYTES = 10_000
 _PDF_PAGE = re.compile(rb"/Type\s*/Page\b")
 
@@ -48,6 +50,11 @@ def audio_tokens(source: object) -> int:
     stated_rate = int.from_bytes(data[28:32], "little") if data[8:16] == b"WAVEfmt " else 0
     seconds = len(data) / (stated_rate or _THINNEST_AUDIO_BYTES_PER_SECOND)
     return math.ceil(seconds * AUDIO_TOKENS_PER_SECOND)
+
+
+def video_tokens(source: object) -> int:
+    seconds = math.ceil(len(_decode(source)) / _THINNEST_VIDEO_BYTES_PER_SECOND)
+    return seconds * VIDEO_TOKENS_PER_SECOND or FILE_ALLOWANCE
 
 
 def file_tokens(source: object) -> int:

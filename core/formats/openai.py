@@ -15,9 +15,12 @@ _ROLES: dict[str, Role] = {
     "user": "user",
     "assistant": "assistant",
     "tool": "tool",
+    "function": "tool",
 }
-_MEDIA = {"image_url": "image", "input_audio": "audio", "file": "file"}
+_MEDIA = {"image_url": "image", "input_audio": "audio", "file": "file", "video_url": "video"}
 _FOREIGN_BLOCKS = {"tool_use": "anthropic", "tool_result": "anthropic", "input_text": "responses"}
+_LEGACY_CALL = "function_call"
+"""A call of the older kind has no id. Its result names the function instead."""
 _ACCEPTED_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -30,7 +33,7 @@ class ChatCompletions(MessageFormat):
         if (role := _ROLES.get(reader.get(("role",), str))) is None:
             raise reader.refusal(("role",), f"use one of {', '.join(_ROLES)}")
         if role == "tool":
-            reader.result(reader.name(("tool_call_id",)))
+            reader.result(reader.name(("tool_call_id" if message["role"] == "tool" else "name",)))
         if message.get("content") is not None or role in ("system", "user"):
             _read_content(reader, "result" if role == "tool" else "words")
         if message.get("refusal"):
@@ -41,7 +44,19 @@ class ChatCompletions(MessageFormat):
             if role != "assistant":
                 raise reader.refusal(("tool_calls",), "only an assistant's message makes calls")
             _read_calls(reader)
+        if role == "assistant" and message.get(_LEGACY_CALL):
+            reader.get((_LEGACY_CALL,), dict)
+            name = reader.name((_LEGACY_CALL, "name"))
+            reader.call(name, name, (_LEGACY_CALL, "arguments"), call_type=_LEGACY_CALL)
         return reader.reading(role)
+
+    def check_input(self, message: Message, field: str) -> None:
+        if message["role"] == "tool" and isinstance(message.get("content"), list):
+            reader = Reader(message, field)
+            for path, block_type in reader.blocks(("content",)):
+                if block_type in _MEDIA:
+                    remedy = "a tool's content is text; send media as a user's message"
+                    raise reader.refusal((*path, "type"), remedy)
 
     def unwrap(self, reply: Message) -> list[Any] | None:
         match reply:
@@ -53,13 +68,13 @@ class ChatCompletions(MessageFormat):
         tidy = {key: value for key, value in message.items() if value or key != "tool_calls"}
         if tidy["role"] == "assistant":
             tidy = _unparsed(tidy)
-        if tidy["role"] == "tool":
+        if tidy["role"] in ("tool", "function"):
             return tidy | {"content": tidy.get("content") or ""}
         # The provider's copy of a spoken reply expires; its words do not.
         sound = tidy.pop("audio") if tidy.get("audio") else {}
         if not is_blank(tidy.get("content")):
             return tidy
-        if "tool_calls" in tidy:
+        if "tool_calls" in tidy or tidy.get(_LEGACY_CALL):
             return tidy | {"content": None} if tidy.get("content") == [] else tidy
         if tidy["role"] != "assistant":
             return tidy | {"content": EMPTY_MESSAGE}
@@ -80,6 +95,8 @@ class ChatCompletions(MessageFormat):
         return {"role": "assistant", "tool_calls": [call]}
 
     def answer(self, call: Call, text: str) -> Message:
+        if call.type == _LEGACY_CALL:
+            return {"role": "function", "name": call.id, "content": text}
         return {"role": "tool", "tool_call_id": call.id, "content": text}
 
     def tool(self, name: str, description: str, schema: Message) -> Message:
@@ -96,6 +113,8 @@ class ChatCompletions(MessageFormat):
                 return media.audio_tokens(sound.get("data"))
             case {"type": "file", "file": dict(file)}:
                 return media.file_tokens(file.get("file_data"))
+            case {"type": "video_url", "video_url": dict(video)}:
+                return media.video_tokens(video.get("url"))
         return None
 
 
@@ -126,10 +145,6 @@ def _read_content(reader: Reader, kind: SlotKind) -> None:
                 (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
             )
         elif block_type in _MEDIA:
-            if kind == "result":
-                raise reader.refusal(
-                    (*path, "type"), "a tool's content is text; send media as a user's message"
-                )
             reader.get((*path, block_type), dict)
             reader.medium(_MEDIA[block_type], path)
         elif reader.message["role"] != "assistant":

@@ -62,6 +62,16 @@ class ParsedMessage:
     """Whether the provider ran tools of its own for this reply, so that usage adds up several passes."""
     may_end_request: bool = False
     """Whether a request may end on it, although it is not input."""
+    must_be_last: bool = False
+    """Whether, when it is the newest message, the provider refuses anything after it."""
+    pending: tuple[str, ...] = ()
+    """The ids of the calls that stay open after it, so that a result may come turns later."""
+    starts: tuple[str, ...] = ()
+    """The ids of work that it starts at the provider, such as a program that calls the client's tools."""
+    continues: tuple[str, ...] = ()
+    """The ids of such work that it is a part of. It is refused without the message that started it."""
+    feeds_program: bool = False
+    """Whether its calls were made by such a program, which reads their results in place of the model."""
 
 
 def text_reading(role: Role, text: str) -> ParsedMessage:
@@ -86,6 +96,10 @@ class Reader:
         self._failures: list[str] = []
         self.setting: str | None = None
         self.one_turn = self.used_server_tools = self.may_end_request = False
+        self.must_be_last = self.feeds_program = False
+        self.pending: list[str] = []
+        self.starts: list[str] = []
+        self.continues: list[str] = []
 
     def peek(self, path: Path) -> Any:
         """The value at a path whose parent has been checked, or ``None``."""
@@ -125,16 +139,33 @@ class Reader:
             self._new_line()
             self._slot(kind, path, text)
 
-    def aside(self, text: str) -> None:
-        """Adds text that can be searched and read, but never replaced by an excerpt."""
-        self._new_line()
-        self._write(text)
+    def aside(self, *texts: object) -> None:
+        """Adds text that can be searched and read, but is never cut. Values that are not text are skipped."""
+        for text in texts:
+            if text and isinstance(text, str):
+                self._new_line()
+                self._write(text)
 
     def call(self, call_id: str, name: str, path: Path, *, call_type: str) -> None:
         """Adds a call, whose text is ``name(key=value, …)``."""
         given = self.peek(path)
         arguments = _decoded(given) if isinstance(given, str) and "custom" not in call_type else given
         self._calls.append(Call(call_id, name, arguments, call_type))
+        self._write_call(name, arguments, given)
+
+    def server_call(self, name: object, given: object) -> None:
+        """Adds the text of a call that the provider runs itself, and that needs no result from the client."""
+        self.used_server_tools = True
+        self._write_call(str(name), _decoded(given) if isinstance(given, str) else given, given)
+
+    def caller(self, caller: object) -> None:
+        """Notes the provider's program that made a call, if one did."""
+        match caller:
+            case {"tool_id": str(program)} | {"caller_id": str(program)}:
+                self.continues.append(program)
+                self.feeds_program = True
+
+    def _write_call(self, name: str, arguments: object, given: object) -> None:
         self.aside(f"{name}(")
         if isinstance(arguments, dict):
             for n, (key, value) in enumerate(arguments.items()):
@@ -165,6 +196,11 @@ class Reader:
             self.one_turn,
             self.used_server_tools,
             self.may_end_request,
+            self.must_be_last,
+            tuple(self.pending),
+            tuple(self.starts),
+            tuple(self.continues),
+            self.feeds_program,
         )
 
     def _slot(self, kind: SlotKind, path: Path, text: str) -> None:

@@ -6,7 +6,7 @@ from library_of_context.core.formats import media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank, spoken
 from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.records import Role
-from library_of_context.core.values import Message, Path, compact_json, digest
+from library_of_context.core.values import Message, Path, compact_json, digest, strings
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -30,6 +30,7 @@ _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 class Responses(MessageFormat):
     name = "responses"
     reply_spans_messages = True
+    has_late_results = True
 
     def read(self, message: Message, field: str = "message") -> ParsedMessage:
         reader = Reader(message, field)
@@ -45,15 +46,22 @@ class Responses(MessageFormat):
             reader.setting = _setting(message, item_type)
             return reader.reading("system")
         if item_type in _INPUTS:
-            reader.one_turn = item_type == "compaction_trigger"
+            reader.one_turn = reader.must_be_last = item_type == "compaction_trigger"
             if isinstance(message.get("content"), str | list):
                 _read_content(reader, ("content",), "words")
             return reader.reading("user")
         if item_type in _ARGUMENTS:
             reader.get(arguments := (_ARGUMENTS[item_type],), str)
-            reader.call(reader.name(("call_id",)), reader.name(("name",)), arguments, call_type=item_type)
+            call_id = reader.name(("call_id",))
+            reader.call(call_id, reader.name(("name",)), arguments, call_type=item_type)
+            reader.caller(message.get("caller"))
+            if message.get("async") is True:
+                reader.pending.append(call_id)
+                reader.may_end_request = True
         elif item_type.removesuffix("_output") in _ARGUMENTS:
-            reader.result(reader.name(("call_id",)))
+            # A host may report under a tool's name without a call.
+            if message.get("call_id") is not None or not message.get("name"):
+                reader.result(reader.name(("call_id",)))
             _read_content(reader, ("output",), "result")
             return reader.reading("tool")
         else:
@@ -104,6 +112,8 @@ class Responses(MessageFormat):
                 return media.openai_image_tokens(block.get("result"), None)
             case {"type": "input_audio", "input_audio": dict(sound)}:
                 return media.audio_tokens(sound.get("data"))
+            case {"type": "input_audio"}:
+                return media.audio_tokens(block.get("audio_url"))
             case {"type": "input_file"}:
                 return media.file_tokens(block.get("file_data"))
         return None
@@ -144,21 +154,58 @@ def _read_other_item(reader: Reader, item_type: str) -> ParsedMessage:
         reader.setting = f"tools {digest(item.get('tools')).hex()}"
         if item.get("call_id") is None:  # The provider searched, as a part of its reply.
             return reader.reading("assistant")
-    if item_type.endswith(("_output", "_response")):
-        if isinstance(
-            call_id := item.get("call_id") or item.get("approval_request_id") or item.get("id"), str
-        ):
-            reader.result(call_id, failed=item.get("status") == "failed")
-        if isinstance(output := item.get("output"), str):
-            reader.words(("output",), "result")
-        elif isinstance(output, list):
-            reader.aside(compact_json(output))
+    if item_type.endswith(("_output", "_response")) and item_type != "program_output":
+        _read_output(reader)
         return reader.reading("tool")
     call_id = item.get("id") if item_type.endswith("_request") else item.get("call_id")
-    if isinstance(call_id, str):
+    if isinstance(call_id, str) and not item_type.startswith("program"):
         arguments = next((key for key in ("action", "operation", "arguments") if key in item), "action")
         reader.call(call_id, item_type.removesuffix("_call"), (arguments,), call_type=item_type)
+        reader.caller(item.get("caller"))
+        reader.starts += [call_id] * (item_type == "mcp_approval_request")
     elif item_type != "reasoning":
-        reader.used_server_tools = item_type.endswith("_call")
-        reader.may_end_request = True
+        _read_providers_work(reader, item_type)
     return reader.reading("assistant")
+
+
+def _read_output(reader: Reader) -> None:
+    item, output = reader.message, reader.message.get("output")
+    parts = output if isinstance(output, list) else []
+    commands = {n: part for n, part in enumerate(parts) if isinstance(part, dict) and "stdout" in part}
+    if isinstance(call_id := item.get("call_id") or item.get("approval_request_id") or item.get("id"), str):
+        reader.result(call_id, failed=item.get("status") == "failed" or any(map(_failed, commands.values())))
+    if isinstance(output, str):
+        reader.words(("output",), "result")
+    for n, command in commands.items():
+        for stream in ("stdout", "stderr"):
+            if isinstance(command.get(stream), str):
+                reader.words(("output", n, stream), "result")
+    if parts and not commands:
+        reader.aside(compact_json(output))
+
+
+def _failed(command: Message) -> bool:
+    outcome = command.get("outcome")
+    return isinstance(outcome, dict) and (outcome.get("type") == "timeout" or bool(outcome.get("exit_code")))
+
+
+def _read_providers_work(reader: Reader, item_type: str) -> None:
+    """A tool or a program that the provider ran as a part of its reply."""
+    reader.used_server_tools = item_type.endswith("_call")
+    reader.may_end_request = True
+    match reader.message:
+        case {"type": "program", "call_id": str(program)} as item:
+            reader.starts.append(program)
+            reader.server_call("program", item.get("code"))
+        case {"type": "program_output", "call_id": str(program)} as item:
+            reader.continues.append(program)
+            reader.aside(item.get("result"))
+        case {"type": "mcp_call"} as item:
+            reader.server_call(item.get("name"), item.get("arguments"))
+            reader.aside(item.get("output"), *strings(item.get("error")))
+            if isinstance(approval := item.get("approval_request_id"), str):
+                reader.continues.append(approval)
+        case {"type": "code_interpreter_call"} as item:
+            reader.server_call("code_interpreter", item.get("code"))
+            if isinstance(outputs := item.get("outputs"), list):
+                reader.aside(*(each.get("logs") for each in outputs if isinstance(each, dict)))
