@@ -1,4 +1,4 @@
-"""The three governed routes: where each keeps its transcript, and how a governed one is put back."""
+"""The governed routes: where each keeps its transcript, and how a governed one is put back."""
 
 import re
 from abc import ABC, abstractmethod
@@ -7,10 +7,12 @@ from http import HTTPStatus
 from typing import Any, ClassVar
 
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.formats import cache_markers
 from library_of_context.core.records import FormatName
 from library_of_context.core.request import Request
 from library_of_context.core.validation import shown
 from library_of_context.core.values import Message
+from library_of_context.governor.desk.lay import GO_ON
 from library_of_context.interfaces.proxy.streams import ChatStream, MessagesStream, ResponsesStream, Stream
 
 
@@ -21,7 +23,7 @@ class Contents:
     messages: list[Message]
     system_prompt: object
     definitions: list[Any]
-    """Tools, and any schema for the reply. They are counted, and passed on as they came."""
+    """Tools, a schema for the reply and a stored prompt's variables. They are counted, and not changed."""
 
 
 class Api(ABC):
@@ -46,9 +48,12 @@ class Chat(Api):
     stream = ChatStream
 
     def read(self, body: Message) -> Contents:
-        return Contents(_list(body, "messages"), "", _definitions(body, body.get("response_format")))
+        functions = [] if body.get("functions") is None else _list(body, "functions")
+        definitions = [*_definitions(body, body.get("response_format")), *functions]
+        return Contents(_list(body, "messages"), "", definitions)
 
     def write(self, body: Message, request: Request) -> Message:
+        cache_markers.keep_newest(request.messages, cache_markers.count(body["messages"]))
         return body | {"messages": request.messages}
 
     def reply(self, body: Message, response: Message) -> Message | None:
@@ -77,11 +82,15 @@ class Responses(Api):
                 )
         instructions = body.get("instructions")
         head = [{"role": "system", "content": instructions}] if instructions else ""
-        return Contents(items, head, _definitions(body, _format_in(body.get("text"))))
+        definitions = _definitions(body, _format_in(body.get("text")))
+        return Contents(items, head, [*definitions, *_variables(body.get("prompt"))])
 
     def write(self, body: Message, request: Request) -> Message:
-        # The instructions were counted as the first message, and go on in their own field.
-        return body | {"input": request.messages[bool(body.get("instructions")) :]}
+        cache_markers.keep_newest(request.messages, cache_markers.count(body["input"]))
+        if not body.get("instructions"):
+            return body | {"input": request.messages}
+        # The instructions were counted as the first message, which may have gained protected text.
+        return body | {"instructions": request.messages[0]["content"], "input": request.messages[1:]}
 
     def reply(self, body: Message, response: Message) -> Message | None:
         output = response.get("output")
@@ -89,7 +98,18 @@ class Responses(Api):
             return None
         if body.get("store") is False:
             output = [item for item in output if not _is_unsealed_reasoning(item)]
-        return {"output": output, "usage": response.get("usage")}
+        return {"output": output, "usage": response.get("usage"), "model": response.get("model")}
+
+
+class Compaction(Responses):
+    """The provider answers with a shorter history, which the client then sends as its transcript."""
+
+    def write(self, body: Message, request: Request) -> Message:
+        governed = super().write(body, request)
+        return governed | {"input": _without_go_on(governed["input"], body["input"])}
+
+    def reply(self, body: Message, response: Message) -> Message | None:
+        return None
 
 
 class Messages(Api):
@@ -103,7 +123,9 @@ class Messages(Api):
                 "Leave out thread, and send the whole transcript in messages."
             )
         match messages := _list(body, "messages"):
-            case [*_, {"role": "assistant", "content": str() | [*_, {"type": "text"}]}]:
+            case [*_, {"role": "assistant", "content": str() | [*_, {"type": "text"}]}] if not _compacts(
+                body
+            ):
                 raise InvalidInput(
                     "The last message is the start of the assistant's reply, and a governed request ends on "
                     "the user's turn. Ask for that opening in the user's message."
@@ -115,30 +137,36 @@ class Messages(Api):
         """Our cache markers replace the client's, and keep the lifetime that the client chose."""
         governed = {key: value for key, value in body.items() if key not in ("system", "cache_control")}
         messages, system = request.messages, request.system
-        if marker := body.get("cache_control") or _marker(
-            [m["content"] for m in body["messages"][-2:] if "content" in m]
-        ):
+        if _compacts(body):
+            messages = _without_go_on(messages, body["messages"])
+            if moved := _marker(request.messages[len(messages) :]):
+                messages[-1]["content"][-1]["cache_control"] = moved
+        if marker := body.get("cache_control") or _marker(body["messages"][-2:]):
             messages = [
                 message | {"content": _remarked(message["content"], marker)}
                 if isinstance(message.get("content"), list)
                 else message
                 for message in messages
             ]
-            if system and not _marker([body.get("system")]):
+            if system and not _marker(body.get("system")):
                 system = _remarked(system, marker)
         if system and (given := body.get("system")) and _without_checksum(given) is not given:
             system = [system[0] | {"text": given[0]["text"]}, *system[1:]]
         return governed | {"messages": messages} | ({"system": system} if system else {})
 
     def reply(self, body: Message, response: Message) -> Message | None:
-        return response if response.get("type") == "message" else None
+        return response if response.get("type") == "message" and not _compacts(body) else None
 
 
 _ROUTES: dict[tuple[str, ...], Api] = {
     ("chat", "completions"): Chat(),
     ("responses",): Responses(),
+    ("responses", "compact"): Compaction(),
     ("messages",): Messages(),
 }
+_INPUT_FIELDS = ("messages", "system", "contents", "systemInstruction", "tools", "prompt", "requests")
+"""Where other APIs keep what a model reads: Bedrock's, Ollama's, Gemini's, text completions and batches."""
+_ONLY_COUNTS = re.compile(r"(?:count[_-]?tokens|input_tokens|tokenize|token_counter)\b", re.IGNORECASE)
 _ERROR_TYPES = {
     HTTPStatus.UNAUTHORIZED: "authentication_error",
     HTTPStatus.FORBIDDEN: "permission_error",
@@ -147,8 +175,16 @@ _ERROR_TYPES = {
 
 
 def api_at(path: str) -> Api | None:
-    """The API of a path, in any spelling that a server might accept, so that no request goes ungoverned."""
-    return _ROUTES.get(tuple(part for part in path.lower().split("/") if part not in ("", "v1")))
+    """The API that a path's ending names. Gateways put their own prefixes before it."""
+    parts = tuple(part for part in path.lower().split("/") if part not in ("", "v1"))
+    if parts[-3::2] == ("threads", "messages"):  # This stores a message, and calls no model.
+        return None
+    return _ROUTES.get(parts[-2:]) or _ROUTES.get(parts[-1:])
+
+
+def other_model_input(path: str, body: Message) -> list[object]:
+    """What a model would read of a request that no governed API takes. Empty if it calls no model."""
+    return [] if _ONLY_COUNTS.search(path) else [body[field] for field in _INPUT_FIELDS if field in body]
 
 
 def error_body(status: HTTPStatus, problem: str) -> Message:
@@ -168,6 +204,27 @@ def _definitions(body: Message, reply_format: object) -> list[Any]:
     tools = [] if body.get("tools") is None else _list(body, "tools")
     has_schema = isinstance(reply_format, dict) and reply_format.get("type") == "json_schema"
     return [*tools, reply_format] if has_schema else tools
+
+
+def _variables(prompt: object) -> list[Message]:
+    match prompt:
+        case {"variables": dict(variables)}:
+            return [value if isinstance(value, dict) else {"value": value} for value in variables.values()]
+    return []
+
+
+def _compacts(body: Message) -> bool:
+    return body.get("compaction") is not None
+
+
+def _without_go_on(messages: list[Message], given: object) -> list[Message]:
+    """A request for a summary may end on a reply, so it needs no last word of ours."""
+    match given, messages:
+        case [*_, {"role": "user"}], _:
+            return messages
+        case list(), [_, *_, {"role": "user", "content": GO_ON.text | [{"text": GO_ON.text}]}]:
+            return messages[:-1]
+    return messages
 
 
 def _format_in(options: object) -> object:
@@ -195,9 +252,9 @@ def _is_unsealed_reasoning(item: object) -> bool:
     return isinstance(item, dict) and item.get("type") == "reasoning" and not item.get("encrypted_content")
 
 
-def _marker(contents: list[Any]) -> object:
-    blocks = [block for content in contents if isinstance(content, list) for block in content]
-    return next((block["cache_control"] for block in reversed(blocks) if block.get("cache_control")), None)
+def _marker(value: object) -> object:
+    """The last cache marker in it."""
+    return next((block.get("cache_control") for block in reversed([*cache_markers.marked(value)])), None)
 
 
 def _remarked(blocks: list[Message], marker: object) -> list[Message]:

@@ -3,8 +3,10 @@
 import asyncio
 import hmac
 import logging
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from http import HTTPStatus
+from typing import TypeVar
 from urllib.parse import unquote
 
 import httpx2
@@ -23,6 +25,8 @@ from library_of_context.interfaces.proxy.exchange import Governed, Governor
 from library_of_context.interfaces.proxy.upstream import RawHeaders, Upstream, end_to_end
 
 _ABOUT_THE_BYTES = (b"content-encoding", b"content-length", b"content-digest", b"content-md5")
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -66,18 +70,15 @@ class Proxy:
     async def _serve(self, request: Request, path: bytes, data: bytearray, send: Send) -> None:
         query, headers = request.scope["query_string"], request.headers.raw
         target = path + b"?" + query if query else path
+        if "websocket" in request.headers.get("upgrade", "").lower():
+            # At this status Codex turns to HTTP at once. After any other, it tries five times.
+            raise _Refusal(HTTPStatus.UPGRADE_REQUIRED, "A WebSocket cannot be governed. Use HTTP.")
         if request.method != "POST" or not (api := api_at(unquote(path))):
+            await _governing(self._governor.check_other, unquote(path), request.headers, data)
             async with aclosing(await self._ask(request.method, target, headers, bytes(data))) as response:
                 await _relay(response, [], send)
                 return
-        try:
-            governed = await asyncio.to_thread(self._governor.govern, api, request.headers, data)
-        except BodyTooLarge as error:
-            raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from error
-        except (InvalidInput, BudgetTooSmall) as error:
-            raise _Refusal(HTTPStatus.BAD_REQUEST, str(error)) from error
-        except LibraryError as error:
-            raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
+        governed = await _governing(self._governor.govern, api, request.headers, data)
         headers = end_to_end(headers, (*_ABOUT_THE_BYTES, b"accept-encoding"))
         headers.append((b"accept-encoding", b"identity"))
         async with aclosing(await self._ask("POST", target, headers, governed.data)) as response:
@@ -88,6 +89,18 @@ class Proxy:
             return await self._upstream.send(method, target, headers, data)
         except httpx2.HTTPError as error:
             raise _bad_gateway("The upstream did not answer", error) from None
+
+
+async def _governing(work: Callable[..., T], *arguments: object) -> T:
+    """Runs blocking work in a thread, and turns its errors into refusals."""
+    try:
+        return await asyncio.to_thread(work, *arguments)
+    except BodyTooLarge as error:
+        raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from error
+    except (InvalidInput, BudgetTooSmall) as error:
+        raise _Refusal(HTTPStatus.BAD_REQUEST, str(error)) from error
+    except LibraryError as error:
+        raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
 
 
 async def _body(request: Request) -> bytearray:

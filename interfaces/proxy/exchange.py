@@ -2,25 +2,25 @@
 
 import json
 import logging
-import zlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from library_of_context.core import limits
 from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.inputs import check_message_count
-from library_of_context.core.json_text import BodyTooLarge, parse_object
+from library_of_context.core.json_text import parse_object
 from library_of_context.core.validation import shown
-from library_of_context.core.values import Message
+from library_of_context.core.values import Message, compact_json
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.transcript_sync import Exchange, sync
-from library_of_context.interfaces.proxy.apis import Api
+from library_of_context.interfaces.proxy.apis import Api, other_model_input
+from library_of_context.interfaces.proxy.compression import decompressed
+from library_of_context.text.tokens import count_up_to
 
 THREAD_HEADER = "x-library-thread"
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class Governor:
     shared: bool
 
     def govern(self, api: Api, headers: Mapping[str, str], data: bytearray) -> Governed:
-        body = parse_object(_decompressed(data, headers.get("content-encoding", "identity")))
+        body = parse_object(decompressed(data, headers.get("content-encoding", "identity")))
         contents = api.read(body)
         check_message_count(contents.messages, "The transcript")
         exchange = sync(
@@ -79,6 +79,24 @@ class Governor:
         governed = json.dumps(api.write(body, exchange.request), separators=(",", ":"))
         return Governed(governed.encode(), api, body, exchange)
 
+    def check_other(self, path: str, headers: Mapping[str, str], data: bytearray) -> None:
+        """A model call in a format that we do not know cannot be fitted, so it must fit as it is."""
+        plain = decompressed(data, headers.get("content-encoding", "identity"))
+        budget = self.settings.budget_tokens
+        if len(plain) <= budget or not re.match(rb"(?:\xef\xbb\xbf)?\s*\{\s*\"", plain):
+            return
+        try:
+            body = parse_object(plain)
+        except InvalidInput:
+            return  # Not one JSON object, so it may be a file that is being uploaded.
+        text = compact_json(other_model_input(path, body))
+        if count_up_to(self.settings.counter.count, text, budget) > budget:
+            raise InvalidInput(
+                f"The request to {shown(path)} is over the budget of {budget:,} tokens, and the proxy cannot "
+                "shorten its format. Use Chat Completions, Responses or Anthropic Messages, or send it "
+                "straight to the provider."
+            )
+
 
 def _thread_name(headers: Mapping[str, str]) -> str | None:
     if name := headers.get(THREAD_HEADER):
@@ -89,21 +107,3 @@ def _thread_name(headers: Mapping[str, str]) -> str | None:
     if "session-id" in headers and (thread := headers.get("thread-id")):
         return f"codex-proxy:{thread}"  # Its subagents share the session, but not the thread.
     return None
-
-
-def _decompressed(data: bytearray, encoding: str) -> bytes | bytearray:
-    if encoding.lower() == "identity":
-        return data
-    if encoding.lower() not in ("gzip", "deflate"):
-        raise InvalidInput(f"Content-Encoding is {shown(encoding)}; use gzip, deflate or none.")
-    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
-    try:
-        plain = inflater.decompress(data, limits.BODY_BYTES + 1)
-    except zlib.error as error:
-        raise InvalidInput(f"The body is not valid {encoding}; check Content-Encoding.") from error
-    if len(plain) > limits.BODY_BYTES:
-        del plain  # The error's traceback would keep it until the next collection.
-        raise BodyTooLarge
-    if not inflater.eof:
-        raise InvalidInput(f"The body's {encoding} is cut short. Send it again.")
-    return plain

@@ -3,12 +3,12 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from typing import Any
 
 from library_of_context.core.values import Message
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
+_REPEATED = ("role", "id", "type", "name", "format", "channel")
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
@@ -70,8 +70,9 @@ class ChatStream(Stream):
     def __init__(self) -> None:
         super().__init__()
         self._message: Message = {"role": "assistant", "content": None}
-        self._calls: defaultdict[object, Message] = defaultdict(lambda: {"type": "function"})
-        self._usage: object = None
+        self._calls: list[Message] = []
+        self._numbered: dict[object, Message] = {}
+        self._about: Message = {"usage": None}
         self._finished = False
 
     def close(self) -> None:
@@ -79,17 +80,39 @@ class ChatStream(Stream):
         self.ended |= self._finished  # Some servers send no [DONE].
 
     def _take(self, event: Message) -> None:
-        self._usage = event.get("usage") or self._usage
+        self._about |= {key: event[key] for key in ("usage", "model") if event.get(key)}
         for choice in event.get("choices") or ():
             self._finished |= bool(choice.get("finish_reason"))
             delta = dict(choice.get("delta") or {})
-            for call in delta.pop("tool_calls", None) or ():
-                _extend(self._calls[call.pop("index", call.get("id"))], call)
+            for piece in delta.pop("tool_calls", None) or ():
+                self._take_call(piece)
+            said, more = self._message["content"], delta.get("content")
+            if isinstance(said, list) or isinstance(more, list):  # Mistral sends blocks, and then text.
+                self._message["content"], delta["content"] = _blocks(said), _blocks(more)
             _extend(self._message, delta)
 
+    def _take_call(self, piece: Message) -> None:
+        """Servers number calls from 0, from 1, all alike or not at all, and may repeat or change ids."""
+        index, call_id = piece.pop("index", None), piece.pop("id", None)
+        is_named = bool((piece.get("function") or piece.get("custom") or {}).get("name"))
+        call = self._numbered.get(index)
+        if call_id and (call is None or call_id != call.get("id")):
+            same = next((each for each in self._calls if each.get("id") == call_id), None)
+            # Two calls can have one id, and then their numbers tell them apart.
+            if same and (call or index is None or not is_named):
+                call = same
+            elif is_named and call and call.get("id"):
+                call = None
+        if call is None:
+            self._calls.append(call := {"type": "function"})
+        if call_id:
+            call.setdefault("id", call_id)
+        self._numbered[index] = self._numbered[None] = call
+        _extend(call, piece)
+
     def _response(self) -> Message | None:
-        message = self._message | ({"tool_calls": list(self._calls.values())} if self._calls else {})
-        return {"choices": [{"message": message}], "usage": self._usage} if self._finished else None
+        message = self._message | ({"tool_calls": self._calls} if self._calls else {})
+        return {"choices": [{"message": message}], **self._about} if self._finished else None
 
 
 class ResponsesStream(Stream):
@@ -144,13 +167,17 @@ class MessagesStream(Stream):
         return self._message | {"type": "message", "role": "assistant", "content": content}
 
 
+def _blocks(content: Any) -> list[Message]:
+    return [{"type": "text", "text": content}] if content and isinstance(content, str) else content or []
+
+
 def _extend(whole: Message, delta: dict[str, Any]) -> None:
     """Merge a delta. Text and lists are appended. Names are replaced, since some servers repeat them."""
     for key, piece in delta.items():
         if isinstance(piece, dict):
             whole[key] = whole.get(key) or {}
             _extend(whole[key], piece)
-        elif key not in ("role", "id", "type", "name") and isinstance(piece, str | list) and whole.get(key):
+        elif key not in _REPEATED and isinstance(piece, str | list) and whole.get(key):
             whole[key] += piece
         elif piece is not None and (piece or not whole.get(key)):
             whole[key] = piece
