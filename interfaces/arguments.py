@@ -56,7 +56,8 @@ def check_note_labels(given: object, details: dict[str, Any]) -> tuple[str, ...]
     return check_labels(sorted(own.union(labels)))
 
 
-def check_correction(note: Note, supersedes: object, amends: object, why: object) -> tuple[str, Mark] | None:
+def check_corrected(supersedes: object, amends: object, why: object) -> str | None:
+    """The id of the note that a new one corrects, if any."""
     if supersedes is None and amends is None:
         if why is not None:
             raise InvalidInput("why is the reason for a correction. Pass supersedes or amends with it.")
@@ -65,8 +66,11 @@ def check_correction(note: Note, supersedes: object, amends: object, why: object
         raise InvalidInput("Both supersedes and amends are given. Pass one, and mark the other note after.")
     if why is None:
         raise InvalidInput("A correction needs its reason. Pass why.")
-    earlier = check_name(supersedes, "supersedes") if amends is None else check_name(amends, "amends")
-    return earlier, Mark(
+    return check_name(supersedes, "supersedes") if amends is None else check_name(amends, "amends")
+
+
+def correction_mark(note: Note, amends: object, why: object) -> Mark:
+    return Mark(
         name="superseded" if amends is None else "amended",
         at=note.at,
         why=check_short(why, "why"),

@@ -71,7 +71,7 @@ from library_of_context.interfaces import transfer
 from library_of_context.interfaces.arguments import (
     check_author,
     check_budget,
-    check_correction,
+    check_corrected,
     check_kinds,
     check_micros,
     check_note_labels,
@@ -79,6 +79,7 @@ from library_of_context.interfaces.arguments import (
     check_page,
     check_selector,
     check_thread,
+    correction_mark,
     refuse_secrets,
 )
 from library_of_context.interfaces.context import ContextGovernor
@@ -352,7 +353,7 @@ class LibraryOfContext:
         self,
         text: str,
         *,
-        shelf: Shelf = "shared",
+        shelf: Shelf | None = None,
         source: str,
         basis: Basis,
         author: str | None = None,
@@ -369,16 +370,20 @@ class LibraryOfContext:
     ) -> Note:
         """Write a short note. ``source`` is who knows it, and ``author`` who enters it.
 
-        ``supersedes`` or ``amends`` marks an earlier note in the same step, for the reason ``why``. The
+        ``supersedes`` or ``amends`` marks an earlier note in the same step, for the reason ``why``. Its
+        shelf, category and labels are then the defaults; otherwise the shelf is ``shared``. The
         result's ``similar`` names near-duplicates. ``force`` stores what looks like a key, and
         ``thread_id`` lets ``cites`` name a private thread's events. Only the owner may pass
         ``library_wide``.
         """
-        shelf = check_choice(shelf, "shelf", SHELVES)
+        earlier = check_corrected(supersedes, amends, why)
+        place = writer.place_of(self.engine.store, self.namespace, earlier)
+        shelf = place.shelf if shelf is None else check_choice(shelf, "shelf", SHELVES)
         if category is None:
-            category = "instruction" if shelf == "operator" else "finding"
+            category = place.category_on(shelf)
         is_owner = self.access is Access.OWNER
-        if check_flag(library_wide, "library_wide") or self.namespace == LIBRARY_WIDE:
+        library_wide = check_flag(library_wide, "library_wide") or (place.library_wide and is_owner)
+        if library_wide or self.namespace == LIBRARY_WIDE:
             self.access.require(Access.ADMINISTER, "library_wide")
             if shelf != "operator":
                 raise InvalidInput(
@@ -397,10 +402,10 @@ class LibraryOfContext:
             text=check_short(text, "text"),
             at=datetime.now(UTC),
             author=check_author(author),
-            labels=check_note_labels(labels, details),
+            labels=check_note_labels(check_labels(labels) or place.labels, details),
             details=details | {"checks": [asdict(check) for check in attached.checks]},
         )
-        corrects = check_correction(note, supersedes, amends, why)
+        corrects = (earlier, correction_mark(note, amends, why)) if earlier else None
         if not check_flag(force, "force"):
             tested = [part for check in note.checks for part in (check.target, check.expected)]
             refuse_secrets("The note", [text, source, author, why, *note.labels, *tested])

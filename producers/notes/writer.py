@@ -10,7 +10,8 @@ from library_of_context.core import limits
 from library_of_context.core.briefs import HANDOFF_PARTS
 from library_of_context.core.errors import Conflict, InvalidInput, NotFound
 from library_of_context.core.ids import new_id
-from library_of_context.core.notes import Mark, Note, standing_of
+from library_of_context.core.note_types import Category, Shelf
+from library_of_context.core.notes import Mark, Note, given_labels, standing_of
 from library_of_context.core.records import Record
 from library_of_context.core.validation import shown
 from library_of_context.producers import sharing
@@ -95,6 +96,31 @@ def required(db: Connection, namespace: str, note_id: str) -> Note:
             "`libctx notes` lists those that hold."
         )
     return found
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a note is filed. The default is for a note that corrects none."""
+
+    shelf: Shelf = "shared"
+    category: Category = "finding"
+    labels: Sequence[str] = ()
+    library_wide: bool = False
+
+    def category_on(self, shelf: Shelf) -> Category:
+        """A note becomes an instruction when it moves to the operator shelf, and a finding when it leaves."""
+        if (shelf == "operator") == (self.shelf == "operator"):
+            return self.category
+        return "instruction" if shelf == "operator" else "finding"
+
+
+def place_of(store: Store, namespace: str, corrected_id: str | None) -> Place:
+    """The place of the note that is being corrected, which its correction takes by default."""
+    if corrected_id is None:
+        return Place()
+    with store.reading() as db:
+        note, home = required(db, namespace, corrected_id), notes.home(db, corrected_id)
+    return Place(note.shelf, note.category, given_labels(note), home == namespaces.LIBRARY_WIDE)
 
 
 def retire(db: Connection, note_id: str, successor: str | None) -> None:

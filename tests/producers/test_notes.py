@@ -123,9 +123,11 @@ def test_cycles_and_second_marks_are_refused(library):
 def test_only_the_owner_writes_and_marks_what_is_library_wide(tmp_path):
     database = tmp_path / "library.sqlite"
     with LibraryOfContext(database) as owner:
-        rule = owner.note("Be brief.", shelf="operator", library_wide=True, **KNOWN)
+        first = owner.note("Be long.", shelf="operator", library_wide=True, **KNOWN)
+        local = owner.note("Write as you like.", shelf="operator", **KNOWN)
         with pytest.raises(InvalidInput, match="library-wide too"):
-            owner.note("Be long.", shelf="operator", supersedes=rule.id, why="Mine.", **KNOWN)
+            owner.mark(first.id, "superseded", successor=local.id, why="Mine.")
+        rule = owner.note("Be brief.", supersedes=first.id, why="Shorter is better.", **KNOWN)
     with (
         serving(database, "--socket", tmp_path / "s") as governor,
         connect(governor.socket, namespace="b") as b,
@@ -135,6 +137,23 @@ def test_only_the_owner_writes_and_marks_what_is_library_wide(tmp_path):
         with pytest.raises(InvalidInput, match="owner"):
             b.mark(rule.id, "resolved", why="No.")
         assert b.notes() == [rule]
+
+
+@pytest.mark.parametrize(
+    ("given", "filed"),
+    [
+        ({}, {"shelf:operator", "category:instruction", "topic:deploys"}),
+        ({"shelf": "shared"}, {"shelf:shared", "category:finding", "topic:deploys"}),
+        ({"category": "open", "labels": ["day:six"]}, {"shelf:operator", "category:open", "day:six"}),
+    ],
+)
+def test_a_correction_is_filed_with_its_note_unless_told_otherwise(library, given, filed):
+    old = library.note("Never deploy on a Friday.", shelf="operator", labels=["topic:deploys"], **KNOWN)
+
+    new = library.note("Nor on a Saturday.", amends=old.id, why="Weekends.", **given, **KNOWN)
+
+    assert set(new.labels) == {*filed, "basis:verified"}
+    assert ("from the owner" in library.brief()) == (not given)
 
 
 def test_a_private_event_is_cited_only_from_its_thread(library):

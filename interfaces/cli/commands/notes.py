@@ -19,9 +19,11 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("text", metavar="TEXT")
     parser.add_argument("--source", metavar="WHO", required=True, help="who knows it")
     parser.add_argument("--basis", choices=BASES, required=True, help="how it is known")
-    parser.add_argument("--shelf", choices=SHELVES, default="shared", help="(default: %(default)s)")
+    parser.add_argument("--shelf", choices=SHELVES, help="(default: shared, or that of the corrected note)")
     parser.add_argument(
-        "--category", choices=CATEGORIES, help="(default: instruction on the operator shelf, else finding)"
+        "--category",
+        choices=CATEGORIES,
+        help="(default: the corrected note's; instruction on the operator shelf, else finding)",
     )
     parser.add_argument("--library-wide", action="store_true", help="an operator note for every namespace")
     _repeatable(parser, "--label", "KEY:VALUE", "label the note")
