@@ -35,6 +35,8 @@ class Record:
     """What only this kind of record has."""
     truncated: bool = False
     """Whether this is a preview or a range, with less than the record holds."""
+    warning: str | None = None
+    """Why it may no longer hold, as when a note's check has failed. Show it with the text."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,8 @@ class Hit:
     heading: str | None = None
     table_header: str | None = None
     """The header row, for a part that begins inside a table."""
+    warning: str | None = None
+    """Why it may no longer hold, as when a note's check has failed. Show it with the text."""
 
 
 @dataclass(frozen=True, kw_only=True)

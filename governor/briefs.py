@@ -16,6 +16,7 @@ from library_of_context.core.briefs import HANDOFF_PARTS, Item, Line, Section, f
 from library_of_context.core.note_types import BASES, Category, CheckKind
 from library_of_context.core.notes import NOTE_CHARACTERS, Check, CheckResult
 from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
+from library_of_context.core.staleness import CHECK_FAILED, with_warning
 from library_of_context.core.times import from_micros
 from library_of_context.core.truncation import clipped
 from library_of_context.core.validation import check_count, check_name
@@ -52,10 +53,12 @@ def note_line(row: Row, reader_namespace: str) -> Item:
         label += ", library-wide"
     elif row.namespace != reader_namespace:
         label += f", team {_quoted(row.namespace.removeprefix(TEAM_PREFIX))}"
-    return Item(row.id, label, flat(row.text))
+    return Item(row.id, with_warning(label, CHECK_FAILED if row.check_failed else None), flat(row.text))
 
 
 def check_line(row: Row, result: CheckResult, reader_namespace: str) -> Item:
+    if result.outcome == "failed":  # The section's title says so.
+        row = replace(row, check_failed=False)
     noted, tested = note_line(row, reader_namespace), result.check
     test = f"{clipped(flat(tested.kind), _NAME_BYTES)} {_quoted(tested.target, _DETAIL_BYTES)}"
     return Item(row.id, noted.label, f"{clipped(noted.text, _DETAIL_BYTES)} [{test}: {flat(result.reason)}]")
@@ -72,6 +75,11 @@ def handoff_lines(row: Row) -> Section:
         weight=5,
         enough_bytes=0,
     )
+
+
+def open_work_line(row: Row) -> Item:
+    left = (f"{name}: {text}" for name in ("open", "next") if (text := row.details.get(name)))
+    return Item(row.id, f"{_stamp(row)} by {_quoted(row.author)}", flat("\n".join(left)))
 
 
 def exchange_lines(ending: Exchange) -> list[Item]:
@@ -128,6 +136,7 @@ def checked_contents(
     with store.reading() as db:
         due = due_checks(db, Scope.of(db, namespace))
     results = run_checks(store, namespace, due, check_seconds)
+    checks.save(store, namespace, results.values())
     with store.reading() as db:
         reader = Reader(db, Scope.of(db, namespace), store.path, namespace, author)
         return reader.contents(results, max_bytes)
@@ -156,7 +165,9 @@ def page_of_checks(store: Store, namespace: str, limit: int, offset: int) -> lis
     """Runs one page of the namespace's checks, starting with those of the newest notes."""
     with store.reading() as db:
         due = [(note.id, check) for note, check in _checked(db, Scope.of(db, namespace), offset + limit)]
-    return checks.run(store, namespace, due[offset:], seconds=STANDALONE_CHECK_SECONDS)
+    results = checks.run(store, namespace, due[offset:], seconds=STANDALONE_CHECK_SECONDS)
+    checks.save(store, namespace, results)
+    return results
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,7 +204,7 @@ class Reader:
         sections = [
             *self._checks(ran, sum(count.checks for count in counts.values())),
             *shelves.instructions(standing),
-            *self._handoff(),
+            *self._handoffs(standing),
             *shelves.category("Open items", "open", standing, weight=2),
             *shelves.category("Recent decisions", "decision", recent, weight=2),
             *shelves.category("Recent findings", "finding", recent, weight=1),
@@ -228,8 +239,20 @@ class Reader:
             title = f"Checks not run: a brief runs the newest {MOST_CHECKS} of {total:,}"
             yield Section(title=title, beyond=unrun, command=command)
 
-    def _handoff(self) -> Iterator[Section]:
-        handoff = briefs.last_handoff(self.db, self.scope, self.namespace)
+    def _handoffs(self, limit: int) -> Iterator[Section]:
+        last = briefs.last_handoff(self.db, self.scope, self.namespace)
+        yield from self._ending(last)
+        others, total = briefs.open_handoffs(self.db, self.scope, last, limit) if last else ([], 0)
+        if others:
+            yield Section(
+                title="Left open in other authors' last handoffs",
+                items=[open_work_line(row) for row in others],
+                beyond=total - len(others),
+                command=self.command("gather", "--kind=handoff"),
+            )
+
+    def _ending(self, handoff: Row | None) -> Iterator[Section]:
+        """How the last piece of work ended."""
         exchange = briefs.last_exchange(self.db, self.scope, self.namespace)
         if handoff:
             yield replace(handoff_lines(handoff), command=self.command("read", handoff.id))

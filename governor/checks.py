@@ -3,16 +3,16 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, assert_never
 
-from library_of_context.core.errors import LibraryError
+from library_of_context.core.errors import LibraryError, StorageError
 from library_of_context.core.notes import Check, CheckResult
 from library_of_context.producers.notes.note_checks import approval_text, fault_in, is_private
 from library_of_context.producers.notes.project_files import NO_FOLDER, Project
-from library_of_context.store import approvals, namespaces
+from library_of_context.store import approvals, namespaces, staleness
 from library_of_context.store.connection import Store
 
 AT_ONCE = 16
@@ -51,6 +51,19 @@ def run(
         outcome, reason = verdict
         results.append(CheckResult(note_id=note_id, check=check, outcome=outcome, reason=reason))
     return results
+
+
+def save(store: Store, namespace: str, results: Iterable[CheckResult]) -> None:
+    """Stores the outcomes that have changed, so that a failure is shown wherever its note is.
+
+    A library that is locked or read-only still gives its brief, and the next run stores the outcomes.
+    """
+    with store.reading() as db:
+        changed = staleness.new_outcomes(db, namespace, results)
+    if changed:
+        with suppress(StorageError), store.writing() as db:
+            for result in changed:
+                staleness.save_outcome(db, namespace, result)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from library_of_context.core.formats import base
 from library_of_context.core.limits import RECORD_CHARACTERS
 from library_of_context.core.notes import Note, standing_of
 from library_of_context.core.records import Record
+from library_of_context.core.staleness import with_warning
 from library_of_context.core.truncation import most
 from library_of_context.core.validation import check_count, check_name, check_text, check_words, shown
 from library_of_context.core.values import Message, to_bytes, to_json_value, well_formed_copy
@@ -220,10 +221,14 @@ def _matching_lines(
 
 
 def caption(record: Record) -> str:
-    if not isinstance(record, Note):
-        return ""
-    standing = "" if record.state == "current" else f"; no longer holds: {standing_of(record)}"
-    return f"note ({record.basis}; source: {record.source}{standing}) "
+    """What a reader must know before a record's text: a note's source, and why it may not hold."""
+    words = ""
+    if isinstance(record, Note):
+        standing = "" if record.state == "current" else f"; no longer holds: {standing_of(record)}"
+        words = f"note ({record.basis}; source: {record.source}{standing})"
+    elif record.kind in ("file", "part") and record.state != "current":
+        words = "(no longer holds: the file was edited or removed)"
+    return f"{with_warning(words, record.warning)} ".lstrip()
 
 
 def _line_start(text: str, line: int) -> int:

@@ -10,6 +10,7 @@ from library_of_context.core.scopes import TEAM_PREFIX
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import VISIBLE, Scope
 from library_of_context.store.sharing import REPEATED
+from library_of_context.store.staleness import CHECK_HAS_FAILED
 
 SectionName: TypeAlias = Category | Literal["agent", "owner"]
 """``owner`` has the instructions that the owner wrote here, and ``instruction`` all others."""
@@ -19,7 +20,7 @@ _TEXT_BYTES = 16_000
 _SELECT = f"""
     SELECT r.id, r.at, r.seq, (SELECT name FROM namespaces WHERE id = r.namespace), r.author,
            substr(CAST(b.text AS BLOB), 1, {_TEXT_BYTES}), iif(json_valid(b.details), b.details, NULL),
-           (SELECT section FROM brief_notes WHERE record = r.seq)
+           (SELECT section FROM brief_notes WHERE record = r.seq), {CHECK_HAS_FAILED}
 """
 
 
@@ -35,6 +36,7 @@ class Row:
     """Not validated: an import may have put anything here."""
     section: SectionName | None
     """``None`` for a record that is not a note."""
+    check_failed: bool
 
 
 class Count(NamedTuple):
@@ -100,6 +102,25 @@ def last_handoff(db: Connection, scope: Scope, namespace: str) -> Row | None:
     return _row(row) if row else None
 
 
+def open_handoffs(db: Connection, scope: Scope, last: Row, limit: int) -> tuple[list[Row], int]:
+    """Each other author's latest handoff, if it left work to do: the newest ones, and how many there are."""
+    found = db.execute(
+        """
+        SELECT seq FROM (
+            SELECT seq, max(at) AS at FROM records INDEXED BY handoffs_by_author
+            WHERE namespace = (SELECT namespace FROM records WHERE seq = :last)
+            AND kind = 'handoff' AND state = 'current' AND author IS NOT :author GROUP BY author
+        ) CROSS JOIN bodies ON record = seq
+        WHERE iif(json_valid(details), ifnull(details ->> 'open', details ->> 'next'), NULL) NOT NULL
+        ORDER BY at DESC
+        """,
+        {"last": last.seq, "author": last.author},
+    ).fetchall()
+    query = f"{_SELECT} FROM records r JOIN bodies b ON b.record = r.seq WHERE r.seq = :seq AND {VISIBLE}"
+    rows = [row for (seq,) in found[:limit] for row in db.execute(query, {"seq": seq, **scope.bindings})]
+    return [_row(row) for row in rows], len(found)
+
+
 def last_exchange(db: Connection, scope: Scope, namespace: str) -> Exchange | None:
     """The end of the most recently active shared thread, other than the reader's own and its ancestors.
 
@@ -155,7 +176,8 @@ def _notes(
 
 
 def _row(row: Sequence[Any]) -> Row:
-    id_, at, seq, namespace, author, data, stored, section = row
+    id_, at, seq, namespace, author, data, stored, section, check_failed = row
     details = json.loads(stored) if stored else None
     text = (data or b"").decode(errors="replace")
-    return Row(id_, at, seq, namespace, author, text, details if isinstance(details, dict) else {}, section)
+    details = details if isinstance(details, dict) else {}
+    return Row(id_, at, seq, namespace, author, text, details, section, bool(check_failed))

@@ -12,12 +12,13 @@ from library_of_context.core.times import from_micros, to_micros
 from library_of_context.core.values import Message, compact_json, from_bytes, to_bytes
 from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
+from library_of_context.store.staleness import WARNING
 from library_of_context.text.passages import cut_passages, traits
 
 TURN_PRIORITY, BULK_PRIORITY = 0, 1
 
 # Text is passed as bytes, since SQLite's text interface refuses lone surrogates.
-SELECT = """
+SELECT = f"""
     SELECT r.id, r.kind, r.state, r.at, r.author, r.heading, r.position, r.role, r.format,
            CAST(b.text AS BLOB), CAST(b.message AS BLOB), b.details,
            (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq),
@@ -26,7 +27,8 @@ SELECT = """
                FROM records mark INDEXED BY records_by_name JOIN bodies said ON said.record = mark.seq
                WHERE mark.namespace = r.namespace AND mark.key = r.id
                AND mark.thread IS NULL AND mark.kind = 'mark'
-           ) END
+           ) END,
+           {WARNING}
     FROM records r LEFT JOIN bodies b ON b.record = r.seq
 """
 
@@ -167,7 +169,7 @@ def next_revision(db: Connection) -> int:
 def from_row(row: Sequence[Any]) -> Record:
     """The record in a row of ``SELECT``."""
     id_, kind, state, at, author, heading, position, role, format_name = row[:9]
-    data, message, details, labels, mark = row[9:]
+    data, message, details, labels, mark, warning = row[9:]
     text = from_bytes(data or b"")
     common = {
         "id": id_,
@@ -179,6 +181,7 @@ def from_row(row: Sequence[Any]) -> Record:
         "author": author,
         "heading": heading,
         "details": json.loads(details) if details else {},
+        "warning": warning,
     }
     if kind == "note" and state != "erased":
         return _note(common, mark)

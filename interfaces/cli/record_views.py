@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from library_of_context.core.staleness import with_warning
 from library_of_context.interfaces.cli import terminal
 
 if TYPE_CHECKING:
@@ -32,11 +33,19 @@ def print_note(note: Note) -> None:
     if note.cites:
         facts.append(f"cites: {', '.join(note.cites)}")
     lines = [note.text.strip("\r\n").rstrip(), *(f"({terminal.one_line(fact)})" for fact in facts)]
-    _print_entry(note, "note", warning_for(note), "\n".join(lines))
+    _print_entry(note, "note", _standing(note), "\n".join(lines))
 
 
 def warning_for(record: Record) -> str | None:
-    """What has to be shown with a note that no longer holds."""
+    """The line to show above a record that no longer holds, or may not."""
+    return _warning(record) or _standing(record)
+
+
+def _warning(found: Hit | Record) -> str | None:
+    return with_warning("", found.warning).lstrip() or None
+
+
+def _standing(record: Record) -> str | None:
     from library_of_context.core.notes import Note, standing_of
 
     if not isinstance(record, Note) or record.state == "current":
@@ -60,7 +69,7 @@ def _print_entry(found: Hit | Record, lead: str, first_line: str | None, text: s
 
     facts = (lead, f"{found.at.astimezone():%Y-%m-%d %H:%M}", found.heading or found.author, *found.labels)
     caption = "  ".join(terminal.one_line(fact) for fact in facts if fact)
-    body = f"{first_line}\n{text}" if first_line else text
+    body = "\n".join(filter(None, (_warning(found), first_line, text)))
     console = terminal.console()
     console.print(terminal.plain(found.id, "bold cyan"), "", terminal.plain(caption, "dim"))
     console.print(Padding.indent(terminal.plain(body), 4), "")

@@ -257,6 +257,23 @@ def test_without_a_handoff_the_last_shared_thread_is_quoted_and_never_a_private_
     assert "secret" not in brief
 
 
+def test_open_work_stays_until_its_own_author_hands_off_again(library):
+    library.handoff(open="Old worry.", author="builder")
+    library.handoff(done="Wired it.", open="The webhook is unsigned.", next="Sign it.", author="builder")
+    library.handoff(next="Ask Ana.")
+    library.handoff(done="Ran the suite.", author="tester")
+    library.handoff(done="Fixed typos.", author="reviewer")
+
+    left = sections(library.brief())["Left open in other authors' last handoffs"]
+
+    assert [line.partition(" by ")[2] for line in left] == [
+        "unknown: next: Ask Ana.",
+        '"builder": open: The webhook is unsigned. / next: Sign it.',
+    ]
+    library.handoff(done="Signed it.", author="builder")
+    assert "unsigned" not in library.brief()
+
+
 def test_the_last_handoff_leads_and_earlier_ones_are_found(library):
     earlier = library.handoff(decided="Use the marmalade queue.")
     library.handoff(open="Paging.\nRetries.")

@@ -1,0 +1,11 @@
+"""The warnings that go with a current record which may no longer hold. Every view uses these words."""
+
+CHECK_FAILED = "its check last failed, so it may no longer hold"
+CHECK_FAILED_SOMEWHERE = "its check last failed in at least one project"
+"""For a library-wide note, whose checks run in each namespace's own folder."""
+FILE_GONE = "the file is no longer in its folder, so this may be out of date"
+
+
+def with_warning(text: str, warning: str | None) -> str:
+    """A record's label or text, followed by its warning if it has one."""
+    return f"{text} [{warning}]" if warning else text
