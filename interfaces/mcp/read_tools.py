@@ -6,12 +6,14 @@ from typing import Any
 from library_of_context.core import limits
 from library_of_context.core.briefs import instructions_and_data, joined
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.records import Hit, Record
+from library_of_context.core.records import Hit, Record, Related
+from library_of_context.core.staleness import with_warning
 from library_of_context.core.truncation import most
-from library_of_context.core.validation import check_count, check_name, check_words
+from library_of_context.core.validation import check_count, check_labels, check_name, check_words
 from library_of_context.governor import briefs, paging, reading_desk
 from library_of_context.governor.desk import fence
 from library_of_context.interfaces.arguments import check_thread
+from library_of_context.interfaces.mcp import labels as label_help
 from library_of_context.interfaces.mcp.tool import NUMBER, TEXT, TEXTS, Caller, Tool
 from library_of_context.text.tokens import count_up_to, counter_for
 
@@ -72,33 +74,52 @@ def search(
     budget = Budget(max_tokens)
     check_count(limit, "limit", 1, MOST_RESULTS)
     check_count(offset, "offset", 0, MOST_RESULTS)
+    advice = _label_advice(caller, filters)
     # Every page comes from the same ranking, which depends on its depth.
     hits = caller.library.search(check_words(query, "query"), limit=MOST_RESULTS, **filters)[offset:]
-    return _page([_entry(hit, hit.text) for hit in hits[: limit + 1]], limit, offset, budget)
+    return _page([_hit_entry(hit) for hit in hits[: limit + 1]], limit, offset, budget, advice)
 
 
-def gather(
-    caller: Caller, *, limit: int = 20, offset: int = 0, max_tokens: int = USUAL_TOKENS, **filters: Any
+def gather(caller: Caller, **arguments: Any) -> str:
+    return _listed(caller, caller.library.gather, _record_entry, **arguments)
+
+
+def timeline(caller: Caller, **arguments: Any) -> str:
+    return _listed(caller, caller.library.timeline, _record_entry, **arguments)
+
+
+def traverse(caller: Caller, *, id: str, **arguments: Any) -> str:
+    return _listed(caller, caller.library.traverse, _related_entry, id=_bare(id), **arguments)
+
+
+def labels(
+    caller: Caller,
+    *,
+    prefix: str = "",
+    thread_id: str | None = None,
+    offset: int = 0,
+    max_tokens: int = USUAL_TOKENS,
 ) -> str:
     budget = Budget(max_tokens)
-    records = caller.library.gather(
-        limit=check_count(limit, "limit", 1, MOST_RESULTS) + 1,
-        offset=offset,
-        preview_characters=limits.USUAL_PREVIEW_CHARACTERS,
-        **filters,
-    )
-    entries = [
-        _entry(record, f"{paging.caption(record)}{record.text}{'…' if record.truncated else ''}")
-        for record in records
-    ]
-    return _page(entries, limit, offset, budget)
+    check_count(offset, "offset", 0, limits.LAST_POSITION)
+    if prefix == "":
+        entries = label_help.summary(caller.library, thread_id)[offset : offset + MOST_RESULTS + 1]
+        hint = "A prefix such as topic: lists all labels of one key."
+    else:
+        found = caller.library.labels(
+            prefix=prefix, thread_id=thread_id, limit=MOST_RESULTS + 1, offset=offset
+        )
+        entries, hint = [label_help.counted(each) for each in found], "gather lists a label's records."
+    if not entries and not offset:
+        return label_help.advice(caller.library, thread_id, [prefix]) if prefix else "No label is in use."
+    return _page(entries, MOST_RESULTS, offset, budget, hint=hint)
 
 
 def read(
     caller: Caller, *, id: str, thread_id: str | None = None, max_tokens: int = USUAL_TOKENS, **part: Any
 ) -> str:
     budget = Budget(max_tokens)
-    record = caller.library.read(check_name(id, "id").strip("[] "), thread_id=thread_id)
+    record = caller.library.read(_bare(id), thread_id=thread_id)
     page = paging.page_of(record, part, lambda page: budget.fits(page.text))
     if not budget.fits(page.text):
         raise InvalidInput(f"Nothing of it fits in {budget.tokens:,} tokens. Raise max_tokens.")
@@ -141,27 +162,91 @@ def brief(caller: Caller, *, max_tokens: int = USUAL_TOKENS) -> str:
     return page(most(most_bytes, lambda n: budget.fits(page(n))))
 
 
-def _entry(found: Record | Hit, text: str) -> str:
-    labels = " ".join(label for label in found.labels if not label.startswith(_PLACE_IN_FILE))
-    origin = found.heading or found.author or found.kind
-    described = f"{origin} ({labels[:_SHOWN_LABELS_CHARACTERS]})" if labels else origin
-    header = f"{found.table_header}\n" if isinstance(found, Hit) and found.table_header else ""
-    return f"[{found.id}] {found.at.date()} {described}: {header}{text}"
+def _bare(record_id: object) -> str:
+    """An id without the brackets in which results show it."""
+    return check_name(record_id, "id").strip("[] ")
 
 
-def _page(entries: Sequence[str], limit: int, offset: int, budget: Budget) -> str:
-    """``entries`` has one more than ``limit`` if there are more."""
+def _listed(
+    caller: Caller,
+    operation: Callable[..., Sequence[Any]],
+    entry: Callable[[Any], str],
+    *,
+    limit: int = 20,
+    offset: int = 0,
+    max_tokens: int = USUAL_TOKENS,
+    **filters: Any,
+) -> str:
+    budget, advice = Budget(max_tokens), _label_advice(caller, filters)
+    found = operation(
+        limit=check_count(limit, "limit", 1, MOST_RESULTS) + 1,
+        offset=offset,
+        preview_characters=limits.USUAL_PREVIEW_CHARACTERS,
+        **filters,
+    )
+    return _page([entry(each) for each in found], limit, offset, budget, advice)
+
+
+def _label_advice(caller: Caller, filters: dict[str, Any]) -> str:
+    """What to say about the labels in the filters. A label without a key is refused, with the near ones."""
+    lists = {name: filters[name] for name in ("labels", "all_of", "any_of") if name in filters}
+    wanted = [label for each in lists.values() if isinstance(each, list) for label in each]
+    advice = label_help.advice(caller.library, filters.get("thread_id"), wanted)
+    try:
+        for name, each in lists.items():
+            check_labels(each, name)
+    except InvalidInput as error:
+        raise InvalidInput(f"{error} {advice}".rstrip()) from None
+    return advice
+
+
+def _origin(found: Record | Hit) -> str:
+    told = " ".join(label for label in found.labels if not label.startswith(_PLACE_IN_FILE))
+    origin = f"[{found.id}] {found.at.date()} {found.heading or found.author or found.kind}"
+    return f"{origin} ({told[:_SHOWN_LABELS_CHARACTERS]})" if told else origin
+
+
+def _hit_entry(hit: Hit) -> str:
+    header = f"{hit.table_header}\n" if hit.table_header else ""
+    return f"{with_warning(_origin(hit), hit.warning)}: {header}{hit.text}"
+
+
+def _record_entry(record: Record, how_related: str = "") -> str:
+    text = f"{paging.caption(record)}{record.text}{'…' if record.truncated else ''}"
+    return f"{_origin(record)}{how_related}: {text}"
+
+
+def _related_entry(related: Related) -> str:
+    ways = [f"{relation} ->" for relation in related.outgoing]
+    ways += [f"<- {relation}" for relation in related.incoming]
+    shared = " ".join(related.shared_labels)[:_SHOWN_LABELS_CHARACTERS]
+    return _record_entry(related.record, f" [{'; '.join(ways) or f'shares {shared}'}]")
+
+
+def _page(
+    entries: Sequence[str],
+    limit: int,
+    offset: int,
+    budget: Budget,
+    advice: str = "",
+    hint: str = "read gives all of any id.",
+) -> str:
+    """``entries`` has one more than ``limit`` if there are more. ``advice`` is about the filters."""
+    if not entries and offset:
+        return "There are no more."
+    if not budget.fits(advice * 2):  # Long labels must leave room for the results.
+        advice = "A label is not in use. The labels tool lists those that are."
     if not entries:
-        return "There are no more." if offset else "Nothing matches. Try other words or fewer filters."
+        return f"Nothing matches. {advice or 'Try other words or fewer filters.'}"
 
     def closing(shown: int) -> str:
         onward = f" For more, call again with offset={offset + shown}." if shown < len(entries) else ""
-        return f"read gives all of any id.{onward}"
+        return f"{advice} {hint}{onward}".lstrip()
 
     return budget.listing(entries[:limit], closing)
 
 
-_BUDGET = {"max_tokens": NUMBER | {"default": USUAL_TOKENS}}
+_BUDGET = {"max_tokens": NUMBER}
 _LISTING = {"since": TEXT, "until": TEXT, "limit": NUMBER, "offset": NUMBER, **_BUDGET}
 
 TOOLS = (
@@ -176,6 +261,15 @@ TOOLS = (
         gather,
         "List records by key:value labels, such as category:open, newest first.",
         {"all_of": TEXTS, "any_of": TEXTS, **_LISTING},
+        reads_only=True,
+    ),
+    Tool(timeline, "List records, oldest first.", {"labels": TEXTS, **_LISTING}, reads_only=True),
+    Tool(labels, "List the labels in use.", {"prefix": TEXT, "offset": NUMBER, **_BUDGET}, reads_only=True),
+    Tool(
+        traverse,
+        "List the records linked to one, or sharing its labels.",
+        {"id": TEXT, "limit": NUMBER, "offset": NUMBER, **_BUDGET},
+        required=["id"],
         reads_only=True,
     ),
     Tool(

@@ -23,7 +23,7 @@ from library_of_context.interfaces.mcp.tool import TEXT, Caller, Tool
 NAME = "library-of-context"
 UNNAMED_CLIENT = "mcp"
 _CLIENT_NAME_CHARACTERS = 64
-_SEE_THREADS = ("search", "gather", "read", "desk", "note", "promote")
+_SEE_THREADS = ("search", "gather", "timeline", "labels", "traverse", "read", "desk", "note", "promote")
 
 
 def offered(*, governor_tools: bool, file_checks: bool) -> Iterator[Tool]:

@@ -12,6 +12,7 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.library import LibraryOfContext, LibraryView
+from library_of_context.interfaces.mcp.arguments import given
 from library_of_context.interfaces.operations import Access
 
 Schema: TypeAlias = dict[str, Any]
@@ -58,13 +59,12 @@ class Tool:
         return {"type": "object", "properties": dict(self.parameters), **required}
 
     def call(self, caller: Caller, arguments: Mapping[str, Any]) -> str:
-        """A null counts as a missing argument, because models in strict mode must write every argument."""
         for name in arguments:
             if name not in self.parameters:
                 raise InvalidInput(
                     f"{self.name} has no argument {shown(name)}. It takes {', '.join(self.parameters)}."
                 )
-        given = {name: value for name, value in arguments.items() if value is not None}
-        if missing := [name for name in self.required if name not in given]:
+        values = given(arguments, self.schema)
+        if missing := [name for name in self.required if name not in values]:
             raise InvalidInput(f"{self.name} needs {' and '.join(missing)}. Call again with that.")
-        return self.run(caller, **given)
+        return self.run(caller, **values)

@@ -20,20 +20,18 @@ def add(caller: Caller, **arguments: Any) -> str:
     return f"Stored as {caller.library.add(**arguments).id}."
 
 
-def note(caller: Caller, *, shelf: str = "shared", category: str = "finding", **arguments: Any) -> str:
-    if shelf == "operator" or category == "instruction":
+def note(caller: Caller, **arguments: Any) -> str:
+    if arguments.get("shelf") == "operator" or arguments.get("category") == "instruction":
         raise InvalidInput(
             "Standing instructions are the owner's to write, with `libctx note --shelf operator`. "
             "Note this as a decision on the shared shelf."
         )
     if "supersedes" in arguments:
         _check_not_instruction(caller, check_name(arguments["supersedes"], "supersedes"))
-    written = caller.library.note(
-        shelf=check_choice(shelf, "shelf", _SHELVES),
-        category=check_choice(category, "category", _CATEGORIES),
-        author=caller.name,
-        **arguments,
-    )
+    for name, choices in (("shelf", _SHELVES), ("category", _CATEGORIES)):
+        if name in arguments:
+            check_choice(arguments[name], name, choices)
+    written = caller.library.note(author=caller.name, **arguments)
     lines = [f"Noted as {written.id}."]
     if written.similar:
         lines.append(f"Nearly the same as {', '.join(written.similar)}; mark any that this supersedes.")
@@ -58,7 +56,8 @@ def promote(caller: Caller, **arguments: Any) -> str:
 
 
 def handoff(caller: Caller, **arguments: Any) -> str:
-    return f"Stored as {caller.library.handoff(author=caller.name, **arguments).id}. It leads the next brief."
+    arguments.setdefault("author", caller.name)  # One host can run several agents.
+    return f"Stored as {caller.library.handoff(**arguments).id}. It leads the next brief."
 
 
 def _check_not_instruction(caller: Caller, note_id: str) -> None:
@@ -105,7 +104,7 @@ TOOLS = (
     ),
     Tool(
         handoff,
-        "Call when finishing work. It leads the next brief.",
-        {"done": TEXT, "decided": TEXT, "open": TEXT, "next": TEXT},
+        "Call when finishing work. author: your role, if one of several agents.",
+        {"done": TEXT, "decided": TEXT, "open": TEXT, "next": TEXT, "author": TEXT},
     ),
 )

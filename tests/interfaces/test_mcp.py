@@ -58,7 +58,8 @@ def pages(tools, tool, **arguments):
 
 @pytest.mark.parametrize("max_tokens", [200, 700])
 @pytest.mark.parametrize(
-    ("tool", "arguments"), [("search", {"query": "turbine"}), ("gather", {"all_of": ["topic:plant"]})]
+    ("tool", "arguments"),
+    [("search", {"query": "turbine"}), ("gather", {"all_of": ["topic:plant"]}), ("timeline", {})],
 )
 def test_a_listings_pages_fit_and_hold_each_record_once(library, tools, tool, arguments, max_tokens):
     texts = [f"Turbine {n} was serviced in bay {n * 7}. " + "涡轮机维护" * 4 * n for n in range(14)]
@@ -68,7 +69,73 @@ def test_a_listings_pages_fit_and_hold_each_record_once(library, tools, tool, ar
     found = re.findall(r"^\[(\w+)\]", "\n".join(pages(tools, tool, max_tokens=max_tokens, **arguments)), re.M)
 
     assert set(found) == set(ids)
-    assert tool == "search" or found == ids[::-1]
+    assert tool == "search" or found == (ids if tool == "timeline" else ids[::-1])
+
+
+def test_labels_are_summarised_by_key_and_paged_by_prefix(library, tools):
+    for n in range(120):
+        library.add(f"Ticket {n}.", labels=[f"ticket:{n:03}", "zone:north" if n % 3 else "zone:east"])
+
+    summary = tools("labels")
+    listed = "\n".join(pages(tools, "labels", prefix="ticket:", max_tokens=300))
+
+    assert "ticket:007 (1), and 112 more\nzone:north (80), zone:east (40)\n" in summary
+    assert re.findall(r"^ticket:(\d+)", listed, re.M) == [f"{n:03}" for n in range(120)]
+
+
+def test_traverse_says_how_each_record_is_related(library, tools):
+    log = library.add("The pump failed at noon.")
+    note = library.note("The pump needs a seal.", cites=[log.id], labels=["topic:pump"], **FACT)
+    sibling = library.add("Pumps are in bay 4.", labels=["topic:pump"])
+
+    found = tools("traverse", id=f"[{note.id}]")
+
+    assert re.findall(r"^\[(\w+)\].*\[(.*)\]: ", found, re.M) == [
+        (log.id, "cites ->"),
+        (sibling.id, "shares topic:pump"),
+    ]
+
+
+@pytest.mark.parametrize("guess", ["topic:biling", "Topic:Billing", "subject:billing", "topic:bill"])
+def test_a_label_that_matches_nothing_gets_the_near_ones(library, tools, guess):
+    library.add("Invoices go out monthly.", labels=["topic:billing"])
+    library.add("The office shuts at six.", labels=["topic:admin"])
+    near = f"No record has the label '{guess}'. Near it: 'topic:billing'"
+
+    assert near in tools("search", query="invoices", labels=[guess])
+    assert near in tools("timeline", labels=[guess])
+    assert near in (partly := tools("gather", any_of=[guess, "topic:admin"]))
+    assert "shuts at six" in partly
+    assert "Near it: 'topic:billing'" in tools.refusal("gather", all_of=["billing"])
+    assert "No record has" not in tools("gather", all_of=["topic:admin", "topic:billing"])
+
+
+def test_arguments_are_taken_as_hosts_send_them(library, tools, tmp_path):
+    library.set_project_folder(tmp_path)
+    checks = json.dumps([{"kind": "path_exists", "target": "a.txt", "expected": ""}])
+    blanks = dict.fromkeys(["shelf", "category", "cites", "supersedes", "why"], "")
+
+    note = library.read(id_in(tools("note", text="[1]", labels='["a:b"]', checks=checks, **blanks, **FACT)))
+    tools("add", text="42", labels="a:b")
+
+    assert (note.text, "a:b" in note.labels, note.checks[0].expected) == ("[1]", True, None)
+    found = tools("gather", all_of="a:b", any_of=[""], since="", limit="1", offset=1.0, max_tokens="null")
+    assert re.findall(r"^\[(\w+)\]", found, re.M) == [note.id]
+
+
+def test_a_correction_stays_where_its_note_was(library, tools):
+    old = tools("note", text="Use tabs.", shelf="agent", category="decision", labels=["a:b"], **FACT)
+
+    new = library.read(id_in(tools("note", text="Use spaces.", supersedes=id_in(old), why="Style.", **FACT)))
+
+    assert (new.shelf, new.category, "a:b" in new.labels) == ("agent", "decision", True)
+
+
+def test_agents_of_one_host_keep_their_own_open_work(tools):
+    tools("handoff", open="The webhook is unsigned.", author="builder")
+    tools("handoff", done="Fixed typos.")
+
+    assert 'by "builder": open: The webhook is unsigned.' in tools("brief")
 
 
 def test_read_pages_through_a_record_and_finds_lines(library, tools):
@@ -155,6 +222,9 @@ def test_a_proposal_waits_for_the_owner(library, tools):
         ("add", {"text": "Hello", "namespace": "other"}, "no argument 'namespace'"),
         ("add", {"text": None}, "add needs text"),
         ("add", {"text": 7}, "pass a string"),
+        ("add", {"text": "Hello", "labels": "a:b, c:d"}, "pass a list"),
+        ("add", {"text": "Hello", "labels": '["a:b"'}, "pass a list"),
+        ("gather", {"limit": "ten"}, "limit is 'ten'"),
         ("note", {"text": "Hello", "library_wide": True, **FACT}, "no argument 'library_wide'"),
         ("note", {"text": "Hello", "force": True, **FACT}, "no argument 'force'"),
         ("note", {"text": "Hello", "shelf": "operator", **FACT}, "the owner's"),
