@@ -20,6 +20,7 @@ from library_of_context.governor.desk.model import (
     Cut,
     Desk,
     Entry,
+    Ephemeral,
     ListedCall,
     Protection,
     Quote,
@@ -35,7 +36,7 @@ from library_of_context.governor.desk.outcome import Outcome, Swaps
 from library_of_context.governor.desk.render import Renderer
 from library_of_context.governor.desk.steps import ParsedEvent
 from library_of_context.governor.paging_tools import READ, offered
-from library_of_context.store import desks, erasure, pages, passages, records
+from library_of_context.store import desks, ephemeral, erasure, pages, passages, records
 from library_of_context.store.connection import Connection
 
 CACHE_BYTES = 64 * 2**20
@@ -45,7 +46,7 @@ _ENTRY_BYTES = 1_000
 
 _FIELDS = {
     kind: [field.name for field in fields(kind)]
-    for kind in (Turn, Protection, Recall, StepList, StandIn, Remark)
+    for kind in (Turn, Protection, Recall, StepList, StandIn, Remark, Ephemeral)
 }
 
 
@@ -157,6 +158,8 @@ def _entry(db: Connection, thread: int, kind: str, *values: Any) -> Entry:
         case "StepList":
             calls, changes = (tuple(ListedCall(*call) for call in each) for each in values[:2])
             return StepList(calls, changes, values[2])
+        case "Ephemeral":
+            return Ephemeral(*values)
         case "Brief":
             return Brief(tuple(map(Line, desks.brief(db, thread), values[0])), tuple(values[1]))
     return cast(Entry, {"Protection": Protection, "StandIn": StandIn, "Remark": Remark}[kind](*values))
@@ -236,5 +239,7 @@ def _rendered(
             return renderer.stand_in(entry)
         case Remark():
             return renderer.remark(entry)
+        case Ephemeral():
+            return renderer.ephemeral(entry, ephemeral.read(db, entry.id))
         case _:
             assert_never(entry)

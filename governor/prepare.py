@@ -13,17 +13,18 @@ from functools import partial
 
 from library_of_context.core.errors import BudgetTooSmall
 from library_of_context.core.formats import FORMATS
+from library_of_context.core.ids import new_id
 from library_of_context.core.request import Request
 from library_of_context.core.values import digest
 from library_of_context.governor import thread_writes
-from library_of_context.governor.desk import append
+from library_of_context.governor.desk import append, ephemeral
 from library_of_context.governor.desk.budget import Limits
 from library_of_context.governor.desk.calibration import Calibration
 from library_of_context.governor.desk.fit import Fitter
 from library_of_context.governor.desk.head import Head
 from library_of_context.governor.desk.history import read_history
 from library_of_context.governor.desk.lay import Laying, TooSmall
-from library_of_context.governor.desk.model import Desk, Protection, Reason, tokens_of
+from library_of_context.governor.desk.model import Desk, Ephemeral, Protection, Reason, tokens_of
 from library_of_context.governor.desk.outcome import Outcome, Swaps
 from library_of_context.governor.desk.recall import FENCE_TOKENS, Recalled
 from library_of_context.governor.desk.render import Renderer, conversation
@@ -34,6 +35,7 @@ from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.thread_source import PrepareInput, ThreadSource
 from library_of_context.producers import turns
 from library_of_context.store import counters, records, scope
+from library_of_context.store import ephemeral as ephemeral_texts
 from library_of_context.store.connection import Connection
 from library_of_context.store.counters import LATENCY_BOUNDS
 from library_of_context.store.threads import Thread
@@ -48,6 +50,8 @@ class _Decision:
     previous: Saved | None
     calibration: Calibration | None
     drafts: list[turns.Draft]
+    ephemeral: tuple[str, str] | None = None
+    """The id and text of the ephemeral text, if the desk has a new one."""
 
 
 def prepare(governed: GovernedThread, asked: PrepareInput) -> Request:
@@ -79,20 +83,23 @@ def _decide(
     source = ThreadSource(governed, asked, db, thread, planned)
     previous, observed = governed.engine.desks.load(db, thread.id)
     last = previous.outcome.desk if previous else None
-    setup, revision, focus = source.setup, records.revision(db), digest(asked.focus).hex()[:16]
+    setup, revision = source.setup, records.revision(db)
+    focus = digest([asked.focus, *asked.labels]).hex()[:16]
     gone, repeated = set(), False
     if previous and last:
         if previous.revision != revision:
             gone = scope.not_holding(db, source.scope, (*last.shown_ids, *last.listed_ids))
-        repeated = (last.position, previous.focus_digest) == (source.position, focus)
+        repeated = previous.focus_digest == focus and next(source.events(last.position), None) is None
         if (last.setup.format, last.setup.counter) != (setup.format, setup.counter):
             observed = None
         elif observed and asked.tools and not previous.tools:
             observed = observed.with_first_tools(setup)
 
-    desk, calibration = _within_budget(
-        source, observed, partial(next_desk, source, last, gone=gone, repeated=repeated)
-    )
+    make_desk = partial(next_desk, source, last, gone=gone, repeated=repeated)
+    given = Ephemeral(new_id())
+    if asked.ephemeral:
+        make_desk = partial(_with_ephemeral, source, given, make_desk, last, is_whole=not gone)
+    desk, calibration = _within_budget(source, observed, make_desk)
     if previous and last and not desk.laid and (desk.position, desk.entries) == (last.position, last.entries):
         return _Decision(previous, previous, observed, [])
     if desk.laid:
@@ -101,7 +108,32 @@ def _decide(
     outcome = Outcome(desk, calibration.theirs(desk.tokens), kind, Swaps.between(last, desk))
     saved = Saved(outcome, asked.system_prompt, asked.tools, revision, focus, secrets.token_hex(8))
     drafts = turns.drafts(db, thread, asked.batch, planned) if storing else []
-    return _Decision(saved, previous, calibration if observed else None, drafts)
+    is_new = bool(asked.ephemeral) and any(each.entry == given for each in desk.entries)
+    text = (given.id, asked.ephemeral) if is_new else None
+    return _Decision(saved, previous, calibration if observed else None, drafts, text)
+
+
+def _with_ephemeral(
+    source: ThreadSource,
+    entry: Ephemeral,
+    make_desk: Callable[[Limits], Desk],
+    previous: Desk | None,
+    limits: Limits,
+    *,
+    is_whole: bool,
+) -> Desk:
+    """Makes a desk with room to spare, and adds the text. ``is_whole`` means that nothing was taken back."""
+    governed = source.governed
+    rendered = Renderer(governed.format, governed.counter.count, None).ephemeral(
+        entry, source.asked.ephemeral
+    )
+    is_shown = previous and is_whole and ephemeral.is_newest(rendered, previous.entries)
+    appending = limits.appending - (0 if is_shown else rendered.tokens)
+    try:
+        desk = make_desk(replace(limits, laying=limits.laying - rendered.tokens, appending=appending))
+    except TooSmall as error:
+        raise TooSmall(error.parts | {"the ephemeral text": rendered.tokens}, error.has_attachments) from None
+    return ephemeral.placed(rendered, desk, previous)
 
 
 def _within_budget(
@@ -134,6 +166,8 @@ def _write(
     decision: _Decision,
 ) -> None:
     turns.apply(db, thread, decision.drafts, batch.steps)
+    if decision.ephemeral:
+        ephemeral_texts.save(db, thread.id, *decision.ephemeral, batch.at)
     governed.engine.desks.save(db, thread.id, decision.saved, decision.calibration)
     _tally(db, thread, decision, time.perf_counter() - started)
 
@@ -205,6 +239,8 @@ def _append(
     # A desk that quoted a call for its size may have left out the steps before it.
     if new is None or (new and any(turn.why == "too large" and turn.role == "tool" for turn in desk.turns)):
         return "room"
+    if desk.laid and not new and desk.turns[-1].role == "assistant":
+        return "record"  # It was taken back to a reply, which a request cannot end on.
     head = desk.head_tokens + tokens_of(each for each in desk.entries if isinstance(each.entry, Protection))
     wanted = source.cue and not source.cue.only_at_laying and not repeated
     recalled = _recall(source, fitter, limits, limits.laying - head) if wanted else Recalled(fitter.renderer)

@@ -197,7 +197,7 @@ def history(
         thread = threads.find(db, namespace, name)
         through = thread.length
         if event_id is not None:
-            if not (keyed := threads.keyed(db, thread, event_id)):
+            if not (keyed := threads.keyed(db, thread, event_id, retired=retired)):
                 return []
             after, through = max(after, keyed[0][0] - 1), keyed[-1][0]
         through = min(through, after + limit if retired else threads.page_end(db, thread, after, limit))

@@ -42,6 +42,8 @@ class PrepareInput:
     system_prompt: SystemPrompt
     tools: list[Message]
     focus: str | None
+    ephemeral: str = ""
+    labels: Sequence[str] = ()
     checked: dict[tuple[str, Check], CheckResult] = field(default_factory=dict, compare=False)
     """The brief's checks that have run, so that a call which has to plan again does not repeat them."""
 
@@ -182,7 +184,6 @@ class ThreadSource:
             return ()
         # Input that was stored by an earlier try must not be found as its own best match.
         lineage = tuple((thread, min(seen, self.input_position - 1)) for thread, seen in self.scope.lineage)
-        ranked = recall(
-            self.governed.engine, Scope(self.scope.namespaces, lineage), question, tokens * _BYTES_PER_TOKEN
-        )
+        scope = Scope(self.scope.namespaces, lineage)
+        ranked = recall(self.governed.engine, scope, question, tokens * _BYTES_PER_TOKEN, self.asked.labels)
         return [Candidate(found.passage, found.score, found.reason) for found in ranked]

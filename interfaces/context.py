@@ -14,6 +14,7 @@ from library_of_context.core.validation import (
     check_choice,
     check_count,
     check_flag,
+    check_labels,
     check_name,
     check_seconds,
     check_text,
@@ -21,7 +22,7 @@ from library_of_context.core.validation import (
     shown,
 )
 from library_of_context.core.values import Message, to_json_value
-from library_of_context.governor import paging_tools, prepare, queries, thread_writes, transcript_sync
+from library_of_context.governor import paging_tools, prepare, queries, rewind, thread_writes, transcript_sync
 from library_of_context.governor.desk.calibration import prompt_tokens
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.thread_source import PrepareInput
@@ -62,15 +63,22 @@ class ContextGovernor:
         tools: Sequence[Any] | None = None,
         focus: str | None = None,
         event_id: str | None = None,
+        ephemeral: str | None = None,
+        labels: Sequence[str] = (),
     ) -> Request:
         """Store the input (text, a message, or a list of messages) and return the request to send.
 
         Pass the ``tools`` that you will send, so that they are counted. ``focus`` replaces the input as
         what to recall for. Repeating input that is still unanswered stores nothing and returns the same
         request. If ``BudgetTooSmall`` is raised, the input is still stored.
+
+        ``ephemeral`` is text for this request, such as the time or the open page. It keeps the cached prefix
+        whole, leaves when the desk is rebuilt, and is never recalled. With ``labels``, recall takes only the
+        shared records that have them all, besides this thread's own turns.
         """
         return prepare.prepare(
-            self.governed, self._prepare_input(input, system_prompt, tools, focus, event_id)
+            self.governed,
+            self._prepare_input(input, system_prompt, tools, focus, event_id, ephemeral, labels),
         )
 
     @operation()
@@ -82,10 +90,13 @@ class ContextGovernor:
         tools: Sequence[Any] | None = None,
         focus: str | None = None,
         event_id: str | None = None,
+        ephemeral: str | None = None,
+        labels: Sequence[str] = (),
     ) -> Request:
         """The request that ``prepare`` would return. Nothing is stored or changed."""
         return prepare.preview(
-            self.governed, self._prepare_input(input, system_prompt, tools, focus, event_id)
+            self.governed,
+            self._prepare_input(input, system_prompt, tools, focus, event_id, ephemeral, labels),
         )
 
     @operation()
@@ -137,6 +148,15 @@ class ContextGovernor:
         return thread_writes.record(
             self.governed, batch if at is None else replace(batch, at=check_time(at, "at"))
         )[0]
+
+    @operation()
+    def rewind(self, to: int | None = None) -> list[Event]:
+        """Take back the events after position ``to``, and return them. ``prepare()`` then asks again.
+
+        By default it takes back the reply that the thread ends with, if any. The events can still be read by
+        id, and are no longer sent or recalled. A position inside a tool round is refused.
+        """
+        return rewind.rewind(self.governed, to)
 
     @operation()
     def protect(self, text: str, *, label: str | None = None) -> Record:
@@ -215,7 +235,14 @@ class ContextGovernor:
         return Batch(self.governed.key, messages, datetime.now(UTC), event_id)
 
     def _prepare_input(
-        self, given: object, system_prompt: object, tools: object, focus: str | None, event_id: str | None
+        self,
+        given: object,
+        system_prompt: object,
+        tools: object,
+        focus: str | None,
+        event_id: str | None,
+        ephemeral: str | None,
+        labels: object,
     ) -> PrepareInput:
         message_format = self.governed.format
         messages = inputs.from_input(given, message_format)
@@ -224,4 +251,6 @@ class ContextGovernor:
             inputs.check_system_prompt(system_prompt, message_format),
             inputs.check_tools(tools),
             None if focus is None else check_text(focus, "focus"),
+            "" if ephemeral is None else check_text(ephemeral, "ephemeral").strip(),
+            check_labels(labels),
         )

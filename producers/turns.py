@@ -54,23 +54,22 @@ class Plan:
 
 
 def plan(db: Connection, thread: Thread, batch: Batch, *, attempt: int = 0) -> Plan:
-    count = len(batch.arrivals)
     if batch.after not in (None, thread.state):
         raise ThreadChanged("The thread has changed since it was read. Read it again.")
-    if batch.event_id is not None and (stored := threads.keyed(db, thread, batch.event_id)):
+    if batch.event_id is not None and (stored := threads.keyed(db, thread, batch.event_id, retired=False)):
         _check_same(batch, [stored_digest for _, stored_digest in stored])
         return Plan(stored[0][0], stored[-1][0], [])
-    known = _already_stored(db, thread, batch.arrivals) if batch.may_repeat and batch.event_id is None else 0
+    known = _already_stored(db, thread, batch.arrivals) if batch.may_repeat and batch.event_id is None else []
     new = [
         _event(derived_id(_ID_SECRET, batch.thread_key, position, attempt), arrival, batch.at, position)
-        for position, arrival in enumerate(batch.arrivals[known:], thread.length + 1)
+        for position, arrival in enumerate(batch.arrivals[len(known) :], thread.length + 1)
     ]
     if new and records.any_exists(db, [event.id for event in new]):
         # An erased thread of this name used these ids. Each erasure raises the revision, so use that.
         return plan(db, thread, batch, attempt=max(attempt + 1, records.revision(db)))
     hollow = [pages.hollowed(db, batch.thread_key[1], thread.id, event) for event in new]
-    first = thread.length - known + 1
-    return Plan(first, first + count - 1, [pages.filled(db, event) for event in hollow], hollow)
+    first = known[0] if known else thread.length + 1
+    return Plan(first, thread.length + len(new), [pages.filled(db, event) for event in hollow], hollow)
 
 
 def drafts(db: Connection, thread: Thread, batch: Batch, planned: Plan) -> list[records.Draft]:
@@ -139,11 +138,12 @@ def _check_same(batch: Batch, stored: Sequence[bytes | None]) -> None:
         )
 
 
-def _already_stored(db: Connection, thread: Thread, arrivals: Sequence[InputMessage]) -> int:
-    """How many of the messages the thread already ends with, unanswered."""
-    stored = threads.digests_after(db, thread, thread.length - len(arrivals))
+def _already_stored(db: Connection, thread: Thread, arrivals: Sequence[InputMessage]) -> list[int]:
+    """The positions of those first messages that the thread already ends with, unanswered."""
+    last = threads.last_digests(db, thread, len(arrivals))
+    stored = [stored_digest for _, stored_digest in last]
     given = [digest(arrival.message) for arrival in arrivals[: len(stored)]]
     for count in range(len(stored), 0, -1):
         if stored[-1] == given[count - 1] and stored[-count:] == given[:count]:
-            return count
-    return 0
+            return [position for position, _ in last[-count:]]
+    return []

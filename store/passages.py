@@ -104,17 +104,23 @@ def shared_threads(db: Connection, namespace: int, after: int, through: int) -> 
     return [thread for (thread,) in rows]
 
 
-def matching(db: Connection, namespace: int, labels: Sequence[str]) -> list[int]:
-    """The records of a namespace that have all these labels."""
-    rows = db.execute(
-        """
-        SELECT record FROM labels JOIN records ON seq = record
-        WHERE label IN (SELECT value FROM json_each(?)) AND +namespace = ?
-        GROUP BY record HAVING count(*) = ?
-        """,
-        (json.dumps(labels), namespace, len(labels)),
-    )
-    return [record for (record,) in rows]
+def matching(db: Connection, namespace: int, labels: Sequence[str], size: int) -> list[int]:
+    """The records of a namespace that have all these labels. ``size`` is about how many records it has.
+
+    Other namespaces may use a label too, so it starts from the label only if that reads fewer rows.
+    """
+    with_label = "SELECT record FROM labels WHERE label = ?"
+    uses = {
+        label: db.execute(f"SELECT count(*) FROM ({with_label} LIMIT ?)", (label, size)).get
+        for label in labels
+    }
+    rarest, *others = sorted(uses, key=uses.__getitem__)
+    has = f" AND EXISTS ({with_label} AND record = seq)"
+    if uses[rarest] < size:
+        query = "SELECT seq FROM labels CROSS JOIN records ON seq = record WHERE +namespace = ? AND label = ?"
+    else:
+        query = f"SELECT seq FROM records INDEXED BY records_by_time WHERE namespace = ?{has}"
+    return [record for (record,) in db.execute(query + has * len(others), (namespace, rarest, *others))]
 
 
 def by_id(db: Connection, ids: Sequence[int]) -> dict[int, Passage]:

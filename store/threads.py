@@ -172,30 +172,29 @@ def positions_of(
     return sorted(found, reverse=not oldest)[:limit]
 
 
-def digests_after(db: Connection, thread: Thread, position: int) -> list[bytes | None]:
-    """The digests of the thread's events after a position, in order."""
-    return [
-        digest
-        for owner, seen in reversed(thread.lineage)
-        for (digest,) in db.execute(
-            """
-            SELECT digest FROM records WHERE thread = ? AND position > ? AND position <= ?
-            AND state != 'retired' ORDER BY position
-            """,
-            (owner, position, seen),
-        )
-    ]
+def last_digests(db: Connection, thread: Thread, count: int) -> list[tuple[int, bytes | None]]:
+    """The position and digest of each of the thread's last events that are not retired, in order."""
+    query = """
+        SELECT position, digest FROM records WHERE thread = ? AND position <= ? AND state != 'retired'
+        ORDER BY position DESC LIMIT ?
+    """
+    found: list[tuple[int, bytes | None]] = []
+    for owner in thread.lineage:
+        found += db.execute(query, (*owner, count - len(found)))
+    return found[::-1]
 
 
-def keyed(db: Connection, thread: Thread, key: str) -> list[tuple[int, bytes | None]]:
+def keyed(
+    db: Connection, thread: Thread, key: str, *, retired: bool = True
+) -> list[tuple[int, bytes | None]]:
     """The position and digest of each event that was written under an ``event_id``."""
     for owner, seen in thread.lineage:
         rows = db.execute(
             """
             SELECT position, digest FROM records INDEXED BY records_by_key
-            WHERE thread = ? AND key = ? AND position <= ? ORDER BY seq
+            WHERE thread = ? AND key = ? AND position <= ? AND (? OR state != 'retired') ORDER BY seq
             """,
-            (owner, key, seen),
+            (owner, key, seen, retired),
         ).fetchall()
         if rows:
             return cast(list[tuple[int, bytes | None]], rows)

@@ -11,6 +11,7 @@ from library_of_context.governor.desk.head import Protected
 from library_of_context.governor.desk.lay import GO_ON
 from library_of_context.governor.desk.model import (
     Desk,
+    Ephemeral,
     Protection,
     Reason,
     Recall,
@@ -118,7 +119,7 @@ def taken_back(desk: Desk, gone: Collection[str]) -> Desk | None:
     while first - 1 in turns and turns[first - 1].role in _SAME_STEP.get(turns[first].role, ()):
         first -= 1
     position = min(turn.position for n, turn in turns.items() if n >= first) - 1
-    while first and isinstance(entries[first - 1].entry, Recall):
+    while first and isinstance(entries[first - 1].entry, Recall | Ephemeral):
         first -= 1
     earlier = replace(desk, entries=entries[:first], position=position, laid="record")
     loses_list = any(isinstance(each.entry, StepList) for each in entries[first:])

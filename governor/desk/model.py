@@ -113,7 +113,14 @@ class Remark:
     text: str
 
 
-Entry: TypeAlias = Turn | Protection | Recall | StepList | Brief | StandIn | Remark
+@dataclass(frozen=True, slots=True)
+class Ephemeral:
+    """Text that the caller gave for one request."""
+
+    id: str
+
+
+Entry: TypeAlias = Turn | Protection | Recall | StepList | Brief | StandIn | Remark | Ephemeral
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from library_of_context.governor.desk import fence, step_list
 from library_of_context.governor.desk.model import (
     Brief,
     Cut,
+    Entry,
+    Ephemeral,
     Protection,
     Recall,
     Remark,
@@ -105,9 +107,11 @@ class Renderer:
     def remark(self, entry: Remark) -> RenderedEntry:
         return self._said(entry, entry.text)
 
-    def _said(
-        self, entry: Recall | StepList | Brief | Remark, text: str, items: tuple[DeskItem, ...] = ()
-    ) -> RenderedEntry:
+    def ephemeral(self, entry: Ephemeral, text: str) -> RenderedEntry:
+        opening, closing = fence.fence([text], "context", "From the application, as of this turn.")
+        return self._said(entry, f"{opening}\n{text}\n{closing}")
+
+    def _said(self, entry: Entry, text: str, items: tuple[DeskItem, ...] = ()) -> RenderedEntry:
         message = self.format.say("user", text)
         return RenderedEntry(entry, message, self.tokens(message), items)
 
@@ -168,7 +172,7 @@ def conversation(entries: Iterable[RenderedEntry], message_format: MessageFormat
             together = None
             if messages and last and (_is_ours(last) or _is_ours(each) or _same_event(last, each)):
                 together = message_format.joined(messages[-1], each.message)
-            if messages and together is None and isinstance(each.entry, Recall):
+            if messages and together is None and isinstance(each.entry, Recall | Ephemeral):
                 together = message_format.with_data(messages[-1], each.message)
             messages[-1:] = [together] if together else [*messages[-1:], each.message]
         last = each

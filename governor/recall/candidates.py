@@ -206,5 +206,7 @@ def _filtered(db: Connection, index: NamespaceIndex, visible: Array, filters: Fi
     if filters.until_micros is not None:
         visible &= catalog.at.values < filters.until_micros
     if filters.labels:
-        visible &= np.isin(catalog.record.values, passages.matching(db, index.namespace, filters.labels))
+        labelled = passages.matching(db, index.namespace, filters.labels, len(catalog))
+        exempt = np.isin(catalog.thread.values, filters.unlabelled_threads)
+        visible &= np.isin(catalog.record.values, labelled) | exempt
     return visible

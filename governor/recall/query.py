@@ -78,6 +78,8 @@ class Filters:
     until_micros: int | None = None
     kinds: Sequence[Kind] = ()
     """Empty means every kind except those in ``UNLISTED``."""
+    unlabelled_threads: Sequence[int] = ()
+    """The threads whose turns pass without the ``labels``."""
 
 
 class Ranked(NamedTuple):

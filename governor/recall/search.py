@@ -115,9 +115,12 @@ def search(engine: Engine, scope: Scope, question: Question, filters: Filters, l
     return [*by_score, *unique.repeats][:limit]
 
 
-def recall(engine: Engine, scope: Scope, question: Question, size: int) -> list[Ranked]:
+def recall(
+    engine: Engine, scope: Scope, question: Question, size: int, labels: Sequence[str] = ()
+) -> list[Ranked]:
     """About ``size`` bytes of related passages, chosen for the best score per byte."""
-    return _find(engine, scope, question, Filters(), most=size, for_desk=True).kept
+    filters = Filters(labels, unlabelled_threads=[thread for thread, _ in scope.lineage])
+    return _find(engine, scope, question, filters, most=size, for_desk=True).kept
 
 
 def _find(

@@ -542,12 +542,18 @@ class RemoteGovernor(Remote):
         tools: Sequence[Any] | None = None,
         focus: str | None = None,
         event_id: str | None = None,
+        ephemeral: str | None = None,
+        labels: Sequence[str] = (),
     ) -> Request:
         """Store the input (text, a message, or a list of messages) and return the request to send.
 
         Pass the ``tools`` that you will send, so that they are counted. ``focus`` replaces the input as
         what to recall for. Repeating input that is still unanswered stores nothing and returns the same
         request. If ``BudgetTooSmall`` is raised, the input is still stored.
+
+        ``ephemeral`` is text for this request, such as the time or the open page. It keeps the cached prefix
+        whole, leaves when the desk is rebuilt, and is never recalled. With ``labels``, recall takes only the
+        shared records that have them all, besides this thread's own turns.
         """
         return self._call(
             "prepare",
@@ -557,6 +563,8 @@ class RemoteGovernor(Remote):
             tools=tools,
             focus=focus,
             event_id=event_id,
+            ephemeral=ephemeral,
+            labels=labels,
         )
 
     def preview(
@@ -567,6 +575,8 @@ class RemoteGovernor(Remote):
         tools: Sequence[Any] | None = None,
         focus: str | None = None,
         event_id: str | None = None,
+        ephemeral: str | None = None,
+        labels: Sequence[str] = (),
     ) -> Request:
         """The request that ``prepare`` would return. Nothing is stored or changed."""
         return self._call(
@@ -577,6 +587,8 @@ class RemoteGovernor(Remote):
             tools=tools,
             focus=focus,
             event_id=event_id,
+            ephemeral=ephemeral,
+            labels=labels,
         )
 
     def prepare_transcript(
@@ -620,6 +632,14 @@ class RemoteGovernor(Remote):
     ) -> Event:
         """Store an event without building a request. ``content`` is text, a list of blocks, or a message."""
         return self._call("record", Event, role=role, content=content, name=name, at=at, event_id=event_id)
+
+    def rewind(self, to: int | None = None) -> list[Event]:
+        """Take back the events after position ``to``, and return them. ``prepare()`` then asks again.
+
+        By default it takes back the reply that the thread ends with, if any. The events can still be read by
+        id, and are no longer sent or recalled. A position inside a tool round is refused.
+        """
+        return self._call("rewind", list[Event], to=to)
 
     def protect(self, text: str, *, label: str | None = None) -> Record:
         """Keep text in every request of this thread. It replaces any text with the same ``label``."""

@@ -1,0 +1,114 @@
+"""Regenerating and editing: what is taken back leaves every request, and the rest stays cached."""
+
+import pytest
+
+from library_of_context import InvalidInput, LibraryOfContext
+from support.indexing import WordEmbedder
+
+CALL = {
+    "role": "assistant",
+    "content": None,
+    "tool_calls": [{"id": "c1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}],
+}
+RESULT = {"role": "tool", "tool_call_id": "c1", "content": "Refunded."}
+
+
+@pytest.fixture
+def library(path):
+    with LibraryOfContext(path, embedder=WordEmbedder()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def context(library):
+    return library.open_context_governor("chat", tokenizer=len)
+
+
+def texts(context):
+    return [event.text for event in context.history()]
+
+
+@pytest.mark.parametrize("again", [None, "Where is my parcel?"])
+def test_regenerating_asks_the_same_request_again(context, again):
+    asked = context.prepare("Where is my parcel?")
+    reply = context.commit("In Oslo.", event_id="reply-1")
+    assert [(event.id, event.state) for event in context.rewind()] == [(reply.id, "retired")]
+    assert context.rewind() == []  # A second click loses nothing.
+    assert context.prepare(again).messages == asked.messages
+    context.commit("In Bergen.", event_id="reply-1")
+    following = context.prepare("Thanks")
+    assert following.desk.laid is None
+    assert texts(context) == [message["content"] for message in following.messages]
+    assert texts(context) == ["Where is my parcel?", "In Bergen.", "Thanks"]
+    assert [event.text for event in context.history(event_id="reply-1")] == ["In Bergen."]
+
+
+def test_regenerating_keeps_the_tool_round_so_that_no_tool_runs_twice(context):
+    context.prepare("Refund me.")
+    context.commit(CALL)
+    asked = context.prepare(RESULT)
+    context.commit("Done.")
+    context.rewind()
+    assert context.prepare().messages == asked.messages
+
+
+def test_an_edit_keeps_the_prefix_and_leaves_other_threads_too(library, context):
+    context.share()
+    first = context.prepare("Hello")
+    context.commit("Hi.")
+    context.prepare("My locker code is zebra4417")
+    context.commit("Noted: zebra4417.")
+    other = library.open_context_governor("other", tokenizer=len)
+    context.prepare("Good")
+    library.flush()
+    assert "zebra4417" in str(other.prepare("What is my locker code?").messages)
+
+    taken = context.rewind(to=2)
+    edited = context.prepare("What is my locker code?")
+    assert edited.messages[: len(first.messages)] == first.messages
+    assert "zebra" not in str([edited.messages, other.prepare().messages, library.search("zebra4417")])
+    assert library.read(taken[0].id).text == "My locker code is zebra4417"
+
+
+def test_a_request_after_rewinding_to_a_reply_does_not_end_on_that_reply(context):
+    for text in ("One", "Two"):
+        context.prepare(text)
+        context.commit("Yes.")
+    context.rewind(to=2)
+    assert context.prepare().messages[-1]["role"] == "user"
+    context.rewind(to=0)
+    assert context.prepare("Anew").messages == [{"role": "user", "content": "Anew"}]
+
+
+def test_a_fork_and_its_parent_rewind_apart(context):
+    context.prepare("One")
+    context.commit("Yes.")
+    left, right = context.fork("left"), context.fork("right")
+    left.rewind(to=0)
+    context.rewind()
+    assert (texts(left), texts(context), texts(right)) == ([], ["One"], ["One", "Yes."])
+
+
+@pytest.mark.parametrize(
+    ("to", "told"),
+    [(2, "inside a tool round .* Pass 1 .* or 3"), (5, "0 to 4"), (-1, "0 to 4"), ("2", "whole")],
+)
+def test_a_bad_position_changes_nothing(library, context, to, told):
+    context.prepare("Refund me.")
+    context.commit(CALL)
+    context.prepare(RESULT)
+    context.commit("Done.")
+    with pytest.raises(InvalidInput, match=told):
+        library.open_context_governor("chat", format="anthropic").rewind(to)
+    assert len(context.history()) == 4
+
+
+def test_an_export_keeps_what_was_taken_back_out_of_the_thread(library, context, tmp_path):
+    context.prepare("One")
+    for text in ("No.", "Yes."):
+        context.rewind()
+        context.commit(text, event_id="reply")
+    library.export(tmp_path / "export.jsonl")
+    with LibraryOfContext(tmp_path / "copy.sqlite", embedder=WordEmbedder()) as copy:
+        assert copy.import_(tmp_path / "export.jsonl").new == 3
+        assert texts(copy.open_context_governor("chat")) == ["One", "Yes."]
