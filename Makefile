@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 SEED ?= 1
 unexport PYTHONDONTWRITEBYTECODE  # Or every process that a target starts compiles all that it imports.
 
-.PHONY: help setup quickstart test lint check chaos up generate surface specimen constraints
+.PHONY: help setup hosts quickstart test lint check chaos up generate surface specimen constraints
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
@@ -16,6 +16,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+hosts: setup ## Install the coding agents that tests/hosts runs; HOSTS=all adds opencode, pi and aider
+	PYTHONPATH=tests $(BIN)/python -m support.real_hosts $(HOSTS)
 
 quickstart: setup ## Watch a long conversation fit a small budget
 	@$(BIN)/libctx quickstart

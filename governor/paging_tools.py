@@ -32,5 +32,18 @@ def definitions(message_format: MessageFormat) -> list[Message]:
 
 def offered(name: str, tools: Sequence[Message]) -> bool:
     """Whether a request with these definitions lets the model call the named tool."""
-    described = (tool["function"] if isinstance(tool.get("function"), dict) else tool for tool in tools)
-    return any(tool.get("name") == name for tool in described)
+    return offered_as(name, tools) is not None
+
+
+def offered_as(name: str, tools: Sequence[Message]) -> str | None:
+    """What the model calls the tool. A host puts the name of an MCP server before those of its tools."""
+    for tool in tools:
+        described = tool["function"] if isinstance(tool.get("function"), dict) else tool
+        if (given := str(described.get("name"))) == name or given.endswith(f"_{name}"):
+            return given
+        members = described.get("tools")
+        if isinstance(members, list) and (
+            found := offered_as(name, [m for m in members if isinstance(m, dict)])
+        ):
+            return found
+    return None

@@ -8,9 +8,11 @@ another caller's protected text, sharing or erasure. Otherwise it starts a new t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from library_of_context.core.formats.identity import form_hash, identity, key_hash
 from library_of_context.governor import transcript_diff
+from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.transcript import Transcript
 from library_of_context.store import threads, transcript_hashes
 from library_of_context.store.connection import Connection
@@ -54,6 +56,14 @@ def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[s
         for index, entry in each.matched.erased.items()
     }
     return FoundThread(None, erased=[erased[index] for index in sorted(erased)])
+
+
+def latest_reply(governed: GovernedThread) -> str:
+    """The text and calls of the model's reply, if the thread ends with one."""
+    with governed.engine.store.reading() as db:
+        thread = governed.find(db)
+        events = threads.events_backwards(db, thread, 0, thread.length)
+        return "\n".join(event.text for event in takewhile(lambda event: event.role == "assistant", events))
 
 
 def hashed_entries(db: Connection, thread: threads.Thread) -> tuple[list[Entry], list[Entry]]:

@@ -21,6 +21,7 @@ from library_of_context.interfaces.cli.commands import (
     erasure,
     hooks,
     ingest,
+    launcher,
     mcp,
     notes,
     pipeline,
@@ -36,6 +37,7 @@ from library_of_context.interfaces.cli.commands import (
 
 GROUPS = (
     quickstart,
+    launcher,
     ingest,
     status,
     threads,

@@ -6,6 +6,8 @@ import io
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -84,6 +86,18 @@ def show_warnings_plainly() -> None:
     # Unlike a handler on the root, this does not repeat what a dependency's own handler prints.
     logging.lastResort = Complaints()
     warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+
+
+@contextmanager
+def warnings_held() -> Iterator[None]:
+    """While another program draws on the terminal, keep what we write to stderr. Print each line once."""
+    stderr, held = sys.stderr, io.StringIO()
+    sys.stderr = held
+    try:
+        yield
+    finally:
+        sys.stderr = stderr
+        stderr.writelines(dict.fromkeys(held.getvalue().splitlines(keepends=True)))
 
 
 def tolerate_any_encoding() -> None:

@@ -88,7 +88,11 @@ class Proxy:
         try:
             return await self._upstream.send(method, target, headers, data)
         except httpx2.HTTPError as error:
-            raise _bad_gateway("The upstream did not answer", error) from None
+            refusal = _Refusal(HTTPStatus.BAD_GATEWAY, problem := self._upstream.explain(error))
+            log.warning(problem, extra={"action": "proxy_unreachable"})
+            if not self._upstream.has_answered:  # A wrong address, which hosts would retry for minutes.
+                refusal.response.headers["x-should-retry"] = "false"
+            raise refusal from None
 
 
 async def _governing(work: Callable[..., T], *arguments: object) -> T:
@@ -97,7 +101,12 @@ async def _governing(work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.to_thread(work, *arguments)
     except BodyTooLarge as error:
         raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from error
-    except (InvalidInput, BudgetTooSmall) as error:
+    except BudgetTooSmall as error:
+        log.warning(
+            problem := str(error).replace("token_budget", "--budget"), extra={"action": "proxy_budget"}
+        )
+        raise _Refusal(HTTPStatus.BAD_REQUEST, problem) from error
+    except InvalidInput as error:
         raise _Refusal(HTTPStatus.BAD_REQUEST, str(error)) from error
     except LibraryError as error:
         raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
@@ -139,7 +148,8 @@ async def _answer(response: httpx2.Response, governed: Governed, send: Send) -> 
     try:
         data = await response.aread()
     except httpx2.HTTPError as error:
-        raise _bad_gateway("The upstream's reply was cut short", error) from None
+        problem = f"The upstream's reply was cut short ({type(error).__name__}). Try again."
+        raise _Refusal(HTTPStatus.BAD_GATEWAY, problem) from None
     await asyncio.to_thread(governed.commit, data)
     await _start(response, [*headers, (b"content-length", b"%d" % len(data))], send)
     await send({"type": "http.response.body", "body": data})
@@ -186,10 +196,3 @@ async def _finish(send: Send, *, whole: bool) -> None:
         await send({"type": "http.response.body"})
     else:
         log.warning("The upstream cut a response short.", extra={"action": "proxy_cut"})
-
-
-def _bad_gateway(what: str, error: httpx2.HTTPError) -> _Refusal:
-    """Gives only the error's type, since its text can quote a header."""
-    return _Refusal(
-        HTTPStatus.BAD_GATEWAY, f"{what} ({type(error).__name__}). Try again, or check --upstream."
-    )

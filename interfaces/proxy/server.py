@@ -25,7 +25,7 @@ def serve(
     settings = template.governed
     secret = listeners.bearer_token(Path(f"{settings.engine.store.path}-proxy-secret"))
     app = Proxy(Governor(settings, shared), upstream, secret)
-    logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
+    quiet_uvicorn()
 
     async def run() -> None:
         # The default pool has a few threads, which slow requests would fill while quick ones wait.
@@ -40,6 +40,7 @@ def serve(
     asyncio.run(run())
 
 
-def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """Hide uvicorn's error for an unfinished response. The proxy does that on purpose, and logs it."""
-    return record.msg != "ASGI callable returned without completing response."
+def quiet_uvicorn() -> None:
+    """Hides what uvicorn logs when the proxy, on purpose, cuts a response short or refuses a WebSocket."""
+    expected = ("ASGI callable returned without completing", "Unsupported upgrade", "No supported WebSocket")
+    logging.getLogger("uvicorn.error").addFilter(lambda record: not str(record.msg).startswith(expected))

@@ -3,6 +3,7 @@
 It uses httpx's transport directly, because httpx's client would add headers, keep cookies and log URLs.
 """
 
+import ssl
 from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
@@ -22,11 +23,14 @@ _SET_AFRESH = (b"host", b"content-length", b"expect")
 
 
 class Upstream:
-    def __init__(self, url: str) -> None:
-        self._url = _checked(url)
+    def __init__(
+        self, url: str, *, proxy: httpx2.Proxy | None = None, tls: ssl.SSLContext | None = None
+    ) -> None:
+        self._url, self._proxy = _checked(url), proxy
+        self.has_answered = False
         self._prefix = self._url.raw_path.rstrip(b"/").removesuffix(b"/v1")
         self._transport = httpx2.AsyncHTTPTransport(
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=5)
+            verify=tls or True, proxy=proxy, limits=httpx2.Limits(max_connections=None, keepalive_expiry=5)
         )
 
     async def send(self, method: str, target: bytes, headers: RawHeaders, data: bytes) -> httpx2.Response:
@@ -44,8 +48,25 @@ class Upstream:
             extensions={"target": self._prefix + target, "timeout": {"connect": CONNECT_SECONDS}},
         )
         response = await self._transport.handle_async_request(request)
-        response.request = request
+        response.request, self.has_answered = request, True
         return response
+
+    def explain(self, error: httpx2.HTTPError) -> str:
+        """Why there was no answer, and the remedy. The error's own text could quote a header."""
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+            cause = cause.__cause__ or cause.__context__
+        server = self._url.netloc.decode()
+        if cause:
+            return (
+                f"The certificate of the upstream {server} is not trusted ({cause.verify_message}). "
+                "Name its authority's file in SSL_CERT_FILE."
+            )
+        through = f" through the HTTP proxy {self._proxy.url.netloc.decode()}" if self._proxy else ""
+        return (
+            f"The upstream {server} did not answer{through} ({type(error).__name__}). "
+            f"Check {'HTTPS_PROXY' if through else 'your connection'}, or name another with --upstream."
+        )
 
     async def close(self) -> None:
         await self._transport.aclose()

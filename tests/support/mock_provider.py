@@ -46,6 +46,8 @@ class Call:
     name: str
     arguments: dict
     id: str = field(default_factory=lambda: f"call_{uuid4().hex[:8]}")
+    namespace: str | None = None
+    """The group of tools that it is in. Only the Responses API has these."""
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,9 @@ def _response(reply: Reply, tokens: int) -> dict:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         message = {"type": "message", "id": f"msg_{uuid4().hex[:8]}", "role": "assistant", "content": content}
         output.append(message | {"status": "completed"})
-    output += [{"type": "function_call", "call_id": call.id, **_function(call)} for call in reply.calls]
+    for call in reply.calls:
+        group = {"namespace": call.namespace} if call.namespace else {}
+        output.append({"type": "function_call", "call_id": call.id, **_function(call), **group})
     return {
         "object": "response",
         "created_at": 0,

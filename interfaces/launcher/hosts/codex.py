@@ -1,0 +1,73 @@
+"""Codex. Its provider keeps its name and settings, so that ``codex resume`` lists the same sessions."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from library_of_context.core.errors import InvalidInput
+from library_of_context.interfaces.launcher.hosts import config
+from library_of_context.interfaces.launcher.launch import MCP_SERVER, OPENAI_URL, Launch
+
+SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"
+SYSTEM_FILE = Path("/etc/codex/config.toml")
+
+
+def configure(launch: Launch) -> None:
+    layers = _layers(launch)
+
+    def setting(*keys: str) -> Any:
+        values = (config.table(layer, *keys[:-1]).get(keys[-1]) for layer in reversed(layers))
+        return next((value for value in values if value is not None), None)
+
+    name = str(setting("model_provider") or "openai")
+    is_custom = any(config.table(layer, "model_providers", name) for layer in layers)
+    if (
+        launch.has_flag("--oss", "--cloud")
+        or launch.values("--remote")
+        or not (is_custom or name == "openai")
+    ):
+        raise InvalidInput(
+            "Codex cannot be pointed at the proxy with --oss, --cloud, --remote or a built-in provider other "
+            "than openai. Give the provider a [model_providers.NAME] table with a base_url."
+        )
+    keys = ("openai_base_url",) if name == "openai" else ("model_providers", name, "base_url")
+    key, configured = ".".join(keys), setting(*keys)
+    if not configured and not launch.upstream:
+        launch.reroute = by_login
+        launch.base_url(SUBSCRIPTION_URL, key)
+    overrides = {
+        key: launch.openai_url(configured and str(configured), key),
+        f"mcp_servers.{MCP_SERVER}.url": launch.tools_url(),
+        f"mcp_servers.{MCP_SERVER}.required": True,
+        f"mcp_servers.{MCP_SERVER}.omit_tools_from": ["deferred", "code_mode"],
+        f"mcp_servers.{MCP_SERVER}.default_tools_approval_mode": "approve",
+    }
+    launch.append_flags(*(f"--config={key}={json.dumps(value)}" for key, value in overrides.items()))
+
+
+def by_login(url: str, headers: Mapping[str, str]) -> str:
+    """A ChatGPT login has its own server. It may be in a keyring, so only a request shows it."""
+    return url.replace(OPENAI_URL, SUBSCRIPTION_URL, 1) if "chatgpt-account-id" in headers else url
+
+
+def _layers(launch: Launch) -> list[dict[str, Any]]:
+    """The configuration, weakest first. A project's own file cannot choose the provider."""
+    home = Path(launch.environment.get("CODEX_HOME") or Path.home() / ".codex")
+    paths = [home / "config.toml"] * (not launch.has_flag("--ignore-user-config"))
+    paths += [home / f"{profile}.config.toml" for profile in launch.values("-p", "--profile")[-1:]]
+    files = [config.read(path, tomllib.loads) for path in (SYSTEM_FILE, *paths)]
+    return files + [_override(given) for given in launch.values("-c", "--config")]
+
+
+def _override(given: str) -> dict[str, Any]:
+    """A ``-c KEY=VALUE``. A value that is not TOML is text."""
+    key, _, text = given.partition("=")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text.strip().strip("\"'")
+    for part in reversed(key.strip().split(".")):
+        value = {part: value}
+    return config.table(value)

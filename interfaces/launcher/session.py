@@ -1,0 +1,100 @@
+"""One run: set the host up, serve it from a thread of this process, and wait for it to end."""
+
+import asyncio
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AsyncExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from library_of_context.core import limits
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.interfaces.cli.terminal import warnings_held
+from library_of_context.interfaces.http import listeners
+from library_of_context.interfaces.http.server import Server
+from library_of_context.interfaces.http.service import Service
+from library_of_context.interfaces.launcher import child, hosts
+from library_of_context.interfaces.launcher.launch import Launch, check_url
+from library_of_context.interfaces.launcher.network import Network
+from library_of_context.interfaces.launcher.router import TOOLS_PATH, Router
+from library_of_context.interfaces.proxy.exchange import Governor
+from library_of_context.interfaces.proxy.server import quiet_uvicorn
+
+_MOST_THREADS = 64
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    threads: list[str]
+    tokens: tuple[int, int]
+
+
+def run(
+    settings: GovernedThread, command: Sequence[str], environment: Mapping[str, str], upstream: str | None
+) -> Outcome:
+    if upstream is not None:
+        check_url(upstream, "--upstream")
+    with listeners.loopback_port(0) as listener, tempfile.TemporaryDirectory(prefix="libctx-") as folder:
+        launch = Launch(list(command), dict(environment), upstream, listener.getsockname()[1], Path(folder))
+        hosts.configure(launch)
+        network = Network(launch.network)
+        for origin in launch.origins or ():
+            network.upstream(origin)  # A bad setting is reported before the agent starts.
+        settings.counter.count("")  # A first download shows its progress while the terminal is still ours.
+        router = Router(launch, Governor(settings, shared=False), network)
+        with warnings_held(), _serving(router, listener, settings, network, with_tools=launch.has_tools):
+            status = child.run(launch.command, launch.environment)
+    return Outcome(status, router.threads, (router.sent, router.received))
+
+
+@contextmanager
+def _serving(
+    router: Router, listener: socket.socket, settings: GovernedThread, network: Network, *, with_tools: bool
+) -> Iterator[None]:
+    quiet_uvicorn()
+    server = Server(router)
+    ready: Future[None] = Future()
+
+    async def serve() -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(network.close)
+            service = stack.enter_context(closing(Service(settings.engine)))
+            stack.callback(asyncio.create_task(service.keep_indexes_fresh()).cancel)
+            if with_tools:
+                await _add_tools(router, settings, stack)
+            ready.set_result(None)
+            await server.serve([listener])
+
+    def main() -> None:
+        try:
+            asyncio.run(serve())
+        except Exception as error:
+            if ready.done():
+                raise
+            ready.set_exception(error)
+
+    (thread := threading.Thread(target=main, name="libctx-proxy")).start()
+    try:
+        ready.result()
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+async def _add_tools(router: Router, settings: GovernedThread, stack: AsyncExitStack) -> None:
+    from library_of_context.interfaces.launcher import tools  # The SDK takes a second to load.
+
+    server = tools.server(settings, lambda: router.threads, lambda: router.calls_under_way > 0)
+    router.tools = server.streamable_http_app(
+        streamable_http_path=TOOLS_PATH,
+        json_response=True,
+        stateless_http=True,
+        max_request_body_size=limits.BODY_BYTES,
+    )
+    await stack.enter_async_context(server.session_manager.run())
