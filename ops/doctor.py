@@ -102,10 +102,10 @@ def _model(recorded: ModelIdentity | None) -> Finding:
         remedy = f"Put its folder back, or search once with the hub in reach, or {switch}"
         return Finding("model", False, f"{recorded} is not on this machine.", remedy)
     try:
-        same = OnnxEmbedder(recorded.spec).fingerprint == recorded.fingerprint
+        found = OnnxEmbedder(recorded.spec)
     except LibraryError as error:
         return Finding.fault("model", str(error))
-    if not same:
+    if recorded.fingerprint not in (found.fingerprint, found.graph_fingerprint):
         return Finding(
             "model", False, f"The files of {recorded} have changed.", f"Put them back, or {switch}"
         )

@@ -23,9 +23,10 @@ def next_generation(db: Connection) -> None:
     db.execute("UPDATE library SET vector_generation = vector_generation + 1")
 
 
-def adopt_model(db: Connection, identity: ModelIdentity) -> None:
-    """Make this the library's model, unless it has one."""
-    db.execute("UPDATE library SET embedder = ? WHERE embedder IS NULL", (identity.to_json(),))
+def adopt_model(db: Connection, identity: ModelIdentity, in_place_of: ModelIdentity | None = None) -> None:
+    """Make this the library's model, unless it has another. Its vectors stay."""
+    if model(db) == in_place_of:
+        db.execute("UPDATE library SET embedder = ?", (identity.to_json(),))
 
 
 def switch_model(db: Connection, identity: ModelIdentity) -> int:

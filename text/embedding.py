@@ -5,17 +5,19 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, get_args, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, get_args, runtime_checkable
 
-from library_of_context.core.errors import InvalidInput, NotFound
+from library_of_context.core.errors import InvalidInput
 from library_of_context.core.process_forks import whole_import
 from library_of_context.core.validation import check_choice, check_count, check_name, check_text
 from library_of_context.core.values import digest
+from library_of_context.text import model_files
 from library_of_context.text.hub import model_file
+from library_of_context.text.model_files import Pooling
 from library_of_context.text.native import native_call
 from library_of_context.text.tokens import Tokenizer
 
@@ -24,9 +26,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
 Vectors: TypeAlias = "NDArray[np.float32]"
-Pooling: TypeAlias = Literal["mean", "cls", "last"]
 
-ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+POOLED_OUTPUT = "sentence_embedding"
 MOST_CHARACTERS_PER_TOKEN = 16
 
 
@@ -66,6 +67,9 @@ class EmbedderSpec:
         check_text(self.query_prefix or "", "query_prefix")
         check_text(self.passage_prefix or "", "passage_prefix")
 
+    def filled_from(self, other: EmbedderSpec) -> EmbedderSpec:
+        return replace(other, **{field: value for field, value in asdict(self).items() if value is not None})
+
 
 DEFAULT_EMBEDDER = EmbedderSpec("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", "mean", "", "")
 
@@ -103,18 +107,30 @@ class OnnxEmbedder:
     """Runs on the calling thread, a text at a time, so a vector never depends on the rest of its batch."""
 
     def __init__(self, spec: EmbedderSpec = DEFAULT_EMBEDDER) -> None:
-        self.spec = spec = _completed(spec)
-        self.name = spec.name
-        vocabulary, weights = (model_file(spec.name, str(n)) for n in ("tokenizer.json", spec.onnx_file))
+        spec = _completed(spec)
+        vocabulary, graph = (model_file(spec.name, str(n)) for n in ("tokenizer.json", spec.onnx_file))
+        weights = model_files.external_weights(spec.name, str(spec.onnx_file), graph)
         with native_call():
             self._tokenizer = Tokenizer(vocabulary)
-            self._load(weights)
-        with weights.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
+        with _running(graph):
+            self._session = _open_session(graph)
+        self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+        outputs = {tensor.name: len(tensor.shape) for tensor in self._session.get_outputs()}
+        if spec.pooling is None:
+            pooled = POOLED_OUTPUT in outputs or next(iter(outputs.values())) == 2
+            spec = replace(spec, pooling="model" if pooled else model_files.pooling(spec.name))
+        self.spec, self.name = spec, spec.name
+        own = spec.pooling == "model" and POOLED_OUTPUT in outputs
+        self._output = POOLED_OUTPUT if own else next(iter(outputs))
+        if spec.pooling == "model" and not own and outputs[self._output] != 2:
+            raise InvalidInput(f"{graph} has no {POOLED_OUTPUT} output. Name another pooling.")
+        with _running(graph):
+            self.dimensions = len(self._vector("a"))
         # The name is left out, so that a copy of the model elsewhere has the same fingerprint.
-        self.fingerprint = digest(
-            [content, spec.pooling, spec.query_prefix, spec.passage_prefix, spec.max_tokens]
-        ).hex()
+        facts = [_sha256(graph), spec.pooling, spec.query_prefix, spec.passage_prefix, spec.max_tokens]
+        self.fingerprint = digest([*facts, *map(_sha256, weights)]).hex()
+        self.graph_fingerprint = digest(facts).hex()
+        """Without the external weights, as a library of format 1 recorded it."""
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         with native_call():
@@ -124,17 +140,6 @@ class OnnxEmbedder:
     def embed_query(self, text: str) -> Vectors:
         with native_call():
             return unit_rows([self._vector(f"{self.spec.query_prefix}{text}")], 1, self.dimensions).ravel()
-
-    def _load(self, weights: Path) -> None:
-        try:
-            self._session = _open_session(weights)
-            self._inputs = [tensor.name for tensor in self._session.get_inputs()]
-            self._output = self._session.get_outputs()[0].name
-            self.dimensions = len(self._vector("a"))
-        except Exception as error:  # onnxruntime's errors share no base class.
-            raise InvalidInput(
-                f"{weights} does not run as a text embedding model ({type(error).__name__}). Name another."
-            ) from error
 
     def _vector(self, text: str) -> Any:
         import numpy as np
@@ -153,6 +158,8 @@ class OnnxEmbedder:
             return states
         if self.spec.pooling == "mean":
             return states.mean(axis=0)
+        if self.spec.pooling == "max":
+            return states.max(axis=0)
         return states[0 if self.spec.pooling == "cls" else -1]
 
 
@@ -169,7 +176,7 @@ def unit_rows(rows: ArrayLike, count: int, dimensions: int) -> Vectors:
     return scaled
 
 
-def _open_session(weights: Path) -> Any:
+def _open_session(graph: Path) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read once, on import.
     with whole_import():
         import onnxruntime
@@ -178,42 +185,38 @@ def _open_session(weights: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # More are slower, and spin.
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
 
 
 def _completed(spec: EmbedderSpec) -> EmbedderSpec:
-    """Fills in the spec's missing fields, following the conventions of sentence-transformers."""
-    if (folder := Path(spec.name).expanduser()).is_dir():
-        spec = replace(spec, name=str(folder.resolve()))
-    elif spec.name == DEFAULT_EMBEDDER.name:
-        spec = replace(DEFAULT_EMBEDDER, **{k: v for k, v in asdict(spec).items() if v is not None})
+    """Fills in the spec's missing fields, except for the pooling, which depends on the graph's outputs."""
+    spec = replace(spec, name=full_name(spec.name))
+    if spec.name == DEFAULT_EMBEDDER.name:
+        spec = spec.filled_from(DEFAULT_EMBEDDER)
     if spec.onnx_file is None:
-        spec = replace(spec, onnx_file=_find_onnx_file(spec.name))
-    if spec.pooling is None:
-        modes = _config(spec.name, "1_Pooling/config.json")
-        first, last = modes.get("pooling_mode_cls_token"), modes.get("pooling_mode_lasttoken")
-        spec = replace(spec, pooling="cls" if first else "last" if last else "mean")
+        spec = replace(spec, onnx_file=model_files.find_onnx_file(spec.name))
     if spec.query_prefix is None or spec.passage_prefix is None:
-        prompts = _config(spec.name, "config_sentence_transformers.json").get("prompts") or {}
-        if spec.query_prefix is None:
-            spec = replace(spec, query_prefix=prompts.get("query", ""))
-        if spec.passage_prefix is None:
-            spec = replace(spec, passage_prefix=prompts.get("passage") or prompts.get("document", ""))
+        query, passage = model_files.prefixes(spec.name)
+        spec = spec.filled_from(EmbedderSpec(spec.name, query_prefix=query, passage_prefix=passage))
     return spec
 
 
-def _find_onnx_file(model: str) -> str:
-    for name in ONNX_FILES:
-        with suppress(NotFound):
-            model_file(model, name)
-            return name
-    raise NotFound(f"The model {model!r} has none of {', '.join(ONNX_FILES)}. Name its onnx_file.")
+def full_name(name: str) -> str:
+    """A folder's absolute path, or a hub name as it is."""
+    return str(folder.resolve()) if (folder := Path(name).expanduser()).is_dir() else name
 
 
-def _config(model: str, name: str) -> dict[str, Any]:
-    try:
-        return dict(json.loads(model_file(model, name).read_bytes()))
-    except NotFound:
-        return {}
-    except (ValueError, TypeError) as error:
-        raise InvalidInput(f"{name} of {model!r} is not a JSON object. Repair or remove it.") from error
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def _running(graph: Path) -> Iterator[None]:
+    with native_call():
+        try:
+            yield
+        except Exception as error:  # onnxruntime's errors share no base class.
+            raise InvalidInput(
+                f"{graph} does not run as a text embedding model ({type(error).__name__}). Name another."
+            ) from error

@@ -42,6 +42,11 @@ def model_file(model: str, name: str) -> Path:
 
 
 def _unavailable(model: str, name: str, error: Exception) -> Unavailable:
+    if getattr(getattr(error, "response", None), "status_code", None) in (401, 403):
+        return Unavailable(
+            f"The hub refused {name} of {model!r}. Check the name. A gated or private model needs a token: "
+            "accept its terms on huggingface.co, and set HF_TOKEN."
+        )
     return Unavailable(
         f"{name} of {model!r} could not be fetched ({type(error).__name__}). "
         "Check the name and the connection to huggingface.co, or name a local folder."

@@ -6,7 +6,7 @@ Whatever goes wrong with the model, callers get ``None`` and go on with keywords
 import logging
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from library_of_context.core.errors import Conflict, InvalidInput, LibraryError, StorageError
@@ -26,6 +26,7 @@ from library_of_context.text.embedding import (
     ModelIdentity,
     OnnxEmbedder,
     Vectors,
+    full_name,
     unit_rows,
 )
 
@@ -130,16 +131,23 @@ class LibraryModel:
                 vectors.adopt_model(db, identity)
                 recorded, generation = vectors.model(db) or identity, vectors.generation(db)
         if identity.fingerprint != recorded.fingerprint:
-            raise Conflict(
-                f"The library's vectors come from {recorded}, but this process has {identity}. "
-                "Use the first, or switch the library over with `libctx embedder NAME`."
-            )
+            if not isinstance(embedder, OnnxEmbedder) or embedder.graph_fingerprint != recorded.fingerprint:
+                raise Conflict(
+                    f"The library's vectors come from {recorded}, but this process has {identity}. "
+                    "Use the first, or switch the library over with `libctx embedder NAME`."
+                )
+            with self._store.writing() as db:
+                vectors.adopt_model(db, identity, in_place_of=recorded)
         return LoadedModel(embedder, identity, generation)
 
     def _wanted(self, recorded: ModelIdentity | None) -> str | EmbedderSpec | Embedder:
         if recorded is None:
             return self.choice or DEFAULT_EMBEDDER
         if self.choice is not None and self.choice != recorded.name:
+            spec = EmbedderSpec(self.choice) if isinstance(self.choice, str) else self.choice
+            if isinstance(spec, EmbedderSpec) and recorded.spec and full_name(spec.name) == recorded.name:
+                # What the caller leaves open is as it was when the stored vectors were made.
+                return replace(spec, name=recorded.name).filled_from(recorded.spec)
             return self.choice
         if recorded.spec is None:
             raise Conflict(

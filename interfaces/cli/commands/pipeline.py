@@ -66,7 +66,7 @@ def _add_command(commands: Commands, name: str, summary: str) -> argparse.Argume
 def _add_spec_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("how to run the model (default: as its own files say)")
     group.add_argument("--onnx-file", metavar="FILE", help="the path inside the model's folder")
-    group.add_argument("--pooling", choices=["mean", "cls", "last"])
+    group.add_argument("--pooling", choices=["mean", "cls", "last", "max", "model"])
     group.add_argument("--query-prefix", metavar="TEXT")
     group.add_argument("--passage-prefix", metavar="TEXT")
     group.add_argument("--max-tokens", metavar="N", type=int, help="where a text is cut (default: 256)")
