@@ -293,7 +293,7 @@ class RemoteLibrary(Remote):
         self,
         text: str,
         *,
-        shelf: Shelf = "shared",
+        shelf: Shelf | None = None,
         source: str,
         basis: Basis,
         author: str | None = None,
@@ -310,7 +310,8 @@ class RemoteLibrary(Remote):
     ) -> Note:
         """Write a short note. ``source`` is who knows it, and ``author`` who enters it.
 
-        ``supersedes`` or ``amends`` marks an earlier note in the same step, for the reason ``why``. The
+        ``supersedes`` or ``amends`` marks an earlier note in the same step, for the reason ``why``. Its
+        shelf, category and labels are then the defaults; otherwise the shelf is ``shared``. The
         result's ``similar`` names near-duplicates. ``force`` stores what looks like a key, and
         ``thread_id`` lets ``cites`` name a private thread's events. Only the owner may pass
         ``library_wide``.
