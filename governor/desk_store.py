@@ -181,7 +181,11 @@ def _restored(db: Connection, thread: int, stamp: str) -> Saved | None:
         or _rendered(db, renderer, entry, stored).with_tokens(tokens)
         for tokens, entry in entries
     )
-    in_head = [stored[each.id].text for _, each in entries if isinstance(each, Protection) and each.in_head]
+    in_head = [
+        each.shown(stored[each.id].text)
+        for _, each in entries
+        if isinstance(each, Protection) and each.in_head
+    ]
     head = renderer.format.head(system_prompt, in_head)
     desk = Desk(setup, head, layout["head_tokens"], rendered, layout["position"], layout["laid"])
     outcome = Outcome(desk, layout["token_count"], layout["count_kind"], Swaps(*map(tuple, layout["swaps"])))
@@ -234,7 +238,7 @@ def _rendered(
         case Brief():
             return renderer.brief(entry)
         case Protection():
-            return renderer.protection(entry, stored[entry.id].text)
+            return renderer.protection(entry, entry.shown(stored[entry.id].text))
         case StandIn():
             return renderer.stand_in(entry)
         case Remark():

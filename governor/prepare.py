@@ -32,9 +32,9 @@ from library_of_context.governor.desk.steps import Step, steps_backwards
 from library_of_context.governor.desk_store import Saved
 from library_of_context.governor.paging_tools import READ, SEARCH, offered
 from library_of_context.governor.thread import GovernedThread
-from library_of_context.governor.thread_source import PrepareInput, ThreadSource
+from library_of_context.governor.thread_source import PrepareInput, ThreadSource, saving_checks
 from library_of_context.producers import turns
-from library_of_context.store import counters, records, scope
+from library_of_context.store import counters, records, scope, staleness
 from library_of_context.store import ephemeral as ephemeral_texts
 from library_of_context.store.connection import Connection
 from library_of_context.store.counters import LATENCY_BOUNDS
@@ -56,13 +56,15 @@ class _Decision:
 
 def prepare(governed: GovernedThread, asked: PrepareInput) -> Request:
     write = partial(_write, governed, asked.batch, time.perf_counter())
-    try:
-        decision: _Decision = thread_writes.plan_then_write(
-            governed,
-            partial(_decide, governed, asked),
-            write,
-            needed=lambda made: made.saved is not made.previous,
+
+    def decide_and_write() -> _Decision:
+        decide = partial(_decide, governed, asked)
+        return thread_writes.plan_then_write(
+            governed, decide, write, needed=lambda made: made.saved is not made.previous
         )
+
+    try:
+        decision = saving_checks(governed, asked, decide_and_write)
     except Exception:
         if asked.batch.arrivals:
             thread_writes.record(governed, asked.batch)
@@ -71,9 +73,11 @@ def prepare(governed: GovernedThread, asked: PrepareInput) -> Request:
 
 
 def preview(governed: GovernedThread, asked: PrepareInput) -> Request:
-    with governed.engine.store.reading() as db:
-        decision = _decide(governed, asked, db, governed.find(db), storing=False)
-    return decision.saved.outcome.request(asked.tools)
+    def decide() -> _Decision:
+        with governed.engine.store.reading() as db:
+            return _decide(governed, asked, db, governed.find(db), storing=False)
+
+    return saving_checks(governed, asked, decide).saved.outcome.request(asked.tools)
 
 
 def _decide(
@@ -89,6 +93,7 @@ def _decide(
     if previous and last:
         if previous.revision != revision:
             gone = scope.not_holding(db, source.scope, (*last.shown_ids, *last.listed_ids))
+            gone |= staleness.changed_since(db, last.shown_ids, previous.revision)
         repeated = previous.focus_digest == focus and next(source.events(last.position), None) is None
         if (last.setup.format, last.setup.counter) != (setup.format, setup.counter):
             observed = None
@@ -202,7 +207,8 @@ def next_desk(
 ) -> Desk:
     """Extends the previous desk if it can, and otherwise lays a new one. Raises ``TooSmall``.
 
-    ``gone`` has the ids on the previous desk that have since been retired, erased or put out of scope.
+    ``gone`` has the ids on the previous desk that have since been retired, erased, put out of scope, or
+    given another warning or date.
     ``repeated`` means that recall has already run for this input.
     """
     governed = source.governed

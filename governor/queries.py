@@ -41,7 +41,7 @@ def read(
         if record.kind != "file":
             return pages.filled(db, record)
         parts = folders.file_text(db, scope_of(db, namespace, thread), record.id)
-    erased_in_part = len(parts) < record.details["parts"]
+    erased_in_part = len(parts) < record.details["parts"] or bool(record.details.get("left_out"))
     return replace(record, text="".join(parts), heading=record.text, truncated=erased_in_part)
 
 
@@ -66,7 +66,7 @@ def search(
     hits = []
     for found in best:
         passage = found.passage
-        kind, author, heading, record_labels = known[passage.record_id]
+        kind, author, heading, warning, record_labels = known[passage.record_id]
         hits.append(
             Hit(
                 id=passage.record_id,
@@ -79,6 +79,7 @@ def search(
                 author=author,
                 heading=heading,
                 table_header=headers.get(passage.record_id),
+                warning=warning,
             )
         )
     return hits

@@ -4,9 +4,10 @@ Nothing is read until it is asked for. The desk's functions get values and lazy 
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 from library_of_context.core import limits
 from library_of_context.core.formats.base import SystemPrompt
@@ -14,6 +15,7 @@ from library_of_context.core.notes import Check, CheckResult
 from library_of_context.core.process_forks import whole_import
 from library_of_context.core.records import Event
 from library_of_context.core.values import Message, digest
+from library_of_context.governor import checks
 from library_of_context.governor.briefs import Contents, Reader, due_checks, run_checks
 from library_of_context.governor.desk import cues
 from library_of_context.governor.desk.head import Protected
@@ -23,7 +25,7 @@ from library_of_context.governor.paging_tools import READ, SEARCH, offered
 from library_of_context.governor.recall.query import Question
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import turns
-from library_of_context.store import briefs, threads
+from library_of_context.store import briefs, staleness, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 
@@ -46,6 +48,22 @@ class PrepareInput:
     labels: Sequence[str] = ()
     checked: dict[tuple[str, Check], CheckResult] = field(default_factory=dict, compare=False)
     """The brief's checks that have run, so that a call which has to plan again does not repeat them."""
+
+
+class _NewOutcomes(Exception):
+    """A check of the brief has begun or ceased to fail, so the snapshot's notes have the wrong warnings."""
+
+
+Planned = TypeVar("Planned")
+
+
+def saving_checks(governed: GovernedThread, asked: PrepareInput, plan: Callable[[], Planned]) -> Planned:
+    """Calls ``plan``. If the brief's checks have new outcomes, it stores them and calls ``plan`` again."""
+    while True:
+        try:
+            return plan()
+        except _NewOutcomes:
+            checks.save(governed.engine.store, governed.namespace, asked.checked.values())
 
 
 @dataclass
@@ -92,7 +110,7 @@ class ThreadSource:
         """The owner's standing instructions, oldest first, and then the thread's protected text."""
         standing = briefs.in_section(self.db, self.scope, "owner", MOST_INSTRUCTIONS)
         return [
-            *(Protected(note.id, note.text, standing=True) for note in reversed(standing)),
+            *(Protected(note.id, note.text, True, note.check_failed) for note in reversed(standing)),
             *(
                 Protected(each.id, each.text, standing=False)
                 for each in threads.protections(self.db, self.thread)
@@ -152,7 +170,9 @@ class ThreadSource:
         """Runs the checks and reads the brief, without the instructions that the system prompt has."""
         store, namespace, checked = self.governed.engine.store, self.governed.namespace, self.asked.checked
         due = [pair for pair in due_checks(self.db, self.scope) if pair not in checked]
-        checked.update(run_checks(store, namespace, due))
+        checked.update(results := run_checks(store, namespace, due))
+        if staleness.new_outcomes(self.db, namespace, results.values()):
+            raise _NewOutcomes
         reader = Reader(self.db, self.scope, store.path, namespace)
         contents = reader.contents(checked, limits.USUAL_BRIEF_BYTES)
         return replace(contents, sections=[each for each in contents.sections if not each.is_instruction])

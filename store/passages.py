@@ -8,6 +8,7 @@ from library_of_context.core.records import Passage
 from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
 from library_of_context.store.spans import read_spans
+from library_of_context.store.staleness import WARNING
 
 _NOTE = """
     CASE r.kind WHEN 'note' THEN (
@@ -15,7 +16,7 @@ _NOTE = """
         FROM bodies WHERE record = r.seq
     ) END
 """
-_SOURCE = f"coalesce({_NOTE}, r.author, r.heading, r.role, r.kind)"
+_SOURCE = f"coalesce({_NOTE}, r.author, r.heading, r.role, r.kind) || ifnull(' [' || {WARNING} || ']', '')"
 _PLACE = """
     ifnull(r.thread, 0),
     iif(r.kind = 'part', (SELECT target FROM links WHERE source = r.seq AND relation = 'part_of'), 0),
@@ -87,13 +88,10 @@ def vectors_of(db: Connection, ids: Sequence[int]) -> dict[int, bytes]:
     )
 
 
-def states_since(db: Connection, namespace: int, revision: int) -> dict[int, str]:
-    return dict(
-        db.execute(
-            "SELECT seq, state FROM records WHERE namespace = ? AND revision > ? AND revision > 0",
-            (namespace, revision),
-        )
-    )
+def states_since(db: Connection, namespace: int, revision: int) -> dict[int, tuple[str, int]]:
+    """The state and time of each record that has changed. A part takes the time of its file's next edit."""
+    query = "SELECT seq, state, at FROM records WHERE namespace = ? AND revision > ? AND revision > 0"
+    return {seq: (state, at) for seq, state, at in db.execute(query, (namespace, revision))}
 
 
 def shared_threads(db: Connection, namespace: int, after: int, through: int) -> list[int]:
@@ -147,10 +145,10 @@ def at_spans(db: Connection, spans: Sequence[tuple[str, int, int]]) -> list[Pass
 
 
 def descriptions(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Any, ...]]:
-    """Each record's kind, author, heading and labels."""
+    """Each record's kind, author, heading, warning and labels."""
     rows = db.execute(
-        """
-        SELECT r.id, r.kind, r.author, r.heading,
+        f"""
+        SELECT r.id, r.kind, r.author, r.heading, {WARNING},
                (SELECT group_concat(label, char(10)) FROM labels WHERE record = r.seq)
         FROM json_each(?) CROSS JOIN records r ON r.id = json_each.value
         """,

@@ -66,11 +66,7 @@ def append(
     """The longer desk, or the reason why it has to be laid afresh."""
     renderer = fitter.renderer
     held = {each.entry.id for each in desk.entries if isinstance(each.entry, Protection)}
-    additions = [
-        renderer.protection(Protection(each.id, in_head=False, standing=each.standing), each.text)
-        for each in protected
-        if each.id not in held
-    ]
+    additions = [each.rendered(renderer, in_head=False) for each in protected if each.id not in held]
     # What we add stands before the user's new words. Without any, it goes last.
     replies = max((n + 1 for n, (step, _) in enumerate(new) if step.has_reply), default=0)
     place = next((n for n in range(replies, len(new)) if new[n][0].kind == "said"), len(new))

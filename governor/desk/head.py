@@ -17,6 +17,11 @@ class Protected(NamedTuple):
     text: str
     standing: bool
     """Whether it is a standing instruction of the owner, which holds in every thread."""
+    check_failed: bool = False
+
+    def rendered(self, renderer: Renderer, *, in_head: bool) -> RenderedEntry:
+        entry = Protection(self.id, in_head, self.standing, self.check_failed)
+        return renderer.protection(entry, entry.shown(self.text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +39,8 @@ class Head:
         tools: Sequence[Message],
         protected: Sequence[Protected],
     ) -> "Head":
-        messages = renderer.format.head(system_prompt, [each.text for each in protected])
-        protections = [
-            renderer.protection(Protection(each.id, in_head=True, standing=each.standing), each.text)
-            for each in protected
-        ]
+        protections = [each.rendered(renderer, in_head=True) for each in protected]
+        messages = renderer.format.head(system_prompt, [each.items[0].text for each in protections])
         definitions = (json.dumps(tool, ensure_ascii=False) for tool in tools)
         return cls(
             messages,

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from library_of_context.core.briefs import Line
 from library_of_context.core.records import FormatName, Role
 from library_of_context.core.request import CountKind, DeskItem
+from library_of_context.core.staleness import CHECK_FAILED, with_warning
 from library_of_context.core.values import Message, strings
 from library_of_context.text.excerpts import Span
 
@@ -56,6 +57,10 @@ class Protection:
     in_head: bool
     """Whether it is in the system prompt. It moves there at a laying, and is in a user's turn until then."""
     standing: bool = False
+    check_failed: bool = False
+
+    def shown(self, text: str) -> str:
+        return with_warning(text, CHECK_FAILED if self.check_failed else None)
 
 
 class Quote(NamedTuple):
