@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from library_of_context.core.formats.identity import form_hash, identity, key_hash
+from library_of_context.core.values import Message
 from library_of_context.governor import transcript_diff
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.transcript import Transcript
@@ -19,7 +20,9 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.transcript_hashes import Entry
 
 TELLING_CHARACTERS = 200
-"""A shorter reply is not proof by itself, unless it makes a tool call or more turns match."""
+"""A shorter reply is not proof by itself, unless it has a call or a token, or more turns match."""
+TOKEN_CHARACTERS = 20
+"""An id or a signature of this length is taken to be one that the provider gave only once."""
 _CANDIDATES = 8
 _LATEST_MESSAGES = 64
 """Proof is looked for in this many messages at each end of the transcript."""
@@ -129,6 +132,9 @@ def _proven(db: Connection, transcript: Transcript) -> str | None:
         said = [identity(transcript.messages[n]) for n in own if transcript.hashes[n].key in keys]
         if any(len(each) >= TELLING_CHARACTERS or "<call " in each for each in said):
             return name
+        forms = {entry.form for entry in shared if entry.reply}
+        if any(transcript.hashes[n].form in forms and _has_token(transcript.messages[n]) for n in own):
+            return name
         current = sum(entry.state == "current" for entry in candidate.entries)
         mostly = 2 * len(shared) >= min(current, len(indexes))
         first_reply = min((entry.position for entry in shared if entry.reply), default=None)
@@ -138,3 +144,10 @@ def _proven(db: Connection, transcript: Transcript) -> str | None:
         if said and mostly and (goes_on or sum(entry.role == "assistant" for entry in shared) > 1):
             return name
     return None
+
+
+def _has_token(reply: Message) -> bool:
+    """Whether the reply has the provider's id or signed thinking, which no other caller can have got."""
+    blocks = content if isinstance(content := reply.get("content"), list) else []
+    tokens = (reply.get("id"), *(block.get("signature") for block in blocks))
+    return any(isinstance(token, str) and len(token) >= TOKEN_CHARACTERS for token in tokens)

@@ -378,3 +378,28 @@ def test_a_fork_that_format_1_made_goes_on_and_is_shared_and_forgotten_with_its_
         assert {"proxied", "proxied~abcdefghij"} <= {t.id for t in library.threads() if t.shared}
         assert library.forget(threads=["proxied"]).threads == ["proxied", "proxied~abcdefghij"]
         assert count(library, "bodies WHERE text LIKE '%which pier%' OR text LIKE '%okapi%'") == 0
+
+
+def greeting(format, token):
+    if format == "responses":
+        return {"role": "assistant", "id": token, "content": [{"type": "output_text", "text": "Hi."}]}
+    thought = {"type": "thinking", "thinking": "A greeting.", "signature": token}
+    return {"role": "assistant", "content": [thought, {"type": "text", "text": "Hi."}]}
+
+
+@pytest.mark.parametrize("format", ["responses", "anthropic"])
+@pytest.mark.parametrize(
+    ("given", "echoed", "same_thread"),
+    [("a" * 24, "a" * 24, True), ("a" * 24, "b" * 24, False), ("1", "1", False)],
+)
+def test_a_short_reply_proves_its_thread_only_by_the_providers_token(
+    library, format, given, echoed, same_thread
+):
+    hello, reply = turns("Hello."), greeting(format, given)
+    (first := ask(library, hello, format=format)).commit(reply)
+    ask(library, [*hello, reply, *turns("Pay Tom.")], format=format)
+
+    edited = ask(library, [*hello, greeting(format, echoed), *turns("Pay Ida.")], format=format)
+
+    assert (edited.governed.name == first.governed.name) is same_thread
+    assert "Tom" not in sent(edited)
