@@ -67,7 +67,7 @@ class ChatCompletions(MessageFormat):
     def tidy(self, message: Message, *, thinking: bool) -> Message | None:
         tidy = {key: value for key, value in message.items() if value or key != "tool_calls"}
         if tidy["role"] == "assistant":
-            tidy = _unparsed(tidy)
+            tidy = _unparsed(tidy if thinking else _without_signed_thinking(tidy))
         if tidy["role"] in ("tool", "function"):
             return tidy | {"content": tidy.get("content") or ""}
         # The provider's copy of a spoken reply expires; its words do not.
@@ -115,7 +115,39 @@ class ChatCompletions(MessageFormat):
                 return media.file_tokens(file.get("file_data"))
             case {"type": "video_url", "video_url": dict(video)}:
                 return media.video_tokens(video.get("url"))
+            # The rest are LangChain's, for attachments that Chat Completions has no block for.
+            case {"type": "image"}:
+                return media.openai_image_tokens(block.get("base64"), None)
+            case {"type": "audio"}:
+                return media.audio_tokens(block.get("base64"))
+            case {"type": "video"}:
+                return media.video_tokens(block.get("base64"))
+            case {"type": "file" | "text-plain"} if "text" not in block:
+                return media.file_tokens(block.get("base64"))
         return None
+
+
+def is_signed_thinking(block: object) -> bool:
+    """Whether it is thinking that Claude signed for one prompt, as a gateway or a framework passes it on."""
+    match block:
+        case {"type": "redacted_thinking"} | {"type": "non_standard", "value": {"type": "redacted_thinking"}}:
+            return True
+        case {"type": "thinking", "signature": str()} | {"type": "reasoning", "extras": {"signature": str()}}:
+            return True
+        case {"type": "reasoning_content", "reasoning_content": {"signature": str()}}:
+            return True
+        case {"format": str(name)}:
+            return name.startswith("anthropic")
+    return False
+
+
+def _without_signed_thinking(reply: Message) -> Message:
+    for field in ("content", "thinking_blocks", "reasoning_details"):
+        if isinstance(blocks := reply.get(field), list) and any(map(is_signed_thinking, blocks)):
+            kept = [block for block in blocks if not is_signed_thinking(block)]
+            reply = {key: value for key, value in reply.items() if key != field}
+            reply |= {field: kept} if kept or field == "content" else {}
+    return reply
 
 
 def _unparsed(reply: Message) -> Message:
@@ -145,7 +177,10 @@ def _read_content(reader: Reader, kind: SlotKind) -> None:
                 (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
             )
         elif block_type in _MEDIA:
-            reader.get((*path, block_type), dict)
+            if (
+                reader.peek(path).keys().isdisjoint(("url", "base64"))
+            ):  # LangChain's file has no inner object.
+                reader.get((*path, block_type), dict)
             reader.medium(_MEDIA[block_type], path)
         elif reader.message["role"] != "assistant":
             reader.medium(block_type, path)

@@ -74,6 +74,10 @@ class Responses(MessageFormat):
         return None
 
     def tidy(self, message: Message, *, thinking: bool) -> Message | None:
+        match message:
+            # The Agents SDK keeps Claude's signed thinking in a reasoning item.
+            case {"type": "reasoning", "provider_data": {"model": str(model)}} if not thinking:
+                return None if "claude" in model.lower() or "anthropic" in model.lower() else message
         if (message.get("type") or "message") != "message" or not is_blank(message["content"]):
             return message
         return None if message["role"] == "assistant" else message | {"content": EMPTY_MESSAGE}

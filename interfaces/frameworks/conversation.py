@@ -5,7 +5,7 @@ Only a governor's public methods are used, so the library may be a connected one
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from library_of_context.core.records import FormatName
@@ -29,15 +29,24 @@ class Conversation:
         instructions: Message | None,
         tools: Sequence[Any],
         covers: Covers = "unknown",
-    ) -> list[Message]:
-        """The messages to send after ``instructions``, which the framework sends as it has them."""
+    ) -> tuple[str, list[Message]]:
+        """The protected text to add to ``instructions``, and the messages to send after them."""
         own = [instructions] if instructions else []
-        request = self._context.prepare_transcript([*own, *messages], tools=tools, covers=covers)
-        return request.messages[len(own) :]
+        sent = self._context.prepare_transcript([*own, *messages], tools=tools, covers=covers).messages
+        return _addition(instructions["content"], sent[0]["content"]) if instructions else "", sent[
+            len(own) :
+        ]
 
-    def commit(self, reply: Sequence[Message], input_tokens: int | None) -> None:
+    def commit(self, reply: Sequence[Message], usage: Mapping[str, Any] | None) -> None:
+        """``usage`` has ``input_tokens``, with any details of the cache."""
         if reply:
-            self._context.commit(list(reply), usage=input_tokens or None)
+            self._context.commit(list(reply), usage=usage if usage and usage.get("input_tokens") else None)
 
     def record_result(self, result: Message) -> None:
         self._context.record("tool", result)
+
+
+def _addition(given: str | list[Message], sent: str | list[Message]) -> str:
+    if isinstance(sent, str):
+        return sent[len(given) :]
+    return "".join(block["text"] for block in sent[len(given) :])

@@ -2,18 +2,21 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import AIMessage, convert_to_messages, convert_to_openai_messages
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.config import get_config
 
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.values import Message, compact_json
+from library_of_context.core.values import Message
+from library_of_context.governor.transcript_update import Covers
 from library_of_context.interfaces.frameworks.conversation import Conversation, Library
+from library_of_context.interfaces.frameworks.langchain_messages import Converted, to_chat
 
 _OPEN_THREADS = 1_024
 
@@ -29,6 +32,7 @@ class GovernorMiddleware(AgentMiddleware[Any, Any]):
         super().__init__()
         self._thread_id = thread_id
         self._last_run: object = None
+        self._first_ids: WeakKeyDictionary[Conversation, str | None] = WeakKeyDictionary()
         self._conversation = functools.lru_cache(_OPEN_THREADS)(
             functools.partial(Conversation, library, format="openai", **settings)
         )
@@ -71,21 +75,27 @@ class GovernorMiddleware(AgentMiddleware[Any, Any]):
 
     def _prepare(self, thread_id: str, request: ModelRequest[Any]) -> tuple[Conversation, ModelRequest[Any]]:
         conversation = self._conversation(thread_id)
-        converted = [(message, convert_to_openai_messages([message])) for message in request.messages]
-        sent = conversation.prepare(
-            [part for _, parts in converted for part in parts],
-            convert_to_openai_messages(request.system_message) if request.system_message else None,
+        converted, system = Converted(request.messages), request.system_message
+        protected, sent = conversation.prepare(
+            converted.messages,
+            to_chat(system)[0] if system else None,
             _definitions(request),
-            "conversation" if self._has_checkpoints() else "unknown",
+            self._covers(conversation, request.messages),
         )
-        # A call or a result that is sent unchanged keeps what conversion drops, such as a signature.
-        originals = {
-            compact_json(parts): message
-            for message, parts in converted
-            if parts[0].keys() & {"tool_calls", "tool_call_id"}
-        }
-        messages: list[Any] = convert_to_messages(originals.get(compact_json([each]), each) for each in sent)
-        return conversation, request.override(messages=messages)
+        messages: list[Any] = converted.restore(sent)
+        if system and protected:
+            more: Any = (
+                protected if isinstance(system.content, str) else [{"type": "text", "text": protected}]
+            )
+            system = system.model_copy(update={"content": system.content + more})
+        return conversation, request.override(messages=messages, system_message=system)
+
+    def _covers(self, conversation: Conversation, messages: Sequence[BaseMessage]) -> Covers:
+        """A first message with the id of the last request's is the same one, even if it was edited."""
+        first = messages[0].id if messages else None
+        is_same_run = first is not None and first == self._first_ids.get(conversation)
+        self._first_ids[conversation] = first
+        return "conversation" if self._has_checkpoints() else "run" if is_same_run else "unknown"
 
 
 def _definitions(request: ModelRequest[Any]) -> list[Message]:
@@ -104,7 +114,6 @@ def _commit(conversation: Conversation, response: ModelResponse[Any]) -> None:
     """A structured answer is a call, which comes with its result."""
     for message in response.result:
         if isinstance(message, AIMessage):
-            input_tokens = message.usage_metadata["input_tokens"] if message.usage_metadata else None
-            conversation.commit(convert_to_openai_messages([message]), input_tokens)
+            conversation.commit(to_chat(message), message.usage_metadata)
         else:
-            conversation.record_result(convert_to_openai_messages(message))
+            conversation.record_result(to_chat(message)[0])

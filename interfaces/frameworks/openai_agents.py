@@ -22,6 +22,7 @@ from agents.items import TResponseInputItem, TResponseStreamEvent
 from agents.models.multi_provider import MultiProvider
 from agents.models.openai_responses import Converter
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
+from openai.types.responses import ResponseUsage
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.values import Message
@@ -53,13 +54,13 @@ class GovernedModel(Model):
         *more: Any,
         **options: Any,
     ) -> ModelResponse:
-        sent = await self._prepare(
+        system_instructions, sent = await self._prepare(
             system_instructions, input, _definitions(tools, handoffs, output_schema), options
         )
         response = await self._model.get_response(
             system_instructions, sent, model_settings, tools, output_schema, handoffs, *more, **options
         )
-        await self._commit(response, response.usage.input_tokens, handoffs)
+        await self._commit(response, response.usage, handoffs)
         return response
 
     async def stream_response(
@@ -73,7 +74,7 @@ class GovernedModel(Model):
         *more: Any,
         **options: Any,
     ) -> AsyncIterator[TResponseStreamEvent]:
-        sent = await self._prepare(
+        system_instructions, sent = await self._prepare(
             system_instructions, input, _definitions(tools, handoffs, output_schema), options
         )
         events = self._model.stream_response(
@@ -85,9 +86,7 @@ class GovernedModel(Model):
             async for event in events:
                 if event.type == "response.completed":
                     output, usage = event.response.output, event.response.usage
-                    await self._commit(
-                        ModelResponse(output, Usage(), None), usage.input_tokens if usage else None, handoffs
-                    )
+                    await self._commit(ModelResponse(output, Usage(), None), usage, handoffs)
                 yield event
 
     def get_default_model_settings(self) -> ModelSettings | None:
@@ -112,7 +111,7 @@ class GovernedModel(Model):
         given: str | list[TResponseInputItem],
         definitions: list[Any],
         options: dict[str, Any],
-    ) -> list[TResponseInputItem]:
+    ) -> tuple[str | None, list[TResponseInputItem]]:
         for name in _KEPT_BY_THE_PROVIDER:
             if options.get(name):
                 raise InvalidInput(
@@ -122,16 +121,23 @@ class GovernedModel(Model):
         system = {"role": "system", "content": instructions} if instructions else None
         # What a handoff's filter leaves of a run can look like the start of a new one.
         covers: Covers = "run" if self._handed_off else "unknown"
-        sent = await asyncio.to_thread(self._conversation.prepare, items, system, definitions, covers)
+        protected, sent = await asyncio.to_thread(
+            self._conversation.prepare, items, system, definitions, covers
+        )
         self._handed_off = False
-        return cast(list[TResponseInputItem], sent)
+        return instructions and instructions + protected, cast(list[TResponseInputItem], sent)
 
     async def _commit(
-        self, response: ModelResponse, input_tokens: int | None, handoffs: list[Handoff]
+        self, response: ModelResponse, usage: Usage | ResponseUsage | None, handoffs: list[Handoff]
     ) -> None:
         reply = cast(list[Message], response.to_input_items())
         self._handed_off = any(item.get("name") == each.tool_name for item in reply for each in handoffs)
-        await asyncio.to_thread(self._conversation.commit, reply, input_tokens)
+        counts = (
+            {"input_tokens": usage.input_tokens, "input_tokens_details": usage.input_tokens_details}
+            if usage
+            else None
+        )
+        await asyncio.to_thread(self._conversation.commit, reply, counts)
 
 
 def _definitions(

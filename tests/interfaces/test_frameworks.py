@@ -246,7 +246,7 @@ def test_the_thread_holds_what_the_framework_does(library, stored, given, held):
     for message in said(stored):
         context.record(message["role"], message)
 
-    sent = Conversation(library, "t", "openai").prepare(said(given), None, [])
+    _, sent = Conversation(library, "t", "openai").prepare(said(given), None, [])
 
     assert [event.text for event in context.history()] == held.split()
     assert sent == said(held)
@@ -291,6 +291,17 @@ def test_a_first_message_that_is_edited_in_a_checkpoint_is_not_sent_again(librar
     assert [message.content for message in seen[-1]] == ["Pay Ida."]
 
 
+def test_protected_text_joins_an_openai_agents_instructions(library):
+    library.open_context_governor("t").protect("Never push to main.")
+    seen = []
+    model = ScriptedModel([ModelStep.respond(lambda call: seen.append(call) or [assistant_message("No.")])])
+    agent = agents.Agent(name="A", instructions="Be brief.", model=GovernedModel(model, library, "t"))
+
+    asyncio.run(agents.Runner.run(agent, "Push it."))
+
+    assert seen[0].system_instructions == "Be brief.\n\nNever push to main."
+
+
 @pytest.mark.parametrize("erased", [0, 1])
 def test_a_resent_message_stays_erased(library, erased):
     conversation, context = Conversation(library, "t", "openai"), library.open_context_governor("t")
@@ -299,7 +310,7 @@ def test_a_resent_message_stays_erased(library, erased):
     gone = context.history()[erased]
     library.forget([gone.id], thread_id="t")
 
-    sent = conversation.prepare(said("walrus NARWHAL next"), None, [])
+    _, sent = conversation.prepare(said("walrus NARWHAL next"), None, [])
 
     assert gone.text not in json.dumps(sent)
     assert len(context.history()) == 3
