@@ -35,7 +35,7 @@ from library_of_context.governor.desk.model import (
 from library_of_context.governor.desk.outcome import Outcome, Swaps
 from library_of_context.governor.desk.render import Renderer
 from library_of_context.governor.desk.steps import ParsedEvent
-from library_of_context.governor.paging_tools import READ, offered
+from library_of_context.governor.paging_tools import READ, offered_as
 from library_of_context.store import desks, ephemeral, erasure, pages, passages, records
 from library_of_context.store.connection import Connection
 
@@ -175,7 +175,7 @@ def _restored(db: Connection, thread: int, stamp: str) -> Saved | None:
     entries = [(tokens, _entry(db, thread, *values)) for tokens, *values in layout["entries"]]
     stored = records.by_id(db, {id_ for _, entry in entries for id_ in _ids_to_read(entry)})
     # Counts were stored, so that showing or continuing a desk needs no tokenizer.
-    renderer = Renderer(FORMATS[setup.format], lambda _: 0, READ if offered(READ, tools) else None)
+    renderer = Renderer(FORMATS[setup.format], lambda _: 0, offered_as(READ, tools, system_prompt))
     rendered = tuple(
         _without_erased(db, renderer, entry, stored, layout["revision"], tokens)
         or _rendered(db, renderer, entry, stored).with_tokens(tokens)

@@ -26,7 +26,7 @@ SMALLEST_PAGE_TOKENS = 120
 MOST_HITS = 20
 MATCH_CONTEXT_CHARACTERS = (150, 40, 8)
 
-_PAGING_CALL = re.compile(rf"^(?:{SEARCH}|{READ})\(", re.MULTILINE)
+_PAGING_CALL = re.compile(rf"^[\w.-]*(?:{SEARCH}|{READ})\(", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from library_of_context.core.formats.base import MessageFormat
+from library_of_context.core.formats.base import MessageFormat, SystemPrompt
 from library_of_context.core.values import Message
 
 SEARCH, READ = "library_search", "library_read"
@@ -35,15 +35,16 @@ def offered(name: str, tools: Sequence[Message]) -> bool:
     return offered_as(name, tools) is not None
 
 
-def offered_as(name: str, tools: Sequence[Message]) -> str | None:
-    """What the model calls the tool. A host puts the name of an MCP server before those of its tools."""
-    for tool in tools:
+def offered_as(name: str, tools: Sequence[Message], system_prompt: SystemPrompt = "") -> str | None:
+    """What the model calls the tool. A host may put its MCP server's name first, or put tools in groups.
+
+    Codex lists its tools in the first item of the prompt.
+    """
+    for tool in (*tools, *(() if isinstance(system_prompt, str) else system_prompt)):
         described = tool["function"] if isinstance(tool.get("function"), dict) else tool
         if (given := str(described.get("name"))) == name or given.endswith(f"_{name}"):
             return given
-        members = described.get("tools")
-        if isinstance(members, list) and (
-            found := offered_as(name, [m for m in members if isinstance(m, dict)])
-        ):
+        members = described["tools"] if isinstance(described.get("tools"), list) else []
+        if found := offered_as(name, [member for member in members if isinstance(member, dict)]):
             return found
     return None

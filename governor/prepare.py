@@ -30,7 +30,7 @@ from library_of_context.governor.desk.recall import FENCE_TOKENS, Recalled
 from library_of_context.governor.desk.render import Renderer, conversation
 from library_of_context.governor.desk.steps import Step, steps_backwards
 from library_of_context.governor.desk_store import Saved
-from library_of_context.governor.paging_tools import READ, SEARCH, offered
+from library_of_context.governor.paging_tools import READ, SEARCH, offered_as
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.thread_source import PrepareInput, ThreadSource, saving_checks
 from library_of_context.producers import turns
@@ -212,7 +212,7 @@ def next_desk(
     ``repeated`` means that recall has already run for this input.
     """
     governed = source.governed
-    read_tool = READ if offered(READ, source.asked.tools) else None
+    read_tool = offered_as(READ, source.asked.tools, source.asked.system_prompt)
     fitter = Fitter(Renderer(governed.format, governed.counter.count, read_tool), source.task)
     if previous is None:
         return _lay(source, fitter, limits, None, "start")
@@ -272,7 +272,7 @@ def _lay(source: ThreadSource, fitter: Fitter, limits: Limits, previous: Desk | 
         limits,
         _recall(source, fitter, limits, limits.laying - head.tokens),
         source.brief.lines if governed.brief else None,
-        SEARCH if offered(SEARCH, asked.tools) else None,
+        offered_as(SEARCH, asked.tools, asked.system_prompt),
     )
     may_fill = reason != "room" and limits.recent is None
     entries = (may_fill and laying.whole()) or laying.selected()

@@ -57,7 +57,7 @@ class Upstream:
         while cause and not isinstance(cause, ssl.SSLCertVerificationError):
             cause = cause.__cause__ or cause.__context__
         server = self._url.netloc.decode()
-        if cause:
+        if isinstance(cause, ssl.SSLCertVerificationError):
             return (
                 f"The certificate of the upstream {server} is not trusted ({cause.verify_message}). "
                 "Name its authority's file in SSL_CERT_FILE."

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import dotenv
 import yaml
@@ -40,11 +41,12 @@ def configure(launch: Launch) -> None:
 def configure_aider(launch: Launch) -> None:
     """aider's files win over its environment, and its flags win over both."""
     folders = (Path.home(), projects.root_of(Path.cwd()), Path.cwd())
-    saved = {}
-    for path in launch.values("-c", "--config")[-1:] or [folder / ".aider.conf.yml" for folder in folders]:
+    saved: dict[str, Any] = {}
+    usual = [f"{folder}/.aider.conf.yml" for folder in folders]
+    for path in launch.values("-c", "--config")[-1:] or usual:
         saved |= config.read(Path(path), yaml.safe_load)
     named = launch.values("--env-file") or [saved.get("env-file") or ".env"]
-    for path in (*(folder / ".env" for folder in folders), named[-1]):
+    for path in (*(f"{folder}/.env" for folder in folders), named[-1]):
         launch.network |= _read_dotenv(Path(path))
 
     listed = saved.get("set-env") or []
