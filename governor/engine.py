@@ -50,6 +50,14 @@ class Engine:
             if undecided:
                 self.model.load()  # Or the dispatcher would give the new library the default model.
 
+    def resume(self) -> None:
+        """Readies the engine for another holder. Raises ``StorageError`` if its file has been replaced."""
+        self.store.check_file()
+        with self.store.connection():  # A forked child learns of a restore only when it connects.
+            pass
+        if self._indexer:
+            self._indexer.wake()
+
     def flush(self, namespace: str, timeout: float) -> bool:
         """Wait until what the namespace can read is indexed. Returns early if nothing can index it."""
         deadline = time.monotonic() + timeout

@@ -140,8 +140,10 @@ def teams_of(engine: Engine, namespace: str) -> list[str]:
 
 
 def join_team(engine: Engine, namespace: str, team: str) -> None:
-    with engine.store.writing() as db:
-        store_sharing.join_team(db, namespace, team)
+    """A member only reads, so that a service can call this for every request."""
+    if team not in teams_of(engine, namespace):
+        with engine.store.writing() as db:
+            store_sharing.join_team(db, namespace, team)
 
 
 def leave_team(engine: Engine, namespace: str, team: str) -> None:

@@ -1,6 +1,7 @@
 """``LibraryOfContext``: every operation on a namespace. Each checks its arguments and calls a lower layer."""
 
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -45,10 +46,13 @@ from library_of_context.core.reports import BackupReport, ExportReport, ImportRe
 from library_of_context.core.scopes import (
     LIBRARY_WIDE,
     PROPOSAL_STATUSES,
+    TEAM_PREFIX,
+    NamespaceSummary,
     Promotion,
     ProposalStatus,
     check_project,
     check_team,
+    is_path,
 )
 from library_of_context.core.times import check_time
 from library_of_context.core.validation import (
@@ -63,9 +67,10 @@ from library_of_context.core.validation import (
     check_words,
     shown,
 )
-from library_of_context.governor import briefs, queries, sharing
+from library_of_context.governor import briefs, namespaces, queries, sharing
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall.query import Filters
+from library_of_context.governor.shared_engines import EngineHold
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces import transfer
 from library_of_context.interfaces.arguments import (
@@ -98,7 +103,8 @@ class LibraryOfContext:
 
     An argument that is ``None`` is taken from ``LIBRARY_OF_CONTEXT_DB``, ``_NAMESPACE`` or ``_REDIS_URL``.
     Failing that, the file is in the user's data folder, and indexing runs in a thread of this process.
-    ``embedder`` is by default the one that the file records.
+    ``embedder`` is by default the one that the file records. Libraries that a process opens on one file,
+    with the same ``redis_url`` and ``embedder``, share one model, and their connections and threads.
     """
 
     def __init__(
@@ -109,11 +115,23 @@ class LibraryOfContext:
         redis_url: str | None = None,
         embedder: EmbedderChoice = None,
     ) -> None:
-        self.namespace = check_name(settings.namespace(namespace), "namespace")
-        self.engine = Engine(settings.database_path(path), settings.redis_url(redis_url), embedder)
-        self.access = Access.OWNER
-        # A process may have died between committing a note and appending it.
-        shelf_files.update(self.engine.store, self.namespace)
+        name, file = check_name(settings.namespace(namespace), "namespace"), settings.database_path(path)
+        if is_path(name) and not file.exists():
+            namespaces.check_namespace(name, None)  # Before opening makes the file.
+        self._hold = EngineHold(file, settings.redis_url(redis_url), embedder)
+        try:
+            self._set_up(self._hold.engine, name, Access.OWNER)
+            # A process may have died between committing a note and appending it.
+            shelf_files.update(self.engine.store, self.namespace)
+        except BaseException:
+            self.close()
+            raise
+
+    def _set_up(self, engine: Engine, namespace: str, access: Access) -> None:
+        self.engine, self.access = engine, access
+        self.namespace = namespaces.check_namespace(namespace, engine.store)
+        self._flushed = {self.namespace}
+        """What ``flush`` waits for: this namespace, and the teams that this object has ingested into."""
 
     def __enter__(self) -> Self:
         return self
@@ -122,8 +140,25 @@ class LibraryOfContext:
         self.close()
 
     def close(self) -> None:
-        """Close the file without waiting for indexing. The next process that opens it finishes that."""
-        self.engine.close()
+        """Close without waiting for indexing. The file closes with the last library that has it open."""
+        self._hold.release()
+
+    # Namespaces
+
+    def in_namespace(self, name: str) -> "LibraryOfContext":
+        """The same library for another namespace, at almost no cost. It needs no closing of its own."""
+        return LibraryView(
+            self.engine, name if self.access is Access.OWNER else check_project(name), self.access
+        )
+
+    @operation(Access.OWNER)
+    def namespaces(self, *, limit: int | None = None, offset: int = 0) -> list[NamespaceSummary]:
+        """Every namespace of the file, teams included, with its size. The most recently used is first."""
+        return namespaces.summaries(
+            self.engine.store,
+            None if limit is None else check_count(limit, "limit", 1, limits.LAST_POSITION),
+            check_count(offset, "offset", 0, limits.LAST_POSITION),
+        )
 
     # Threads
 
@@ -138,15 +173,15 @@ class LibraryOfContext:
         recall_token_budget: int | None = None,
         tokenizer: TokenizerChoice = None,
         format: FormatName = "openai",
-        shared: bool = False,
+        shared: bool | None = None,
         brief: bool = False,
     ) -> ContextGovernor:
         """Return the governor of a thread, new or stored. The budget covers a request's input only.
 
         The other budgets are upper limits and need not add up: on recent turns when a desk is rebuilt, on
         protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
-        ``tokenizer.json``, a tiktoken encoding or a callable. A thread that was once ``shared`` stays
-        so until ``share(False)``. With ``brief``, the desk opens with the namespace's brief.
+        ``tokenizer.json``, a tiktoken encoding or a callable. ``shared`` shares the thread or makes it
+        private, and ``None`` leaves it as it is. With ``brief``, the desk opens with the namespace's brief.
         """
         check_count(token_budget, "token_budget", limits.SMALLEST_BUDGET_TOKENS, limits.LARGEST_BUDGET_TOKENS)
         protected = check_budget(protected_token_budget, "protected_token_budget")
@@ -167,8 +202,8 @@ class LibraryOfContext:
             ),
             self.access,
         )
-        if check_flag(shared, "shared"):
-            governor.share()
+        if shared is not None:
+            governor.share(check_flag(shared, "shared"))
         return governor
 
     @operation()
@@ -602,7 +637,7 @@ class LibraryOfContext:
 
     # Files
 
-    @operation(options={"prune": Access.ERASE}, files={"path": FileArgument.PATH})
+    @operation(options={"prune": Access.ERASE, "team": Access.ADMINISTER}, files={"path": FileArgument.PATH})
     def ingest(
         self,
         path: str | os.PathLike[str],
@@ -610,14 +645,18 @@ class LibraryOfContext:
         labels: Sequence[str] = (),
         prune: bool = False,
         encoding: str | None = None,
+        team: str | None = None,
     ) -> IngestReport:
         """Load a folder, or one file, as parts with these ``labels``. A rerun writes only what changed.
 
         On return the parts are found by keyword; ``flush`` waits for their vectors. A file that has left
         the folder is kept, unless ``prune`` retires it. ``encoding`` is that of the text files which are not
-        Unicode; without it, each one's is guessed.
+        Unicode; without it, each one's is guessed. With ``team``, which only the owner may pass, the files go
+        into that team's namespace, and its members read them there.
         """
-        return transfer.intake(self, path, labels, prune, encoding).run()
+        target = self if team is None else self.in_namespace(TEAM_PREFIX + check_team(team))
+        self._flushed |= {target.namespace}
+        return transfer.intake(target, path, labels, prune, encoding).run()
 
     @operation(options={"all_namespaces": Access.ADMINISTER}, files={"path": FileArgument.PATH})
     def export(
@@ -699,7 +738,9 @@ class LibraryOfContext:
     @operation()
     def flush(self, timeout: float = 60.0) -> bool:
         """Wait until the namespace is indexed, and say whether it is. Keyword search need not wait."""
-        return self.engine.flush(self.namespace, check_seconds(timeout, "timeout"))
+        deadline = time.monotonic() + check_seconds(timeout, "timeout")
+        done = [self.engine.flush(name, deadline - time.monotonic()) for name in sorted(self._flushed)]
+        return all(done)
 
     @operation()
     def status(self) -> dict[str, Any]:
@@ -711,7 +752,7 @@ class LibraryView(LibraryOfContext):
     """A namespace of an engine that is already open, with the given access. It costs no I/O to make."""
 
     def __init__(self, engine: Engine, namespace: str, access: Access) -> None:
-        self.engine, self.namespace, self.access = engine, check_name(namespace, "namespace"), access
+        self._set_up(engine, namespace, access)
 
     def close(self) -> None:
         """The engine stays open. Whoever opened it closes it."""

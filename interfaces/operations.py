@@ -90,7 +90,7 @@ class Operation:
                     raise InvalidInput(f"{name} is {shown(value)}; {kind.value}")
         access.require(self.needs, self.name)
         for name, needs in self.options.items():
-            if arguments.get(name) is True:  # The method refuses a value that is not a bool.
+            if arguments.get(name):  # The method refuses an empty value of the wrong type.
                 access.require(needs, name)
 
 
@@ -102,7 +102,7 @@ def operation(
 ) -> Callable[[Method], Method]:
     """Declare a method to be an operation. Each call is checked against its object's ``access``.
 
-    Every call ``needs`` that much access. ``options`` gives what a flag needs when it is true. ``files``
+    Every call ``needs`` that much access. ``options`` gives what an argument needs when it is set. ``files``
     lists the arguments that name files on this machine.
     """
 

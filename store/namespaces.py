@@ -8,7 +8,14 @@ import os
 from pathlib import Path
 
 from library_of_context.core.scopes import LIBRARY_WIDE as LIBRARY_WIDE
+from library_of_context.core.scopes import NamespaceSummary
+from library_of_context.core.times import from_micros
 from library_of_context.store.connection import Connection
+
+ERASED_NAME = "'[erased ' || lower(hex(randomblob(8))) || ']'"
+"""SQL for the new name of an erased namespace or thread, which frees its old name."""
+ERASED_PATTERN = f"'[[]erased {'[0-9a-f]' * 16}]'"
+"""SQL for a GLOB pattern that matches such a name."""
 
 
 def find(db: Connection, name: str) -> int | None:
@@ -25,6 +32,37 @@ def ensure(db: Connection, name: str) -> int:
 
 def names(db: Connection) -> dict[int, str]:
     return dict(db.execute("SELECT id, name FROM namespaces ORDER BY name"))
+
+
+def summaries(db: Connection, limit: int | None, offset: int) -> list[NamespaceSummary]:
+    """The most recently used first."""
+    rows = db.execute(
+        f"""
+        WITH page AS MATERIALIZED (
+            SELECT id, name, (
+                SELECT at FROM records WHERE namespace = n.id AND state != 'erased' ORDER BY at DESC LIMIT 1
+            ) AS last_at
+            FROM namespaces n WHERE name NOT GLOB {ERASED_PATTERN} OR last_at NOT NULL
+            ORDER BY last_at DESC NULLS LAST, name LIMIT ? OFFSET ?
+        )
+        SELECT page.name,
+               (SELECT count(*) FROM threads WHERE namespace = page.id AND name NOT GLOB {ERASED_PATTERN}),
+               count(b.record), ifnull(sum(octet_length(b.text)), 0), last_at
+        FROM page LEFT JOIN records r ON r.namespace = page.id LEFT JOIN bodies b ON b.record = r.seq
+        GROUP BY page.id ORDER BY last_at DESC NULLS LAST, page.name
+        """,
+        (-1 if limit is None else limit, offset),
+    )
+    return [
+        NamespaceSummary(
+            name=name,
+            threads=threads,
+            records=records,
+            bytes=size,
+            last_at=None if at is None else from_micros(at),
+        )
+        for name, threads, records, size, at in rows
+    ]
 
 
 def readable_from(db: Connection, name: str) -> tuple[int, ...]:

@@ -78,7 +78,11 @@ class RemoteLibrary(Remote):
     def close(self) -> None:
         self._transport.close()
 
-    def _open_context_governor(self, *, shared: bool, **options: object) -> "RemoteGovernor":
+    def in_namespace(self, name: str) -> "RemoteLibrary":
+        """The same library for another namespace. It shares the connections, and needs no closing."""
+        return _RemoteView(self._transport, {"namespace": check_name(name, "namespace")})
+
+    def _open_context_governor(self, *, shared: bool | None, **options: object) -> "RemoteGovernor":
         # ``shared`` is sent once. Sent with every call, it would undo ``share(False)``.
         self._call("open_context_governor", object, shared=shared, **options)
         return RemoteGovernor(self._transport, self._scope | wire.encode_arguments(options))
@@ -95,15 +99,15 @@ class RemoteLibrary(Remote):
         recall_token_budget: int | None = None,
         tokenizer: TokenizerChoice = None,
         format: FormatName = "openai",
-        shared: bool = False,
+        shared: bool | None = None,
         brief: bool = False,
     ) -> "RemoteGovernor":
         """Return the governor of a thread, new or stored. The budget covers a request's input only.
 
         The other budgets are upper limits and need not add up: on recent turns when a desk is rebuilt, on
         protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
-        ``tokenizer.json``, a tiktoken encoding or a callable. A thread that was once ``shared`` stays
-        so until ``share(False)``. With ``brief``, the desk opens with the namespace's brief.
+        ``tokenizer.json``, a tiktoken encoding or a callable. ``shared`` shares the thread or makes it
+        private, and ``None`` leaves it as it is. With ``brief``, the desk opens with the namespace's brief.
         """
         return self._open_context_governor(
             thread_id=thread_id,
@@ -426,12 +430,14 @@ class RemoteLibrary(Remote):
         labels: Sequence[str] = (),
         prune: bool = False,
         encoding: str | None = None,
+        team: str | None = None,
     ) -> IngestReport:
         """Load a folder, or one file, as parts with these ``labels``. A rerun writes only what changed.
 
         On return the parts are found by keyword; ``flush`` waits for their vectors. A file that has left
         the folder is kept, unless ``prune`` retires it. ``encoding`` is that of the text files which are not
-        Unicode; without it, each one's is guessed.
+        Unicode; without it, each one's is guessed. With ``team``, which only the owner may pass, the files go
+        into that team's namespace, and its members read them there.
         """
         return self._call(
             "ingest",
@@ -440,6 +446,7 @@ class RemoteLibrary(Remote):
             labels=labels,
             prune=prune,
             encoding=encoding,
+            team=team,
         )
 
     def export(
@@ -518,6 +525,11 @@ class RemoteLibrary(Remote):
         return self._call("status", dict[str, Any])
 
     # End.
+
+
+class _RemoteView(RemoteLibrary):
+    def close(self) -> None:
+        """The connections stay open. Whoever connected closes them."""
 
 
 class RemoteGovernor(Remote):

@@ -39,6 +39,7 @@ __all__ = [
     "LibraryError",
     "LibraryOfContext",
     "Mark",
+    "NamespaceSummary",
     "NotFound",
     "Note",
     "Promotion",
@@ -57,7 +58,7 @@ if TYPE_CHECKING:
     from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
     from library_of_context.core.reports import BackupReport, ExportReport, ImportReport, IngestReport
     from library_of_context.core.request import DeskItem, DeskView, Request
-    from library_of_context.core.scopes import Promotion
+    from library_of_context.core.scopes import NamespaceSummary, Promotion
     from library_of_context.interfaces.async_context import AsyncContextGovernor
     from library_of_context.interfaces.context import ContextGovernor
     from library_of_context.interfaces.http.client import connect
@@ -84,6 +85,7 @@ else:
         "LabelCount": "core.records",
         "LibraryOfContext": "interfaces.library",
         "Mark": "core.notes",
+        "NamespaceSummary": "core.scopes",
         "Note": "core.notes",
         "Promotion": "core.scopes",
         "Record": "core.records",

@@ -20,7 +20,7 @@ def test_the_generated_files_are_up_to_date():
 
 @pytest.mark.parametrize("cls", [LibraryOfContext, ContextGovernor])
 def test_every_public_method_is_declared_and_described(cls):
-    public = {name for name in vars(cls) if not name.startswith("_")} - {"close", "thread_id"}
+    public = {name for name in vars(cls) if not name.startswith("_")} - {"close", "in_namespace", "thread_id"}
 
     assert {each.name for each in operations_of(cls) if each.description} == public
 
@@ -33,7 +33,10 @@ def test_every_public_method_is_declared_and_described(cls):
         (Access.FILES, lambda view: view.export("out", all_namespaces=True), "all_namespaces is not for"),
         (Access.FILES, lambda view: view.forget(everything=True), "--allow-erase"),
         (Access.FILES, lambda view: view.ingest(".", prune=True), "--allow-erase"),
-        (Access.FILES, lambda view: view.ingest(".", prune=1), "pass true or false"),
+        (Access.FILES, lambda view: view.ingest(".", prune=0), "pass true or false"),
+        (Access.FILES | Access.ERASE, lambda view: view.ingest(".", team="help"), "team is not for remote"),
+        (Access.FILES | Access.ERASE, lambda view: view.in_namespace("team:help"), "reserved"),
+        (Access.FILES | Access.ERASE, lambda view: view.namespaces(), "namespaces is not for remote"),
         (Access.ERASE, lambda view: view.export("out"), "opens no files"),
         (Access.ERASE, lambda view: view.import_(path="out"), "opens no files"),
         (Access.ERASE, lambda view: view.forget(paths=["out"]), "looks at no files"),

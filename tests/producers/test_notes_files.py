@@ -54,7 +54,7 @@ def test_text_cannot_forge_an_entry(library, shelf):
 
 
 def test_every_namespace_has_a_folder_of_its_own(tmp_path):
-    names = ["a", "A", "../a", "..", "é" * 500]
+    names = ["a", "A", "b/a", "...", "é" * 500]
     for name in names:
         with LibraryOfContext(tmp_path / "library.sqlite", namespace=name) as library:
             library.note("A fact.", **KNOWN)

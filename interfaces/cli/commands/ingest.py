@@ -34,6 +34,7 @@ def register(commands: options.Commands) -> None:
         metavar="NAME",
         help="of text files that are not Unicode, such as cp1252",
     )
+    parser.add_argument("--team", metavar="TEAM", help="load it for the members of a team")
     parser.add_argument("--watch", action="store_true", help="keep following the folder until stopped")
     options.add_library_options(parser)
     options.add_json_option(parser)
@@ -41,8 +42,11 @@ def register(commands: options.Commands) -> None:
 
 
 def ingest(arguments: argparse.Namespace) -> None:
+    from library_of_context.core.scopes import TEAM_PREFIX, check_team
     from library_of_context.interfaces import transfer
 
+    if arguments.team is not None:
+        arguments.namespace = TEAM_PREFIX + check_team(arguments.team)
     with options.open_library(arguments) as library:
         intake = transfer.intake(
             library, arguments.path, arguments.label, arguments.prune, arguments.encoding
