@@ -235,7 +235,7 @@ def test_of_several_choices_only_the_one_that_comes_back_is_stored(rig):
         ("responses", {"input": [{"type": "item_reference", "id": "msg_1"}]}, "item_reference"),
         ("anthropic", {"messages": [user("Hi."), {"role": "assistant", "content": "{"}]}, "start of"),
         ("anthropic", {"messages": [user("Hi.")], "thread": {"type": "continue"}}, "holds the history"),
-        ("anthropic", {"messages": [user("Hi.")], "system": "word " * 5_000}, "no room"),
+        ("anthropic", {"messages": [user("Hi.")], "system": "word " * 5_000}, "too small"),
         ("anthropic", {"messages": [user([{"type": "tool_result"}])]}, r"messages\[0\].content"),
         ("openai", {"messages": [user("Hi."), 7]}, r"messages\[1\]"),
         ("openai", {"messages": [{"role": "robot", "content": "Hi."}]}, "role"),

@@ -67,6 +67,7 @@ def real_body(library, route):
         "mark": "resolved",
         "basis": "reported",
         "role": "user",
+        "messages": [{"role": "user", "content": "Which port does staging use?"}],
         "call": CALL,
         "timeout": 0,
     }

@@ -71,7 +71,7 @@ def test_a_thread_carries_on(ferry, format):
 
     assert refusals(format, request.messages, request.system) == []
     assert "14 March" in json.dumps(request.messages)
-    assert [item.text for item in request.desk.protected] == ["Never sail in fog."]
+    assert [item.text for item in request.desk.protected] == ["Answer in English.", "Never sail in fog."]
 
 
 def test_what_was_stored_is_known_when_it_comes_again(ferry):

@@ -10,9 +10,9 @@ from library_of_context.text.tokens import DEFAULT_TOKENIZER
 PROGRAM = """
 import shutil, sys, time
 from library_of_context import LibraryOfContext
-from library_of_context.text import counting
+from library_of_context.text import tokens
 
-counting.RETRY_SECONDS = 0.05
+tokens.RETRY_SECONDS = 0.05
 with LibraryOfContext(embedder="none") as library:
     context = library.open_context_governor("thread")
     print(context.prepare("Hello.").count_kind)
