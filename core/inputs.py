@@ -46,11 +46,11 @@ def from_message(
     return arrival
 
 
-def from_reply(value: object, message_format: MessageFormat) -> tuple[list[InputMessage], object]:
-    """The messages of a reply, and its usage if it is a whole API response."""
-    reply, usage = to_json_value(value, "reply"), None
+def from_reply(value: object, message_format: MessageFormat) -> tuple[list[InputMessage], Message]:
+    """The messages of a reply, and the whole API response. That is empty if only a message was given."""
+    reply, response = to_json_value(value, "reply"), {}
     if isinstance(reply, dict) and (messages := message_format.unwrap(reply)) is not None:
-        usage, reply = reply.get("usage"), messages
+        response, reply = reply, messages
     elif isinstance(reply, list) and message_format.name == "anthropic" and all(map(_is_block, reply)):
         reply = {"role": "assistant", "content": reply}
     arrivals = _arrivals(reply, "assistant", "reply", message_format)
@@ -63,7 +63,7 @@ def from_reply(value: object, message_format: MessageFormat) -> tuple[list[Input
             raise InvalidInput(
                 f"reply.role is {role}; commit the assistant's message, and prepare any other."
             )
-    return arrivals, usage
+    return arrivals, response
 
 
 def from_parts(role: object, content: object, name: object, message_format: MessageFormat) -> InputMessage:

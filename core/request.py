@@ -1,11 +1,15 @@
 """What ``prepare`` returns: a request that fits, and an account of what is in it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, TypeAlias
 
+from library_of_context.core.costs import Cost
 from library_of_context.core.values import Message
 
 CountKind: TypeAlias = Literal["tokenizer", "estimate", "corrected", "bytes"]
+SECTIONS = ("prompt", "protected", "brief", "messages", "results", "steps", "recalled")
+"""The parts of a request that the log counts. It stores them in this order, so add to the end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +59,24 @@ class Request:
     """``tokenizer``: the named one's. ``estimate``: the default's, which errs high. ``corrected``: adjusted
     by the provider's last usage. ``bytes``: a token a byte, because no tokenizer could be fetched."""
     desk: DeskView
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedRequest:
+    """An entry of a thread's request log."""
+
+    number: int
+    at: datetime
+    position: int
+    """The position of the thread's last event at the time."""
+    laid: str | None
+    """Why the desk was laid afresh, or ``None`` if this request starts with the previous one."""
+    token_count: int
+    token_budget: int
+    count_kind: CountKind
+    sections: dict[str, int]
+    """Tokens by our tokenizer. ``prompt`` includes the tools, and ``steps`` our other few lines."""
+    swapped_in: tuple[str, ...]
+    swapped_out: tuple[str, ...]
+    model: str | None
+    cost: Cost

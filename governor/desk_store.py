@@ -2,8 +2,9 @@
 
 import json
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from typing import Any, NamedTuple, assert_never, cast
 
 from library_of_context.core.briefs import Line
@@ -131,7 +132,7 @@ def _layout(saved: Saved) -> str:
         "head_tokens": desk.head_tokens,
         "position": desk.position,
         "laid": desk.laid,
-        "entries": [(each.tokens, type(each.entry).__name__, *_values(each.entry)) for each in desk.entries],
+        "entries": [encoded(each) for each in desk.entries],
         "token_count": outcome.token_count,
         "count_kind": outcome.count_kind,
         "swaps": (outcome.swaps.swapped_in, outcome.swaps.swapped_out, outcome.swaps.retained),
@@ -141,13 +142,18 @@ def _layout(saved: Saved) -> str:
     return json.dumps(layout, separators=(",", ":"), check_circular=False)
 
 
+def encoded(rendered: RenderedEntry) -> tuple[object, ...]:
+    """An entry as JSON values: its tokens, and then the arguments of ``decoded``. It holds no stored text."""
+    return rendered.tokens, type(rendered.entry).__name__, *_values(rendered.entry)
+
+
 def _values(entry: Entry) -> list[object]:
     if isinstance(entry, Brief):  # Its text is stored separately, where erasure can find it.
         return [[line.record_id for line in entry.lines], entry.line_tokens]
     return [getattr(entry, name) for name in _FIELDS[type(entry)]]
 
 
-def _entry(db: Connection, thread: int, kind: str, *values: Any) -> Entry:
+def decoded(brief_texts: Callable[[], list[str]], kind: str, *values: Any) -> Entry:
     match kind:
         case "Turn":
             turn = Turn(*values)
@@ -161,7 +167,7 @@ def _entry(db: Connection, thread: int, kind: str, *values: Any) -> Entry:
         case "Ephemeral":
             return Ephemeral(*values)
         case "Brief":
-            return Brief(tuple(map(Line, desks.brief(db, thread), values[0])), tuple(values[1]))
+            return Brief(tuple(map(Line, brief_texts(), values[0])), tuple(values[1]))
     return cast(Entry, {"Protection": Protection, "StandIn": StandIn, "Remark": Remark}[kind](*values))
 
 
@@ -170,9 +176,17 @@ def _restored(db: Connection, thread: int, stamp: str) -> Saved | None:
     layout = desks.layout(db, thread)
     if layout["setup"]["render_version"] != RENDER_VERSION:
         return None
+    brief_texts = partial(desks.brief, db, thread)
+    entries = [(tokens, decoded(brief_texts, *values)) for tokens, *values in layout["entries"]]
+    return restored(db, layout, entries, stamp)
+
+
+def restored(
+    db: Connection, layout: Mapping[str, Any], entries: Sequence[tuple[int, Entry]], stamp: str
+) -> Saved:
+    """Renders entries, each given with its tokens, from the records as they are now."""
     setup = Setup(**layout["setup"])
     system_prompt, tools = desks.prompt(db, setup.system_prompt_digest), desks.prompt(db, setup.tools_digest)
-    entries = [(tokens, _entry(db, thread, *values)) for tokens, *values in layout["entries"]]
     stored = records.by_id(db, {id_ for _, entry in entries for id_ in _ids_to_read(entry)})
     # Counts were stored, so that showing or continuing a desk needs no tokenizer.
     renderer = Renderer(FORMATS[setup.format], lambda _: 0, offered_as(READ, tools, system_prompt))

@@ -31,6 +31,7 @@ from library_of_context.governor.desk.render import Renderer, conversation
 from library_of_context.governor.desk.steps import Step, steps_backwards
 from library_of_context.governor.desk_store import Saved
 from library_of_context.governor.paging_tools import READ, SEARCH, offered_as
+from library_of_context.governor.request_log import writer as request_log
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.thread_source import PrepareInput, ThreadSource, saving_checks
 from library_of_context.producers import turns
@@ -38,10 +39,8 @@ from library_of_context.store import counters, records, scope, staleness
 from library_of_context.store import ephemeral as ephemeral_texts
 from library_of_context.store.connection import Connection
 from library_of_context.store.counters import LATENCY_BOUNDS
+from library_of_context.store.request_log import Row
 from library_of_context.store.threads import Thread
-
-_BYTES_PER_TOKEN = 4
-"""An estimate for the metric of tokens saved. Counting a whole thread would be too slow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,17 +173,14 @@ def _write(
     if decision.ephemeral:
         ephemeral_texts.save(db, thread.id, *decision.ephemeral, batch.at)
     governed.engine.desks.save(db, thread.id, decision.saved, decision.calibration)
-    _tally(db, thread, decision, time.perf_counter() - started)
+    if decision.saved is not decision.previous:
+        text_bytes = thread.size + sum(len(draft.data) for draft in decision.drafts)
+        logged = request_log.add(db, thread, text_bytes, decision.saved, decision.previous)
+        _tally(db, thread, decision.saved.outcome, logged, time.perf_counter() - started)
 
 
-def _tally(db: Connection, thread: Thread, decision: _Decision, seconds: float) -> None:
-    outcome, laid = decision.saved.outcome, decision.saved.outcome.desk.laid
-    transcript = (thread.size + sum(len(draft.data) for draft in decision.drafts)) // _BYTES_PER_TOKEN
-    reused = (
-        min(decision.previous.outcome.token_count, outcome.token_count)
-        if decision.previous and not laid
-        else 0
-    )
+def _tally(db: Connection, thread: Thread, outcome: Outcome, logged: Row, seconds: float) -> None:
+    laid, ours = outcome.desk.laid, outcome.desk.tokens
     amounts = {
         "prepares": 1,
         "prepare_seconds": seconds,
@@ -193,8 +189,8 @@ def _tally(db: Connection, thread: Thread, decision: _Decision, seconds: float) 
         "swapped_in": len(outcome.swaps.swapped_in),
         "swapped_out": len(outcome.swaps.swapped_out),
         "tokens_sent": outcome.token_count,
-        "tokens_reused": reused,
-        "tokens_saved": max(0, transcript + outcome.desk.head_tokens - outcome.token_count),
+        "tokens_reused": logged.prefix * outcome.token_count // ours,
+        "tokens_saved": max(0, logged.whole - ours) * outcome.token_count // ours,
     }
     counters.add(db, thread.namespace, amounts)
     counters.put(

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from library_of_context.core.errors import BudgetTooSmall, Conflict, NotFound
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Event, Record
 from library_of_context.core.validation import check_count, shown
 from library_of_context.governor.desk.calibration import Calibration
+from library_of_context.governor.request_log import writer as request_log
+from library_of_context.governor.request_log.usage import Usage
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import turns
 from library_of_context.store import desks, records, sharing, thread_edits, threads, transcript_hashes
@@ -20,6 +22,12 @@ from library_of_context.text.tokens import count_up_to
 OPTIMISTIC_TRIES = 3
 
 Work = TypeVar("Work")
+
+
+class _Recording(NamedTuple):
+    events: list[Event]
+    drafts: list[turns.Draft]
+    answered: request_log.Answered | None
 
 
 def plan_then_write(
@@ -52,24 +60,28 @@ def plan_then_write(
     return work
 
 
-def record(governed: GovernedThread, batch: turns.Batch, prompt_tokens: int | None = None) -> list[Event]:
+def record(governed: GovernedThread, batch: turns.Batch, usage: Usage | None = None) -> list[Event]:
     """Stores a batch, and returns its events, including any that were already stored.
 
-    ``prompt_tokens`` is the provider's count of the request that the batch replies to.
+    ``usage`` is given if the batch is a reply. It is what the provider said about the request.
     """
+    if usage and any(each.reading.used_server_tools for each in batch.arrivals):
+        usage = Usage(usage.model)  # Its figures add up several passes.
 
-    def plan(db: Connection, thread: Thread) -> tuple[list[Event], list[turns.Draft]]:
+    def plan(db: Connection, thread: Thread) -> _Recording:
         planned = turns.plan(db, thread, batch)
         stored = threads.events_backwards(db, thread, planned.first - 1, planned.last - len(planned.new))
-        return [*reversed(list(stored)), *planned.new], turns.drafts(db, thread, batch, planned)
+        events, drafts = [*reversed(list(stored)), *planned.new], turns.drafts(db, thread, batch, planned)
+        return _Recording(events, drafts, request_log.answered(db, thread, usage) if usage else None)
 
-    def write(db: Connection, thread: Thread, work: tuple[list[Event], list[turns.Draft]]) -> None:
-        if prompt_tokens and not any(each.reading.used_server_tools for each in batch.arrivals):
-            _calibrate(governed, db, thread, prompt_tokens)
-        turns.apply(db, thread, work[1], batch.steps)
+    def write(db: Connection, thread: Thread, work: _Recording) -> None:
+        if usage and usage.prompt_tokens:
+            _calibrate(governed, db, thread, usage.prompt_tokens)
+        if work.answered:
+            request_log.save_cost(db, thread, work.answered)
+        turns.apply(db, thread, work.drafts, batch.steps)
 
-    events, _ = plan_then_write(governed, plan, write, needed=lambda work: bool(work[1]))
-    return events
+    return plan_then_write(governed, plan, write, needed=lambda work: bool(work.drafts)).events
 
 
 def _calibrate(governed: GovernedThread, db: Connection, thread: Thread, prompt_tokens: int) -> None:

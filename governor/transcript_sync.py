@@ -27,7 +27,7 @@ from library_of_context.core.request import Request
 from library_of_context.core.validation import check_name, shown
 from library_of_context.core.values import Message, compact_json, to_bytes
 from library_of_context.governor import prepare, thread_writes, transcript_lookup
-from library_of_context.governor.desk.calibration import prompt_tokens
+from library_of_context.governor.request_log.usage import Usage
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.thread_source import PrepareInput
 from library_of_context.governor.transcript import Transcript
@@ -67,8 +67,8 @@ class Exchange:
 
         A reply that is not stored here is stored when it comes back in a transcript.
         """
-        given, own_usage = inputs.from_reply(reply, self.governed.format)
-        counted = prompt_tokens(own_usage if usage is None else usage, required=False)
+        given, response = inputs.from_reply(reply, self.governed.format)
+        reported = Usage.read(response.get("usage") if usage is None else usage, response.get("model"))
         with self.governed.engine.store.reading() as db:
             thread = self.governed.find(db)
             if self._after is None or thread.id != self._thread_id:
@@ -81,7 +81,7 @@ class Exchange:
         indexes = range(len(self._transcript.messages), len(whole.messages))
         try:
             batch = batch_of(self.governed, whole, indexes, self._after, from_provider=True)
-            thread_writes.record(self.governed, batch, counted)
+            thread_writes.record(self.governed, batch, reported)
         except turns.ThreadChanged:
             if self._may_be_two_callers:
                 self._commit_apart(whole, indexes)

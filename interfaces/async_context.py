@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from library_of_context.core.records import Event, Record
-from library_of_context.core.request import Request
+from library_of_context.core.request import LoggedRequest, Request
 from library_of_context.core.values import Message
 
 if TYPE_CHECKING:
@@ -140,13 +140,18 @@ class AsyncContextGovernor:
             )
         )
 
-    async def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
+    async def commit(
+        self, reply: Any, *, usage: Any = None, model: str | None = None, event_id: str | None = None
+    ) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
-        ``usage`` is the provider's, and corrects later counts; a whole response includes its own. A reply
-        in the Responses format is an event for each item, and the last is returned.
+        ``usage`` is the provider's, and corrects later counts. With ``model``, it prices the request in the
+        log. A whole response includes both. A reply in the Responses format is an event for each item, and
+        the last is returned.
         """
-        return await self._run(lambda: self._context.commit(reply=reply, usage=usage, event_id=event_id))
+        return await self._run(
+            lambda: self._context.commit(reply=reply, usage=usage, model=model, event_id=event_id)
+        )
 
     async def record(
         self,
@@ -203,6 +208,14 @@ class AsyncContextGovernor:
     async def latest_request(self) -> Request | None:
         """What ``prepare`` last returned for this thread, in any process and under any settings."""
         return await self._run(lambda: self._context.latest_request())
+
+    async def requests(self, *, after: int = 0, limit: int | None = None) -> list[LoggedRequest]:
+        """The thread's request log in order, from the entry after ``after``. Old entries are pruned."""
+        return await self._run(lambda: self._context.requests(after=after, limit=limit))
+
+    async def request(self, number: int) -> Request:
+        """A past request as ``prepare`` returned it, less what was erased since. The first is number 1."""
+        return await self._run(lambda: self._context.request(number=number))
 
     async def fork(self, name: str, *, position: int | None = None) -> "AsyncContextGovernor":
         """A new thread with this one's protections, and its events up to a position (by default, all)."""

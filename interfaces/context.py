@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from library_of_context.core import inputs, limits
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Event, Record
-from library_of_context.core.request import Request
+from library_of_context.core.request import LoggedRequest, Request
 from library_of_context.core.times import check_time
 from library_of_context.core.validation import (
     check_choice,
@@ -23,7 +23,8 @@ from library_of_context.core.validation import (
 )
 from library_of_context.core.values import Message, to_json_value
 from library_of_context.governor import paging_tools, prepare, queries, rewind, thread_writes, transcript_sync
-from library_of_context.governor.desk.calibration import prompt_tokens
+from library_of_context.governor.request_log import reader as request_log
+from library_of_context.governor.request_log.usage import Usage
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.thread_source import PrepareInput
 from library_of_context.interfaces.operations import Access, operation
@@ -123,15 +124,22 @@ class ContextGovernor:
         ).request
 
     @operation()
-    def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
+    def commit(
+        self, reply: Any, *, usage: Any = None, model: str | None = None, event_id: str | None = None
+    ) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
-        ``usage`` is the provider's, and corrects later counts; a whole response includes its own. A reply
-        in the Responses format is an event for each item, and the last is returned.
+        ``usage`` is the provider's, and corrects later counts. With ``model``, it prices the request in the
+        log. A whole response includes both. A reply in the Responses format is an event for each item, and
+        the last is returned.
         """
-        messages, own_usage = inputs.from_reply(reply, self.governed.format)
-        counted = prompt_tokens(usage) if usage is not None else prompt_tokens(own_usage, required=False)
-        return thread_writes.record(self.governed, self._batch(messages, event_id), counted)[-1]
+        messages, response = inputs.from_reply(reply, self.governed.format)
+        reported = Usage.read(
+            response.get("usage") if usage is None else usage,
+            response.get("model") if model is None else check_name(model, "model"),
+            required=usage is not None,
+        )
+        return thread_writes.record(self.governed, self._batch(messages, event_id), reported)[-1]
 
     @operation()
     def record(
@@ -208,6 +216,21 @@ class ContextGovernor:
     def latest_request(self) -> Request | None:
         """What ``prepare`` last returned for this thread, in any process and under any settings."""
         return queries.latest_request(self.governed.engine, self.governed.namespace, self.thread_id)
+
+    @operation()
+    def requests(self, *, after: int = 0, limit: int | None = None) -> list[LoggedRequest]:
+        """The thread's request log in order, from the entry after ``after``. Old entries are pruned."""
+        check_count(after, "after", 0, limits.LAST_POSITION)
+        most = limits.LAST_POSITION if limit is None else check_count(limit, "limit", 1, limits.LAST_POSITION)
+        governed = self.governed
+        return request_log.entries(governed.engine.store, governed.namespace, governed.name, after, most)
+
+    @operation()
+    def request(self, number: int) -> Request:
+        """A past request as ``prepare`` returned it, less what was erased since. The first is number 1."""
+        check_count(number, "number", 1, limits.LAST_POSITION)
+        governed = self.governed
+        return request_log.request(governed.engine.store, governed.namespace, governed.name, number)
 
     @operation()
     def fork(self, name: str, *, position: int | None = None) -> "ContextGovernor":

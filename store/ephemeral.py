@@ -23,14 +23,14 @@ def read(db: Connection, text_id: str) -> str:
     return ERASED if data is None else from_bytes(data)
 
 
-def prune(db: Connection, thread: int, before_micros: int) -> None:
-    """Deletes the thread's older texts, except those that its desk still shows."""
+def prune(db: Connection, thread: int, before_micros: int, logged_desk: str) -> None:
+    """Deletes the thread's older texts, except those that its desk or this entry of its log still shows."""
     db.execute(
         """
-        DELETE FROM ephemeral_texts WHERE thread = ?1 AND at < ?2
+        DELETE FROM ephemeral_texts WHERE thread = ?1 AND at < ?2 AND NOT instr(?3, id)
         AND NOT EXISTS (SELECT 1 FROM desks WHERE thread = ?1 AND instr(layout, ephemeral_texts.id))
         """,
-        (thread, before_micros),
+        (thread, before_micros, logged_desk),
     )
 
 

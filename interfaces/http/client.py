@@ -20,7 +20,7 @@ from library_of_context.core.records import (
     ThreadSummary,
 )
 from library_of_context.core.reports import ExportReport, ImportReport, IngestReport
-from library_of_context.core.request import Request
+from library_of_context.core.request import LoggedRequest, Request
 from library_of_context.core.scopes import Promotion
 from library_of_context.core.validation import check_name, check_seconds
 from library_of_context.core.values import Message
@@ -626,13 +626,16 @@ class RemoteGovernor(Remote):
             covers=covers,
         )
 
-    def commit(self, reply: Any, *, usage: Any = None, event_id: str | None = None) -> Event:
+    def commit(
+        self, reply: Any, *, usage: Any = None, model: str | None = None, event_id: str | None = None
+    ) -> Event:
         """Store the model's reply: text, a message, or the SDK's own response.
 
-        ``usage`` is the provider's, and corrects later counts; a whole response includes its own. A reply
-        in the Responses format is an event for each item, and the last is returned.
+        ``usage`` is the provider's, and corrects later counts. With ``model``, it prices the request in the
+        log. A whole response includes both. A reply in the Responses format is an event for each item, and
+        the last is returned.
         """
-        return self._call("commit", Event, reply=reply, usage=usage, event_id=event_id)
+        return self._call("commit", Event, reply=reply, usage=usage, model=model, event_id=event_id)
 
     def record(
         self,
@@ -688,6 +691,14 @@ class RemoteGovernor(Remote):
     def latest_request(self) -> Request | None:
         """What ``prepare`` last returned for this thread, in any process and under any settings."""
         return self._call("latest_request", Request)
+
+    def requests(self, *, after: int = 0, limit: int | None = None) -> list[LoggedRequest]:
+        """The thread's request log in order, from the entry after ``after``. Old entries are pruned."""
+        return self._call("requests", list[LoggedRequest], after=after, limit=limit)
+
+    def request(self, number: int) -> Request:
+        """A past request as ``prepare`` returned it, less what was erased since. The first is number 1."""
+        return self._call("request", Request, number=number)
 
     def fork(self, name: str, *, position: int | None = None) -> "RemoteGovernor":
         """A new thread with this one's protections, and its events up to a position (by default, all)."""

@@ -1,0 +1,240 @@
+"""Adds an entry to the log, in the transaction of its ``prepare``, and prunes old entries.
+
+An entry lists its desk as runs of the previous desk's entries, and the entries that are new. Now and then it
+is a snapshot, which lists them all. A desk is read from the last snapshot on, and pruning removes a snapshot
+together with the entries that depend on it.
+"""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import NamedTuple
+
+from library_of_context.core.costs import Cost
+from library_of_context.core.request import SECTIONS
+from library_of_context.core.values import to_bytes
+from library_of_context.governor import desk_store
+from library_of_context.governor.desk.model import (
+    Brief,
+    Desk,
+    Ephemeral,
+    Protection,
+    Recall,
+    RenderedEntry,
+    Turn,
+)
+from library_of_context.governor.desk_store import Saved
+from library_of_context.governor.request_log import usage
+from library_of_context.store import counters, request_log
+from library_of_context.store.connection import Connection
+from library_of_context.store.request_log import Row
+from library_of_context.store.threads import Thread
+
+KEPT_DAYS = 30
+MOST_THREAD_BYTES = 32 * 2**20
+SNAPSHOT_EVERY = 64
+"""Requests between snapshots. A desk with more entries than this waits for as many requests."""
+
+_DAY_MICROS = 86_400_000_000
+_EXPIRED_AT_ONCE = 4
+_ROW_BYTES = 250
+_BYTES_PER_TOKEN = 4
+_PLACES = {name: n for n, name in enumerate(SECTIONS)}
+_SECTION_OF = {Protection: "protected", Brief: "brief", Recall: "recalled"}
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_NO_ENTRY = Row(0, 0, 0, 0, 0, 0, "", 0, 0, None, 0, 0, "", 0, 0, 0, 0, 0, 0, "", "", "")
+
+
+class Answered(NamedTuple):
+    """The cost of a request whose reply is about to be stored."""
+
+    number: int
+    cost: Cost
+    model: str | None
+
+
+def add(db: Connection, thread: Thread, text_bytes: int, saved: Saved, previous: Saved | None) -> Row:
+    """Call it after the desk is saved. ``text_bytes`` is the thread's size with the new input."""
+    outcome, desk, now = saved.outcome, saved.outcome.desk, time.time_ns() // 1000
+    last = request_log.last(db, thread.id) or _NO_ENTRY
+    before = previous.outcome.desk if previous and previous.stamp == last.stamp else None
+    number = (last.number or request_log.pruned(db, thread.id)) + 1
+    kept, prefix = _shared_start(before, desk, last)
+    only_grew = before is not None and not desk.laid and kept == len(before.entries)
+    added = desk.entries[kept:] if only_grew else desk.entries
+    sections = _sections(added, json.loads(last.sections) if only_grew else None, desk.head_tokens)
+
+    if only_grew:
+        retired_bytes, is_whole = last.retired_bytes, False
+    else:
+        retired, retired_bytes = request_log.retired(db, thread)
+        turns = desk.turns
+        is_whole = len({t.id for t in turns}) >= desk.position - retired and not any(t.cuts for t in turns)
+    shown = sections[_PLACES["messages"]] + sections[_PLACES["results"]]
+    grown = (text_bytes - retired_bytes) - (last.text_bytes - last.retired_bytes)
+    event_tokens = shown if is_whole else max(shown, _event_tokens(last, added, grown, only_grew))
+    whole = desk.head_tokens + sections[_PLACES["protected"]] + event_tokens
+
+    is_snapshot = before is None or _snapshot_is_due(last, desk, now)
+    listed, written = _changes(None if is_snapshot else before, desk, kept if only_grew else None)
+    changes: dict[str, object] = {"entries": listed}
+    prompts: tuple[str, ...] = ()
+    if is_snapshot or (before and before.setup != desk.setup):
+        changes["setup"] = asdict(desk.setup)
+        prompts = desk.setup.system_prompt_digest, desk.setup.tools_digest
+    lines = [line for each in written if isinstance(each.entry, Brief) for line in each.entry.lines]
+    stored, swaps = _to_json(changes), _to_json([outcome.swaps.swapped_in, outcome.swaps.swapped_out])
+    size = _ROW_BYTES + len(stored) + len(swaps) + sum(len(line.text) for line in lines)
+    size += sum(each.size for each in written if isinstance(each.entry, Ephemeral))
+    size += request_log.unlogged_prompt_bytes(db, prompts) if prompts else 0
+
+    row = Row(
+        number=number,
+        at=now,
+        snapshot=number if is_snapshot else last.snapshot,
+        snapshot_at=now if is_snapshot else last.snapshot_at,
+        bytes=last.bytes + size,
+        snapshot_bytes=last.bytes if is_snapshot else last.snapshot_bytes,
+        stamp=saved.stamp,
+        revision=saved.revision,
+        position=desk.position,
+        laid=desk.laid,
+        token_count=outcome.token_count,
+        token_budget=desk.setup.budget_tokens,
+        count_kind=outcome.count_kind,
+        prefix=prefix,
+        whole=whole,
+        whole_prefix=0 if desk.laid in ("system_prompt", "tools") else min(last.whole, whole),
+        event_tokens=event_tokens,
+        text_bytes=text_bytes,
+        retired_bytes=retired_bytes,
+        sections=str(sections),
+        swaps=swaps,
+        earlier_cost=usage.encoded(_cost_through(db, thread, last)),
+    )
+    request_log.insert(db, thread.id, row, stored)
+    if lines:
+        request_log.save_brief(db, thread.id, number, lines)
+    if prompts:
+        request_log.keep_prompts(db, thread.id, row.snapshot, prompts)
+    if is_snapshot:
+        request_log.prune_to_size(db, thread.id, row, MOST_THREAD_BYTES)
+        # The entries that depend on a snapshot are at most a day younger than it.
+        request_log.prune_expired(db, now - (KEPT_DAYS + 1) * _DAY_MICROS, _EXPIRED_AT_ONCE)
+    return row
+
+
+def answered(db: Connection, thread: Thread, reported: usage.Usage) -> Answered | None:
+    """Prices the request that the thread's next event replies to. Call it outside the write lock."""
+    last = request_log.last(db, thread.id)
+    if last is None or last.cost or last.position != thread.length:
+        return None
+    return Answered(last.number, usage.cost_with(last, reported), reported.model)
+
+
+def save_cost(db: Connection, thread: Thread, answer: Answered) -> None:
+    if request_log.set_cost(db, thread.id, answer.number, usage.encoded(answer.cost), answer.model):
+        _count(db, thread, answer.cost)
+
+
+def _cost_through(db: Connection, thread: Thread, last: Row) -> Cost:
+    """The cost of all entries so far. One that got no reply keeps its estimate, and is counted now."""
+    if last is _NO_ENTRY:
+        return Cost()
+    cost = usage.cost_of(last)
+    if not last.cost:
+        _count(db, thread, cost)
+    return usage.decoded(last.earlier_cost) + cost
+
+
+def _count(db: Connection, thread: Thread, cost: Cost) -> None:
+    """Metrics may only rise, so a request is counted once, when its cost is final."""
+    amounts = {
+        "weighted_tokens:actual": cost.actual.weighted,
+        "weighted_tokens:everything": cost.everything.weighted,
+        "dollars:actual": cost.dollars,
+        "dollars:everything": cost.everything_dollars,
+    }
+    counters.add(db, thread.namespace, amounts)
+
+
+def _snapshot_is_due(last: Row, desk: Desk, now: int) -> bool:
+    return (
+        last.number - last.snapshot + 1 >= max(SNAPSHOT_EVERY, len(desk.entries))
+        or now - last.snapshot_at > _DAY_MICROS
+        or last.bytes - last.snapshot_bytes > MOST_THREAD_BYTES // 4
+    )
+
+
+def _shared_start(before: Desk | None, desk: Desk, last: Row) -> tuple[int, int]:
+    """How many entries both desks start with, and the tokens that both requests start with."""
+    if before is None:
+        return 0, 0
+    if not desk.laid and desk.entries[: len(before.entries)] == before.entries:
+        return len(before.entries), sum(json.loads(last.sections))
+    if (before.head, before.setup.tools_digest) != (desk.head, desk.setup.tools_digest):
+        return 0, 0
+    kept, tokens = 0, desk.head_tokens
+    for old, new in zip(before.entries, desk.entries, strict=False):
+        if old.message != new.message:
+            break
+        kept, tokens = kept + 1, tokens + new.tokens
+    return kept, tokens
+
+
+def _sections(entries: Sequence[RenderedEntry], earlier: list[int] | None, head_tokens: int) -> list[int]:
+    sections = earlier or [head_tokens * (name == "prompt") for name in SECTIONS]
+    for each in entries:
+        sections[_PLACES[section_of(each)]] += each.tokens
+    return sections
+
+
+def section_of(rendered: RenderedEntry) -> str:
+    if isinstance(entry := rendered.entry, Turn):
+        return "results" if entry.role == "tool" else "messages"
+    return _SECTION_OF.get(type(entry), "steps")
+
+
+def _event_tokens(last: Row, entries: Sequence[RenderedEntry], grown_bytes: int, only_grew: bool) -> int:
+    """About how many tokens the thread's current events have. Counting them all would be too slow.
+
+    New events are counted as far as the desk shows them. Other text is taken to be as dense as they are.
+    """
+    new = [
+        (each, turn)
+        for each in entries
+        if isinstance(turn := each.entry, Turn) and (only_grew or turn.position > last.position)
+    ]
+    tokens = sum(each.tokens for each, _ in new)
+    if only_grew and not any(turn.cuts for _, turn in new):
+        return last.event_tokens + tokens
+    shown_bytes = sum(len(to_bytes(item.text)) for each, _ in new for item in each.items)
+    if (unseen := grown_bytes - shown_bytes) < 0:
+        density = last.event_tokens / max(last.text_bytes - last.retired_bytes, 1)
+    else:
+        density = tokens / shown_bytes if tokens < shown_bytes else 1 / _BYTES_PER_TOKEN
+    return last.event_tokens + tokens + round(unseen * min(density, 1))
+
+
+def _changes(
+    before: Desk | None, desk: Desk, kept: int | None
+) -> tuple[list[Sequence[object]], Sequence[RenderedEntry]]:
+    """The desk as runs ``[start, stop]`` of the one before and as new entries; and those new entries.
+
+    ``kept`` is given if the desk is known to start with all of the one before.
+    """
+    if before and kept is not None:
+        return [[0, kept], *map(desk_store.encoded, desk.entries[kept:])], desk.entries[kept:]
+    places = {(each.entry, each.tokens): n for n, each in enumerate(before.entries if before else ())}
+    listed: list[Sequence[object]] = []
+    written, run = [], [0, -1]
+    for each in desk.entries:
+        if (place := places.get((each.entry, each.tokens))) is None:
+            listed.append(desk_store.encoded(each))
+            written.append(each)
+        elif place == run[1] and listed[-1] is run:
+            run[1] += 1
+        else:
+            listed.append(run := [place, place + 1])
+    return listed, written
