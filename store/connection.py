@@ -65,6 +65,8 @@ class Store:
         self._in_use: set[Connection] = set()
         self._closed = False
         self.library_id = ""
+        self.durable = True
+        """Whether a commit waits for the disk. Only a file that is about to be deleted may do without."""
         self.on_queued: Callable[[Sequence[int]], None] = lambda records: None
         """Called after each commit that made records ready to be embedded. It must not wait or fail."""
         reset_in_child(self, Store._drop_inherited)
@@ -87,6 +89,8 @@ class Store:
         self.check_file()
         with self._lock.held(), self.connection() as db:
             try:
+                if not self.durable:
+                    db.pragma("synchronous", "off")
                 db.execute("BEGIN IMMEDIATE")
                 yield db
                 self.check_file()

@@ -31,6 +31,7 @@ from library_of_context.interfaces.cli.commands import (
     records,
     serve,
     sharing,
+    simulate,
     status,
     threads,
     transfer,
@@ -38,6 +39,7 @@ from library_of_context.interfaces.cli.commands import (
 
 GROUPS = (
     quickstart,
+    simulate,
     launcher,
     ingest,
     status,
