@@ -35,7 +35,7 @@ PRINT_NO_STORED_TEXT = {
 }
 WITHOUT_JSON = {"link", "retry", "reindex"}
 REPORT_FAULTS = {"ingest", "import", "checks", "doctor", "status"}
-SHOW_ONLY_FIGURES = {"link", "retry", "reindex", "import", "doctor", "status"}
+SHOW_ONLY_FIGURES = {"simulate", "link", "retry", "reindex", "import", "doctor", "status"}
 
 
 def plant(library, folder):
@@ -45,9 +45,8 @@ def plant(library, folder):
     for name in (f"{NAME}.md", FILE_NAME, f"{NAME}.pdf"):
         (documents / name).write_text(f"# {TEXT}\n\n| {NAME} |\n|---|\n| {TEXT} |\n", newline="")
     chat = folder / "chat.json"
-    chat.write_text(
-        json.dumps({"title": TEXT, "messages": [{"role": "user", "content": TEXT}, {"role": TEXT}]})
-    )
+    said = [{"role": role, "content": TEXT} for role in ("user", "assistant")]
+    chat.write_text(json.dumps({"title": TEXT, "messages": [*said, {"role": TEXT}]}))
     context = library.open_context_governor(NAME, token_budget=1_500, shared=True)
     context.protect(TEXT, label=NAME)
     for n in range(12):
@@ -68,6 +67,7 @@ def plant(library, folder):
     return lambda: [
         ["ingest", documents, "--label", LABEL],
         ["import", chat],
+        ["simulate", chat],
         ["add", TEXT, "--label", LABEL],
         ["link", record.id, note.id, "--relation", NAME],
         ["note", TEXT, "--source", NAME, "--basis", "reported"],
