@@ -215,13 +215,12 @@ class Reader:
     def command(self, *words: str) -> str:
         """A ``libctx`` command for this library and namespace, or "" if it would not be printable.
 
-        It works in a shell that has this process's environment variables, and in one that has none.
+        It works in any folder, with this process's environment variables or without them.
         """
         flags = []
         if settings.from_environment("DB") or self.path != settings.database_path():
             flags.append(f"--db={self.path}")
-        if {self.namespace, settings.namespace()} != {settings.DEFAULT_NAMESPACE}:
-            flags.append(f"--namespace={self.namespace}")
+        flags.append(f"--namespace={self.namespace}")
         command = shlex.join(["libctx", *words, *flags])
         return command if command.isprintable() else ""
 

@@ -30,7 +30,9 @@ def add_library_options(parser: argparse.ArgumentParser, *, namespace: bool = Tr
     add_database_option(parser)
     if namespace:
         parser.add_argument(
-            "--namespace", metavar="NAME", help=setting_help("the namespace", "NAMESPACE", "'default'")
+            "--namespace",
+            metavar="NAME",
+            help=setting_help("the namespace", "NAMESPACE", "the project's if it has hooks, else 'default'"),
         )
     add_redis_option(parser)
 

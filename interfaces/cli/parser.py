@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from library_of_context.core.errors import LibraryError
-from library_of_context.interfaces.cli import terminal
+from library_of_context.interfaces.cli import project_memory, terminal
 from library_of_context.interfaces.cli.commands import (
     approvals,
     backups,
@@ -93,6 +93,7 @@ def run(argv: Sequence[str]) -> int:
     terminal.tolerate_any_encoding()
     terminal.show_warnings_plainly()
     try:
+        project_memory.choose_namespace(arguments)
         code: int | None = arguments.run(arguments)
         sys.stdout.flush()
     except LibraryError as error:

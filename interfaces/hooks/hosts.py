@@ -1,6 +1,5 @@
 """Our entries in a host's configuration. Nothing else there is changed, and nothing else is shown."""
 
-import os
 import shlex
 import sys
 from collections.abc import Callable, MutableMapping
@@ -10,15 +9,13 @@ from typing import Any, TypeAlias
 
 from library_of_context.core.errors import Conflict, InvalidInput
 from library_of_context.interfaces.hooks.config_files import ConfigFile
+from library_of_context.interfaces.hooks.installed import MODULE, PACKAGE, hooks_path, is_ours, moved
 from library_of_context.interfaces.hooks.payloads import SERVER_NAME
 from library_of_context.interfaces.hooks.process import DEADLINE_SECONDS
 
 Table: TypeAlias = MutableMapping[str, Any]
 
 _EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
-_PACKAGE = "library_of_context"
-# Without -P, a project's own json.py or secrets.py would be run in place of Python's.
-_MODULE = ("-P", "-m", _PACKAGE)
 
 
 @dataclass(frozen=True)
@@ -39,23 +36,20 @@ class Host:
 
     @classmethod
     def named(cls, name: str, project: Path | None) -> "Host":
+        hooks = hooks_path(name, project)
         if name == "codex":
-            folder = project / ".codex" if project else _moved("CODEX_HOME") or Path.home() / ".codex"
-            return cls(name, folder / "hooks.json", folder / "config.toml", "mcp_servers", _EVENTS)
-        if project:
-            hooks, servers = project / ".claude" / "settings.local.json", project / ".mcp.json"
-        else:
-            moved = _moved("CLAUDE_CONFIG_DIR")
-            hooks = (moved or Path.home() / ".claude") / "settings.json"
-            servers = (moved or Path.home()) / ".claude.json"
+            return cls(name, hooks, hooks.with_name("config.toml"), "mcp_servers", _EVENTS)
+        servers = (
+            project / ".mcp.json" if project else (moved("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+        )
         return cls(name, hooks, servers, "mcpServers", (*_EVENTS, "PostToolUseFailure"))
 
     def installing(self, database: Path, socket: Path | None) -> list[Change]:
         """Every path is absolute, since a host has neither our ``PATH`` nor our environment."""
-        words = [sys.executable, *_MODULE, "hook", "--host", self.name, "--db", str(database)]
+        words = [sys.executable, *MODULE, "hook", "--host", self.name, "--db", str(database)]
         command = shlex.join([*words, *(("--socket", str(socket)) if socket else ())])
         handler = {"type": "command", "command": command, "timeout": 2 * DEADLINE_SECONDS}
-        server = {"command": sys.executable, "args": [*_MODULE, "mcp", "--project", "--db", str(database)]}
+        server = {"command": sys.executable, "args": [*MODULE, "mcp", "--project", "--db", str(database)]}
         return self._changes(dict.fromkeys(self.events, handler), server)
 
     def uninstalling(self) -> list[Change]:
@@ -69,10 +63,6 @@ class Host:
                 self.servers_path, self.servers_key, _our_server, lambda table: _set_server(table, server)
             ),
         ]
-
-
-def _moved(variable: str) -> Path | None:
-    return Path(folder).expanduser().absolute() if (folder := os.environ.get(variable)) else None
 
 
 def _change(
@@ -93,18 +83,11 @@ def _change(
     return Change(file, {key: before} if before else {}, {key: after} if after else {})
 
 
-def _is_our_handler(handler: Table) -> bool:
-    try:
-        return shlex.split(str(handler.get("command")))[1:5] == [*_MODULE, "hook"]
-    except ValueError:
-        return False
-
-
 def _our_hooks(hooks: Table) -> dict[str, Any]:
     if not all(isinstance(groups, list) for groups in hooks.values()):
         raise TypeError
     found = {
-        event: [each for group in groups for each in group.get("hooks", ()) if _is_our_handler(each)]
+        event: [each for group in groups for each in group.get("hooks", ()) if is_ours(each)]
         for event, groups in hooks.items()
     }
     return {event: handlers for event, handlers in found.items() if handlers}
@@ -119,7 +102,7 @@ def _set_hooks(hooks: Table, handlers: dict[str, Any]) -> None:
             continue
         groups = []
         for group in hooks.get(event, []):
-            others = [each for each in group.get("hooks", ()) if not _is_our_handler(each)]
+            others = [each for each in group.get("hooks", ()) if not is_ours(each)]
             if len(others) == len(group.get("hooks", ())):
                 groups.append(group)
             elif others:
@@ -132,7 +115,7 @@ def _set_hooks(hooks: Table, handlers: dict[str, Any]) -> None:
 def _our_server(servers: Table) -> dict[str, Any]:
     """Our server's entry, without what the user added to it. An environment may hold a secret."""
     server = servers.get(SERVER_NAME, {})
-    if _PACKAGE not in server.get("args", ()):
+    if PACKAGE not in server.get("args", ()):
         return {}
     return {SERVER_NAME: {"command": server.get("command"), "args": list(server["args"])}}
 

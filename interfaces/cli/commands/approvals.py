@@ -25,10 +25,13 @@ _DOUBTFUL = re.compile(r"[^ -~]|^ +| {2,}| \Z")
 
 
 def register(commands: options.Commands) -> None:
-    parser = commands.add_parser("project", help="show or set the folder where notes' checks run")
+    parser = commands.add_parser("project", help="show or set the project's folder, where notes' checks run")
     change = parser.add_mutually_exclusive_group()
     change.add_argument("folder", metavar="FOLDER", nargs="?", help="the new folder; revokes approvals")
     change.add_argument("--unset", action="store_true", help="have no folder, and no approvals")
+    change.add_argument(
+        "--moved-from", metavar="OLD", help="give this folder the memory of the project that was at OLD"
+    )
     options.add_library_options(parser)
     options.add_json_option(parser)
     parser.set_defaults(run=project)
@@ -47,6 +50,8 @@ def project(arguments: argparse.Namespace) -> None:
     from library_of_context.governor.approvals import Approvals
     from library_of_context.producers.notes.project_files import NO_FOLDER
 
+    if arguments.moved_from is not None:
+        _take_over_memory(arguments)
     opening = options.open_existing if arguments.folder is None else options.open_library
     with (
         opening(arguments) as library,
@@ -62,6 +67,23 @@ def project(arguments: argparse.Namespace) -> None:
         terminal.print_json({"folder": str(folder) if folder else None})
     else:
         print(terminal.printable(str(folder or NO_FOLDER)))
+
+
+def _take_over_memory(arguments: argparse.Namespace) -> None:
+    from library_of_context.core import projects
+    from library_of_context.core.validation import check_path
+    from library_of_context.governor.projects import move
+
+    if arguments.namespace is not None:
+        raise InvalidInput("--moved-from chooses the namespace. Leave out it or --namespace.")
+    old, new = check_path(arguments.moved_from, "--moved-from").resolve(), projects.root_of(".")
+    arguments.namespace, replaced = move(options.existing_database(arguments), old, new)
+    terminal.complain(f"This project now uses the namespace {arguments.namespace}. Start its agents again.")
+    if replaced:
+        terminal.complain(
+            "To add what it has stored here so far: "
+            f"libctx export - --namespace {replaced} | libctx import - --project"
+        )
 
 
 def approve(arguments: argparse.Namespace) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
+from library_of_context.core.errors import InvalidInput
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:
@@ -28,6 +30,11 @@ def register(commands: options.Commands) -> None:
         parser.add_argument("host", choices=_NEXT_STEPS, help="the coding agent")
         parser.add_argument("--project", action="store_true", help="for this project, not for all of yours")
         parser.add_argument("--dry-run", action="store_true", help="show the change, and write nothing")
+    adding.add_argument(
+        "--import-logs",
+        action=argparse.BooleanOptionalAction,
+        help="import the logs of this project's earlier sessions (default: ask)",
+    )
     options.add_file_options(adding)
 
     # This parser only gives the help: ``main`` runs a hook without it.
@@ -44,6 +51,57 @@ def install(arguments: argparse.Namespace) -> None:
         settings.database_path(arguments.db), socket_path(named) if named else None
     )
     _apply(changes, dry_run=arguments.dry_run, next_step=_NEXT_STEPS[arguments.host])
+    if arguments.dry_run:
+        return
+    terminal.print_line(
+        "In a project with these hooks, commands use its namespace. --namespace default reaches the old one."
+    )
+    if arguments.import_logs is not False:
+        _offer_import(arguments)
+
+
+def _offer_import(arguments: argparse.Namespace) -> None:
+    from library_of_context.core import projects
+    from library_of_context.interfaces.hooks import logs
+
+    root = projects.root_of(Path.cwd())
+    if not (found := logs.of_project(root)):
+        if arguments.import_logs:
+            terminal.print_line(f"No session logs were found for {root}.")
+        return
+    offer = f"Found {len(found):,} session log{'s' * (len(found) > 1)} of {root}."
+    if not arguments.import_logs:
+        if not sys.stdin.isatty():
+            terminal.print_line(f"{offer} To import, run this again with --import-logs.")
+            return
+        terminal.print_line(f"{offer} Import now? [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            return
+    _import(found, settings.database_path(arguments.db), root)
+
+
+def _import(logs: Sequence[Path], database: Path, root: Path) -> None:
+    """The MCP server makes the vectors when the agent starts."""
+    from library_of_context.governor.projects import find
+    from library_of_context.interfaces import transfer
+    from library_of_context.interfaces.cli.progress import Meter
+    from library_of_context.interfaces.library import LibraryOfContext
+
+    new = 0
+    with (
+        LibraryOfContext(database, namespace=find(database, root).name) as library,
+        Meter("Importing", "records") as meter,
+    ):
+        for log in logs:
+            try:
+                report = transfer.import_file(library, log, False, lambda _: None)
+            except InvalidInput as error:
+                terminal.complain(f"{log} was left out. {error}")
+                continue
+            meter.show(new := new + report.new, "a rerun carries on")
+            if report.skipped:
+                terminal.complain(f"{log}: skipped {report.skipped:,}, first at {report.reasons[0]}")
+    terminal.print_line(f"Imported {new:,} new records into the namespace {library.namespace}.")
 
 
 def uninstall(arguments: argparse.Namespace) -> None:
@@ -56,7 +114,7 @@ def _host(arguments: argparse.Namespace) -> Host:
     from library_of_context.core import projects
     from library_of_context.interfaces.hooks.hosts import Host
 
-    return Host.named(arguments.host, projects.root_of(Path.cwd()) if arguments.project else None)
+    return Host.named(arguments.host, projects.checkout_of(Path.cwd()) if arguments.project else None)
 
 
 def _apply(changes: Sequence[Change], *, dry_run: bool, next_step: str) -> None:

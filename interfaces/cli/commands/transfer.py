@@ -81,7 +81,7 @@ def import_(arguments: argparse.Namespace) -> int:
     if arguments.project is not None:
         if arguments.namespace is not None:
             raise InvalidInput("--project chooses the namespace. Leave out it or --namespace.")
-        arguments.namespace = _project_namespace(arguments.project)
+        arguments.namespace = _project_namespace(arguments.project, arguments.db)
     from library_of_context.interfaces import transfer
 
     with options.open_library(arguments) as library:
@@ -104,10 +104,12 @@ def import_(arguments: argparse.Namespace) -> int:
     return 0 if report.complete and not report.skipped else 1
 
 
-def _project_namespace(given: str) -> str:
+def _project_namespace(given: str, database: str | None) -> str:
+    from library_of_context.governor.projects import find
+
     if not os.path.isdir(folder := check_path(given, "--project")):
         raise InvalidInput(f"--project is {shown(given)}, which is no folder. Name the project's folder.")
-    return projects.namespace_of(projects.root_of(folder))
+    return find(settings.database_path(database), projects.root_of(folder)).name
 
 
 def _print(report: ImportReport) -> None:

@@ -40,7 +40,7 @@ def configure(launch: Launch) -> None:
 
 def configure_aider(launch: Launch) -> None:
     """aider's files win over its environment, and its flags win over both."""
-    folders = (Path.home(), projects.root_of(Path.cwd()), Path.cwd())
+    folders = (Path.home(), projects.checkout_of(Path.cwd()), Path.cwd())
     saved: dict[str, Any] = {}
     usual = [f"{folder}/.aider.conf.yml" for folder in folders]
     for path in launch.values("-c", "--config")[-1:] or usual:
