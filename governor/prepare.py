@@ -13,6 +13,7 @@ from functools import partial
 
 from library_of_context.core.errors import BudgetTooSmall
 from library_of_context.core.formats import FORMATS
+from library_of_context.core.formats.base import is_deferred
 from library_of_context.core.ids import new_id
 from library_of_context.core.request import Request
 from library_of_context.core.values import digest
@@ -209,7 +210,8 @@ def next_desk(
     """
     governed = source.governed
     read_tool = offered_as(READ, source.asked.tools, source.asked.system_prompt)
-    fitter = Fitter(Renderer(governed.format, governed.counter.count, read_tool), source.task)
+    deferred = {str(tool.get("name")): tool for tool in source.asked.tools if is_deferred(tool)}
+    fitter = Fitter(Renderer(governed.format, governed.counter.count, read_tool, deferred), source.task)
     if previous is None:
         return _lay(source, fitter, limits, None, "start")
     reason = source.setup.change_from(previous.setup)

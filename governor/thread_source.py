@@ -137,6 +137,9 @@ class ThreadSource:
             positions.update(threads.positions_of(self.db, self.thread, "user", MOST_USER_MESSAGES))
         if previous and previous.turns:
             positions.update(turn.position for turn in previous.turns if turn.role != "assistant")
+        for first in self._between(0, 1) if self.thread.length else ():
+            if self.governed.format.split_opening(first.message):  # A provider's summary of earlier turns.
+                positions.add(1)
         for position in sorted(positions, reverse=True):
             yield from self._between(position - 1, position)
 

@@ -74,11 +74,15 @@ def append(
     after = [each for _, shown in new[place:] for each in shown]
     if new and not new[-1][0].may_end_request:
         after.append(renderer.remark(GO_ON))
-    if additions and not after and not renderer.format.results_are_user_turns and _ends_on_results(before):
+    is_closed = bool(new) and not after and new[-1][0].must_be_last
+    after_results = not after and not renderer.format.results_are_user_turns and _ends_on_results(before)
+    if additions and (is_closed or after_results):
         return "protection"  # There is no user's turn to carry it.
 
     if (left := limit - desk.head_tokens - tokens_of([*before, *additions, *after])) < 0:
         return "room"
+    if is_closed:
+        return replace(desk, entries=tuple(before))
     try:
         recall = recalled.entries([*before, *additions, *after], left, least_part=LEAST_OF_RECALL)
     except NoRoom:

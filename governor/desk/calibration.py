@@ -82,7 +82,8 @@ def prompt_tokens(usage: object, *, required: bool = True) -> int | None:
     """
     given = to_json_value(usage, "usage")
     if isinstance(given, dict) and isinstance(passes := given.get("iterations"), list) and passes:
-        return prompt_tokens(passes[0], required=False)
+        compacted = isinstance(passes[0], dict) and passes[0].get("type") == "compaction"
+        return None if compacted else prompt_tokens(passes[0], required=False)
     if (
         isinstance(given, dict)
         and isinstance(used := given.get("server_tool_use"), dict)

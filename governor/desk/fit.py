@@ -76,7 +76,7 @@ class Fitter:
         return {
             (number, slot): count_up_to(self.renderer.count, parsed.slot_text(slot), limit)
             for number, (step, parsed) in enumerate(_events(steps))
-            if step.quoted or parsed.event.role != "assistant"
+            if step.quoted or not (parsed.event.role == "assistant" or step.feeds_program)
             for slot in parsed.slots
         }
 
@@ -129,7 +129,8 @@ def _turn(step: Step, parsed: ParsedEvent, why: Why, media: bool) -> Turn:
     event = parsed.event
     keeps_media = media or event.role == "assistant" or not parsed.media
     role = "tool" if step.kind == "round" and event.role != "assistant" else event.role
-    return Turn(event.id, event.position, role, why, parsed.blocks, parsed.plain, step.quoted, keeps_media)
+    shape = parsed.blocks, parsed.plain, step.quoted, keeps_media
+    return Turn(event.id, event.position, role, why, *shape, late=parsed.late)
 
 
 def _cuts(granted: _Sizes, sizes: _Sizes) -> _Sizes:

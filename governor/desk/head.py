@@ -1,6 +1,5 @@
 """The head of a request: the system prompt with the protected text, and the tool definitions."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -41,12 +40,11 @@ class Head:
     ) -> "Head":
         protections = [each.rendered(renderer, in_head=True) for each in protected]
         messages = renderer.format.head(system_prompt, [each.items[0].text for each in protections])
-        definitions = (json.dumps(tool, ensure_ascii=False) for tool in tools)
         return cls(
             messages,
             protections,
             sum(map(renderer.tokens, messages)) + base.REPLY_TOKENS - tokens_of(protections),
-            sum(renderer.count(definition) + base.TOOL_TOKENS for definition in definitions),
+            sum(renderer.tool_tokens(tool) for tool in tools if not base.is_deferred(tool)),
         )
 
     @property

@@ -56,6 +56,8 @@ def arrange(selection: Selection, additions: Additions, *, strict: bool) -> list
     placed = _placed(selection, additions, strict)
     gaps = [n for n, each in enumerate(placed) if each.after_gap]
     list_place = gaps[-1] if gaps else len(placed)
+    if placed and list_place == len(placed) and placed[-1].step.must_be_last:
+        list_place -= 1
     while (strict or not gaps) and _after_results(placed, list_place):
         list_place -= 1
     new_words = (n for n, each in enumerate(placed) if each.is_input and each.step.kind == "said")
@@ -206,7 +208,14 @@ class Laying:
 
     def _needs_opening(self, steps: Sequence[Step]) -> bool:
         first = next((step for step in steps if not step.is_system), None)
-        return self.fitter.renderer.format.opens_with_user and (first is None or first.has_reply)
+        message_format = self.fitter.renderer.format
+        if (
+            first
+            and not first.events[0].plain
+            and message_format.split_opening(first.events[0].event.message)
+        ):
+            return False
+        return message_format.opens_with_user and (first is None or first.has_reply)
 
     def _ending(self, steps: Sequence[Step]) -> list[RenderedEntry]:
         return [] if steps and steps[-1].may_end_request else [self._remark(GO_ON)]

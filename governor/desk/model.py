@@ -47,6 +47,8 @@ class Turn:
     media: bool = True
     thinking: bool = False
     cuts: tuple[Cut, ...] = ()
+    late: bool = False
+    """A result that does not answer the reply before it. Its call may have stayed open."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +138,8 @@ class RenderedEntry:
     message: Message | None
     tokens: int
     items: tuple[DeskItem, ...] = ()
+    as_text: Message | None = None
+    """For a late result, the message to send if no call on the desk is waiting for it."""
 
     @cached_property
     def size(self) -> int:

@@ -1,7 +1,7 @@
 """Turns entries into messages. The same entry and records always give the same message."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from library_of_context.core.briefs import joined
 from library_of_context.core.formats import FORMATS, base
@@ -10,7 +10,7 @@ from library_of_context.core.formats.parser import Call, ParsedMessage
 from library_of_context.core.records import Event, Passage
 from library_of_context.core.request import DeskItem
 from library_of_context.core.values import Message, replaced, value_at
-from library_of_context.governor.desk import fence, step_list
+from library_of_context.governor.desk import fence, provider_rules, step_list
 from library_of_context.governor.desk.model import (
     Brief,
     Cut,
@@ -39,19 +39,28 @@ class Renderer:
     count: Callable[[str], int]
     read_tool: str | None
     """The name of the tool that reads a record, if the request offers one."""
+    deferred: Mapping[str, Message] = field(default_factory=dict)
+    """The tools that are not in the prompt until a message loads them, by name."""
 
     def tokens(self, message: Message | None) -> int:
-        return 0 if message is None else base.message_tokens(message, self.format, self.count)
+        if message is None:
+            return 0
+        loaded = map(self.deferred.get, self.format.loaded_tools(message)) if self.deferred else ()
+        definitions = sum(map(self.tool_tokens, filter(None, loaded)))
+        return base.message_tokens(message, self.format, self.count) + definitions
+
+    def tool_tokens(self, tool: Message) -> int:
+        return base.definition_tokens(tool, self.format, self.count)
 
     def turn(self, turn: Turn, parsed: ParsedEvent) -> RenderedEntry:
         texts = {cut.slot: self._excerpt(parsed, cut) for cut in turn.cuts}
         message = self.turn_message(turn, parsed, texts)
         shown = "\n".join(texts.get(n) or parsed.slot_text(n) for n in parsed.slots) if texts else parsed.text
         why = turn.why + (", cut to fit" if turn.cuts else "" if turn.media else ", without its media")
-        event, tokens = parsed.event, self.tokens(message)
-        return RenderedEntry(
-            turn, message, tokens, (DeskItem(event.id, shown, tokens, why, _speaker(event)),)
-        )
+        as_text = self._plain(turn, parsed, shown) if turn.late else None
+        event, tokens = parsed.event, max(self.tokens(message), self.tokens(as_text))
+        item = DeskItem(event.id, shown, tokens, why, _speaker(event))
+        return RenderedEntry(turn, message, tokens, (item,), as_text)
 
     def turn_message(self, turn: Turn, parsed: ParsedEvent, texts: Mapping[int, str]) -> Message | None:
         """The event's message, with these texts in place of the slots that they are keyed by."""
@@ -129,7 +138,7 @@ class Renderer:
         attached = parsed.media if turn.media and event.format == self.format.name else []
         if not attached:
             text += "".join(f" [{medium.kind} omitted]" for medium in parsed.media)
-        if event.role == "tool" or turn.quoted:
+        if event.role == "tool" or turn.quoted or turn.late:
             message = self.format.say("user", f"{QUOTED_RESULT}\n{text}", event.author)
         else:
             role = event.message.get("role", event.role)
@@ -167,7 +176,7 @@ def conversation(entries: Iterable[RenderedEntry], message_format: MessageFormat
     """The entries' messages. What we add joins the turn beside it, so that the roles still alternate."""
     messages: list[Message] = []
     last: RenderedEntry | None = None
-    for each in entries:
+    for each in provider_rules.applied(list(entries), message_format):
         if each.message is not None:
             together = None
             if messages and last and (_is_ours(last) or _is_ours(each) or _same_event(last, each)):

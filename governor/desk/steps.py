@@ -28,6 +28,8 @@ class ParsedEvent:
     reading: ParsedMessage
     plain: bool
     blocks: tuple[int, ...] | None = None
+    late: bool = False
+    """Whether its results do not answer the reply before it."""
 
     @classmethod
     def of(cls, event: Event, message_format: MessageFormat, *, plain: bool = False) -> "ParsedEvent":
@@ -90,7 +92,17 @@ class Step:
 
     @property
     def ends_on_results(self) -> bool:
-        return self.kind == "round" and self.has_reply and not self.quoted
+        is_answered = bool(self.unanswered) or self.events[-1].event.role != "assistant"
+        return self.kind == "round" and self.has_reply and not self.quoted and is_answered
+
+    @cached_property
+    def feeds_program(self) -> bool:
+        """Whether a program at the provider reads its results. They must not be cut or added to."""
+        return any(each.reading.feeds_program for each in self.events)
+
+    @property
+    def must_be_last(self) -> bool:
+        return self.events[-1].reading.must_be_last or (self.feeds_program and self.ends_on_results)
 
     @property
     def may_end_request(self) -> bool:
@@ -119,6 +131,37 @@ def steps_backwards(
     newest_first: Iterable[Event], message_format: MessageFormat, system_prompt: str = ""
 ) -> Iterator[Step]:
     """Groups events into steps, newest first. It reads only a little ahead of the caller."""
+    return _with_server_work(_exchanges(newest_first, message_format, system_prompt))
+
+
+def _with_server_work(steps: Iterator[Step]) -> Iterator[Step]:
+    """Makes one step of the replies over which a provider's tool or program runs, and all between them."""
+    held: list[Step] = []
+    wanted: set[str] = set()
+    for step in steps:
+        starts = {id_ for each in step.events for id_ in each.reading.starts}
+        continues = {id_ for each in step.events for id_ in each.reading.continues}
+        if held and step.has_reply and wanted.isdisjoint(starts | continues):  # Its start is gone.
+            yield from (each.as_quoted() if each.has_reply else each for each in held)
+            held, wanted = [], set()
+        held.append(step)
+        if not (wanted := (wanted | continues) - starts):
+            yield step if len(held) == 1 else _merged(held[::-1])
+            held = []
+    yield from held  # Its start is before the events that were read, and so already on the desk.
+
+
+def _merged(steps: Sequence[Step]) -> Step:
+    events = tuple(each for step in steps for each in step.events)
+    label = ROUND if any(step.kind == "round" for step in steps) else REPLY
+    whole = Step(events, label, steps[-1].unanswered, steps[-1].result_erased)
+    is_broken = any(step.quoted for step in steps) or any(step.unanswered for step in steps[:-1])
+    return whole.as_quoted() if is_broken else whole
+
+
+def _exchanges(
+    newest_first: Iterable[Event], message_format: MessageFormat, system_prompt: str
+) -> Iterator[Step]:
     reply: list[ParsedEvent] = []
     inputs: list[ParsedEvent] = []
 
@@ -156,20 +199,25 @@ def _paired(
     erased = any(each.event.state == "erased" for each in inputs)
     reply = _without_dangling([each for each in reply if each.event.state != "erased"], message_format)
     waiting = [call for each in reply for call in each.reading.calls]
+    may_wait = {call_id for each in reply for call_id in each.reading.pending}
     results: list[ParsedEvent] = []
     others: list[Step] = []
     for each in (each for each in inputs if each.event.state != "erased"):
-        left = _still_waiting(waiting, each.reading.results)
-        if left is None or (each.event.role == "tool" and not each.reading.results):
-            stray = each if each.plain else each.as_plain()
-            others.append(Step((stray,), ROUND if each.event.role == "tool" else SAID))
+        if others:  # The result of a call that may stay open keeps its place after other input.
+            waiting = [call for call in waiting if call.id not in may_wait]
+        answered = _answer(waiting, each.reading.results)
+        if (each.event.role == "tool" and each.plain) or not (
+            all(answered) or message_format.has_late_results
+        ):
+            others.append(Step((each if each.plain else each.as_plain(),), ROUND))
             continue
-        waiting = left
         for label, part in _parts(each, prompt):
-            if label is ROUND:
-                results.append(part)
-            else:
-                others.append(Step((part,), label))
+            for piece in _by_lateness(part, answered) if label is ROUND else [part]:
+                if label is ROUND and answered and not piece.late:
+                    results.append(piece)
+                else:
+                    others.append(Step((piece,), label))
+    waiting = [call for call in waiting if call.id not in may_wait]
     if not reply:
         return others
     has_calls = any(each.as_written.calls for each in reply)
@@ -219,11 +267,22 @@ def _without_dangling(reply: Sequence[ParsedEvent], message_format: MessageForma
     return kept[::-1]
 
 
-def _still_waiting(waiting: Sequence[Call], results: Sequence[str]) -> list[Call] | None:
-    """The calls that still wait after these results, or ``None`` if one of them answers no call."""
-    left = list(waiting)
+def _answer(waiting: list[Call], results: Sequence[str]) -> list[bool]:
+    """Removes the calls that these results answer. Returns for each result whether it answered one."""
+    answered = []
     for call_id in results:
-        if (call := next((call for call in left if call.id == call_id), None)) is None:
-            return None
-        left.remove(call)
-    return left
+        if call := next((call for call in waiting if call.id == call_id), None):
+            waiting.remove(call)
+        answered.append(call is not None)
+    return answered
+
+
+def _by_lateness(parsed: ParsedEvent, answered: Sequence[bool]) -> list[ParsedEvent]:
+    """The results that answer the reply before them, and then the others."""
+    if len(set(answered)) < 2:
+        return [parsed if all(answered) else replace(parsed, late=True)]
+    content = parsed.event.message["content"]
+    numbers = [n for n, block in enumerate(content) if block["type"] == "tool_result"]
+    on_time = tuple(itertools.compress(numbers, answered))
+    late = tuple(n for n in numbers if n not in on_time)
+    return [replace(parsed, blocks=on_time), replace(parsed, blocks=late, late=True)]
