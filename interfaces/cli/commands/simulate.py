@@ -151,7 +151,11 @@ def _print(facts: dict[str, int], results: Sequence[Result]) -> None:
     used = results[0].used
     kinds = [kind for kind in ("block", "value") if used[kind]]
     headings = ["tokens sent", "cost", "layings", *(f"{kind}s kept" for kind in kinds)]
-    columns = [Column("budget", justify="right"), "", *(Column(each, justify="right") for each in headings)]
+    columns = [
+        Column("budget", justify="right"),
+        Column(),
+        *(Column(each, justify="right") for each in headings),
+    ]
     table = Table(*columns, box=None, pad_edge=False, header_style="dim")
     for result in results:
         cost = result.cost
