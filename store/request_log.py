@@ -93,11 +93,6 @@ def position_in(db: Connection, thread: Thread, record_id: str) -> int | None:
     return position if owner in dict(thread.lineage) else None
 
 
-def newest_write(db: Connection) -> str:
-    """A value that changes with each new record or entry."""
-    return str(db.execute("SELECT (SELECT max(seq) FROM records), (SELECT max(rowid) FROM request_log)").get)
-
-
 def active_threads(db: Connection, namespace: str, since: int) -> dict[int, str]:
     """The namespace's threads that have an entry from this time on, the most recently used first."""
     query = f"""

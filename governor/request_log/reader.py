@@ -28,6 +28,7 @@ from library_of_context.store.threads import Thread
 @dataclass(frozen=True, kw_only=True)
 class ThreadCost:
     thread: str
+    last_request: int
     last_at: datetime
     model: str | None
     """The model of its latest reply."""
@@ -93,7 +94,9 @@ def thread_cost(db: Connection, thread: int, name: str, since: datetime | None =
         return None
     cost = usage.decoded(last.earlier_cost) - usage.decoded(first.earlier_cost) + usage.cost_of(last)
     model = last.model or request_log.rows(db, thread, last.number - 2, 1)[0].model
-    return ThreadCost(thread=name, last_at=from_micros(last.at), model=model, cost=cost)
+    return ThreadCost(
+        thread=name, last_request=last.number, last_at=from_micros(last.at), model=model, cost=cost
+    )
 
 
 def logged(row: Row) -> LoggedRequest:

@@ -29,12 +29,14 @@ from library_of_context.interfaces.cli.commands import (
     proxy,
     quickstart,
     records,
+    requests,
     serve,
     sharing,
     simulate,
     status,
     threads,
     transfer,
+    ui,
 )
 
 GROUPS = (
@@ -45,6 +47,8 @@ GROUPS = (
     status,
     namespaces,
     threads,
+    requests,
+    ui,
     records,
     erasure,
     transfer,

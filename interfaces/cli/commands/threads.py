@@ -19,17 +19,21 @@ PAGE_ROWS = 30
 def register(commands: options.Commands) -> None:
     listing = commands.add_parser("threads", help="list threads, the most recently active first")
     listing.add_argument(
-        "--offset", metavar="N", type=_count_from(0), default=0, help="skip this many threads"
+        "--offset", metavar="N", type=count_from(0), default=0, help="skip this many threads"
     )
     listing.set_defaults(run=threads)
 
     events = commands.add_parser("history", help="list a thread's events in order")
     events.add_argument(
-        "--after", metavar="N", type=_count_from(0), default=0, help="start after this position"
+        "--after", metavar="N", type=count_from(0), default=0, help="start after this position"
     )
     events.set_defaults(run=history)
 
-    drawing = commands.add_parser("desk", help="draw a thread's latest request")
+    drawing = commands.add_parser("desk", help="draw a thread's latest request, or a past one")
+    drawing.add_argument(
+        "--request", metavar="N", type=count_from(1), help="its number, as `libctx requests` lists it"
+    )
+    drawing.add_argument("--why", metavar="ID", help="say why this record was on the desk, or was not")
     drawing.set_defaults(run=desk)
 
     for parser in (events, drawing):
@@ -38,7 +42,7 @@ def register(commands: options.Commands) -> None:
         parser.add_argument(
             "--limit",
             metavar="N",
-            type=_count_from(1, limits.PAGE_RECORDS),
+            type=count_from(1, limits.PAGE_RECORDS),
             default=PAGE_ROWS,
             help="the most rows (default: %(default)s)",
         )
@@ -50,7 +54,7 @@ def register(commands: options.Commands) -> None:
 def threads(arguments: argparse.Namespace) -> None:
     from library_of_context.interfaces.cli.thread_views import thread_table
 
-    with _open(arguments) as reader:
+    with open_reader(arguments) as reader:
         page = reader.summaries(arguments.offset, arguments.limit)
         more = reader.summaries(onward := arguments.offset + arguments.limit, 1)
     if arguments.json:
@@ -67,7 +71,7 @@ def history(arguments: argparse.Namespace) -> None:
     from library_of_context.interfaces.cli.thread_views import record_table
 
     characters = None if arguments.json else limits.USUAL_PREVIEW_CHARACTERS
-    with _open(arguments) as reader:
+    with open_reader(arguments) as reader:
         page = reader.history(arguments.thread, arguments.after, arguments.limit, characters)
         more = reader.history(arguments.thread, onward := arguments.after + arguments.limit, 1, 0)
     if arguments.json:
@@ -83,8 +87,14 @@ def history(arguments: argparse.Namespace) -> None:
 def desk(arguments: argparse.Namespace) -> None:
     from library_of_context.interfaces.cli.thread_views import draw_desk, record_table
 
-    with _open(arguments) as reader:
-        request = reader.latest_request(arguments.thread)
+    if arguments.why is not None:
+        _why(arguments)
+        return
+    with open_reader(arguments) as reader:
+        if arguments.request is None:
+            request = reader.latest_request(arguments.thread)
+        else:
+            request = reader.past(arguments.thread, arguments.request).request()
         departed = reader.previews(arguments.thread, request.desk.swapped_out[-PAGE_ROWS:])
     if arguments.json:
         terminal.print_json(request)
@@ -97,14 +107,26 @@ def desk(arguments: argparse.Namespace) -> None:
         console.print("", terminal.plain(title, "bold"), record_table(departed), sep="\n")
 
 
-def _open(arguments: argparse.Namespace) -> closing[ThreadReader]:
+def _why(arguments: argparse.Namespace) -> None:
+    with open_reader(arguments) as reader:
+        past = reader.past(arguments.thread, arguments.request)
+        explanation = reader.explain(arguments.thread, past, arguments.why)
+    if arguments.json:
+        terminal.print_json(explanation)
+        return
+    heading = f"{explanation.id} in request {explanation.request:,}: {explanation.status}"
+    reasons = map(terminal.plain, explanation.reasons)
+    terminal.console().print(terminal.plain(heading, "bold"), *reasons, sep="\n")
+
+
+def open_reader(arguments: argparse.Namespace) -> closing[ThreadReader]:
     from library_of_context.governor.thread_reader import ThreadReader
 
     database = options.check_library(settings.database_path(arguments.db))
     return closing(ThreadReader(database, settings.namespace(arguments.namespace)))
 
 
-def _count_from(least: int, most: int = limits.LAST_POSITION) -> Callable[[str], int]:
+def count_from(least: int, most: int = limits.LAST_POSITION) -> Callable[[str], int]:
     def count(text: str) -> int:
         if not least <= (number := int(text)) <= most:
             raise argparse.ArgumentTypeError(f"pass a number from {least} to {most:,}")
