@@ -8,7 +8,7 @@ class IngestReport:
     """Files by their paths relative to the folder, sorted, with ``/`` between names."""
 
     seen: int = 0
-    """Files that were looked at: the new, edited, restored, unchanged and refused."""
+    """Files that were looked at: the new, edited, restored, moved, unchanged and refused."""
     converted: int = 0
     """Files that went through a converter in this run."""
     parts: int = 0
@@ -18,7 +18,9 @@ class IngestReport:
     new: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)
     restored: list[str] = field(default_factory=list)
-    """Files that had been pruned and are back."""
+    """Files that had been missing or pruned, and are back."""
+    moved: list[str] = field(default_factory=list)
+    """The new paths of files that were renamed or moved, and not edited."""
     unchanged: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     """Files that the library held and the folder no longer offers."""

@@ -15,7 +15,7 @@ from library_of_context.core.times import from_micros
 from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall.query import Filters, Question, Ranked
-from library_of_context.store import folders, links, listings, pages, passages, records, scope, threads
+from library_of_context.store import links, listings, pages, parts, passages, records, scope, threads
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.listings import Selection as Selection
 from library_of_context.store.scope import Scope
@@ -40,9 +40,11 @@ def read(
             return record
         if record.kind != "file":
             return pages.filled(db, record)
-        parts = folders.file_text(db, scope_of(db, namespace, thread), record.id)
-    erased_in_part = len(parts) < record.details["parts"] or bool(record.details.get("left_out"))
-    return replace(record, text="".join(parts), heading=record.text, truncated=erased_in_part)
+        texts = parts.latest_texts(db, scope_of(db, namespace, thread), record.id)
+    erased_in_part = len(texts) < record.details["parts"] or bool(record.details.get("left_out"))
+    return replace(
+        record, text="".join(text for _, text in texts), heading=record.text, truncated=erased_in_part
+    )
 
 
 def required(db: Connection, namespace: str, thread: str | None, record_id: str) -> Record:
@@ -62,7 +64,7 @@ def search(
     best = ranked(engine, namespace, thread, query, limit, filters)
     ids = [found.passage.record_id for found in best]
     with engine.store.reading() as db:
-        known, headers = passages.descriptions(db, ids), folders.table_headers(db, ids)
+        known, headers = passages.descriptions(db, ids), parts.table_headers(db, ids)
     hits = []
     for found in best:
         passage = found.passage

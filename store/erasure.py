@@ -7,7 +7,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from library_of_context.store import approvals, notes, outbox, pages, records, threads
+from library_of_context.store import approvals, erased_parts, notes, outbox, pages, records, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.imports import STAND_IN
@@ -64,7 +64,11 @@ def find_at_or_under(db: Connection, namespace: int, key: str) -> set[int]:
 
 
 def find_older(db: Connection, namespace: int, micros: int, thread: int | None) -> set[int]:
-    """Records older than a time. A folder with a newer file is left out, since that file would go with it."""
+    """Records older than a time.
+
+    A folder with a newer file is left out, and so is a part whose text a newer version repeats. The newer
+    would go with them.
+    """
     rows = db.execute(
         f"""
         SELECT seq FROM records r
@@ -76,7 +80,8 @@ def find_older(db: Connection, namespace: int, micros: int, thread: int | None) 
         """,
         {"namespace": namespace, "at": micros, "thread": thread},
     )
-    return _column(rows)
+    older = _column(rows)
+    return older - erased_parts.repeated_outside(db, older)
 
 
 def threads_ended(db: Connection, namespace: int, micros: int) -> set[int]:
@@ -102,12 +107,7 @@ def with_dependants(db: Connection, seqs: Collection[int]) -> dict[int, str]:
         WITH RECURSIVE going (seq) AS (
             SELECT value FROM json_each(:given)
             UNION
-            SELECT twin.seq
-            FROM json_each(:given) CROSS JOIN records part ON part.seq = value AND part.kind = 'part'
-            CROSS JOIN links up ON up.source = part.seq AND up.relation = '{PART_OF}'
-                AND up.target NOT IN {_GIVEN}
-            CROSS JOIN links down ON down.target = up.target AND down.relation = '{PART_OF}'
-            CROSS JOIN records twin ON twin.seq = down.source AND twin.digest = part.digest
+            {erased_parts.TWINS}
             UNION
             SELECT twin.seq FROM records twin CROSS JOIN bodies said ON said.record = twin.seq
             WHERE twin.state = 'retired' AND twin.position IS NOT NULL AND twin.seq NOT IN {_GIVEN}
@@ -147,6 +147,7 @@ def _column(rows: Iterable[tuple[Any, ...]]) -> set[Any]:
 
 def erase_records(db: Connection, seqs: Collection[int]) -> None:
     going = {"going": json.dumps(list(seqs))}
+    erased_parts.remember(db, seqs)
     pages.drop_quotes(db, seqs)
     followers = _drop_followers_vectors(db, going)
     indexed = db.execute(f"SELECT EXISTS (SELECT 1 FROM passages WHERE record IN {_GOING})", going).get

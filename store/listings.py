@@ -13,6 +13,7 @@ from typing import Any
 
 from library_of_context.core.records import KINDS, UNLISTED, Kind, LabelCount
 from library_of_context.store.connection import Connection
+from library_of_context.store.parts import FILE_OF, PART_NUMBER
 from library_of_context.store.scope import VISIBLE, Scope
 from library_of_context.store.sharing import REPEATED
 
@@ -74,13 +75,15 @@ def page(
     if selection.any_of:
         labelled.append(_WITH_ANY)
         conditions.append(f"EXISTS ({_WITH_ANY} AND record = r.seq)")
-    tie = "iif(r.kind = 'part', r.seq, -r.seq)" if newest_first else "r.seq"
+    own = "-r.seq" if newest_first else "r.seq"
+    tie = f"ifnull(iif(r.kind = 'part', {FILE_OF}, NULL), {own}) AS place"
+    tie += f", ifnull(iif(r.kind = 'part', {PART_NUMBER}, NULL), -1) AS number, r.seq"
     rank, direction = ("-r.at", "DESC") if newest_first else ("r.at", "ASC")
 
     def query(source: str, *more: str) -> str:
         return f"""
             SELECT {rank}, {tie}, r.id FROM {source} WHERE {" AND ".join([*more, *conditions])}
-            ORDER BY r.at {direction}, {tie} LIMIT :count
+            ORDER BY r.at {direction}, place, number, r.seq LIMIT :count
         """
 
     runs: list[Any]

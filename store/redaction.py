@@ -34,7 +34,8 @@ _GROUPS = """
 """
 _BODIES = """
     SELECT seq, heading, details, CAST(text AS BLOB), CAST(message AS BLOB)
-    FROM json_each(?) CROSS JOIN records ON seq = value CROSS JOIN bodies ON record = seq ORDER BY seq
+    FROM json_each(?) CROSS JOIN records ON seq = value CROSS JOIN bodies ON record = seq
+    ORDER BY details ->> '$.lines[0]', seq
 """
 
 

@@ -1,15 +1,16 @@
 """Finds and names the files to ingest. A file is identified by its absolute path.
 
-Hidden files, files that git excludes and links are left out. A link's target is either outside the folder
-or found under its own name.
+Hidden files, editors' backups, files that git excludes and links are left out. A link's target is either
+outside the folder or found under its own name.
 """
 
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from library_of_context.core.errors import InvalidInput, NotFound
@@ -18,7 +19,10 @@ from library_of_context.core.values import well_formed
 from library_of_context.producers.skipped_files import check_ignore_file, kept_by_git, repository_of
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-
+_BACKUP = re.compile(
+    r"(?is).*(?:~|\.(?:bak|orig|sw[op]|crswap|autosave|asd|wbk|xlk)|___jb_(?:old|tmp)___)|#.*#|~\$.*|~.*\.tmp"
+)
+"""The backups, swap files and lock files of Emacs, Vim, Office, JetBrains and merge tools."""
 
 _NOT_UTF8 = "Its path is not UTF-8, so it is not known whether git excludes it. Rename it."
 
@@ -65,6 +69,11 @@ class Root:
 
 def path_of(key: str) -> str:
     return os.fsdecode(unquote_to_bytes(key.removeprefix("file://")))
+
+
+def is_unmounted(details: Mapping[str, Any]) -> bool:
+    """Whether the file with these details is on a disk that is not mounted now."""
+    return (mount := details["mount"]) is not None and not os.path.ismount(mount)
 
 
 def unreadable(path: Path, error: OSError) -> InvalidInput:
@@ -127,7 +136,7 @@ def walk(root: Root, own_files: re.Pattern[str]) -> Iterator[FoundFile | Unreada
             for entry in _look_at(prefix + name, path):
                 if isinstance(entry, FoundFile) and stat.S_ISDIR(entry.status.st_mode):
                     waiting.append((f"{entry.name}/", path, has_rules))
-                else:
+                elif not _BACKUP.fullmatch(name):
                     yield entry
 
 

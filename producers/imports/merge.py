@@ -106,7 +106,7 @@ class Merge:
             if new and held.state == "erased":
                 self._tally.erased += 1
                 return
-            if held.state != "erased" and not (new and imports.has_text(db, held.seq, new.data)):
+            if held.state != "erased" and not (new and _is_same(db, held, new)):
                 there = "has other text" if new else "is erased"
                 raise Conflict(
                     f"{shown(line.id)} {there} in the file. The one here stays until you forget it."
@@ -225,6 +225,11 @@ class Merge:
         if self._job.all_namespaces or held.namespace == namespaces.find(db, namespace):
             return True
         return team and scope.read(db, scope.Scope.of(db, namespace), record_id) is not None
+
+
+def _is_same(db: Connection, held: StoredRecord, new: Draft) -> bool:
+    """A file's own text is its path, which changes when it is moved."""
+    return held.kind == new.record.kind == "file" or imports.has_text(db, held.seq, new.data)
 
 
 def _retired(new: Draft) -> Draft:

@@ -6,9 +6,9 @@ pydantic checks each field against the line's annotations. The rules that relate
 import json
 import re
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt, Strict, TypeAdapter, ValidationError
 
 from library_of_context.core import limits
 from library_of_context.core.errors import InvalidInput
@@ -59,6 +59,10 @@ class _FileDetails(_Details):
     mount: str | None
     labels: list[Any]
     stamp: list[Any] | None
+    stored_micros: int = 0
+    missing: bool = False
+    left_out: int = 0
+    erased_parts: list[Annotated[tuple[PositiveInt, int, str], Strict(False)]] = []
 
 
 _LINES: dict[str, TypeAdapter[Content | End]] = {

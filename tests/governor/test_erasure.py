@@ -261,18 +261,18 @@ def test_a_file_goes_with_every_version_and_returns_as_new(library, path, tmp_pa
     assert library.forget([file_id]).kinds == {"file": 1, "part": 1}
 
 
-def test_an_erased_part_stays_out_until_its_file_is_edited(library, path, tmp_path):
+def test_an_erased_part_stays_out_when_its_file_is_edited(library, path, tmp_path):
     text = f"# Secret\n\n{WORD} " + "and more words. " * 60 + "\n\n" + notes(3)
     folder = write(tmp_path / "docs", {"notes.md": text})
     library.ingest(folder)
     library.ingest(write(folder, {"notes.md": text + "One more line.\n"}))
 
-    assert library.forget(found(library)[:1]).kinds == {"part": 2}
+    assert library.forget(found(library)[:1]).kinds == {"part": 1}
 
     assert library.ingest(folder, labels=["run:second"]).unchanged == ["notes.md"]
     assert not on_disk(path)
-    library.ingest(write(folder, {"notes.md": text}))
-    assert found(library)
+    assert library.ingest(write(folder, {"notes.md": text})).edited == ["notes.md"]
+    assert not on_disk(path)
 
 
 def test_a_reader_of_an_old_snapshot_is_reported_and_a_rerun_finishes(library, path):

@@ -38,8 +38,12 @@ def test_results_commands_and_tools_carry_the_warning(library, capsys):
     break_it(library)
     tools = {tool.name: tool for tool in offered(governor_tools=False, file_checks=True)}
     calls = {
-        "search": {"query": QUESTION}, "desk": {"subject": QUESTION}, "gather": {}, "timeline": {},
-        "read": {"id": note.id}, "traverse": {"id": neighbour.id},
+        "search": {"query": QUESTION},
+        "desk": {"subject": QUESTION},
+        "gather": {},
+        "timeline": {},
+        "read": {"id": note.id},
+        "traverse": {"id": neighbour.id},
     }
 
     found = [library.read(note.id), library.search(QUESTION)[0], library.notes()[0]]

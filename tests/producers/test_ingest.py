@@ -86,7 +86,7 @@ def test_the_same_text_in_another_encoding_is_no_edit(library, folder):
     assert library.ingest(folder).unchanged == ["sub/plan.txt", "terms.md"]
 
 
-def test_an_edit_retires_the_old_parts_and_embeds_only_what_changed(library, embedder, folder):
+def test_an_edit_replaces_and_embeds_only_the_parts_that_changed(library, embedder, folder):
     library.ingest(write(folder, {"long.md": notes(8) + "# End\n\nThe walrus signs.\n"}))
     assert library.flush()
     old = current_parts(library, "long.md")
@@ -95,10 +95,12 @@ def test_an_edit_retires_the_old_parts_and_embeds_only_what_changed(library, emb
     report = library.ingest(write(folder, {"long.md": notes(8) + "# End\n\nThe heron signs.\n"}))
 
     assert library.flush()
-    assert (report.edited, report.parts) == (["long.md"], len(old))
+    assert (report.edited, report.parts) == (["long.md"], 1)
     assert "heron" in embedder.seen[-1]
     assert not any("Section 3" in text for text in embedder.seen)
-    assert not {part.id for part in old} & {hit.id for hit in library.search("walrus section", limit=100)}
+    assert {hit.id for hit in library.search("walrus section", limit=100)} & {part.id for part in old} == {
+        part.id for part in old[:-1]
+    }
     assert (library.read(old[-1].id).state, library.read(old[-1].id).text) == ("retired", old[-1].text)
     assert label(current_parts(library, "long.md")[0], "file_id") == label(old[0], "file_id")
 
@@ -121,7 +123,7 @@ def test_a_file_that_left_is_kept_then_pruned_then_restored(library, embedder, f
     (folder / "terms.md").unlink()
 
     assert library.ingest(folder).missing == ["terms.md"]
-    assert current_parts(library, "terms.md") == parts
+    assert text_of(library, "terms.md") == "The retainer is waived."
     assert library.ingest(folder, prune=True).pruned == ["terms.md"]
     embedder.awake.set()
     assert library.flush()

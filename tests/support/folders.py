@@ -22,12 +22,13 @@ def label(record, key: str) -> str:
 
 
 def current_parts(library, path: str | None = None) -> list:
-    """Straight from the file, in the order written, so that no listing can hide a stray part."""
+    """Straight from the file, in order, so that no listing can hide a stray part."""
     with library.engine.store.reading() as db:
         ids = list(
             db.execute("SELECT id FROM records WHERE kind = 'part' AND state = 'current' ORDER BY seq")
         )
     parts = [library.read(part) for (part,) in ids]
+    parts.sort(key=lambda part: (label(part, "file_path"), int(label(part, "chunk_index"))))
     return [part for part in parts if path is None or f"file_path:{path}" in part.labels]
 
 

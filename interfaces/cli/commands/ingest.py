@@ -95,7 +95,7 @@ def _watch(intake: IngestRun, *, as_json: bool) -> None:
 
 
 def _is_news(report: IngestReport, last: IngestReport | None) -> bool:
-    if last is None or report.new or report.edited or report.restored or report.pruned:
+    if last is None or report.new or report.edited or report.restored or report.moved or report.pruned:
         return True
     return bool(set(report.missing) - set(last.missing) or report.refused.items() - last.refused.items())
 
@@ -119,8 +119,9 @@ def _print(report: IngestReport, *, pruning: bool) -> None:
         "new": len(report.new),
         "edited": len(report.edited),
         "restored": len(report.restored),
+        **({"moved": len(report.moved)} if report.moved else {}),
         "missing": len(report.missing),
-        **({"pruned": len(report.pruned)} if pruning else {}),
+        **({"pruned": len(report.pruned)} if pruning or report.pruned else {}),
         "refused": len(report.refused),
         "parts": report.parts,
         **({"redacted": report.redacted} if report.redacted else {}),
@@ -136,4 +137,4 @@ def _print(report: IngestReport, *, pruning: bool) -> None:
         terminal.print_line(f"and {more:,} more; --json lists them all")
     if len(pruned) < len(report.missing):
         why = "their folder is empty or not mounted" if pruning else "--prune retires them"
-        terminal.complain(f"Missing files are kept: {why}.")
+        terminal.complain(f"Missing files are kept, and shown as gone: {why}.")

@@ -1,0 +1,122 @@
+"""Recognises renamed files and moved folders, and gives their records the new paths.
+
+A file has moved if its bytes appear under a new path and its old path is gone. If half of a folder's files
+have moved together, the others follow them, so that one which was also edited is still the same file.
+"""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from library_of_context.producers.folders import versions, writer
+from library_of_context.producers.folders.files import FoundFile, Root, is_unmounted, path_of, spelt
+from library_of_context.store import folders
+from library_of_context.store.connection import Store
+from library_of_context.store.folders import StoredFile
+
+MOVES_PER_COMMIT = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Moves:
+    store: Store
+    namespace: int
+    root: Root
+    labels: Sequence[str]
+
+    def follow(self, unknown: Sequence[FoundFile]) -> set[str]:
+        """Moves stored files to these files' paths. Returns the names to which one was moved."""
+        moves = dict(self._same_bytes(unknown))
+        if self.root.path == self.root.folder:
+            self._add_followers(moves, {self.root.key_of(found.name) for found in unknown})
+        moved, pairs = set[str](), list(moves.items())
+        for start in range(0, len(pairs), MOVES_PER_COMMIT):
+            moved.update(self._write(pairs[start : start + MOVES_PER_COMMIT]))
+        return moved
+
+    def _same_bytes(self, unknown: Sequence[FoundFile]) -> Iterator[tuple[str, StoredFile]]:
+        """Each new key, with the file that had its bytes. All empty files are alike, and prove nothing."""
+        keys = defaultdict(list)
+        for found in unknown:
+            with self.store.connection() as db:
+                is_possible = folders.any_of_size(db, self.namespace, size := found.status.st_size)
+            if size and is_possible:
+                with suppress(OSError):  # It is refused when it is read.
+                    keys[size, versions.hash_of_bytes(found)].append(self.root.key_of(found.name))
+        for content, new_keys in keys.items():
+            with self.store.connection() as db:
+                stored = folders.with_bytes(db, self.namespace, *content)
+            yield from _paired(new_keys, [file for file in stored if self._may_have_moved(file)])
+
+    def _add_followers(self, moves: dict[str, StoredFile], unknown_keys: set[str]) -> None:
+        together = Counter(pair for key, file in moves.items() for pair in _folder_moves(file, key))
+        taken = {file.seq for file in moves.values()}
+        for (old, new), count in together.most_common():
+            if not new.startswith(self.root.prefix):
+                continue
+            with self.store.reading() as db:
+                files = list(folders.files_under(db, self.namespace, old))
+            if 2 * count < sum(_is_evidence(file) for file in files):
+                continue
+            whole = not os.path.lexists(path_of(old))
+            for file in files:
+                key = new + file.key.removeprefix(old)
+                is_free = file.seq not in taken and key not in moves
+                if is_free and (whole or key in unknown_keys) and self._may_have_moved(file):
+                    moves[key] = file
+                    taken.add(file.seq)
+
+    def _may_have_moved(self, file: StoredFile) -> bool:
+        is_ours = file.key.startswith(self.root.prefix) or not labels_conflict(file, self.labels)
+        return is_ours and not os.path.lexists(path_of(file.key)) and not is_unmounted(file.details)
+
+    def _write(self, moves: Sequence[tuple[str, StoredFile]]) -> list[str]:
+        """The relative path is left as it was, so that the run then sees which headings have changed."""
+        root, moved = self.root, []
+        with self.store.writing() as db:
+            for key, seen in moves:
+                files = [
+                    file for file in folders.files_at(db, self.namespace, seen.key) if file.seq == seen.seq
+                ]
+                if not files or folders.files_at(db, self.namespace, key):  # Another run was faster.
+                    continue
+                name = root.name_of(key)
+                details = writer.stamped(files[0].details | {"root": root.key, "mount": root.mount_of(name)})
+                folders.rename_file(db, files[0], key, spelt(path_of(key)), details)
+                folders.link_to_folder(db, files[0], writer.folder_of(db, self.namespace, root))
+                moved.append(name)
+        return moved
+
+
+def labels_conflict(file: StoredFile, labels: Sequence[str]) -> bool:
+    """Equal files under different labels, such as two clients' copies of a form, are not one file."""
+    return bool(labels and file.details["labels"]) and file.details["labels"] != list(labels)
+
+
+def _is_evidence(file: StoredFile) -> bool:
+    return file.current and file.details["size"] > 0 and not file.details.get("missing")
+
+
+def _paired(keys: list[str], files: list[StoredFile]) -> Iterator[tuple[str, StoredFile]]:
+    """Pairs new keys with files that all have the same bytes. Paths that end alike are paired first."""
+    files = sorted(files, key=lambda file: file.current)  # The last is taken first.
+    for depth in range(max(key.count("/") for key in keys) if files else -1, -1, -1):
+        by_ending, unpaired = defaultdict(list), []
+        for file in files:
+            by_ending[tuple(file.key.split("/")[::-1][:depth])].append(file)
+        for key in keys:
+            if alike := by_ending[tuple(key.split("/")[::-1][:depth])]:
+                yield key, alike.pop()
+            else:
+                unpaired.append(key)
+        left = {file.seq for alike in by_ending.values() for file in alike}
+        keys, files = unpaired, [file for file in files if file.seq in left]
+
+
+def _folder_moves(file: StoredFile, key: str) -> Iterator[tuple[str, str]]:
+    """Each move of a folder that would take the file to this key, as the old prefix and the new."""
+    old, new = file.key.split("/"), key.split("/")
+    while old.pop() == new.pop() and (prefix := "/".join(old) + "/").startswith(file.details["root"]):
+        yield prefix, "/".join(new) + "/"
