@@ -36,7 +36,7 @@ def _figures(cost: Cost) -> list[str]:
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> Text:
-    """Leaves out empty columns. The last is never cut or folded: other commands need a thread's whole name."""
+    """Leaves out empty columns. The last is never cut: other commands need a whole name."""
     widths = {
         n: max(len(row[n]) for row in (headings, *rows))
         for n in range(len(headings) - 1)

@@ -63,7 +63,7 @@ class Visit:
             raise InvalidInput(f"{name} is {shown(text)}; pass a whole number.")
         return check_count(int(text), name, least, limits.LAST_POSITION)
 
-    def link(self, page: str, **parameters: object) -> str:
+    def link(self, page: str, /, **parameters: object) -> str:
         """A relative address. Parameters that are ``None`` are left out."""
         parameters = {"namespace": self.text("namespace")} | parameters
         query = urlencode({name: value for name, value in parameters.items() if value is not None})
