@@ -95,23 +95,21 @@ def answer(governed: GovernedThread, given: object, token_limit: int | None) -> 
 
 def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> Page:
     query = check_words(arguments.get("query"), "query")
-    found = [
-        hit.passage
-        for hit in queries.ranked(governed.engine, governed.namespace, governed.name, query, MOST_HITS)
-    ]
+    ranked = queries.ranked(
+        governed.engine, governed.namespace, governed.name, query, MOST_HITS, zone=governed.timezone
+    )
     # The search call is already stored, and would be its own best match.
-    found = [passage for passage in found if not _PAGING_CALL.search(passage.text)]
+    found = [hit.passage for hit in ranked if not _PAGING_CALL.search(hit.passage.text)]
     if not found:
         return Page([], "Nothing matches. Try other words.")
 
     def page(hits: int, characters: int = RECORD_CHARACTERS) -> Page:
+        ordered = fence.in_reading_order(
+            fence.Dated(p, fence.day(p, governed.timezone)) for p in found[:hits]
+        )
         rows = [
-            _Row(
-                f"{fence.day(p)} {fence.label(p)}",
-                text,
-                (p.record_id, p.start, p.start + len(to_bytes(text))),
-            )
-            for p in fence.in_time_order(found[:hits])
+            _Row(lead, text, (p.record_id, p.start, p.start + len(to_bytes(text))))
+            for (p, _, _), lead in zip(ordered, fence.leads(ordered, with_ids=True), strict=True)
             for text in (p.text[:characters],)
         ]
         return Page(rows, f"{READ} gives more of any id.")

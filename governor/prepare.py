@@ -246,10 +246,14 @@ def _append(
     if desk.laid and not new and desk.turns[-1].role == "assistant":
         return "record"  # It was taken back to a reply, which a request cannot end on.
     head = desk.head_tokens + tokens_of(each for each in desk.entries if isinstance(each.entry, Protection))
-    wanted = source.cue and not source.cue.only_at_laying and not repeated
+    # Recall for each tool result was measured to cost a fifth more and to gain nothing. But a laying removes
+    # what was recalled for the user's request, so recall runs again then.
+    wanted = source.cue and not source.cue.resumed and not repeated
     recalled = _recall(source, fitter, limits, limits.laying - head) if wanted else Recalled(fitter.renderer)
     appended = append.append(desk, new, source.protected, recalled, fitter, limit)
-    return replace(appended, position=source.position) if isinstance(appended, Desk) else appended
+    if not isinstance(appended, Desk):
+        return appended
+    return replace(appended, position=source.position, considered=recalled.considered)
 
 
 def _lay(source: ThreadSource, fitter: Fitter, limits: Limits, previous: Desk | None, reason: Reason) -> Desk:
@@ -275,14 +279,16 @@ def _lay(source: ThreadSource, fitter: Fitter, limits: Limits, previous: Desk | 
     may_fill = reason != "room" and limits.recent is None
     entries = (may_fill and laying.whole()) or laying.selected()
     head_tokens = head.prompt_tokens + head.tool_tokens
-    return Desk(source.setup, head.messages, head_tokens, tuple(entries), source.position, reason)
+    desk = Desk(source.setup, head.messages, head_tokens, tuple(entries), source.position, reason)
+    return replace(desk, considered=laying.recalled.considered)
 
 
 def _recall(source: ThreadSource, fitter: Fitter, limits: Limits, room: int) -> Recalled:
     cue = source.cue
-    if cue is None or (tokens := limits.for_recall(room, looking_up=cue.looking_up)) <= FENCE_TOKENS:
+    if cue is None or (tokens := limits.for_recall(room, during_work=cue.resumed)) <= FENCE_TOKENS:
         return Recalled(fitter.renderer)
-    return Recalled.of(fitter.renderer, source.candidates(tokens), tokens, looking_up=cue.looking_up)
+    tool_tokens = limits.for_recall(room, during_work=True)
+    return Recalled(fitter.renderer, cue, source.candidates(tokens), tokens, tool_tokens)
 
 
 def _steps(source: ThreadSource, after: int = 0) -> Iterator[Step]:

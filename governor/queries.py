@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from itertools import chain
 
 from library_of_context.core import ranges
@@ -88,14 +88,21 @@ def search(
 
 
 def ranked(
-    engine: Engine, namespace: str, thread: str | None, query: str, limit: int, filters: Filters | None = None
+    engine: Engine,
+    namespace: str,
+    thread: str | None,
+    query: str,
+    limit: int,
+    filters: Filters | None = None,
+    *,
+    zone: tzinfo | None = None,
 ) -> list[Ranked]:
     with whole_import():
         from library_of_context.governor.recall import search as recall
 
     with engine.store.reading() as db:
         seen = scope_of(db, namespace, thread)
-    question = Question.of(query, datetime.now().astimezone(), literal=True)
+    question = Question.of(query, datetime.now().astimezone(zone), literal=True)
     return recall.search(engine, seen, question, filters or Filters(), limit) if question else []
 
 

@@ -26,18 +26,17 @@ def related(
         scope = queries.scope_of(db, namespace, thread)
     if (question := Question.of(subject, datetime.now().astimezone(), literal=True)) is None:
         return []
-    return [
-        found.passage for found in search.recall(engine, scope, question, budget_tokens * _BYTES_PER_TOKEN)
-    ]
+    ranked = search.recall(engine, scope, question, budget_tokens * _BYTES_PER_TOKEN)
+    return [found.passage for found in ranked if not found.below_cut]
 
 
 def lay(passages: Sequence[Passage], fits: Callable[[str], bool], *, if_all: str, if_more: str) -> str:
-    """Renders the first passages that fit, in time order, ending with ``if_all`` or ``if_more``."""
-    if fits(whole := f"{fence.recalled_text(passages)}\n{if_all}"):
+    """Renders the first passages that fit, ending with ``if_all`` or ``if_more``."""
+    if fits(whole := f"{_text(passages)}\n{if_all}"):
         return whole
 
     def desk(chosen: Sequence[Passage]) -> str:
-        return f"{fence.recalled_text(chosen)}\n{if_more}"
+        return f"{_text(chosen)}\n{if_more}"
 
     if count := most(len(passages), lambda n: fits(desk(passages[:n]))):
         return desk(passages[:count])
@@ -47,3 +46,7 @@ def lay(passages: Sequence[Passage], fits: Callable[[str], bool], *, if_all: str
         return desk([best._replace(text=f"{best.text[:characters]}…", source=best.source[:characters])])
 
     return start_of_best(most(len(best.text), lambda n: fits(start_of_best(n))))
+
+
+def _text(passages: Sequence[Passage]) -> str:
+    return fence.recalled_text([fence.Dated(each, fence.day(each)) for each in passages], with_ids=True)

@@ -1,6 +1,7 @@
 """A thread's name together with the settings of its governor. Every thread operation takes one."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 
 from library_of_context.core.formats.base import MessageFormat
 from library_of_context.governor.engine import Engine
@@ -22,6 +23,8 @@ class GovernedThread:
     protected_tokens: int
     recall_tokens: int | None
     brief: bool = False
+    timezone: tzinfo | None = None
+    """``None`` for the machine's."""
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -17,11 +17,10 @@ from library_of_context.core.records import Event
 from library_of_context.core.values import Message, digest
 from library_of_context.governor import checks
 from library_of_context.governor.briefs import Contents, Reader, due_checks, run_checks
-from library_of_context.governor.desk import cues
+from library_of_context.governor.desk import cues, fence
 from library_of_context.governor.desk.head import Protected
 from library_of_context.governor.desk.model import Desk, Setup
 from library_of_context.governor.desk.recall import Candidate
-from library_of_context.governor.paging_tools import READ, SEARCH, offered
 from library_of_context.governor.recall.query import Question
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import turns
@@ -154,10 +153,7 @@ class ThreadSource:
 
     @cached_property
     def cue(self) -> cues.Cue | None:
-        has_tools = len(self.asked.tools) > sum(offered(name, self.asked.tools) for name in (SEARCH, READ))
-        return cues.cue_for(
-            self.asked.focus, self._request, self.input_position, self._recent, has_tools=has_tools
-        )
+        return cues.cue_for(self.asked.focus, self._request, self.input_position, self._recent)
 
     def candidates(self, tokens: int) -> Sequence[Candidate]:
         """Recalled passages.
@@ -202,11 +198,22 @@ class ThreadSource:
         with whole_import():
             from library_of_context.governor.recall.search import recall
 
-        cue, now = self.cue, self.asked.batch.at.astimezone()
+        cue, now = self.cue, self.asked.batch.at.astimezone(self.governed.timezone)
         if not cue or not (question := Question.of(cue.text, now, earlier=cue.earlier)):
             return ()
         # Input that was stored by an earlier try must not be found as its own best match.
-        lineage = tuple((thread, min(seen, self.input_position - 1)) for thread, seen in self.scope.lineage)
+        lineage = tuple((thread, min(seen, cue.position - 1)) for thread, seen in self.scope.lineage)
         scope = Scope(self.scope.namespaces, lineage)
         ranked = recall(self.governed.engine, scope, question, tokens * _BYTES_PER_TOKEN, self.asked.labels)
-        return [Candidate(found.passage, found.score, found.reason) for found in ranked]
+        own, zone = {thread for thread, _ in lineage}, self.governed.timezone
+        return [
+            Candidate(
+                fence.Dated(each.passage, fence.day(each.passage, zone), each.passage.thread in own),
+                each.score,
+                each.reason,
+                each.confidence,
+                each.below_cut,
+                each.corrects,
+            )
+            for each in ranked
+        ]

@@ -17,13 +17,21 @@ YEARS_BACK = 10
 _DAY = timedelta(days=1)
 _MONTHS = "january february march april may june july august september october november december".split()
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_NUMBERS = {"a": 1, "an": 1, "couple of": 2, "few": 3} | {
+_NUMBERS = {"a": 1, "an": 1} | {
     word: n
     for n, word in enumerate("one two three four five six seven eight nine ten eleven twelve".split(), 1)
 }
-_UNIT_DAYS = {"day": 1, "week": 7, "weekend": 7, "month": 30, "year": 365}
+_LOOSE_NUMBERS = {"couple": (2, 3), "few": (2, 5), "several": (3, 7), "some": (2, 7)}
+"""The least and the most that each word may mean."""
+_UNIT_DAYS = {"day": 1, "week": 7, "weekend": 7, "fortnight": 14, "month": 30, "year": 365}
+_NEAR_DAYS = {"day before yesterday": (2, 2), "other day": (1, 7), "yesterday": (1, 1), "last night": (1, 1)}
+_NEAR_DAYS |= dict.fromkeys(("today", "this morning", "this afternoon", "this evening"), (0, 0))
+"""The least and the most days back."""
 
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + "|sept"
+_COUNT = "|".join([r"\d{1,3}", *_NUMBERS, *_LOOSE_NUMBERS])
+_UNIT = "|".join(_UNIT_DAYS)
+_NEAR = "|".join(words.replace(" ", r"\s+") for words in _NEAR_DAYS)
 _ORDINAL = r"\d{1,2}(?:st|nd|rd|th)?"
 _YEAR = r"(?:19|20)\d\d"
 _TIMES = re.compile(
@@ -33,10 +41,11 @@ _TIMES = re.compile(
         (?:(?P<day_first>{_ORDINAL})\s+(?:of\s+)?)? (?P<month>{_MONTH})\b\.?
         (?:\s+(?P<day_last>{_ORDINAL})\b)? (?:,?\s*(?P<month_year>{_YEAR}))?
       | (?:in|of|during)\s+(?P<year>{_YEAR})(?!-)
-      | (?P<count>\d{{1,3}}|{"|".join(_NUMBERS)})\s+(?P<unit_ago>{"|".join(_UNIT_DAYS)})s?\s+ago
-      | (?P<which>last|past|previous|this)\s+(?P<unit>{"|".join(_UNIT_DAYS)})
+      | (?P<count>{_COUNT})\s+(?:of\s+)?(?P<unit_ago>{_UNIT})s?\s+(?:ago|back)
+      | (?:last|past)\s+(?P<last_count>{_COUNT})\s+(?:of\s+)?(?P<last_units>{_UNIT})s
+      | (?P<which>last|past|previous|this)\s+(?P<unit>{_UNIT})
       | (?P<weekday>{"|".join(_WEEKDAYS)})
-      | (?P<near>yesterday|last\s+night|today|this\s+morning)
+      | (?P<near>{_NEAR})
     )\b""",
     re.VERBOSE,
 )
@@ -54,6 +63,11 @@ def periods(text: str, now: datetime) -> list[Period]:
     return found
 
 
+def time_phrases(text: str) -> list[str]:
+    """The parts of the text that may name a period, in lower case."""
+    return [match[0] for match in _TIMES.finditer(text.lower())]
+
+
 def _read(match: re.Match[str], today: datetime) -> Iterator[Period]:
     if match["iso"]:
         yield _calendar_period(today, *map(int, match["iso"].split("-")))
@@ -62,17 +76,25 @@ def _read(match: re.Match[str], today: datetime) -> Iterator[Period]:
     elif match["year"]:
         yield _calendar_period(today, int(match["year"]))
     elif match["count"]:
-        unit = _UNIT_DAYS[match["unit_ago"]]
-        middle = today - _DAY * unit * (_NUMBERS.get(match["count"]) or int(match["count"]))
-        yield middle - _DAY * (unit // 2), middle + _DAY * (unit // 2 + 1)
+        unit, (least, most) = _UNIT_DAYS[match["unit_ago"]], _range(match["count"])
+        yield today - _DAY * (most * unit + unit // 2), today - _DAY * (least * unit - unit // 2 - 1)
+    elif match["last_count"]:
+        yield today - _DAY * _UNIT_DAYS[match["last_units"]] * _range(match["last_count"])[1], today + _DAY
     elif match["unit"]:
         yield _relative(match["which"], match["unit"], today)
     elif match["weekday"]:
         day = today - _DAY * ((today.weekday() - _WEEKDAYS.index(match["weekday"]) - 1) % 7 + 1)
         yield day, day + _DAY
     else:
-        day = today - _DAY * match["near"].startswith(("yesterday", "last"))
-        yield day, day + _DAY
+        least, most = _NEAR_DAYS[" ".join(match["near"].split())]
+        yield today - _DAY * most, today - _DAY * (least - 1)
+
+
+def _range(count: str) -> tuple[int, int]:
+    if count in _LOOSE_NUMBERS:
+        return _LOOSE_NUMBERS[count]
+    number = _NUMBERS.get(count) or int(count)
+    return number, number
 
 
 def _named_month(match: re.Match[str], today: datetime) -> Iterator[Period]:
@@ -89,7 +111,7 @@ def _named_month(match: re.Match[str], today: datetime) -> Iterator[Period]:
 
 
 def _relative(which: str, unit: str, today: datetime) -> Period:
-    if which == "past" or unit == "day":
+    if which == "past" or unit in ("day", "fortnight"):
         return today - _DAY * _UNIT_DAYS[unit], today + _DAY
     back = which != "this"
     if unit == "year":

@@ -44,3 +44,13 @@ REQUESTS = frozenset(
 )
 """Words by which people ask without a question mark."""
 CONTINUATIONS = ("and ", "but ", "also ", "what about ", "how about ", "what else")
+
+# For questions about the past itself, such as "Where did we leave off?".
+NO_SUBJECT = """
+    talk discuss chat speak say tell ask mention cover decide agree conversation session know remember recall
+    remind learn recap summarise summarize summary happen leave left last previous previously time earlier
+    ago far recently recent lately first thing topic anything everything work give past question
+"""
+"""Words that do not say what a conversation was about."""
+PAST_MARKERS = "did was were have weve ive last previous earlier recap conversation"
+LAST_TIME = "last previous leave left"

@@ -27,7 +27,9 @@ WHOLE_TASK = 0.5
 CUT_INPUT = 0.75
 """For input that cannot be shown whole."""
 
-RECALL_FOR_QUESTION, RECALL_DURING_WORK = 0.5, 0.15
+RECALL = 0.78
+RECALL_DURING_WORK = 0.15
+"""For recalled calls and results, and for all recall in the middle of tool work."""
 RECALL_ENOUGH_TOKENS = 2_800
 RECALL_BEYOND_ENOUGH = 0.02
 """Recall gains little from each further token, so a large budget gives it only a little more."""
@@ -55,8 +57,8 @@ class Limits:
         least = min(room * STEP_LIST_IN_SMALL_ROOM, LEAST_STEP_LIST_TOKENS)
         return int(min(max(room * STEP_LIST, least), MOST_STEP_LIST_TOKENS))
 
-    def for_recall(self, room: int, *, looking_up: bool) -> int:
+    def for_recall(self, room: int, *, during_work: bool) -> int:
         if self.recall is not None:
             return min(self.recall, room)
-        share = RECALL_FOR_QUESTION if looking_up else RECALL_DURING_WORK
+        share = RECALL_DURING_WORK if during_work else RECALL
         return int(min(room * share, RECALL_ENOUGH_TOKENS + room * RECALL_BEYOND_ENOUGH))

@@ -1,4 +1,4 @@
-"""Decides what text recall searches for, and how much of the desk it may use."""
+"""Decides what text recall searches for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from library_of_context.text.passages import asks, wants_an_answer
 
 RECENT_EVENTS = 12
 """How far back a cue looks."""
+SHORT_ANSWER_BYTES = 30
 _ENDING_CHARACTERS = 400
 
 
@@ -16,11 +17,14 @@ class Cue:
     """What recall searches for in one request."""
 
     text: str
-    earlier: tuple[str, ...]
+    position: int
+    """Of its own thread, only the events before this position are searched."""
+    earlier: tuple[str, ...] = ()
     """The two turns before the text, which explain a follow-up question."""
-    looking_up: bool
-    """Whether the user is asking about the past, as opposed to continuing work that the desk shows."""
-    only_at_laying: bool = False
+    asks: bool = True
+    """Whether the text wants an answer. Recall then adds to what the desk shows, and need not beat it."""
+    resumed: bool = False
+    """Whether the model is already working on this text, and the input is a tool's result."""
 
 
 def last_reply(recent: Sequence[Event]) -> str:
@@ -28,27 +32,19 @@ def last_reply(recent: Sequence[Event]) -> str:
 
 
 def cue_for(
-    focus: str | None, request: Event | None, input_position: int, recent: Sequence[Event], *, has_tools: bool
+    focus: str | None, request: Event | None, input_position: int, recent: Sequence[Event]
 ) -> Cue | None:
     """``recent`` is the thread's last events, newest first, with the input."""
     if focus is not None:
-        return Cue(focus, (), looking_up=True)
+        return Cue(focus, input_position)
     if request is None:
         return None
-    before = [event for event in recent if event.position < input_position]
-    reply = last_reply(recent)
-    if request.position < input_position:
-        # Recall for each tool result was measured to cost a fifth more and to gain nothing. But a laying
-        # removes what was recalled for the request, so recall runs again then.
-        return Cue(f"{request.text}\n{reply}", (), looking_up=False, only_at_laying=True)
-    said = [
-        event.text for event in reversed(recent) if event.position >= input_position and event.role == "user"
-    ]
+    start = min(request.position, input_position)
+    said = [event.text for event in reversed(recent) if event.position >= start and event.role == "user"]
+    before = [event for event in recent if event.position < start]
     earlier = [event.text for event in before if event.role in ("user", "assistant") and event.text][:2]
-    text, context = "\n".join(said) or request.text, tuple(reversed(earlier))
-    working = has_tools or any(event.role == "tool" for event in recent)
+    text, reply = "\n".join(said) or request.text, last_reply(before)[-_ENDING_CHARACTERS:]
     questions = wants_an_answer(f"{text[:_ENDING_CHARACTERS]} {text[-_ENDING_CHARACTERS:]}")
-    if working and not questions and asks(reply[-_ENDING_CHARACTERS:]):
-        # A short answer such as "yes, go ahead" would only match earlier answers like it.
-        return Cue(f"{reply}\n{text}", (), looking_up=False, only_at_laying=True)
-    return Cue(text, context, looking_up=questions and not working)
+    if not questions and asks(reply) and len(text.encode(errors="replace")) <= SHORT_ANSWER_BYTES:
+        text = f"{reply}\n{text}"  # Alone, "yes, go ahead" would only match earlier answers like it.
+    return Cue(text, start, tuple(reversed(earlier)), questions, resumed=start < input_position)

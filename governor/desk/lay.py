@@ -144,7 +144,7 @@ class Laying:
         marks = self._notice().tokens + tokens_of(self._ending(self.history.steps))
         room = self.limits.laying - self.head.tokens - marks
         try:
-            selection, brief = self._select(room), []
+            selection = self._select(room)
         except DoesNotFit as error:
             parts = {
                 "the system prompt": self.head.prompt_tokens,
@@ -154,19 +154,24 @@ class Laying:
                 "the input at its shortest": error.newest + marks,
             }
             raise TooSmall(parts, error.has_attachments) from None
-        if brief := self._brief(min(int(room * budget.BRIEF), room - selection.essential_tokens)):
-            selection = self._select(room - tokens_of(brief))
+        brief = self._brief(min(int(room * budget.BRIEF), room - selection.essential_tokens))
+        recall = self.recalled.wanted_tokens(self._on_desk(selection, brief))
+        if brief or recall:
+            selection = self._select(room - tokens_of(brief), recall)
         return self._arranged(selection, brief, room - selection.tokens - tokens_of(brief))
 
-    def _select(self, room: int) -> Selection:
-        gap, recall = self._remark(GAP).tokens, self.recalled.expected_tokens
+    def _on_desk(self, selection: Selection, brief: list[RenderedEntry]) -> list[RenderedEntry]:
+        return [*self.head.protections, *brief, *itertools.chain(*selection.shown.values())]
+
+    def _select(self, room: int, recall: int = 0) -> Selection:
+        gap = self._remark(GAP).tokens
         return select(self.history, self.fitter, room, self.limits, gap_tokens=gap, recall_tokens=recall)
 
     def _arranged(
         self, selection: Selection, brief: list[RenderedEntry], left: int, least_of_recall: float = 0
     ) -> list[RenderedEntry]:
         listed = self._step_list(selection, min(left, selection.list_tokens))
-        on_desk = [*self.head.protections, *brief, *itertools.chain(*selection.shown.values())]
+        on_desk = self._on_desk(selection, brief)
         recall = self.recalled.entries(on_desk, left - tokens_of(listed), least_part=least_of_recall)
         if min(selection.shown, default=0) > 0 or not self.history.complete:
             opening = [self._notice()]

@@ -1,7 +1,7 @@
 """A desk and its entries. Only the entries are stored, and they refer to records instead of copying them."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -12,7 +12,7 @@ from library_of_context.core.staleness import CHECK_FAILED, with_warning
 from library_of_context.core.values import Message, strings
 from library_of_context.text.excerpts import Span
 
-RENDER_VERSION = 2
+RENDER_VERSION = 3
 """Raise this when the same entries would render differently, so that stored desks are laid again."""
 
 Reason: TypeAlias = Literal[
@@ -71,6 +71,23 @@ class Quote(NamedTuple):
     end: int
     tokens: int
     why: str
+    day: str
+    """Its date as shown. It is stored, since the next process may be in another time zone."""
+    own: bool
+    """Whether it is from the desk's own thread."""
+
+
+RecallOutcome: TypeAlias = Literal["recalled", "on the desk", "below the cut", "no room"]
+
+
+class Considered(NamedTuple):
+    """A passage that recall weighed for a request."""
+
+    id: str
+    start: int
+    score: float
+    confidence: float
+    outcome: RecallOutcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +203,8 @@ class Desk:
     position: int
     """The position of the thread's last event when this desk was made."""
     laid: Reason | None
+    considered: tuple[Considered, ...] = field(default=(), compare=False, kw_only=True)
+    """What recall weighed while this desk was made, best first. It is not stored with the desk."""
 
     @property
     def tokens(self) -> int:

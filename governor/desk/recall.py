@@ -1,29 +1,41 @@
-"""Chooses which of the ranked passages go on the desk.
-
-Scores are log-odds, so a passage far below the best is not worth its tokens however much room there is.
-During tool use, a passage must also score above every turn that the desk shows.
-"""
+"""Chooses which of the recalled passages go on the desk: those that add to what it shows, and fit."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from library_of_context.core.briefs import flat
 from library_of_context.core.records import Passage
 from library_of_context.governor.desk import fence
-from library_of_context.governor.desk.model import Brief, Quote, Recall, RenderedEntry, Turn
+from library_of_context.governor.desk.cues import Cue
+from library_of_context.governor.desk.fence import Dated
+from library_of_context.governor.desk.model import (
+    Brief,
+    Considered,
+    Quote,
+    Recall,
+    RecallOutcome,
+    RenderedEntry,
+    Turn,
+)
 from library_of_context.governor.desk.render import Renderer
+from library_of_context.governor.recall import confidence
+from library_of_context.text.passages import QUESTION_MARKS
 
-DEPTH_LOOKING_UP = 8
-DEPTH_WHILE_WORKING = 3
-"""How far below the best score a passage may lie."""
+# Scores are log-odds. These are relative to the best turn that the desk shows.
 LEAD_OVER_DESK = 0.3
+BELOW_DESK_FOR_QUESTION = -3.0
+
+TOOL_STEP_DEPTH = 3.0
+"""How far below the best score a tool's call or result may lie. They are many, alike, and soon stale."""
+RESUMED_CONFIDENCE = 0.5
+"""In the middle of tool work, a passage must be this sure by itself."""
 LEAST_OF_RECALL = 0.5
 """With room for less than this part of what was recalled, the desk counts as full."""
 
 FENCE_TOKENS = 28
-_BYTES_PER_TOKEN = 4
+_GAP_TOKENS, _TITLE_TOKENS = 2, 5
 
 
 class NoRoom(Exception):
@@ -31,40 +43,38 @@ class NoRoom(Exception):
 
 
 class Candidate(NamedTuple):
-    passage: Passage
+    dated: Dated
     score: float
     why: str
+    confidence: float = 1
+    below_cut: bool = False
+    corrects: Passage | None = None
+    """An earlier candidate, which this one may correct and so must accompany."""
 
 
-@dataclass(frozen=True, slots=True)
+class _Choice(NamedTuple):
+    taken: list[tuple[Dated, Quote]]
+    tokens: int
+    outcomes: list[RecallOutcome]
+    """One for each candidate."""
+
+
+@dataclass(slots=True)
 class Recalled:
-    """What recall offers for one request."""
+    """What recall offers for one request. The candidates come in the order in which to take them."""
 
     renderer: Renderer
+    cue: Cue | None = None
     candidates: Sequence[Candidate] = ()
     limit: int = 0
-    looking_up: bool = False
+    tool_limit: int = 0
+    """The part of ``limit`` that calls and their results may take."""
+    considered: tuple[Considered, ...] = field(default=(), init=False)
+    """What became of each candidate in the latest call of ``entries``, best first."""
 
-    @classmethod
-    def of(
-        cls, renderer: Renderer, candidates: Sequence[Candidate], limit: int, *, looking_up: bool
-    ) -> "Recalled":
-        """Keeps the candidates near the best score. They come sorted by score per byte."""
-        if not candidates:
-            return cls(renderer)
-        # The best goes first whatever its length, or shorter passages could fill a small share without it.
-        best = max(candidates, key=lambda candidate: candidate.score)
-        floor = best.score - (DEPTH_LOOKING_UP if looking_up else DEPTH_WHILE_WORKING)
-        others = [c for c in candidates if c.score >= floor and c is not best]
-        return cls(renderer, [best, *others], limit, looking_up)
-
-    @property
-    def expected_tokens(self) -> int:
-        """How much room to leave for it, before it is known what the desk will show."""
-        size = (
-            sum(len(candidate.passage.text) + 40 for candidate in self.candidates) if self.looking_up else 0
-        )
-        return min(self.limit, size // _BYTES_PER_TOKEN)
+    def wanted_tokens(self, on_desk: Sequence[RenderedEntry]) -> int:
+        """How much room to leave for it beside these entries."""
+        return self._choose(_Shown(on_desk), self.limit).tokens if self.candidates else 0
 
     def entries(
         self, on_desk: Sequence[RenderedEntry], room: int, *, least_part: float = 0
@@ -76,47 +86,112 @@ class Recalled:
         if not self.candidates:
             return []
         shown = _Shown(on_desk)
-        chosen, tokens = self._choose(shown, self.limit)
-        if chosen and tokens > room:
-            if room < tokens * least_part:
+        choice = self._choose(shown, self.limit)
+        if choice.tokens > room:
+            if room < choice.tokens * least_part:
                 raise NoRoom
-            chosen, _ = self._choose(shown, room)
-        return self._fitting(chosen, min(room, self.limit))
+            choice = self._choose(shown, room)
+        entries = self._fitting(choice, min(room, self.limit))
+        considered = [
+            Considered(c.dated.passage.record_id, c.dated.passage.start, c.score, c.confidence, outcome)
+            for c, outcome in zip(self.candidates, choice.outcomes, strict=True)
+        ]
+        self.considered = tuple(sorted(considered, key=lambda each: -each.score))
+        return entries
 
-    def _choose(self, shown: "_Shown", room: int) -> tuple[list[tuple[Passage, Quote]], int]:
-        """Picks passages, and returns them with their cost.
+    def _choose(self, shown: "_Shown", room: int) -> _Choice:
+        """A passage that the desk already shows still counts toward the limit.
 
-        A passage that the desk already shows still counts toward the limit: the model needs the best
-        ``limit`` tokens, not that many more.
+        The model needs the best ``limit`` tokens, not that many more.
         """
-        scores_on_desk = (c.score for c in self.candidates if shown.as_turn(c.passage))
-        to_beat = -math.inf if self.looking_up else max(scores_on_desk, default=-math.inf) + LEAD_OVER_DESK
-        count, left, spent = self.renderer.count, self.limit - FENCE_TOKENS, FENCE_TOKENS
-        chosen: list[tuple[Passage, Quote]] = []
-        days: set[str] = set()
+        count, with_id = self.renderer.count, bool(self.renderer.read_tool)
+        left, tools_left, spent = self.limit - FENCE_TOKENS, self.tool_limit - FENCE_TOKENS, FENCE_TOKENS
+        cut, lines = _Cut(self.candidates, shown, self.cue), _Lines()
+        taken: list[tuple[Dated, Quote]] = []
+        outcomes: list[RecallOutcome] = []
+        facts: set[Passage | None] = set()
         for candidate in self.candidates:
-            passage = candidate.passage
-            tokens = count(fence.label(passage) + passage.text)
-            if shown.as_turn(passage) or shown.as_quote(passage):
-                left -= tokens
+            passage = (dated := candidate.dated).passage
+            is_shown = shown.as_turn(passage) or shown.as_quote(passage)
+            if not (candidate.corrects in facts or cut.passes(candidate)):
+                outcomes.append("on the desk" if is_shown else "below the cut")
                 continue
-            day = fence.day(passage)
-            cost = tokens + 1 + (0 if day in days else count(day) + 1)
-            if candidate.score > to_beat and cost <= min(left, room - spent):
-                quote = Quote(passage.record_id, passage.start, passage.end, tokens, candidate.why)
-                chosen.append((passage, quote))
-                days.add(day)
-                left, spent = left - cost, spent + cost
-        return chosen, spent
+            tokens = count(fence.label(passage, with_id=with_id) + passage.text)
+            cost = tokens + 1 + lines.tokens(dated, self.renderer)
+            if is_shown:
+                outcomes.append("on the desk")
+            elif cost <= min(left, room - spent, tools_left if passage.in_tool_step else left):
+                outcomes.append("recalled")
+                span = passage.record_id, passage.start, passage.end
+                taken.append((dated, Quote(*span, tokens, candidate.why, dated.day, dated.own)))
+                lines.add(dated)
+                spent += cost
+            else:
+                outcomes.append("no room")
+                continue
+            left, tools_left = left - cost, tools_left - cost * passage.in_tool_step
+            facts.add(passage)
+        return _Choice(taken, spent if taken else 0, outcomes)
 
-    def _fitting(self, chosen: list[tuple[Passage, Quote]], room: int) -> list[RenderedEntry]:
+    def _fitting(self, choice: _Choice, room: int) -> list[RenderedEntry]:
         """Renders the passages, dropping the last until the whole fits. Separate counts can be too low."""
-        while chosen:
-            passages, quotes = zip(*sorted(chosen, key=lambda pair: fence.time_order(pair[0])), strict=True)
-            if (rendered := self.renderer.recall(Recall(quotes), passages)).tokens <= room:
+        taken, outcomes = choice.taken, choice.outcomes
+        while taken:
+            quotes = dict(taken)
+            ordered = fence.in_reading_order(quotes)
+            entry = Recall(tuple([quotes[each] for each in ordered]))
+            if (rendered := self.renderer.recall(entry, [each.passage for each in ordered])).tokens <= room:
                 return [rendered]
-            chosen.pop()
+            taken.pop()
+            outcomes[len(outcomes) - 1 - outcomes[::-1].index("recalled")] = "no room"
         return []
+
+
+class _Cut:
+    """What a candidate needs, given what the desk shows already."""
+
+    def __init__(self, candidates: Sequence[Candidate], shown: "_Shown", cue: Cue | None) -> None:
+        self._best, self._surest, on_desk = -math.inf, 0.0, -math.inf
+        for each in (each for each in candidates if not each.below_cut):
+            self._best = max(self._best, each.score)
+            if not shown.as_turn(passage := each.dated.passage):
+                self._surest = max(self._surest, each.confidence)
+            elif not passage.text.rstrip().endswith(QUESTION_MARKS):  # An earlier question is no answer.
+                on_desk = max(on_desk, each.score)
+        asks, resumed = (cue.asks, cue.resumed) if cue else (True, False)
+        self._score = on_desk + (BELOW_DESK_FOR_QUESTION if asks and not resumed else LEAD_OVER_DESK)
+        self._tool_score = max(on_desk + LEAD_OVER_DESK, self._best - TOOL_STEP_DEPTH)
+        self._confidence = RESUMED_CONFIDENCE * resumed
+
+    def passes(self, candidate: Candidate) -> bool:
+        return (
+            not candidate.below_cut
+            and candidate.score > (self._tool_score if candidate.dated.passage.in_tool_step else self._score)
+            and candidate.confidence >= self._confidence
+            and confidence.passes(self._best - candidate.score, candidate.confidence, self._surest)
+        )
+
+
+class _Lines:
+    """Estimates the tokens of the title, date and gap lines that a further passage brings with it."""
+
+    def __init__(self) -> None:
+        self._groups: set[tuple[int, int]] = set()
+        self._days: set[tuple[tuple[int, int], str]] = set()
+        self._places: set[tuple[tuple[int, int], int]] = set()
+
+    def tokens(self, dated: Dated, renderer: Renderer) -> int:
+        group, position = dated.group, dated.passage.position
+        date = 0 if (group, dated.day) in self._days else renderer.count(dated.day) + 1
+        if group not in self._groups:
+            return date + _TITLE_TOKENS * bool(dated.title)
+        joins = (group, position - 1) in self._places or (group, position + 1) in self._places
+        return date + _GAP_TOKENS * (not joins)
+
+    def add(self, dated: Dated) -> None:
+        self._groups.add(group := dated.group)
+        self._days.add((group, dated.day))
+        self._places.add((group, dated.passage.position))
 
 
 class _Shown:

@@ -92,7 +92,8 @@ class Renderer:
             DeskItem(quote.id, passage.text, quote.tokens, quote.why, passage.source)
             for quote, passage in zip(entry.quotes, passages, strict=True)
         )
-        return self._said(entry, fence.recalled_text(passages), items)
+        dated = [fence.Dated(p, q.day, q.own) for q, p in zip(entry.quotes, passages, strict=True)]
+        return self._said(entry, fence.recalled_text(dated, with_ids=bool(self.read_tool)), items)
 
     def step_list(self, entry: StepList, readings: Mapping[str, ParsedMessage]) -> RenderedEntry:
         """``readings`` are of the events that the list names."""

@@ -5,6 +5,7 @@ In a small namespace every visible passage is a candidate. In a large one only t
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,16 @@ _PART = KINDS.index("part")
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 
 
+class TermWeights(NamedTuple):
+    """A value for each of the question's terms."""
+
+    rarity: Array
+    """What the term adds to a score."""
+    confidence: Array
+    exact: Array
+    """The confidence that it gives alone, as a rare identifier or name."""
+
+
 class CandidateSearch:
     """The passages of a namespace that a reader may see, and which of them have the question's terms."""
 
@@ -38,16 +49,19 @@ class CandidateSearch:
     ) -> None:
         self._db, self.index, self._question = db, index, question
         catalog = index.catalog
-        self._visible = _filtered(db, index, catalog.visible(scope.lineage), filters)
-        self.count = int(np.count_nonzero(self._visible))
+        self.visible = _filtered(db, index, catalog.visible(scope.lineage), filters)
+        self.count = int(np.count_nonzero(self.visible))
         lists = [index.postings.rows(db, term, catalog.passage.values) for term in question.terms]
-        self._lists = [rows[self._visible.take(rows)] for rows in lists]
-        self.frequencies = np.array([len(rows) for rows in self._lists])
+        self._lists = [rows[self.visible.take(rows)] for rows in lists]
+        self.frequencies = np.array([len(rows) for rows in self._lists], np.int64)
         self._named = {term: codes for term in question.terms if (codes := catalog.speakers_called(term))}
 
     def admits(self, record: int) -> bool:
         start, end = np.searchsorted(self.index.catalog.record.values, (record, record + 1))
-        return bool(self._visible[start:end].any())
+        return bool(self.visible[start:end].any())
+
+    def row_of(self, passage: int) -> int:
+        return int(places(self.index.catalog.passage.values, np.array([passage]))[0])
 
     @cached_property
     def spoken(self) -> dict[str, int]:
@@ -55,20 +69,19 @@ class CandidateSearch:
         if not self._named:
             return {}
         spoken = np.bincount(
-            self.index.catalog.author.values[self._visible], minlength=len(self.index.catalog.authors)
+            self.index.catalog.author.values[self.visible], minlength=len(self.index.catalog.authors)
         )
         return {term: int(spoken[codes].sum()) for term, codes in self._named.items()}
 
     def evidence(
-        self, rarities: Array, query: Array | None, width: int, among: Sequence["CandidateSearch"]
+        self, weights: TermWeights, query: Array | None, width: int, among: Sequence["CandidateSearch"]
     ) -> rank.Evidence:
         """The evidence for this namespace's candidates.
 
-        ``rarities`` has one value for each of the question's terms. ``width`` is how many candidates to take
-        from each source. ``among`` is every namespace in the search, since rarity is measured over all of
-        them.
+        ``width`` is how many candidates to take from each source. ``among`` is every namespace in the search,
+        since rarity is measured over all of them.
         """
-        catalog = self.index.catalog
+        catalog, rarities = self.index.catalog, weights.rarity
         has, sitting_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
         terms = best(rarities, MOST_TERMS)
         for bit, term in enumerate(terms.tolist()):
@@ -79,7 +92,7 @@ class CandidateSearch:
 
         time = self._time(among)
         if self.count <= max(RANK_ALL_UP_TO, 4 * width):
-            rows, background = np.flatnonzero(self._visible), np.ones(self.count, np.float32)
+            rows, background = np.flatnonzero(self.visible), np.ones(self.count, np.float32)
         else:
             rows, background = self._promising(has, rarity_of, time, query, width)
 
@@ -97,6 +110,8 @@ class CandidateSearch:
             rarity=rarity[: len(rows)],
             rarity_nearby=rarity[len(rows) : 2 * len(rows)],
             rarity_in_sitting=rarity[2 * len(rows) :],
+            matched=_RarityOfBits(weights.confidence[terms])(own),
+            exact=np.minimum(_RarityOfBits(weights.exact[terms])(own), weights.exact.max(initial=0)),
             vectors=vectors,
             has_vector=has_vector,
             background=background,
@@ -128,7 +143,7 @@ class CandidateSearch:
         top = best(scores, width)
         sources = [hits[top[np.argsort(-scores[top])]]]
         if query is not None and index:
-            sources.append(index.nearest(query, width, self._visible))
+            sources.append(index.nearest(query, width, self.visible))
         if time is not None:
             then = time > 0
             sources += [hits[then[hits]][best(scores[then[hits]], width // 2)], best(time, width // 2)]
@@ -139,9 +154,9 @@ class CandidateSearch:
         for links in (catalog.before.values, catalog.after.values):
             first = links[near]
             sources += [first, links[first[first != NONE]]]
-        sample = np.flatnonzero(self._visible)[:: self.count // SAMPLE_ROWS]
+        sample = np.flatnonzero(self.visible)[:: self.count // SAMPLE_ROWS]
         rows = np.unique(np.concatenate([*sources, sample]))
-        rows = rows[(rows != NONE) & self._visible[rows]]
+        rows = rows[(rows != NONE) & self.visible[rows]]
         background = np.zeros(len(rows), np.float32)
         background[places(rows, sample)] = self.count / len(sample)
         return rows, background
@@ -164,7 +179,7 @@ class CandidateSearch:
         if not len(periods):
             return None
         time = np.zeros(len(at), np.float32)
-        later = np.flatnonzero(self._visible & (at >= periods[:, 0].min()))
+        later = np.flatnonzero(self.visible & (at >= periods[:, 0].min()))
         time[later] = rank.timeliness(at[later], periods)
         return time
 
@@ -186,7 +201,7 @@ class _RarityOfBits:
     """Sums the rarities of the terms whose bits are set, a byte at a time."""
 
     def __init__(self, rarities: Array) -> None:
-        padded = np.zeros(-(-len(rarities) // 8) * 8, np.float32)
+        padded = np.zeros(max(-(-len(rarities) // 8), 1) * 8, np.float32)
         padded[: len(rarities)] = rarities
         self._tables = padded.reshape(-1, 8) @ _BITS.T
 

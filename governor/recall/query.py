@@ -1,17 +1,21 @@
 """The input and output of recall: a question, its filters, and a ranked passage."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from library_of_context.core.records import Kind, Passage
 from library_of_context.core.times import to_micros
 from library_of_context.core.values import well_formed
+from library_of_context.governor.recall.confidence import exact_terms
 from library_of_context.text import english
-from library_of_context.text.dates import periods
-from library_of_context.text.passages import asks
+from library_of_context.text.dates import periods, time_phrases
+from library_of_context.text.encoded import without_encoded
+from library_of_context.text.passages import asks, wants_an_answer
 from library_of_context.text.terms import ordered_terms, root
+from library_of_context.text.terms import terms as terms_of
 
 MOST_TERMS = 96
 LONGEST_TEXT = 1_200
@@ -20,9 +24,18 @@ FOLLOW_UP_TERMS = 3
 """A question with more terms than this is not treated as a follow-up."""
 ENGLISH_STOP_WORDS = 0.2
 """A text with a smaller share of stop words may not be English, so word roots are searched too."""
+KEYWORDS_ONLY = 4
+"""A text of this many words may lack stop words in any language."""
 ROOT_WEIGHT = 0.7
 CONTEXT_WEIGHT = 0.6
 CONTEXT_CHARACTERS = 240
+
+
+About: TypeAlias = Literal["subject", "past", "last time", "asker"]
+
+_NO_SUBJECT, _CONVERSATION = terms_of(english.NO_SUBJECT), terms_of("conversation")
+_PAST_MARKERS, _LAST_TIME = terms_of(english.PAST_MARKERS), terms_of(english.LAST_TIME)
+_ABOUT_ASKER = re.compile(r"\b(?:about (?:me|myself)|who (?:am i|i am))\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +44,20 @@ class Question:
     """What is embedded."""
     terms: dict[str, float]
     """Each term's weight, before rarity is applied."""
+    expected: Collection[str]
+    """The terms that an answer may be expected to have. Those that name a time are not among them."""
+    exact: dict[str, float]
+    """As ``confidence.exact_terms`` gives them."""
     periods: Sequence[tuple[int, int]]
+    now_micros: int
     about_asker: bool
+    about: About
+    """Anything but ``subject`` means that it asks about the past itself."""
+    is_english: bool
+    is_foreign: bool
+    """A few keywords are neither English nor foreign, since they show no language."""
+    asks: bool
+    literal: bool
 
     @classmethod
     def of(
@@ -43,24 +68,61 @@ class Question:
         ``earlier`` is the preceding turns, which explain a follow-up. With ``literal``, the text is an
         explicit search, so it may consist of stop words.
         """
-        if len(text) > LONGEST_TEXT:
+        if len(text := without_encoded(text)) > LONGEST_TEXT:
             text = f"{text[-LONGEST_TEXT // 2 :]}\n{text[: LONGEST_TEXT // 2]}"
         words = ordered_terms(text)
         telling = [word for word in words if word not in english.STOP_WORDS]
         terms = dict.fromkeys(telling or (words if literal else ()), 1.0)
-        if len(words) - len(telling) < ENGLISH_STOP_WORDS * len(words):
+        is_english = len(words) - len(telling) >= ENGLISH_STOP_WORDS * len(words)
+        if not is_english:
             terms |= dict.fromkeys(filter(None, map(root, telling)), ROOT_WEIGHT)
         times = [(to_micros(start), to_micros(end)) for start, end in periods(text, now)]
-        if _is_follow_up(text, words, len(telling)) and earlier:
+        of_time = terms_of(" ".join(time_phrases(text))) if times else set()
+        exact, is_foreign = exact_terms(text, is_english=is_english), not is_english and _is_sentence(text)
+        wants_answer = wants_an_answer(text)
+        about = _about(text, words, bool(times), of_time) if wants_answer else "subject"
+        if about == "subject" and earlier and _is_follow_up(text, words, len(telling)):
             context = "\n".join(turn[:CONTEXT_CHARACTERS] for turn in earlier)
             for word in ordered_terms(context):
                 if word not in english.STOP_WORDS:
                     terms.setdefault(word, CONTEXT_WEIGHT)
             text = f"{context}\n{text}"
-        if not terms:
+        if not terms and about == "subject":
             return None
-        about_asker = not english.FIRST_PERSON.isdisjoint(words) and english.SECOND_PERSON.isdisjoint(words)
-        return cls(well_formed(text), dict(list(terms.items())[:MOST_TERMS]), times, about_asker)
+        return cls(
+            text=well_formed(text),
+            terms=dict(list(terms.items())[:MOST_TERMS]),
+            expected=terms.keys() - of_time,
+            exact=exact,
+            periods=times,
+            now_micros=to_micros(now),
+            about_asker=not english.FIRST_PERSON.isdisjoint(words)
+            and english.SECOND_PERSON.isdisjoint(words),
+            about=about,
+            is_english=is_english,
+            is_foreign=is_foreign,
+            asks=wants_answer,
+            literal=literal,
+        )
+
+
+def _is_sentence(text: str) -> bool:
+    return not text.isascii() or len(text.split()) > KEYWORDS_ONLY
+
+
+def _about(text: str, words: Sequence[str], names_time: bool, of_time: set[str]) -> About:
+    if set(words) - english.STOP_WORDS - _NO_SUBJECT - of_time:
+        return "subject"
+    if _ABOUT_ASKER.search(text):
+        return "asker"
+    is_ours = not english.FIRST_PERSON.isdisjoint(words) or not _CONVERSATION.isdisjoint(words)
+    if text.lstrip().lower().startswith(english.CONTINUATIONS) or "it" in words or "that" in words:
+        return "subject"
+    if names_time:
+        return "past"
+    if is_ours and not _PAST_MARKERS.isdisjoint(words):
+        return "past" if _LAST_TIME.isdisjoint(words) else "last time"
+    return "subject"
 
 
 def _is_follow_up(text: str, words: Sequence[str], telling: int) -> bool:
@@ -88,6 +150,12 @@ class Ranked(NamedTuple):
     """Roughly the log of the odds that the passage is wanted. Only differences mean anything."""
     signals: Sequence[float]
     """The parts of the score, in the order of ``SIGNALS``."""
+    confidence: float = 0
+    """From 0 to 1: how sure it is, from the passage alone, that it is about the question."""
+    below_cut: bool = False
+    """Whether it is too weak for a request. It is then listed only to show what was considered."""
+    corrects: Passage | None = None
+    """The recalled fact that it may correct."""
 
     @property
     def why(self) -> dict[str, float]:
@@ -100,6 +168,8 @@ class Ranked(NamedTuple):
     @property
     def reason(self) -> str:
         """Names the two signals that added most to the score."""
+        if not self.signals:
+            return "recalled as a possible correction"
         first, second = sorted(range(len(SIGNALS) - 1), key=self.signals.__getitem__)[:-3:-1]
         return f"recalled by {SIGNALS[first]}" + (
             f" and {SIGNALS[second]}" if self.signals[second] > 0 else ""

@@ -44,9 +44,6 @@ FIRST_HAND = 0.45
 ENDS_ASKING = -0.4
 SPECIFIC = 0.35  # For a name and for a date, since people later ask about such details.
 
-LEAST_SIMILARITY = 0.15
-"""A passage below this cosine is unrelated, whatever its rank, unless a keyword is in it or near it."""
-
 _TYPICAL_BYTES = 200
 _DAY_MICROS = 86_400_000_000
 _MEAN_PRIOR_ROWS = 30
@@ -64,6 +61,10 @@ class Evidence:
     """The summed rarity of the question's terms that the passage has."""
     rarity_nearby: Array
     rarity_in_sitting: Array
+    matched: Array
+    """The summed ``confidence.term_weight`` of those terms."""
+    exact: Array
+    """The confidence that it has from the question's rare identifiers and names."""
     vectors: Array
     """Zeros for a passage that has none yet."""
     has_vector: Array
@@ -97,18 +98,13 @@ class Evidence:
         return cls(**{name: np.concatenate(values) for name, values in columns.items()})
 
 
-@dataclass(frozen=True, slots=True)
-class Scores:
-    signals: Array
-    """A row for each of ``query.SIGNALS``, and a column for each candidate."""
-    matches: Array
-    """Whether anything in the passage itself could be compared with the question."""
-    related: Array
-    """Whether it is worth a place in a request at all."""
+def rank(
+    found: Evidence, total_rarity: float, query: Array | None, centre: Array | None
+) -> tuple[Array, Array]:
+    """The candidates' signals, with a row for each of ``query.SIGNALS``, and their cosines.
 
-
-def rank(found: Evidence, total_rarity: float, query: Array | None, centre: Array | None) -> Scores:
-    """Scores the candidates. ``centre`` is the mean vector, subtracted to remove what all passages share."""
+    ``centre`` is the mean vector, subtracted to remove what all passages share.
+    """
     typical_size = found.size @ found.background / found.background.sum()
     bm25 = (
         RARITY * found.rarity / (1 - LENGTH_NORMALISATION + LENGTH_NORMALISATION / typical_size * found.size)
@@ -141,9 +137,7 @@ def rank(found: Evidence, total_rarity: float, query: Array | None, centre: Arra
             _trust(found) * _substance(found, opening, siblings),
         ]
     )
-    hit = (found.rarity > 0) | (found.time > 0)
-    compared = found.has_vector & (query is not None)
-    return Scores(signals, hit | compared, hit | (found.rarity_nearby > 0) | (cosine >= LEAST_SIMILARITY))
+    return signals, cosine
 
 
 def timeliness(at: Array, periods: Array) -> Array:
@@ -152,6 +146,10 @@ def timeliness(at: Array, periods: Array) -> Array:
     fading = np.where(late < 0, 1, TOLD_LATER * np.exp(-np.clip(late, 0, 3)))
     near: Array = np.where((at[:, None] < periods[:, 0]) | (late > 3), 0, fading).max(axis=1)
     return near
+
+
+def of_traits(traits: Array) -> Array:
+    return _OF_TRAITS.take(traits)
 
 
 def shrunk_mean(total: Array, count: int) -> Array:
@@ -192,6 +190,6 @@ def _substance(found: Evidence, opening: Array, siblings: Array) -> Array:
         OPENING * opening
         + SIZE * np.log(found.size / _TYPICAL_BYTES)
         + ONE_OF_MANY * np.log(siblings)
-        + _OF_TRAITS.take(found.traits)
+        + of_traits(found.traits)
     )
     return substance

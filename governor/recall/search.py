@@ -1,116 +1,49 @@
 """Searches a scope and returns ranked passages. Scope and filters apply before any limit."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from library_of_context.core.records import Passage
-from library_of_context.core.values import to_bytes
 from library_of_context.governor.engine import Engine
-from library_of_context.governor.recall import rank
-from library_of_context.governor.recall.arrays import Array
+from library_of_context.governor.recall import confidence
+from library_of_context.governor.recall.arrays import Array, best
 from library_of_context.governor.recall.candidates import CandidateSearch
+from library_of_context.governor.recall.corrections import SHORTEST_BYTES, corrections_of
+from library_of_context.governor.recall.cosine_scale import CosineScale, scale_of
+from library_of_context.governor.recall.duplicates import DuplicateFilter
+from library_of_context.governor.recall.overview import overview
 from library_of_context.governor.recall.query import Filters, Question, Ranked
+from library_of_context.governor.recall.scores import Scored, scored
 from library_of_context.store import passages, sharing
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 
-SAME_WORDS = 0.75
-"""Two passages are near-duplicates if they share this fraction of their words."""
-KEYS = 2
-GROUPS_PER_KEY = 4
-"""The most groups indexed under one word. A commoner word, such as a log prefix, does not help."""
-
-_BLURRED = bytes.maketrans(b"0123456789.,;:!?", b" " * 16)
-
-
 WIDTH = 96
 """Candidates from each source, in a namespace too large to rank whole."""
 WIDTH_AMONG_REPEATS = 2_000
-FREQUENT_SPEAKER = 0.05
-"""The name of a speaker with this share of passages is not used as a keyword: it is mostly in greetings."""
 LABEL_BYTES = 45
-"""What a passage's id and speaker cost in a request, in bytes of ordinary text."""
-
-
-@dataclass(slots=True, eq=False)
-class _Group:
-    words: frozenset[bytes]
-    best: Ranked
-    newest_at: int | None = None
-    """The index in ``kept`` of the group's newest other member."""
-
-
-class DuplicateFilter:
-    """Keeps near-duplicates from crowding out other passages. Add passages best first.
-
-    Of passages that differ only in a word or in their numbers, two are kept: the best, and the newest, which
-    has the current value if a figure was changed.
-    """
-
-    def __init__(self) -> None:
-        self.kept: list[Ranked] = []
-        self.repeats: list[Ranked] = []
-        self._groups: defaultdict[bytes, list[_Group]] = defaultdict(list)
-        self._by_words: dict[frozenset[bytes], _Group] = {}
-
-    def add(self, ranked: Ranked) -> None:
-        """Near-duplicates almost surely share their longest words, so only those are looked up.
-
-        A new group is filed under the longest that still have room. So a passage is compared with a bounded
-        number of groups, however many were kept.
-        """
-        words = frozenset(ordered := _words(ranked.passage.text))
-        if group := self._by_words.get(words):
-            return self._join(group, ranked)
-        with_room: list[list[_Group]] = []
-        compared: set[_Group] = set()
-        for key in dict.fromkeys(sorted(ordered, key=len)[::-1]):
-            for group in (filed := self._groups[key]):
-                if group not in compared and _alike(words, group.words):
-                    return self._join(group, ranked)
-                compared.add(group)
-            if len(filed) < GROUPS_PER_KEY:
-                with_room.append(filed)
-                if len(with_room) == KEYS:
-                    break
-        group = _Group(words, ranked)
-        for filed in with_room:
-            filed.append(group)
-        if words:
-            self._by_words[words] = group
-        return self.kept.append(ranked)
-
-    def _join(self, group: _Group, ranked: Ranked) -> None:
-        if group.newest_at is None:
-            group.newest_at = len(self.kept)
-            self.kept.append(ranked)
-            return
-        other = self.kept[group.newest_at]
-        if _age(ranked) > max(_age(other), _age(group.best)):
-            self.kept[group.newest_at], ranked = ranked, other
-        self.repeats.append(ranked)
-
-
-def _alike(ours: frozenset[bytes], theirs: frozenset[bytes]) -> bool:
-    common = len(ours & theirs)
-    return common >= SAME_WORDS * (len(ours) + len(theirs) - common)
-
-
-def _words(text: str) -> list[bytes]:
-    """Splits into words as bytes, because ``bytes.translate`` is ten times as fast as ``str.translate``."""
-    return to_bytes(text.lower().replace("，", " ").replace("。", " ")).translate(_BLURRED).split()
-
-
-def _age(ranked: Ranked) -> tuple[int, int]:
-    return ranked.passage.at_micros, ranked.passage.order
+"""What a passage's speaker and date cost in a request, in bytes of ordinary text."""
+CORRECTIONS = (4, 2)
+"""How many possible corrections come with the best fact, and with the second best."""
+CORRECTIONS_SHARE = 0.07
+"""Most are no corrections, so together they may take only this much of what is recalled."""
+NEAR_MISSES = 5
+"""How many passages below the cut are reported."""
 
 
 def search(engine: Engine, scope: Scope, question: Question, filters: Filters, limit: int) -> list[Ranked]:
     """The best passages. Near-duplicates come after all the others."""
-    unique = _find(engine, scope, question, filters, most=limit, for_desk=False)
+    with _opened(engine, scope, question, filters) as opened:
+        if opened is None:
+            return []
+        unique = DuplicateFilter()
+        for found in opened.rankings(max(WIDTH, 2 * limit)):
+            order = np.argsort(-found.total, kind="stable")
+            unique = opened.read(found, order[found.matches[order]], np.ones(len(order), np.int32), limit)
+            if len(unique.repeats) < max(WIDTH // 2, limit):
+                break
     by_score = sorted(unique.kept[:limit], key=lambda ranked: -ranked.score)
     return [*by_score, *unique.repeats][:limit]
 
@@ -118,91 +51,144 @@ def search(engine: Engine, scope: Scope, question: Question, filters: Filters, l
 def recall(
     engine: Engine, scope: Scope, question: Question, size: int, labels: Sequence[str] = ()
 ) -> list[Ranked]:
-    """About ``size`` bytes of related passages, chosen for the best score per byte."""
+    """About ``size`` bytes of passages that are about the question, in the order in which to take them.
+
+    The best passage and its possible corrections come first, and then the best score for each byte.
+    The list ends with a few passages that are ``below_cut``.
+    """
     filters = Filters(labels, unlabelled_threads=[thread for thread, _ in scope.lineage])
-    return _find(engine, scope, question, filters, most=size, for_desk=True).kept
+    with _opened(engine, scope, question, filters) as opened:
+        if opened is None:
+            return []
+        width, unique = max(WIDTH, size // 125), DuplicateFilter()
+        for found in opened.rankings(width):
+            costs, passes = found.size + LABEL_BYTES, _passes(found, question)
+            # Odds over cost is the order that packs the most evidence into a budget.
+            order = np.argsort(np.log(costs) - found.total, kind="stable")
+            unique = opened.read(found, order[passes[order]], costs, size)
+            if len(unique.repeats) < width // 2:
+                break
+        chosen = unique.kept
+        if variants := list(unique.variants()):
+            chosen = _best_for_size([*chosen, *variants], size)
+        if chosen and question.about == "subject":
+            chosen = opened.with_corrections(chosen, int(size * CORRECTIONS_SHARE))
+        failed = np.flatnonzero(~passes)
+        misses = opened.ranked(found, failed[best(found.total[failed], NEAR_MISSES)])
+    taken = {_place(ranked.passage) for ranked in chosen}
+    return chosen + [each._replace(below_cut=True) for each in misses if _place(each.passage) not in taken]
 
 
-def _find(
-    engine: Engine, scope: Scope, question: Question, filters: Filters, *, most: int, for_desk: bool
-) -> DuplicateFilter:
-    unique = DuplicateFilter()
-    has_vectors = engine.indexes.have_vectors(scope.namespaces)
+def _passes(found: Scored, question: Question) -> Array:
+    below = found.total.max(where=found.related, initial=-np.inf) - found.total
+    surest = 1 if question.literal else found.confidence.max()
+    return confidence.passes(below, found.confidence, surest) & found.related
+
+
+def _best_for_size(ranked: Sequence[Ranked], size: int) -> list[Ranked]:
+    costs = np.array([each.passage.end - each.passage.start + LABEL_BYTES for each in ranked])
+    order = np.argsort(np.log(costs) - [each.score for each in ranked], kind="stable")
+    return [ranked[n] for n in order[: np.searchsorted(np.cumsum(costs[order]), size) + 1].tolist()]
+
+
+def _place(passage: Passage) -> tuple[int, int]:
+    return passage.order, passage.start
+
+
+@contextmanager
+def _opened(engine: Engine, scope: Scope, question: Question, filters: Filters) -> Iterator["_Search | None"]:
+    """Embeds the question, and then locks the indexes. Gives ``None`` if there is nothing to search."""
     # No lock is held while the model runs, or loads.
-    model = engine.model.load() if has_vectors else None
+    model = engine.model.load() if engine.indexes.have_vectors(scope.namespaces) else None
     query = engine.model.embed_query(question.text) if model else None
+    scale = scale_of(model) if model and query is not None else CosineScale()
     with engine.indexes.using(scope.namespaces) as (db, indexes):
         if model is None or any(index.generation != model.generation for index in indexes):
             query = None
         searches = [
             each for index in indexes if (each := CandidateSearch(db, index, scope, filters, question)).count
         ]
-        wanted = most // 250 if for_desk else most
-        for width in (max(WIDTH, 2 * wanted), WIDTH_AMONG_REPEATS) if searches else ():
-            evidence, scores = _ranked(searches, question, query, width)
-            unique = _read_best(db, searches, evidence, scores, most, for_desk)
-            if len(unique.repeats) < width // 2 or len(evidence.passage) == sum(s.count for s in searches):
-                break
-    return unique
+        yield _Search(db, searches, scope, question, query, scale) if searches else None
 
 
-def _ranked(
-    searches: Sequence[CandidateSearch], question: Question, query: Array | None, width: int
-) -> tuple[rank.Evidence, rank.Scores]:
-    """Rarity and the mean vector are taken over all the namespaces together, so that their scores compare."""
-    count = sum(each.count for each in searches)
-    frequencies = sum(each.frequencies for each in searches)
-    spoken = sum((Counter(each.spoken) for each in searches), Counter[str]())
-    names = {name for name, theirs in spoken.items() if theirs >= FREQUENT_SPEAKER * count}
-    weights = [
-        weight * (term not in names or len(names) == len(question.terms))
-        for term, weight in question.terms.items()
-    ]
-    rarities = np.log1p((count - frequencies + 0.5) / (frequencies + 0.5)) * weights * (frequencies > 0)
+class _Search:
+    def __init__(
+        self,
+        db: Connection,
+        searches: Sequence[CandidateSearch],
+        scope: Scope,
+        question: Question,
+        query: Array | None,
+        scale: CosineScale,
+    ) -> None:
+        self._db, self._searches, self._scope = db, searches, scope
+        self._question, self._query, self._scale = question, query, scale
+        self._ids: dict[tuple[int, int], int] = {}
 
-    centre = centred = None
-    if query is not None and (flat := [s.index.vectors for s in searches if s.index.vectors]):
-        centre = rank.shrunk_mean(np.sum([index.total for index in flat], axis=0), sum(map(len, flat)))
-        centred = query - centre
-    evidence = rank.Evidence.merged([each.evidence(rarities, centred, width, searches) for each in searches])
-    return evidence, rank.rank(evidence, float(rarities.sum()), query, centre)
+    def rankings(self, width: int) -> Iterator[Scored]:
+        """A ranking, and then a wider one in case the first has too many repeats."""
+        if self._question.about != "subject":
+            own = [thread for thread, _ in self._scope.lineage]
+            if len((found := overview(self._searches, self._question, own)).passage):
+                yield found
+                return
+        yield (found := scored(self._searches, self._question, self._query, self._scale, width))
+        if len(found.passage) < sum(each.count for each in self._searches):
+            yield scored(self._searches, self._question, self._query, self._scale, WIDTH_AMONG_REPEATS)
 
+    def read(self, found: Scored, order: Array, costs: Array, most: int) -> DuplicateFilter:
+        """Reads text a batch at a time, until what is not a repeat costs ``most``."""
+        unique, spent, cost_of = DuplicateFilter(), 0, dict[tuple[int, int], int]()
+        while len(order) and spent < most:
+            wanted = (most - spent) * (1 + len(unique.repeats) // 8)
+            count = np.searchsorted(np.cumsum(costs[order]), wanted) + 1
+            batch, order = order[:count], order[count:]
+            for ranked, cost in zip(self.ranked(found, batch), costs[batch].tolist(), strict=True):
+                if (place := _place(ranked.passage)) not in cost_of:
+                    cost_of[place] = cost
+                    unique.add(ranked)
+            spent = sum(cost_of[_place(ranked.passage)] for ranked in unique.kept)
+        return unique
 
-def _read_best(
-    db: Connection,
-    searches: Sequence[CandidateSearch],
-    evidence: rank.Evidence,
-    scores: rank.Scores,
-    most: int,
-    for_desk: bool,
-) -> DuplicateFilter:
-    """Text is read a batch at a time, until there is enough that is not a repeat."""
-    totals = scores.signals.sum(axis=0)
-    costs = evidence.size + LABEL_BYTES if for_desk else np.ones(len(totals), np.int32)
-    # Odds over cost is the order that packs the most evidence into a budget.
-    order = np.argsort(np.log(costs) - totals, kind="stable")
-    order = order[(scores.related if for_desk else scores.matches)[order]]
-    unique, spent = DuplicateFilter(), 0
-    taken: set[tuple[int, int]] = set()
-    while len(order) and spent < most:
-        batch, order = np.split(
-            order,
-            [np.searchsorted(np.cumsum(costs[order]), (most - spent) * (1 + len(unique.repeats) // 8)) + 1],
+    def ranked(self, found: Scored, rows: Array) -> list[Ranked]:
+        texts = self._passages(found.passage[rows].tolist())
+        columns = (
+            found.total[rows].tolist(),
+            found.signals[:, rows].T.tolist(),
+            found.confidence[rows].tolist(),
         )
-        ids = evidence.passage[batch].tolist()
-        found = _at_source(db, searches, passages.by_id(db, ids))
-        for passage, score, signals in zip(
-            ids, totals[batch].tolist(), scores.signals[:, batch].T.tolist(), strict=True
-        ):
-            if (place := (found[passage].order, found[passage].start)) not in taken:
-                taken.add(place)
-                unique.add(Ranked(found[passage], score, signals))
-        spent = (
-            sum(kept.passage.end - kept.passage.start + LABEL_BYTES for kept in unique.kept)
-            if for_desk
-            else len(unique.kept)
-        )
-    return unique
+        return list(map(Ranked, texts, *columns))
+
+    def with_corrections(self, chosen: Sequence[Ranked], size: int) -> list[Ranked]:
+        """Puts the best passage first, and what may correct the best facts right after each of them."""
+        by_score = sorted(chosen, key=lambda ranked: -ranked.score)
+        known = {_place(ranked.passage): ranked for ranked in chosen}
+        first = {_place(by_score[0].passage): by_score[0]}
+        facts = (ranked for ranked in by_score[: len(CORRECTIONS) + 1] if _states_a_fact(ranked))
+        for fact, most in zip(facts, CORRECTIONS, strict=False):
+            first.setdefault(place := _place(fact.passage), fact)
+            ids = corrections_of(
+                self._db, self._searches, self._ids[place], fact.passage, self._query, self._scale, most
+            )
+            for passage in self._passages(ids):
+                cost = passage.end - passage.start
+                if cost <= size and not passage.in_tool_step and passage.text != fact.passage.text:
+                    size -= cost
+                    ranked = known.get(_place(passage)) or Ranked(passage, fact.score - confidence.DEPTH, ())
+                    first.setdefault(_place(passage), ranked._replace(corrects=fact.passage))
+        return list((first | known | first).values())
+
+    def _passages(self, ids: Sequence[int]) -> list[Passage]:
+        found = _at_source(self._db, self._searches, passages.by_id(self._db, ids)) if ids else {}
+        self._ids.update((_place(passage), id_) for id_, passage in found.items())
+        return [found[id_] for id_ in ids]
+
+
+def _states_a_fact(ranked: Ranked) -> bool:
+    passage = ranked.passage
+    return (
+        ranked.confidence > 0 and not passage.in_tool_step and passage.end - passage.start >= SHORTEST_BYTES
+    )
 
 
 def _at_source(

@@ -9,7 +9,7 @@ import pytest
 from library_of_context import LibraryOfContext
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Passage, Record
-from library_of_context.governor.recall import search
+from library_of_context.governor.recall import duplicates
 from library_of_context.governor.recall.flat_index import QUANTISED_FROM_ROWS, FlatIndex
 from library_of_context.governor.recall.query import Ranked
 from library_of_context.store import namespaces, records
@@ -152,7 +152,7 @@ def test_a_word_is_found_in_records_added_after_it_was_first_sought(library):
     assert next(hit for hit in library.search("договор") if hit.id == later.id).why["keywords"] > 0
 
 
-def test_near_duplicates_do_not_fill_the_share(library, context):
+def test_near_duplicates_do_not_crowd_out_other_passages(library, context):
     library.add("Backups fail because the nightly job lost its credentials.")
     for night in range(300):
         library.add(f"The nightly backup job failed with status {night}.")
@@ -162,7 +162,6 @@ def test_near_duplicates_do_not_fill_the_share(library, context):
 
     assert "Backups fail because the nightly job lost its credentials." in texts
     assert "The nightly backup job failed with status 299." in texts
-    assert len(texts) == 3
 
 
 def test_a_hit_says_why_it_ranked(library):
@@ -241,9 +240,9 @@ def test_repeats_are_found_among_logs_that_share_their_longest_words(monkeypatch
     lines = [
         " ".join([prefix, *("".join(chance.choices("abcdefgh", k=6)) for _ in range(12))]) for _ in range(500)
     ]
-    compared, alike = [], search._alike
-    monkeypatch.setattr(search, "_alike", lambda *sets: compared.append(1) or alike(*sets))
-    found = search.DuplicateFilter()
+    compared, alike = [], duplicates._alike
+    monkeypatch.setattr(duplicates, "_alike", lambda *sets: compared.append(1) or alike(*sets))
+    found = duplicates.DuplicateFilter()
 
     for n, text in enumerate(f"{line} {ending}" for ending in ("ok", "bad", "late") for line in lines):
         found.add(Ranked(Passage(str(n), 0, len(text), text, n, "tool", n), 0, []))

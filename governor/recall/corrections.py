@@ -1,0 +1,118 @@
+"""Finds the later passages that may correct a recalled fact.
+
+A correction seldom resembles the question, but it does resemble the fact: "Priya has left" shares a name
+with "Priya is on call". So the fact is searched for in what came after it. No wording is assumed.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from library_of_context.core.records import KINDS, Passage
+from library_of_context.governor.recall import confidence
+from library_of_context.governor.recall.arrays import NONE, Array, best, places
+from library_of_context.governor.recall.candidates import CandidateSearch
+from library_of_context.governor.recall.cosine_scale import CosineScale
+from library_of_context.store import keywords
+from library_of_context.store.connection import Connection
+from library_of_context.text.english import STOP_WORDS
+from library_of_context.text.terms import ordered_terms
+
+# A score is closeness in meaning, from 0 to about 1, plus these.
+SHARE = 1.5
+SAME_SPEAKER = 0.13
+OTHER_SIZE = -0.13  # A short fact is seldom corrected inside a long text.
+LEAST_SCORE = 0.35
+
+# A turn is embedded with the end of the turn before it. This much of that turn is taken out again.
+LEAD_IN_OF_FACT, LEAD_IN_OF_LATER = 0.45, 0.3
+
+MOST_TERMS = 8
+MOST_HAVING = 30
+"""A term in more passages than this does not link a correction to its fact."""
+NEAREST = 24
+NEXT_ROWS, NEWEST_ROWS = 1_000, 5_000
+"""Only this many passages just after the fact, and at the library's end, are compared by meaning."""
+SHORTEST_BYTES = 13
+
+_PART = KINDS.index("part")
+
+
+def corrections_of(
+    db: Connection,
+    searches: Sequence[CandidateSearch],
+    passage_id: int,
+    fact: Passage,
+    query: Array | None,
+    scale: CosineScale,
+    most: int,
+) -> list[int]:
+    """The ids of the passages after ``fact`` that are most like it, best first."""
+    shares = _term_shares(db, searches, fact)
+    home, row = next((each, row) for each in searches if (row := each.row_of(passage_id)) != NONE)
+    sought = None if query is None else _sought(home, row, query)
+    scored: list[tuple[float, int]] = []
+    for search in searches:
+        catalog, index = search.index.catalog, search.index.vectors
+        later = _later(search, fact)
+        rows = places(catalog.passage.values, np.fromiter(shares, np.int64))
+        rows = rows[(rows != NONE) & later[rows]]
+        scores = np.zeros(len(rows))
+        if sought is not None and index and later.any():
+            rows = np.union1d(rows, index.nearest(sought, NEAREST, _bounded(later)))
+            before = catalog.before.values[rows]
+            vectors, held = index.vectors(np.concatenate((rows, before)))
+            own, lead_in = np.split(scale.closeness(vectors @ sought) * held, 2)
+            scores = own - LEAD_IN_OF_LATER * np.maximum(lead_in, 0) * (before != NONE)
+        ids = catalog.passage.values[rows].tolist()
+        scores += SHARE * np.array([shares[each] for each in ids])
+        scores += OTHER_SIZE * np.abs(np.log((catalog.size.values[rows] + 50) / (fact.end - fact.start + 50)))
+        if search is home:
+            author, by_user = catalog.author.values, catalog.by_user.values
+            scores += SAME_SPEAKER * ((author[rows] == author[row]) & (by_user[rows] == by_user[row]))
+        scored += [(float(scores[n]), ids[n]) for n in best(scores, most).tolist()]
+    scored.sort(reverse=True)
+    return [passage for score, passage in scored[:most] if score >= LEAST_SCORE]
+
+
+def _term_shares(db: Connection, searches: Sequence[CandidateSearch], fact: Passage) -> Counter[int]:
+    """For each passage that has any of the fact's rare terms, its share of them. Names are tried first."""
+    exact = confidence.exact_terms(fact.text, is_english=True)
+    terms = [term for term in ordered_terms(fact.text) if term not in STOP_WORDS]
+    terms.sort(key=lambda term: (term not in exact, -len(term)))
+    count, matched, total = sum(each.count for each in searches), Counter[int](), 0.0
+    for term in terms[:MOST_TERMS]:
+        having = [p for s in searches for p in keywords.newest(db, s.index.namespace, term, MOST_HAVING + 1)]
+        if len(having) <= MOST_HAVING:
+            total += (weight := confidence.term_weight(term, len(having), count))
+            matched.update(dict.fromkeys(having, weight))
+    return Counter({passage: confidence.share(weight, total) for passage, weight in matched.items()})
+
+
+def _sought(home: CandidateSearch, row: int, query: Array) -> Array:
+    """Halfway between the fact and the question, which says what part of the fact matters."""
+    if not (index := home.index.vectors):
+        return query
+    before = home.index.catalog.before.values[row]
+    (vector, lead_in), _ = index.vectors(np.array([row, before]))
+    vector -= LEAD_IN_OF_FACT * (before != NONE) * lead_in
+    sought: Array = (vector / max(np.linalg.norm(vector), 1e-6) + query) / 2
+    return sought.astype(np.float32)
+
+
+def _later(search: CandidateSearch, fact: Passage) -> Array:
+    """A file's time does not say when its text was written, so files do not correct each other."""
+    catalog = search.index.catalog
+    at, split = catalog.at.values, np.searchsorted(catalog.record.values, fact.order, "right")
+    later: Array = np.concatenate((at[:split] > fact.at_micros, at[split:] >= fact.at_micros))
+    later &= search.visible & (catalog.size.values >= SHORTEST_BYTES)
+    return later & (catalog.kind.values != _PART) if fact.file else later
+
+
+def _bounded(later: Array) -> Array:
+    rows = np.flatnonzero(later)
+    if len(rows) > NEXT_ROWS + NEWEST_ROWS:
+        later = later.copy()
+        later[rows[NEXT_ROWS] : rows[-NEWEST_ROWS]] = False
+    return later
