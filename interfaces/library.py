@@ -54,7 +54,7 @@ from library_of_context.core.scopes import (
     check_team,
     is_path,
 )
-from library_of_context.core.times import check_time
+from library_of_context.core.times import check_time, check_timezone
 from library_of_context.core.validation import (
     check_choice,
     check_count,
@@ -175,6 +175,7 @@ class LibraryOfContext:
         format: FormatName = "openai",
         shared: bool | None = None,
         brief: bool = False,
+        timezone: str | None = None,
     ) -> ContextGovernor:
         """Return the governor of a thread, new or stored. The budget covers a request's input only.
 
@@ -182,6 +183,8 @@ class LibraryOfContext:
         protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
         ``tokenizer.json``, a tiktoken encoding or a callable. ``shared`` shares the thread or makes it
         private, and ``None`` leaves it as it is. With ``brief``, the desk opens with the namespace's brief.
+        ``timezone`` is an IANA name such as ``"Asia/Tokyo"``, for the dates in requests and for "yesterday"
+        in questions. The default is the machine's.
         """
         check_count(token_budget, "token_budget", limits.SMALLEST_BUDGET_TOKENS, limits.LARGEST_BUDGET_TOKENS)
         protected = check_budget(protected_token_budget, "protected_token_budget")
@@ -199,6 +202,7 @@ class LibraryOfContext:
                 else min(protected, token_budget),
                 recall_tokens=check_budget(recall_token_budget, "recall_token_budget"),
                 brief=check_flag(brief, "brief"),
+                timezone=check_timezone(timezone),
             ),
             self.access,
         )

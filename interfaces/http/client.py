@@ -101,6 +101,7 @@ class RemoteLibrary(Remote):
         format: FormatName = "openai",
         shared: bool | None = None,
         brief: bool = False,
+        timezone: str | None = None,
     ) -> "RemoteGovernor":
         """Return the governor of a thread, new or stored. The budget covers a request's input only.
 
@@ -108,6 +109,8 @@ class RemoteLibrary(Remote):
         protected text, and on what is recalled for each input. ``tokenizer`` is a hub name, a
         ``tokenizer.json``, a tiktoken encoding or a callable. ``shared`` shares the thread or makes it
         private, and ``None`` leaves it as it is. With ``brief``, the desk opens with the namespace's brief.
+        ``timezone`` is an IANA name such as ``"Asia/Tokyo"``, for the dates in requests and for "yesterday"
+        in questions. The default is the machine's.
         """
         return self._open_context_governor(
             thread_id=thread_id,
@@ -119,6 +122,7 @@ class RemoteLibrary(Remote):
             format=format,
             shared=shared,
             brief=brief,
+            timezone=timezone,
         )
 
     def threads(self, *, limit: int = 100, offset: int = 0) -> list[ThreadSummary]:
