@@ -34,7 +34,7 @@ _WORD = re.compile(f"{_LETTER}+(?:(?:[-./\\\\@'’]|::?){_LETTER}+)*")
 _JOINT = re.compile(r"[-./\\@:_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])")
 _VERSION_V = re.compile(r"(?<![^\W_])[vV](?=\d+\.\d)")
-_VERSION = re.compile(r"(\d+\.\d+)((?:\.\d+)*)")
+_VERSION = re.compile(r"(?<!\d)(\d+\.\d+)((?:\.\d+)*)")
 _POSSESSIVE = re.compile("['’]s$")
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "'": "", "’": ""}

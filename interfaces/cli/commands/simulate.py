@@ -150,7 +150,14 @@ def _print(facts: dict[str, int], results: Sequence[Result]) -> None:
 
     used = results[0].used
     kinds = [kind for kind in ("block", "value") if used[kind]]
-    headings = ["tokens sent", "cost", "layings", *(f"{kind}s kept" for kind in kinds)]
+    priced = results[0].cost.has_price
+    headings = [
+        "tokens\nsent",
+        *["dollars"] * priced,
+        "cost",
+        "layings",
+        *(f"{kind}s\nkept" for kind in kinds),
+    ]
     columns = [
         Column("budget", justify="right"),
         Column(),
@@ -159,12 +166,12 @@ def _print(facts: dict[str, int], results: Sequence[Result]) -> None:
     table = Table(*columns, box=None, pad_edge=False, header_style="dim")
     for result in results:
         cost = result.cost
-        price = [money(cost.dollars)] * cost.has_price + [cost.verdict] * bool(result.budget)
         table.add_row(
             f"{result.budget:,}" if result.method == "desk" else "",
             result.method,
             f"{cost.actual.sent:,}",
-            ", ".join(price),
+            *[money(cost.dollars)] * priced,
+            cost.verdict if result.budget else "",
             f"{result.layings:,}",
             *(f"{100 * result.kept[kind] // used[kind]}%" for kind in kinds),
             style="bold" if result.method == "desk" else None,
