@@ -23,7 +23,16 @@ from library_of_context.governor.engine import Engine
 from library_of_context.producers import captures, spool
 from library_of_context.producers.folders.files import path_of, spelt
 from library_of_context.producers.notes import shelf_files
-from library_of_context.store import backups, erasure, inspection, namespaces, notes, scope, threads
+from library_of_context.store import (
+    backups,
+    erasure,
+    inspection,
+    namespaces,
+    notes,
+    request_log,
+    scope,
+    threads,
+)
 from library_of_context.store.connection import BUSY_SECONDS, Connection, Store
 from library_of_context.store.scope import Scope
 
@@ -83,6 +92,9 @@ def _erase(db: Connection, namespace: str, selection: Selection, *, dry_run: boo
     if going:
         erasure.erase_records(db, going)
     erasure.erase_threads(db, found.threads)
+    if selection.before:  # The log keeps old system prompts.
+        within = threads.find(db, namespace, selection.thread_id).id if selection.thread_id else None
+        request_log.prune_before(db, own, to_micros(selection.before), within)
     if selection.everything:
         erasure.erase_tallies(db, own)
     return report

@@ -6,13 +6,14 @@ from datetime import datetime
 from pathlib import Path
 
 from library_of_context.core import limits, ranges
+from library_of_context.core.briefs import Line
 from library_of_context.core.costs import Cost
 from library_of_context.core.errors import NotFound
 from library_of_context.core.notes import Note
 from library_of_context.core.records import Event, Record, ThreadSummary
 from library_of_context.core.request import LoggedRequest, Request
 from library_of_context.core.validation import check_name, shown
-from library_of_context.governor import queries
+from library_of_context.governor import briefs, queries
 from library_of_context.governor.desk_store import DeskStore
 from library_of_context.governor.request_log import reader, reasons
 from library_of_context.governor.request_log.reader import PastRequest, ThreadCost
@@ -35,7 +36,8 @@ class ThreadReader:
 
     def history(self, thread_id: str, after: int, limit: int, preview_characters: int | None) -> list[Event]:
         """Retired events are included."""
-        self.check(thread_id)
+        with self._store.reading() as db:
+            self._find(db, thread_id)
         return queries.history(
             self._store,
             self._namespace,
@@ -62,10 +64,10 @@ class ThreadReader:
             filled = (pages.filled(db, record) for record in found if record)
             return [ranges.preview(record, limits.USUAL_PREVIEW_CHARACTERS) for record in filled]
 
-    def check(self, thread_id: str) -> None:
-        """Raises ``NotFound`` unless the thread exists."""
+    def length(self, thread_id: str) -> int:
+        """The position of the thread's last event."""
         with self._store.reading() as db:
-            self._find(db, thread_id)
+            return self._find(db, thread_id).length
 
     def version(self, thread_id: str | None, *, writes: bool) -> str:
         """A value that changes when text is erased or retired, or when the thread changes.
@@ -81,6 +83,16 @@ class ThreadReader:
         """The namespace's notes, newest first, whether or not they still hold."""
         with self._store.reading() as db:
             return overview.all_notes(db, scope.Scope.of(db, self._namespace), limit, offset)
+
+    def brief(self) -> list[Line]:
+        """The brief. It runs the checks, and stores no outcome, so that looking changes no agent's desk."""
+        store, namespace, size = self._store, self._namespace, limits.USUAL_BRIEF_BYTES
+        with store.reading() as db:
+            due = briefs.due_checks(db, scope.Scope.of(db, namespace))
+        results = briefs.run_checks(store, namespace, due)
+        with store.reading() as db:
+            sections = briefs.Reader(db, scope.Scope.of(db, namespace), store.path, namespace)
+            return sections.contents(results, size).lines(size)
 
     # The request log
 

@@ -14,7 +14,7 @@ from library_of_context.store.connection import Connection
 
 _LAYINGS = {
     "start": "the thread had no desk yet",
-    "room": "the next request would not have fitted",
+    "room": "it had no room for the new input",
     "protection": "protected text or a standing instruction changed",
     "record": "a record on the desk was taken back, erased or no longer shared",
     "late_result": "a result came for a call that had been closed without one",

@@ -6,6 +6,7 @@ secret, and no page refers to anything outside.
 
 import asyncio
 import hmac
+import re
 import secrets
 import signal
 from collections.abc import Callable
@@ -143,6 +144,7 @@ def _templates() -> jinja2.Environment:
         time=_time,
         money=money,
         glimpse=glimpse,
+        split_at=_split_at,
         laying=laying,
         standing=standing_of,
         check=summary_of,
@@ -154,6 +156,14 @@ def _templates() -> jinja2.Environment:
 def _visible(value: object) -> object:
     """Shows control characters as escapes, as the commands do. Jinja then escapes the markup."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _split_at(text: str, query: str) -> list[tuple[str, bool]]:
+    """The text in pieces, each with whether it is one of the query's longer words."""
+    if not (words := sorted(re.findall(r"\w{4,}", query) or query.split(), key=len, reverse=True)):
+        return [(text, False)]
+    pieces = re.split(f"({'|'.join(map(re.escape, words))})", text, flags=re.IGNORECASE)
+    return [(piece, n % 2 == 1) for n, piece in enumerate(pieces)]
 
 
 def _short(number: int) -> str:

@@ -14,7 +14,7 @@ SECTION_NAMES = {
     "messages": "Messages",
     "results": "Tool results",
     "recalled": "Recalled",
-    "margin": "Margin",
+    "margin": "Margin for the provider's count",
 }
 """In the order in which a bar stacks them."""
 LEAST_SLOTS = 30

@@ -141,9 +141,12 @@ def request_body(visit: Visit) -> Values:
 
 
 def events(visit: Visit) -> Values:
-    offset = visit.number("offset") or 0
-    found = visit.reader.history(visit.name("thread"), offset, ROWS + 1, limits.USUAL_PREVIEW_CHARACTERS)
-    return _paged(found, offset)
+    """Without an offset, the latest events."""
+    name, asked = visit.name("thread"), visit.number("offset")
+    length = visit.reader.length(name)
+    offset = max(length - ROWS, 0) if asked is None else asked
+    found = visit.reader.history(name, offset, ROWS + 1, limits.USUAL_PREVIEW_CHARACTERS)
+    return _paged(found, offset) | {"length": length, "is_following": asked is None}
 
 
 def search(visit: Visit) -> Values:
@@ -153,7 +156,7 @@ def search(visit: Visit) -> Values:
     chosen = visit.thread if "thread" in visit.parameters or not query else next(iter(names), None)
     labels, offset = [label] if label else [], visit.number("offset") or 0
     if chosen:
-        visit.reader.check(chosen)
+        visit.reader.length(chosen)  # An unknown thread is an error.
     found: list[Any]
     if query:
         found = library.search(query, limit=ROWS // 2, labels=labels, thread_id=chosen)
@@ -194,8 +197,7 @@ def notes(visit: Visit) -> Values:
 
 def brief(visit: Visit) -> Values:
     sections: list[tuple[str, list[Any]]] = []
-    store, namespace = visit.library.engine.store, visit.library.namespace
-    for line in briefs.brief_lines(store, namespace, limits.USUAL_BRIEF_BYTES, None, briefs.CHECK_SECONDS):
+    for line in visit.reader.brief():
         if line.text.startswith("## "):
             sections.append((line.text.removeprefix("## "), []))
         elif sections:
@@ -209,7 +211,7 @@ def namespaces(visit: Visit) -> Values:
 
 
 def _checked(visit: Visit, found: list[Note]) -> briefs.Results:
-    """Runs the checks of current notes, as a brief does."""
+    """Runs the checks of current notes, and stores no outcome."""
     due = [(note.id, check) for note in found if note.state == "current" for check in note.checks]
     return briefs.run_checks(visit.library.engine.store, visit.library.namespace, due[: briefs.MOST_CHECKS])
 
