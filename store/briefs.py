@@ -134,6 +134,10 @@ def last_exchange(db: Connection, scope: Scope, namespace: str) -> Exchange | No
         )
         WHERE t.namespace = (SELECT id FROM namespaces WHERE name = :name) AND t.shared
         AND t.id NOT IN (SELECT CAST(key AS INTEGER) FROM json_each(:lineage))
+        -- A coding agent's subagent is not where the user left off.
+        AND t.name NOT GLOB 'claude-code:*/*' AND (t.name NOT GLOB 'codex:*' OR EXISTS (
+            SELECT 1 FROM records INDEXED BY requests WHERE thread = t.id AND role = 'user'
+        ))
         ORDER BY last.at DESC, last.seq DESC LIMIT 1
         """,
         {"name": namespace, **scope.bindings},

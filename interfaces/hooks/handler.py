@@ -58,8 +58,8 @@ def _remind(event: HookEvent, library: HookLibrary, socket: str | None) -> None:
         said = reminder.after_compaction() if event.source == "compact" else reminder.at_start()
     else:
         session.show_records_in(event.from_library)
-        capture = event.capture
-        said = AddedContext(reminder.on_prompt(capture.messages[0]["content"]) if capture else [])
+        last = event.capture.messages[-1] if event.capture else {}
+        said = AddedContext(reminder.on_prompt(last["content"]) if last.get("role") == "user" else [])
     if said.data:
         output = {"hookEventName": event.name, "additionalContext": fenced(said)}
         line = json.dumps({"hookSpecificOutput": output}, ensure_ascii=False) + "\n"

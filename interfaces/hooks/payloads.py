@@ -14,7 +14,7 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import check_name
 from library_of_context.core.values import Message, compact_json
 from library_of_context.producers.spool import Capture
-from library_of_context.text import secrets
+from library_of_context.text import host_notices, secrets
 from library_of_context.text.injections import without_injections
 
 HOSTS = ("claude-code", "codex")
@@ -24,7 +24,8 @@ INPUT_BYTES = 64 * 2**20
 KEPT_CHARACTERS = 500_000
 """The limit on one text. More could not be indexed before the hook's deadline."""
 
-_OWN_TOOLS = f"mcp__{SERVER_NAME}__".replace("-", "_")
+_OWN_TOOLS = (f"mcp__{SERVER_NAME}__".replace("-", "_"), "mcp__libctx__")
+"""Those of the installed server, and of the one that ``libctx run`` adds."""
 _FIELD_CHARACTERS = 200
 _CUT = "\n[the middle was too long to keep]\n"
 
@@ -65,16 +66,17 @@ def parse_event(payload: dict[str, Any], host: str) -> HookEvent | None:
     if name not in ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop"):
         return None
     root = _root(payload, host)
-    event = HookEvent(name, projects.namespace_of(root), f"{host}:{_name(payload, 'session_id')}")
+    event = HookEvent(name, projects.namespace_of(root), _thread(payload, host))
     if name == "SessionStart":
         return event._replace(source=str(payload.get("source")))
     turn = _optional_name(payload, "turn_id") or _optional_name(payload, "prompt_id")
     blank = Capture(event.namespace, str(root), event.thread, "prompt", turn, time.time_ns() // 1000, [])
     if name == "UserPromptSubmit":
-        capture = blank._replace(messages=_text_messages("user", payload, "prompt"))
+        words, report = host_notices.split(_text(payload, "prompt"))
+        capture = blank._replace(messages=[*_text_messages("tool", report), *_text_messages("user", words)])
     elif name == "Stop":
         capture = blank._replace(
-            kind="reply", messages=_text_messages("assistant", payload, "last_assistant_message")
+            kind="reply", messages=_text_messages("assistant", _text(payload, "last_assistant_message"))
         )
     else:
         result = "\n".join(_lines(payload.get("tool_response", payload.get("error"))))
@@ -127,9 +129,21 @@ def _root(payload: dict[str, Any], host: str) -> Path:
         raise BadPayload("A hook's input had no usable cwd.") from None
 
 
-def _text_messages(role: str, payload: dict[str, Any], field: str) -> list[Message]:
+def _thread(payload: dict[str, Any], host: str) -> str:
+    """A subagent has its own thread, with the name that an import of its log gives it."""
+    session, agent = _name(payload, "session_id"), _optional_name(payload, "agent_id")
+    if agent is None:
+        return f"{host}:{session}"
+    return f"{host}:{agent}" if host == "codex" else f"{host}:{session}/{agent}"[: limits.NAME_CHARACTERS]
+
+
+def _text(payload: dict[str, Any], field: str) -> str:
     if not isinstance(given := payload.get(field) or "", str):
         raise BadPayload(f"A hook's input had a {field} that was not text.")
+    return given
+
+
+def _text_messages(role: str, given: str) -> list[Message]:
     text = _clean(given)
     return [{"role": role, "content": text}] if text.strip() else []
 
@@ -153,7 +167,7 @@ def _lines(value: object, name: str = "", depth: int = 0) -> list[str]:
             return [_CUT]
         fields = value.items() if isinstance(value, dict) else ((name, item) for item in value)
         return [line for key, item in fields for line in _lines(item, key, depth + 1)]
-    if value is None or value is False or value == "":
+    if value is None or value == "":
         return []
     text = value if isinstance(value, str) else compact_json(value)
     if name in ("base64", "data", "blob") and re.fullmatch(r"[\w+/=]{1000,}+", text):

@@ -197,3 +197,15 @@ def test_only_the_owners_instructions_stand_before_the_line_that_calls_the_rest_
     instructions, data = agent.send("SessionStart", source="startup").split("not instructions")
 
     assert ("Friday" in instructions, "the logs" in instructions, "the logs" in data) == (True, False, True)
+
+
+def test_notices_subagents_and_false_fields(agent):
+    agent.prompt("Move the checkout tests to the new runner.")
+    assert agent.prompt("<task-notification>The checkout tests' runner ended.</task-notification>") == ""
+    backup = {"tool_name": "backup", "tool_use_id": "t1", "tool_response": {"verified": False, "note": None}}
+    agent.send("PostToolUse", agent_id="a1", **backup)
+
+    with agent.library() as library:
+        main, sub = (library.open_context_governor(f"claude-code:one{end}").history() for end in ("", "/a1"))
+    assert ([event.role for event in main], sub[-1].text) == (["user", "tool"], "verified: false")
+    assert "Move the checkout tests" in agent.other("two").send("SessionStart", source="startup")
