@@ -10,6 +10,7 @@ from library_of_context.core.validation import check_count
 from library_of_context.governor import thread_writes
 from library_of_context.governor.desk.steps import steps_backwards
 from library_of_context.governor.thread import GovernedThread
+from library_of_context.producers import forks
 from library_of_context.store import thread_edits, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.threads import Thread
@@ -31,7 +32,7 @@ def rewind(governed: GovernedThread, to: int | None) -> list[Event]:
 
     def write(db: Connection, thread: Thread, going: list[Event]) -> None:
         if going:
-            thread_writes.separate(db, thread, going[0].position)
+            forks.separate(db, thread, going[0].position)
             thread_edits.set_state(db, thread, [event.position for event in going], "retired")
             thread_edits.note_edit(db, thread)
 

@@ -14,7 +14,7 @@ from library_of_context.governor import thread_writes, transcript_diff, transcri
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.transcript import Transcript
 from library_of_context.governor.transcript_diff import Edit, Match
-from library_of_context.producers import turns
+from library_of_context.producers import forks, turns
 from library_of_context.store import thread_edits, transcript_hashes
 from library_of_context.store.connection import Connection
 from library_of_context.store.threads import Thread
@@ -109,7 +109,7 @@ def _write(db: Connection, thread: Thread, work: _Work) -> None:
     edit = work.edit
     transcript_hashes.save(db, [(e.seq, Hashes(e.key, e.form, e.tokens)) for e in work.rehashed])
     if edit.first_changed is not None:
-        thread_writes.separate(db, thread, edit.first_changed)
+        forks.separate(db, thread, edit.first_changed)
         thread_edits.set_state(db, thread, edit.retired, "retired")
         thread_edits.set_state(db, thread, edit.restored, "current")
         thread_edits.move(db, thread, edit.moves)

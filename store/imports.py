@@ -3,10 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from library_of_context.core.export_lines import RecordLine
 from library_of_context.core.times import to_micros
-from library_of_context.store import namespaces, threads
+from library_of_context.core.values import from_bytes
+from library_of_context.store import namespaces, records, thread_edits, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.pages import Piece
@@ -145,13 +147,47 @@ def turn_by_key(db: Connection, namespace: str, thread: str, key: str) -> TurnPl
     return TurnPlace(*row) if row else None
 
 
-def has_other_events(db: Connection, thread: int) -> bool:
-    """Whether the thread has any event that was not imported."""
+@dataclass(frozen=True, slots=True)
+class FirstCapture:
+    position: int
+    at_micros: int
+    role: str
+    key: str
+    text: str | None
+    """``None`` if it was erased."""
+
+
+def first_capture(db: Connection, thread: int) -> FirstCapture | None:
+    """The thread's first event that was not imported."""
     query = """
-        SELECT 1 FROM records
-        WHERE thread = ? AND position IS NOT NULL AND ifnull(key, '') NOT GLOB ? LIMIT 1
+        SELECT position, at, role, ifnull(key, ''), CAST(text AS BLOB)
+        FROM records LEFT JOIN bodies ON record = seq
+        WHERE thread = ? AND position IS NOT NULL AND ifnull(key, '') NOT GLOB ? ORDER BY position LIMIT 1
     """
-    return bool(db.execute(query, (thread, f"{KEY_PREFIX}*")).get)
+    if (row := db.execute(query, (thread, f"{KEY_PREFIX}*")).get) is None:
+        return None
+    position, at_micros, role, key, text = row
+    return FirstCapture(position, at_micros, role, key, None if text is None else from_bytes(text))
+
+
+def make_room(db: Connection, thread: threads.Thread, position: int, count: int) -> None:
+    """Moves the events from a position on, so that ``count`` others can be inserted there."""
+    moved = db.execute(
+        "UPDATE records SET revision = ? WHERE thread = ? AND position >= ? RETURNING position",
+        (records.next_revision(db), thread.id, position),
+    ).fetchall()
+    thread_edits.move(db, thread, {old: old + count for (old,) in cast(list[tuple[int]], moved)})
+    thread_edits.note_edit(db, thread)
+    thread_edits.drop_desk(db, thread)
+
+
+def turn_states(db: Connection, thread: int, keys: Sequence[str]) -> dict[str, tuple[int, str]]:
+    """The position and state of the thread's events with these keys, unless they are erased."""
+    query = """
+        SELECT key, position, state FROM records INDEXED BY records_by_key
+        WHERE thread = ? AND key IN (SELECT value FROM json_each(?)) AND state != 'erased'
+    """
+    return {key: (position, state) for key, position, state in db.execute(query, (thread, json.dumps(keys)))}
 
 
 def add_shared_thread(db: Connection, namespace: str, name: str) -> threads.Thread:

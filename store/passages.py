@@ -88,10 +88,15 @@ def vectors_of(db: Connection, ids: Sequence[int]) -> dict[int, bytes]:
     )
 
 
-def states_since(db: Connection, namespace: int, revision: int) -> dict[int, tuple[str, int]]:
-    """The state and time of each record that has changed. A part takes the time of its file's next edit."""
-    query = "SELECT seq, state, at FROM records WHERE namespace = ? AND revision > ? AND revision > 0"
-    return {seq: (state, at) for seq, state, at in db.execute(query, (namespace, revision))}
+def states_since(db: Connection, namespace: int, revision: int) -> dict[int, tuple[str, int, int | None]]:
+    """The state, time and position of each record that has changed.
+
+    A part takes the time of its file's next edit, and an import can move an event.
+    """
+    query = (
+        "SELECT seq, state, at, position FROM records WHERE namespace = ? AND revision > ? AND revision > 0"
+    )
+    return {seq: (state, at, place) for seq, state, at, place in db.execute(query, (namespace, revision))}
 
 
 def shared_threads(db: Connection, namespace: int, after: int, through: int) -> list[int]:

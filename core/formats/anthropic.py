@@ -187,7 +187,7 @@ def _readable(value: object) -> Iterator[str]:
 
 def _references(value: object) -> Iterator[str]:
     match value:
-        case {"type": "tool_reference"}:
+        case dict() if value.get("type") == "tool_reference":
             yield str(value.get("tool_name") or value.get("name"))
         case dict() if value.get("type") != "tool_removal":
             for key in ("content", "tool_references", "tool", "tool_changes"):

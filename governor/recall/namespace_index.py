@@ -98,11 +98,13 @@ class Catalog:
     def speakers_called(self, term: str) -> list[int]:
         return self._called.get(term, [])
 
-    def set_states(self, states: Mapping[int, tuple[str, int]]) -> None:
-        for record, (state, at) in states.items():
+    def set_states(self, states: Mapping[int, tuple[str, int, int | None]]) -> None:
+        for record, (state, at, position) in states.items():
             start, end = np.searchsorted(self.record.values, (record, record + 1))
             self.current.values[start:end] = state == "current"
             self.at.values[start:end] = at
+            if position is not None:
+                self.position.values[start:end] = position
 
     def visible(self, lineage: Sequence[tuple[int, int]]) -> Array:
         """The same rule as ``store.scope.VISIBLE``, for current records."""
@@ -208,7 +210,7 @@ class NamespaceIndex:
         catalog, threads_seen = self.catalog, self.catalog.threads_seen
         if revision != self._revision and len(catalog):
             states = passages.states_since(db, self.namespace, self._revision)
-            if any(state == "erased" for state, _ in states.values()):
+            if any(state == "erased" for state, *_ in states.values()):
                 return False
             catalog.set_states(states)
             catalog.shared_threads, threads_seen = set(), 0

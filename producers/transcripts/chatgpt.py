@@ -7,6 +7,7 @@ from typing import Any
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import check_name, shown
 from library_of_context.core.values import Message, compact_json, digest
+from library_of_context.producers.transcripts import citations
 from library_of_context.producers.transcripts.reader import (
     EMPTY,
     OTHER_BRANCH,
@@ -96,7 +97,10 @@ def _text(given: Message) -> str:
         raise unknown("Its content_type", content.get("content_type"))
     files = [f"[file: {fields(file).get('name')}]" for file in items(metadata.get("attachments"))]
     instructions = fields(metadata.get("user_context_message_data")).values()
-    return paragraphs([*map(_part, parts), *files, *instructions])
+    text = paragraphs(map(_part, parts))
+    if fields(given.get("author")).get("role") == "assistant":
+        text = citations.readable(text, metadata)
+    return paragraphs([text, *files, *instructions])
 
 
 def _part(part: object) -> object:

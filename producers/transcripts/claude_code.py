@@ -14,23 +14,23 @@ from library_of_context.producers.transcripts.reader import (
     Reader,
     Turn,
     fields,
+    items,
     unknown,
 )
-
-_BOOKKEEPING = (
-    *("agent-color", "agent-name", "agent-setting", "ai-title", "attribution-snapshot"),
-    *("content-replacement", "custom-title", "file-history-snapshot", "last-prompt", "mode"),
-    *("permission-mode", "pr-link", "progress", "queue-operation", "summary", "system", "tag"),
-    *("task-summary", "worktree-state"),
-)
+from library_of_context.producers.transcripts.sessions import Tree, without_notices
 
 
 class ClaudeCode(Reader):
+    """Entries name their parents. Parallel calls branch too, so only a prompt can leave a branch behind."""
+
     name = "claude-code"
     is_session_log = True
 
     def __init__(self) -> None:
-        self._begun: set[str] = set()
+        self._trees: dict[str, Tree] = {}
+        """The prompts of each thread."""
+        self._prompts: dict[str, str | None] = {}
+        """For each entry, the prompt that it follows."""
         self._chains: dict[str, str] = {}
         """The first entry of each entry's side chain, for logs that name no agent."""
 
@@ -38,35 +38,52 @@ class ClaudeCode(Reader):
     def recognises(value: object) -> bool:
         entry = fields(value)
         if entry.get("type") in ("user", "assistant"):
-            return "sessionId" in entry
-        return entry.get("type") in _BOOKKEEPING and bool(
-            entry.keys() & {"sessionId", "leafUuid", "snapshot"}
-        )
+            return "sessionId" in entry and isinstance(entry.get("message"), dict)
+        is_bookkeeping = "type" in entry and entry.keys().isdisjoint(("role", "messages"))
+        return is_bookkeeping and not entry.keys().isdisjoint(("sessionId", "leafUuid", "snapshot"))
 
     def read(self, value: Any, line: int) -> Iterator[Item]:
         entry = fields(value)
         kind, attachment = entry.get("type"), fields(entry.get("attachment"))
         chain = self._chain(entry) if entry.get("isSidechain") else ""
-        if kind in _BOOKKEEPING:
-            yield Ignored(BOOKKEEPING)
-        elif kind == "attachment" and attachment.get("type") == "queued_command":
+        if (parent := str(entry.get("parentUuid"))) in self._prompts:
+            self._prompts.setdefault(str(entry.get("uuid")), self._prompts[parent])
+        elif entry.get("parentUuid", "") is None and not entry.keys() & {
+            "logicalParentUuid",
+            "compactMetadata",
+        }:
+            self._prompts.setdefault(str(entry.get("uuid")), None)
+
+        if kind == "attachment" and attachment.get("type") == "queued_command":
             # What the user typed while the agent was working is logged only here.
             yield from self._said(entry, chain, "user", attachment.get("prompt"))
         elif kind == "attachment" or entry.get("isMeta") or entry.get("isApiErrorMessage"):
             yield Ignored(HOST_TEXT)
         elif kind in ("user", "assistant"):
             yield from self._said(entry, chain, kind, fields(entry.get("message")).get("content"))
+        elif isinstance(kind, str) and not ("uuid" in entry and "content" in fields(entry.get("message"))):
+            # The log's copies of API requests hold messages too, but are no entries of the conversation.
+            yield Ignored(BOOKKEEPING)
         else:
             raise unknown("Its type", kind)
 
     def _said(self, entry: Message, chain: str, role: str, content: object) -> Iterator[Item]:
         thread = f"{self.name}:{check_name(entry.get('sessionId'), 'sessionId')}{chain}"
-        if entry.get("isCompactSummary") and thread in self._begun:
+        key, has_begun = check_name(entry.get("uuid"), "uuid"), thread in self._trees
+        tree = self._trees.setdefault(thread, Tree(thread))
+        prompt = self._prompts.get(key, tree.newest)  # An entry whose parent is not here just goes on.
+        if entry.get("isCompactSummary") or (prompt is not None and prompt not in tree):
+            prompt = tree.newest
+        self._prompts[key] = prompt
+        if entry.get("isCompactSummary") and has_begun:
             yield Ignored(SUMMARY)
             return
-        self._begun.add(thread)
-        key = check_name(entry.get("uuid"), "uuid")
-        yield Turn(thread, key, {"role": role, "content": content}, "anthropic", entry.get("timestamp"))
+        turn = Turn(thread, key, {"role": role, "content": content}, "anthropic", entry.get("timestamp"))
+        found = without_notices(turn)
+        if entry["type"] == "user" and any(map(_is_prompt, found)):
+            yield from tree.grow(key, prompt)
+            prompt = self._prompts[key] = key
+        yield from tree.hold(prompt, found)
 
     def _chain(self, entry: Message) -> str:
         if agent := entry.get("agentId"):
@@ -74,3 +91,12 @@ class ClaudeCode(Reader):
         own = str(entry.get("uuid"))
         self._chains[own] = self._chains.get(str(entry.get("parentUuid")), own)
         return f"/{self._chains[own]}"
+
+
+def _is_prompt(item: Item) -> bool:
+    """Whether the user said it to the model. A result or a shell command is no prompt."""
+    if not isinstance(item, Turn) or item.message["role"] != "user":
+        return False
+    if isinstance(content := item.message["content"], str):
+        return not content.startswith("!")
+    return all(fields(block).get("type") != "tool_result" for block in items(content))

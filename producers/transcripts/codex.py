@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from library_of_context.core.errors import InvalidInput
@@ -15,23 +16,25 @@ from library_of_context.producers.transcripts.reader import (
     Ignored,
     Item,
     Reader,
+    Rewind,
     Turn,
     fields,
+    items,
     unknown,
 )
+from library_of_context.producers.transcripts.sessions import result_without_call, without_notices
 
 _IGNORED = {
-    "turn_context": BOOKKEEPING,
-    "ghost_snapshot": BOOKKEEPING,
+    "tool_search_call": BOOKKEEPING,
+    "tool_search_output": BOOKKEEPING,
     "reasoning": REASONING,
     "compacted": SUMMARY,
     "compaction": SUMMARY,
     "compaction_summary": SUMMARY,
 }
-_HOST_OPENINGS = (
-    *("<environment_context>", "<user_instructions>", "<turn_aborted>", "<permissions instructions>"),
-    "# AGENTS.md instructions for ",
-)
+_AGENTS_MESSAGES = ("agent_message", "inter_agent_communication")
+_CONTENT_FIELDS = ("content", "output", "arguments", "input")
+INHERITED = "repeated from the parent"
 
 
 class Codex(Reader):
@@ -45,6 +48,10 @@ class Codex(Reader):
         self._said: set[int] = set()
         self._shown: dict[int, int] = {}
         """The line of each text that was logged for the screen, by its hash."""
+        self._own_from = 0
+        """A subagent's log repeats its parent's history up to this ordinal."""
+        self._rounds: list[list[str]] = []
+        """The keys of the turns that each of the user's messages began."""
 
     @staticmethod
     def recognises(value: object) -> bool:
@@ -54,56 +61,83 @@ class Codex(Reader):
     def read(self, value: Any, line: int) -> Iterator[Item]:
         entry = fields(value)
         kind, payload = entry.get("type"), fields(entry.get("payload", entry))
+        if not isinstance(kind, str) and "record_type" not in entry and not self.recognises(entry):
+            raise unknown("Its type", kind)
+        ordinal = entry["ordinal"] if isinstance(entry.get("ordinal"), int) else line - 1
         if self.recognises(entry):
-            # A fork's log goes on to repeat its parent's header.
-            self._thread = self._thread or f"{self.name}:{check_name(payload.get('id'), 'Its id')}"
+            if self._thread is None:  # A fork's log goes on to repeat its parent's header.
+                self._thread = f"{self.name}:{check_name(payload.get('id'), 'Its id')}"
+                self._own_from = _number(payload.get("subagent_history_start_ordinal"))
             self._started = entry.get("timestamp")
             yield Ignored(BOOKKEEPING)
-        elif kind == "event_msg" and payload.get("type") in ("user_message", "agent_message"):
-            if text := str(payload.get("message") or "").strip():
-                self._shown[hash(text)] = line
-            yield Ignored("logged twice")
-        elif kind == "event_msg" or "record_type" in entry:
-            yield Ignored(BOOKKEEPING)
+        elif kind == "event_msg":
+            yield self._event(payload, line) if ordinal >= self._own_from else Ignored(BOOKKEEPING)
         else:
-            item_type = payload.get("type") if kind == "response_item" else kind
-            yield self._item(str(item_type), payload, entry.get("timestamp", self._started))
+            item_type = str(payload.get("type") if kind == "response_item" else kind)
+            is_item = kind == "response_item" or "payload" not in entry or item_type in _AGENTS_MESSAGES
+            if item_type in _IGNORED or not is_item:
+                yield Ignored(_IGNORED.get(item_type, BOOKKEEPING))
+            else:
+                yield from self._item(item_type, payload, entry.get("timestamp", self._started), ordinal)
 
     def left_over(self) -> Iterable[tuple[int, str]]:
         reason = "This message was logged for the screen, and its copy for the model is not in the file."
         return [(line, reason) for text, line in self._shown.items() if text not in self._said]
 
-    def _item(self, kind: str, item: Message, time: object) -> Item:
-        if kind in _IGNORED:
-            return Ignored(_IGNORED[kind])
+    def _event(self, event: Message, line: int) -> Item:
+        if event.get("type") == "thread_rolled_back" and self._thread:
+            kept = max(0, len(self._rounds) - _number(event.get("num_turns")))
+            left, self._rounds = self._rounds[kept:], self._rounds[:kept]
+            return Rewind(self._thread, [key for keys in left for key in keys])
+        if event.get("type") not in ("user_message", "agent_message"):
+            return Ignored(BOOKKEEPING)
+        if text := str(event.get("message") or "").strip():
+            self._shown[hash(text)] = line
+        return Ignored("logged twice")
+
+    def _item(self, kind: str, item: Message, time: object, ordinal: int) -> list[Item]:
         if self._thread is None:
             raise InvalidInput("It comes before the session's header.")
         # Items have no ids, and several can share a time.
         self._seen[stamp := f"{time} {kind}"] += 1
-        if (message := self._message(item) if kind == "message" else _tool_item(kind, item)) is None:
-            return Ignored(HOST_TEXT)
-        return Turn(self._thread, f"{stamp} {self._seen[stamp]}", message, "responses", time)
-
-    def _message(self, item: Message) -> Message | None:
-        if (role := item.get("role")) in ("system", "developer"):
-            return None
-        if not isinstance(content := item.get("content"), list):
-            return {"role": role, "content": content}
-        texts = [str(fields(block).get("text", "")) for block in content]
+        turn = Turn(self._thread, f"{stamp} {self._seen[stamp]}", {}, "responses", time)
+        content = item.get("content")
+        texts = (
+            [content]
+            if isinstance(content, str)
+            else [str(fields(b).get("text", "")) for b in items(content)]
+        )
         self._said.update(hash(text.strip()) for text in (*texts, "".join(texts)))
-        own = [
-            block
-            for block, text in zip(content, texts, strict=True)
-            if role != "user" or not text.startswith(_HOST_OPENINGS)
-        ]
-        return {"role": role, "content": own} if own else None
+        found: list[Item]
+        if item.get("role") in ("system", "developer"):
+            return [Ignored(HOST_TEXT)]
+        if ordinal < self._own_from:
+            return [Ignored(INHERITED)]
+        if kind == "message":
+            found = without_notices(replace(turn, message={"role": item.get("role"), "content": content}))
+        elif kind in _AGENTS_MESSAGES:
+            found = [result_without_call(turn, texts)]
+        elif message := _tool_item(kind, item):
+            found = [replace(turn, message=message)]
+        else:
+            return [Ignored(BOOKKEEPING)]
+        turns = [each for each in found if isinstance(each, Turn)]
+        if any(each.message.get("role") == "user" for each in turns):
+            self._rounds.append([])
+        for keys in self._rounds[-1:]:
+            keys += [each.key for each in turns]
+        return found
+
+
+def _number(value: object) -> int:
+    return value if isinstance(value, int) else 0
 
 
 def _is_old_header(entry: Message) -> bool:
     return {"id", "timestamp"} <= entry.keys() <= {"id", "timestamp", "instructions", "git"}
 
 
-def _tool_item(kind: str, item: Message) -> Message:
+def _tool_item(kind: str, item: Message) -> Message | None:
     """Only the fields that the API takes back. Codex answers a shell call as it does a function's."""
     call_id = item.get("call_id")
     match kind:
@@ -116,7 +150,12 @@ def _tool_item(kind: str, item: Message) -> Message:
         case "function_call_output" | "custom_tool_call_output":
             if isinstance(output := item.get("output"), dict):
                 output = output.get("content", compact_json(output))
-            return {"type": kind, "call_id": call_id, "output": output}
+            answers = {"call_id": call_id} if call_id else {"name": item.get("name")}
+            return {"type": kind, **answers, "output": output}
         case "web_search_call":
             return {"role": "assistant", "content": f"[web search] {compact_json(item.get('action'))}"}
-    raise unknown("Its type", kind)
+        case "image_generation_call":
+            return {"role": "assistant", "content": f"[image] {item.get('revised_prompt') or ''}".strip()}
+    if any(item.get(field) for field in _CONTENT_FIELDS):
+        raise unknown("Its type", kind)
+    return None

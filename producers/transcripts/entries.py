@@ -41,7 +41,7 @@ def read(head: bytes, rest: IO[bytes]) -> Iterator[Entry | Damage]:
     head += rest.read(4)
     encoding = json.detect_encoding(head)
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    text = io.TextIOWrapper(io.BufferedReader(_Rejoined(head, rest)), encoding, errors)
+    text = io.TextIOWrapper(rejoined(head, rest), encoding, errors)
     line, first = 1, text.read(1)
     while first.isspace():
         line, first = line + (first == "\n"), text.read(1)
@@ -50,6 +50,10 @@ def read(head: bytes, rest: IO[bytes]) -> Iterator[Entry | Damage]:
     if first == "[" or _runs_on(first):
         return _document(text, first, line)
     return _lines(text, first, line)
+
+
+def rejoined(head: bytes, rest: IO[bytes]) -> IO[bytes]:
+    return io.BufferedReader(_Rejoined(head, rest))
 
 
 def _runs_on(line: str) -> bool:

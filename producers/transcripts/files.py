@@ -17,30 +17,34 @@ from library_of_context.producers.transcripts.claude_ai import ClaudeAI
 from library_of_context.producers.transcripts.claude_code import ClaudeCode
 from library_of_context.producers.transcripts.codex import Codex
 from library_of_context.producers.transcripts.entries import Damage, Entry
+from library_of_context.producers.transcripts.gemini_cli import GeminiCLI
 from library_of_context.producers.transcripts.message_lists import MessageLists
+from library_of_context.producers.transcripts.pi import Pi
 from library_of_context.producers.transcripts.reader import (
     ConversationStart,
     Ignored,
     Item,
     Reader,
+    Rewind,
     Skipped,
     Turn,
 )
 from library_of_context.producers.transcripts.writer import Writer
 
-READERS: tuple[type[Reader], ...] = (ClaudeCode, Codex, ChatGPT, ClaudeAI, MessageLists)
+READERS: tuple[type[Reader], ...] = (GeminiCLI, ClaudeCode, Codex, Pi, ChatGPT, ClaudeAI, MessageLists)
 ENTRIES_TO_RECOGNISE = 100
 UNPACKED_BYTES = 2**34
 OTHER_FILE = "file of another kind"
 
 _ZIP = b"PK\x03\x04"
+_ZSTD = b"\x28\xb5\x2f\xfd"
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
 def recognises(head: bytes) -> bool:
     """Whether it can be an archive or JSON. Which format it is shows only in its entries."""
-    return head.startswith(_ZIP) or b"{" in head or b"[" in head or head.endswith(b"\n")
+    return head.startswith((_ZIP, _ZSTD)) or b"{" in head or b"[" in head or head.endswith(b"\n")
 
 
 def run(job: Job, head: bytes, stream: IO[bytes]) -> ImportReport:
@@ -72,7 +76,9 @@ class _Import:
         for folder, subfolders, names in os.walk(root, onerror=refuse):
             subfolders.sort()
             for path in (Path(folder, name) for name in sorted(names)):
-                if not (path.name.lower().endswith((*_SUFFIXES, ".zip")) and os.path.isfile(path)):
+                if not (
+                    path.name.lower().endswith((*_SUFFIXES, ".zip", ".jsonl.zst")) and os.path.isfile(path)
+                ):
                     self._counts.ignore(OTHER_FILE)
                     continue
                 name = ascii(str(path.relative_to(root)))[1:-1]
@@ -85,6 +91,9 @@ class _Import:
                     self._counts.skip(name, error)
 
     def file(self, name: str, head: bytes, stream: IO[bytes]) -> None:
+        if head.startswith(_ZSTD):
+            self._compressed(name, entries.rejoined(head, stream))
+            return
         if not head.startswith(_ZIP):
             self._transcript(name, entries.read(head, stream))
             return
@@ -95,6 +104,15 @@ class _Import:
                 self._archive(name, archive)
         except _ZIP_ERRORS:
             raise InvalidInput("The archive is damaged or cut off. Download it again.") from None
+
+    def _compressed(self, name: str, stream: IO[bytes]) -> None:
+        import zstandard
+
+        try:
+            unpacked = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+            self._transcript(name, entries.read(b"", unpacked))
+        except zstandard.ZstdError:
+            raise InvalidInput("The compressed file is damaged. Copy it again.") from None
 
     def _archive(self, name: str, archive: zipfile.ZipFile) -> None:
         files = [member for member in archive.infolist() if not member.is_dir()]
@@ -150,7 +168,7 @@ class _Import:
             else:
                 self._take(writer, reader.read(entry.value, entry.line), place)
         self._take(writer, reader.close(), place)
-        writer.commit()
+        writer.finish()
         for line, reason in reader.left_over():
             self._counts.skip(_place(name, line), reason)
 
@@ -162,6 +180,8 @@ class _Import:
                         self._take_turn(writer, item, place)
                     case ConversationStart():
                         writer.open()
+                    case Rewind():
+                        writer.rewind(item)
                     case Ignored():
                         self._counts.ignore(item.reason, item.count)
                     case Skipped():

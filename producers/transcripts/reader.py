@@ -1,7 +1,7 @@
 """The base class of transcript readers, the items that they yield, and their shared helpers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
@@ -55,7 +55,16 @@ class ConversationStart:
     """Signals that the next turn is the first of a conversation."""
 
 
-Item: TypeAlias = Turn | Ignored | Skipped | ConversationStart
+@dataclass(frozen=True, slots=True)
+class Rewind:
+    """The keys of earlier turns that the user has taken back, and of any that are in use again."""
+
+    thread: str
+    left: Sequence[str]
+    restored: Sequence[str] = ()
+
+
+Item: TypeAlias = Turn | Ignored | Skipped | ConversationStart | Rewind
 
 
 class Reader(ABC):

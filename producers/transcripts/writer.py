@@ -4,91 +4,42 @@ Turns are stored in batches, and split into passages outside the write lock. A t
 namespace, thread and key. An erased record keeps its id, so importing it again does not bring it back.
 """
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import count
 from typing import cast
 
-from library_of_context.core import inputs, limits
+from library_of_context.core import limits
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.formats import FORMATS
 from library_of_context.core.ids import derived_id
-from library_of_context.core.inputs import InputMessage
 from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
-from library_of_context.core.records import Event
+from library_of_context.core.records import Event, State
 from library_of_context.core.validation import check_name
-from library_of_context.core.values import Message, digest, to_json_value, well_formed
+from library_of_context.core.values import digest, well_formed
+from library_of_context.producers import forks
 from library_of_context.producers.import_job import ImportCounts, Job
+from library_of_context.producers.transcripts.before_capture import count_earlier
+from library_of_context.producers.transcripts.cleaner import Cleaner
 from library_of_context.producers.transcripts.reader import (
-    EMPTY,
-    REASONING,
     ConversationStart,
     Reader,
+    Rewind,
     Turn,
-    fields,
     moment,
 )
-from library_of_context.store import counters, imports, records, threads
+from library_of_context.store import counters, imports, records, thread_edits, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.imports import TurnPlace
 from library_of_context.store.records import Draft
 from library_of_context.store.threads import UNBORN, Thread
 from library_of_context.text import secrets
-from library_of_context.text.injections import without_injections
-
-INJECTED = "injected by the library"
-
 
 BATCH_TURNS, BATCH_BYTES = 256, 2**20
 CAPTURED = "already captured"
+REWOUND = "rewound"
 
 _SUFFIX_CHARACTERS = 11
-
-
-@dataclass(slots=True)
-class Cleaner:
-    """Cleans one turn, and counts what it took out."""
-
-    redacted: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-
-    def arrival(self, turn: Turn) -> InputMessage | None:
-        """``None`` if nothing is left. Raises ``InvalidInput`` if the message is malformed."""
-        # Reasoning is signed or encrypted for one account and one history, and refused in any other.
-        if turn.message.get("type") == "reasoning":
-            self.left_out[REASONING] += 1
-            return None
-        given = to_json_value(self._without_thinking(turn.message), "message")
-        message = secrets.map_strings(given, self._text)
-        if turn.format:
-            (arrival,) = inputs.from_input(message, FORMATS[turn.format])
-        else:
-            role, text, name = map(message.get, ("role", "content", "name"))
-            arrival = inputs.from_parts(role, text, name, FORMATS["openai"])
-        reading = arrival.reading
-        if reading.text.strip() or reading.results or reading.media or "role" not in message:
-            return arrival
-        if not self.left_out:
-            self.left_out[EMPTY] += 1
-        return None
-
-    def _without_thinking(self, message: Message) -> Message:
-        if not isinstance(blocks := message.get("content"), list):
-            return message
-        kept = [
-            block for block in blocks if fields(block).get("type") not in ("thinking", "redacted_thinking")
-        ]
-        self.left_out += {REASONING: len(blocks) - len(kept)}
-        return message | {"content": kept}
-
-    def _text(self, text: str, name: str) -> str:
-        text, injected = without_injections(text)
-        if injected:
-            self.left_out[INJECTED] += injected
-        found = secrets.find(text, name)
-        self.redacted += len(found)
-        return secrets.replace(text, found)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +61,10 @@ class Writer:
         self._time = datetime.now(UTC)
         self._last: TurnPlace | None = None
         """Where the conversation's previous turn is."""
+        self._beside_captures: defaultdict[str, list[_New]] = defaultdict(list)
+        """The new turns of threads that also have events from the hooks. They wait for the file's end."""
+        self._states: defaultdict[str, dict[str, State]] = defaultdict(dict)
+        """By thread and key, the state of each turn that was rewound at some time."""
 
     def open(self) -> None:
         self._time = datetime.now(UTC)
@@ -118,7 +73,7 @@ class Writer:
     def take(self, turn: Turn, where: str) -> None:
         """Raises ``InvalidInput`` if the turn is malformed."""
         check_name(turn.thread, "Its thread's name", limits.NAME_CHARACTERS - _SUFFIX_CHARACTERS)
-        key = imports.KEY_PREFIX + digest([turn.thread, turn.key]).hex()[:24]
+        key = _stored_key(turn.thread, turn.key)
         with self._job.store.reading() as db:
             known = self._find(db, turn.thread, key)
         if isinstance(known, TurnPlace):
@@ -127,7 +82,19 @@ class Writer:
             self._size += len(new.draft.data)
             self._add(new)
 
-    def commit(self) -> None:
+    def rewind(self, rewind: Rewind) -> None:
+        states = self._states[rewind.thread]
+        states |= {_stored_key(rewind.thread, key): "retired" for key in rewind.left}
+        states |= {_stored_key(rewind.thread, key): "current" for key in rewind.restored}
+
+    def finish(self) -> None:
+        self._commit()
+        for name, turns in self._beside_captures.items():
+            self._fill_in(name, turns)
+        for name, states in self._states.items():
+            self._set_states(name, states)
+
+    def _commit(self) -> None:
         if any(isinstance(step, _New) for step in self._batch):
             transaction = self._job.store.writing()
         else:
@@ -147,7 +114,7 @@ class Writer:
     def _add(self, step: _New | TurnPlace | ConversationStart) -> None:
         self._batch.append(step)
         if len(self._batch) >= BATCH_TURNS or self._size >= BATCH_BYTES:
-            self.commit()
+            self._commit()
 
     def _find(self, db: Connection, thread: str, key: str) -> TurnPlace | str:
         """Where the turn is, or else the id that it is to have."""
@@ -201,14 +168,49 @@ class Writer:
         if self._reader.is_session_log:
             thread = self._shared(db, new.thread)
             if thread.id not in captured:
-                captured[thread.id] = imports.has_other_events(db, thread.id)
+                captured[thread.id] = imports.first_capture(db, thread.id) is not None
             if captured[thread.id]:
-                self._counts.ignore(CAPTURED)
-                self._seen.add(thread.id)
+                self._beside_captures[new.thread].append(new)
                 return
         else:
             thread = self._going_on(db, new.thread, found)
-        event = replace(cast(Event, new.draft.record), id=found, position=thread.length + 1)
+        self._insert(db, thread, new, found, thread.length + 1)
+
+    def _fill_in(self, name: str, turns: list[_New]) -> None:
+        """Stores the turns from before the first capture, ahead of it. The hooks have the others."""
+        store, namespace = self._job.store, self._job.namespace
+        with store.reading() as db:
+            self._seen.add(thread_id := threads.find(db, namespace, name).id)
+            first = imports.first_capture(db, thread_id)
+        earlier = count_earlier([cast(Event, new.draft.record) for new in turns], first) if first else 0
+        self._counts.ignore(CAPTURED, len(turns) - earlier)
+        for start in range(0, earlier, BATCH_TURNS):
+            with store.writing() as db:
+                thread = self._shared(db, name)
+                batch = {new.key: new for new in turns[start : min(start + BATCH_TURNS, earlier)]}
+                ids = {key: id_ for key in batch if isinstance(id_ := self._find(db, name, key), str)}
+                first = imports.first_capture(db, thread.id)
+                position = first.position if first else thread.length + 1
+                forks.separate(db, thread, position)
+                imports.make_room(db, thread, position, len(ids))
+                for n, (key, record_id) in enumerate(ids.items()):
+                    self._insert(db, thread, batch[key], record_id, position + n)
+
+    def _set_states(self, name: str, states: dict[str, State]) -> None:
+        """A rewound turn is retired: it can be read by its id, and is not sent or recalled."""
+        with self._job.store.writing() as db:
+            thread = threads.find(db, self._job.namespace, name)
+            stored = imports.turn_states(db, thread.id, list(states))
+            self._counts.ignore(REWOUND, sum(states[key] == "retired" for key in stored))
+            for wanted in set(states.values()):
+                if positions := [at for key, (at, state) in stored.items() if state != states[key] == wanted]:
+                    forks.separate(db, thread, min(positions))
+                    thread_edits.set_state(db, thread, positions, wanted)
+                    thread_edits.note_edit(db, thread)
+                    thread_edits.drop_desk(db, thread)
+
+    def _insert(self, db: Connection, thread: Thread, new: _New, record_id: str, position: int) -> None:
+        event = replace(cast(Event, new.draft.record), id=record_id, position=position)
         draft = replace(new.draft, record=event)
         records.insert(db, thread.namespace, draft, thread=thread.id, priority=records.BULK_PRIORITY)
         threads.advance(db, thread, events=1, size=len(draft.data))
@@ -239,3 +241,7 @@ class Writer:
         if (thread := threads.find(db, self._job.namespace, name)) is UNBORN:
             thread = imports.add_shared_thread(db, self._job.namespace, name)
         return thread
+
+
+def _stored_key(thread: str, key: str) -> str:
+    return imports.KEY_PREFIX + digest([thread, key]).hex()[:24]

@@ -163,7 +163,8 @@ def test_one_line_added_to_a_thousand_is_all_that_is_stored_and_embedded(tmp_pat
 
 
 def test_bad_lines_are_reported_and_a_half_written_one_waits(load):
-    whole = "{oops\n" + jsonl([{"type": "progress"}, claude(1, "user", "One"), {"type": "hologram"}, 7])
+    unknown = claude(0, "hologram", "Words")
+    whole = "{oops\n" + jsonl([{"type": "progress"}, claude(1, "user", "One"), unknown, 7])
     whole += jsonl(
         [claude(2, "user", 5), claude(3, "user", "Two", timestamp="noon"), claude(4, "user", "End")]
     )
