@@ -52,13 +52,19 @@ def keywords(path: Path) -> dict[Place | None, set[tuple[str | None, str]]]:
     """Each passage's terms, with the namespace that they are filed under. Strays are under ``None``."""
     query = """
         CREATE VIRTUAL TABLE temp.filed USING fts5vocab (main, keywords, instance);
-        SELECT r.id, p.start, p.end, n.name, substr(term, instr(term, '_') + 1)
-        FROM filed LEFT JOIN passages p ON p.id = doc LEFT JOIN records r ON r.seq = p.record
-        LEFT JOIN namespaces n ON n.id = CAST(term AS INTEGER)
+        SELECT r.id, p.start, p.end, n.name, terms FROM (
+            SELECT doc, CAST(term AS INTEGER) AS namespace, substr(term, instr(term, '_') + 1) AS terms
+            FROM filed
+            UNION ALL
+            SELECT passage, namespace, terms FROM staged_keywords
+        ) found
+        LEFT JOIN passages p ON p.id = doc LEFT JOIN records r ON r.seq = p.record
+        LEFT JOIN namespaces n ON n.id = found.namespace
     """
     found: dict[Place | None, set[tuple[str | None, str]]] = defaultdict(set)
-    for record, start, end, namespace, term in _rows(path, query):
-        found[(record, start, end) if record else None].add((namespace, term))
+    for record, start, end, namespace, terms in _rows(path, query):
+        for term in terms.split():
+            found[(record, start, end) if record else None].add((namespace, term))
     return found
 
 

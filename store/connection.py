@@ -6,7 +6,9 @@ the locks. So a child closes every connection that it inherited before it opens 
 
 import hashlib
 import os
+import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,10 +16,11 @@ from typing import NoReturn, TypeAlias
 
 import apsw
 
+from library_of_context.core import fair_share
 from library_of_context.core.errors import StorageError
 from library_of_context.core.interrupts import safe_contextmanager
 from library_of_context.core.process_forks import fork_delayed, reset_in_child
-from library_of_context.store import migrations
+from library_of_context.store import keywords, migrations
 from library_of_context.store.lock import WriteLock
 
 BUSY_SECONDS = 60
@@ -48,6 +51,8 @@ class Connection(apsw.Connection):
         super().__init__(path, flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
         self.queued: list[int] = []
         """The ``seq`` of each record that the open transaction has made ready to be embedded."""
+        self.keywords_to_move: Counter[int] = Counter()
+        """By namespace, how many passages the open transaction has staged that are not to stay staged."""
 
 
 class Store:
@@ -87,8 +92,10 @@ class Store:
     def writing(self) -> Iterator[Connection]:
         """One transaction, on disk when the block ends and undone if it raises. It does not nest."""
         self.check_file()
+        thread = threading.get_ident()
         with self._lock.held(), self.connection() as db:
             try:
+                fair_share.writers.add(thread)
                 if not self.durable:
                     db.pragma("synchronous", "off")
                 db.execute("BEGIN IMMEDIATE")
@@ -96,11 +103,16 @@ class Store:
                 self.check_file()
                 db.execute("COMMIT")
             finally:
+                fair_share.writers.discard(thread)
                 if db in self._open and db.in_transaction:
                     db.execute("ROLLBACK")
                 queued, db.queued = db.queued, []
+                staged, db.keywords_to_move = db.keywords_to_move, Counter()
         if queued:
             self.on_queued(queued)
+        for namespace, count in staged.items():
+            with suppress(StorageError):  # The write has succeeded, and staged keywords are found too.
+                keywords.move_staged(self, namespace, count)
 
     @safe_contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -131,6 +143,8 @@ class Store:
 
     def scrub(self) -> None:
         """Leave nothing that was deleted in the file or its WAL."""
+        with self.connection() as db, suppress(apsw.BusyError):
+            db.wal_checkpoint()  # Most of the copying, while writers go on.
         deadline = time.monotonic() + SCRUB_SECONDS
         while not self._empty_wal():
             if time.monotonic() > deadline:

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias, cast
 
 from library_of_context.core.note_types import Shelf
 from library_of_context.core.notes import Note
-from library_of_context.store import records
+from library_of_context.store import keywords, records
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import VISIBLE, Scope
 
@@ -72,15 +72,13 @@ def leads_to(db: Connection, start_id: str, end_id: str) -> bool:
 
 def with_terms(db: Connection, scope: Scope, terms: Sequence[str], most_passages: int) -> list[str]:
     """The ids of current notes among each namespace's newest passages that have all the terms."""
+    found = [p for each in scope.namespaces for p in keywords.newest_with_all(db, each, terms, most_passages)]
     query = f"""
-        SELECT r.id
-        FROM (SELECT rowid FROM keywords WHERE keywords MATCH :match ORDER BY rowid DESC LIMIT :most) found
-        CROSS JOIN passages p ON p.id = found.rowid CROSS JOIN records r ON r.seq = p.record
+        SELECT r.id FROM json_each(:passages) found
+        CROSS JOIN passages p ON p.id = found.value CROSS JOIN records r ON r.seq = p.record
         WHERE r.kind = 'note' AND r.state = 'current' AND {VISIBLE}
     """
-    matches = (" ".join(f'"{namespace}_{term}"' for term in terms) for namespace in scope.namespaces)
-    bindings = {"most": most_passages, **scope.bindings}
-    return [id_ for match in matches for (id_,) in db.execute(query, {"match": match, **bindings})]
+    return [id_ for (id_,) in db.execute(query, {"passages": json.dumps(found), **scope.bindings})]
 
 
 def namespaces_with_erased(db: Connection) -> list[str]:

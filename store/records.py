@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from library_of_context.core import fair_share
 from library_of_context.core.records import Event, Record, State
 from library_of_context.core.times import from_micros, to_micros
 from library_of_context.core.values import Message, compact_json, from_bytes, to_bytes
@@ -16,6 +17,8 @@ from library_of_context.store.staleness import WARNING
 from library_of_context.text.passages import cut_passages, traits
 
 TURN_PRIORITY, BULK_PRIORITY = 0, 1
+SHORT_RECORD_PASSAGES = 32
+"""Analysing more passages than this is bulk work."""
 
 # Text is passed as bytes, since SQLite's text interface refuses lone surrogates.
 SELECT = f"""
@@ -78,6 +81,8 @@ def draft(
         if time.monotonic() > deadline:
             passages.append(DraftPassage(start, end, "", 0, n not in middle, keywords_due=True))
             continue
+        if n >= SHORT_RECORD_PASSAGES and deadline == math.inf:
+            fair_share.give_way()
         text = from_bytes(data[start:end])
         terms = keywords.of(text, record.heading)
         passages.append(DraftPassage(start, end, " ".join(terms), traits(text, terms), n not in middle))
@@ -112,23 +117,26 @@ def insert(
     )
     if record.labels:
         db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, seq) for label in record.labels])
-    for passage in new.passages:
-        db.execute(
-            "INSERT INTO passages (record, namespace, start, end, traits, wants_vector)"
-            " VALUES (?, ?, ?, ?, ?, ?)",
-            (seq, namespace, passage.start, passage.end, passage.traits, passage.wants_vector),
-        )
-        passage_id = db.last_insert_rowid()
-        keywords.insert(db, namespace, passage_id, passage.terms.split())
-        if passage.keywords_due:
-            db.execute("INSERT INTO keywords_due VALUES (?)", (passage_id,))
     if new.passages:
+        _insert_passages(db, namespace, seq, new.passages)
         db.execute(
             "INSERT INTO outbox (record, namespace, priority, queued_at) VALUES (?, ?, ?, ?)",
             (seq, namespace, priority, time.time_ns() // 1000),
         )
         db.queued.append(seq)
     return seq
+
+
+def _insert_passages(db: Connection, namespace: int, record: int, new: Sequence[DraftPassage]) -> None:
+    db.executemany(
+        "INSERT INTO passages (record, namespace, start, end, traits, wants_vector)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        ((record, namespace, each.start, each.end, each.traits, each.wants_vector) for each in new),
+    )
+    numbered = dict(enumerate(new, db.last_insert_rowid() - len(new) + 1))
+    keywords.add(db, namespace, {id_: passage.terms for id_, passage in numbered.items()})
+    if due := [(id_,) for id_, passage in numbered.items() if passage.keywords_due]:
+        db.executemany("INSERT INTO keywords_due VALUES (?)", due)
 
 
 def by_id(db: Connection, ids: Iterable[str]) -> dict[str, Record]:

@@ -29,7 +29,11 @@ def move(db: Connection, thread: Thread, moves: Mapping[int, int]) -> None:
         "UPDATE records SET position = ? WHERE thread = ? AND position = ?",
         [(-new, thread.id, old) for old, new in moves.items()],
     )
-    db.execute("UPDATE records SET position = -position WHERE thread = ? AND position < 0", (thread.id,))
+    if moves:  # The revision tells indexes in memory to read the positions again.
+        db.execute(
+            "UPDATE records SET position = -position, revision = ? WHERE thread = ? AND position < 0",
+            (records.next_revision(db), thread.id),
+        )
 
 
 def note_edit(db: Connection, thread: Thread) -> None:

@@ -45,3 +45,13 @@ def insert(db: Connection, rows: Iterable[tuple[int, int, bytes]]) -> None:
 def count(db: Connection, namespace: int) -> int:
     total: int = db.execute("SELECT count(*) FROM vectors WHERE namespace = ?", (namespace,)).get
     return total
+
+
+def last(db: Connection) -> int:
+    """The ``seq`` of the vector that was committed last, or 0."""
+    return int(db.execute("SELECT ifnull(max(seq), 0) FROM vectors").get)
+
+
+def namespaces_with_newer(db: Connection, seq: int) -> list[int]:
+    query = "SELECT DISTINCT namespace FROM vectors NOT INDEXED WHERE seq > ?"
+    return [namespace for (namespace,) in db.execute(query, (seq,))]

@@ -97,7 +97,7 @@ def test_harm_to_an_event_is_found(damaged, sql, breach):
 @pytest.mark.parametrize(
     ("sql", "part"),
     [
-        ("DELETE FROM keywords WHERE rowid = 3", "keywords"),
+        ("DELETE FROM staged_keywords WHERE passage = 3", "keywords"),
         ("INSERT INTO keywords (rowid, terms) VALUES (9999, '1_stray')", "keywords"),
         ("DELETE FROM vectors WHERE passage = 3", "vector"),
         (

@@ -36,6 +36,10 @@ RETRY_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
+_last_loaded: dict[EmbedderSpec, OnnxEmbedder] = {}
+"""The hub model that was loaded last, by its spec as given and as completed. It outlasts its library, since
+a program may open and close one for each web request. A folder's model is not kept: its files may change."""
+
 
 @dataclass(frozen=True, slots=True)
 class LoadedModel:
@@ -183,4 +187,11 @@ def open_embedder(choice: str | EmbedderSpec | Embedder) -> Embedder:
 
     if isinstance(choice, str):
         choice = EmbedderSpec(choice)
-    return OnnxEmbedder(choice) if isinstance(choice, EmbedderSpec) else choice
+    if not isinstance(choice, EmbedderSpec):
+        return choice
+    if (embedder := _last_loaded.get(choice)) is None:
+        embedder = OnnxEmbedder(choice)
+        if not os.path.isabs(embedder.spec.name):
+            _last_loaded.clear()
+            _last_loaded.update({choice: embedder, embedder.spec: embedder})
+    return embedder

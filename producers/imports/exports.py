@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from library_of_context.core import fair_share
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.export_lines import FORMAT, LINE_BYTES, VERSION, Content, End, RecordLine
 from library_of_context.core.reports import ImportReport
@@ -48,6 +49,7 @@ def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
         job.on_progress(tally.new + tally.unchanged + tally.erased)
 
     for number, data in enumerate(_lines(stream), 2):
+        fair_share.give_way()
         if data.isspace() and len(data) <= LINE_BYTES:
             blanks += 1
             continue
@@ -62,13 +64,14 @@ def run(job: Job, head: bytes, stream: BinaryIO) -> ImportReport:
             continue
         batch.append((number, line, draft_of(line) if isinstance(line, RecordLine) else None))
         size += len(data)
-        if len(batch) >= BATCH_LINES or size >= BATCH_BYTES:
+        if len(batch) >= fair_share.batch_size(BATCH_LINES) or size >= fair_share.batch_size(BATCH_BYTES):
             commit()
             size = 0
     commit()
     while merge.waiting_links:
         with job.store.writing() as db:
-            merge.link_waiting(db, BATCH_LINES)
+            merge.link_waiting(db, fair_share.batch_size(BATCH_LINES))
+        fair_share.give_way()
     return tally.report(FORMAT, complete=complete)
 
 

@@ -20,7 +20,7 @@ from library_of_context.core import redis_names
 from library_of_context.interfaces.library import LibraryView
 from library_of_context.interfaces.operations import Access
 from library_of_context.ops import backups
-from library_of_context.store import reindex
+from library_of_context.store import keywords, reindex
 from library_of_context.store.connection import Store
 from library_of_context.workers import jobs
 from library_of_context.workers.inflight_jobs import InflightJobs
@@ -349,7 +349,9 @@ def test_reindexing_mends_both_indexes_under_a_running_library(path):
         assert library.flush()
         sound = sql(path, "SELECT passage, data FROM vectors ORDER BY passage")
         with store.writing() as db:
-            db.execute("DELETE FROM keywords WHERE rowid = 1; UPDATE vectors SET data = zeroblob(64)")
+            db.execute(
+                "DELETE FROM staged_keywords WHERE passage = 1; UPDATE vectors SET data = zeroblob(64)"
+            )
         library.engine.indexes.close()
         assert library.search("zeppelin")[0].text != "zeppelin"
 
@@ -365,6 +367,8 @@ def test_reindexing_mends_both_indexes_under_a_running_library(path):
 
 
 def test_the_doctor_sends_damaged_keywords_to_reindex(path, backup):
+    with closing(Store(path)) as store:
+        keywords.move_staged(store, 1, 0)  # As in a large namespace.
     sql(path, "UPDATE keywords_data SET block = x'ffffffff' WHERE id > 10")
     assert "Run `libctx reindex`" in run_libctx("doctor", "--db", path).stdout
 
