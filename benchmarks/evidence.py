@@ -1,6 +1,7 @@
 """How much of the labelled evidence reaches the request, on LoCoMo or LongMemEval.
 
-Each history is recorded in a thread, and each question is previewed with default settings.
+Each history is recorded in a thread, and each question is previewed with default settings, as on the day
+that the data set gives for it, or else after the last turn.
 
   Evidence   The share of a question's evidence turns that the request holds: nine tenths of a turn's
              words, or 90 words of a longer one.
@@ -17,10 +18,13 @@ import json
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from statistics import mean
+from unittest import mock
 
 from benchmarks import datasets, support
 from benchmarks.answers import Examiner, Refused
@@ -28,6 +32,7 @@ from benchmarks.datasets import History, Question, Turn
 from library_of_context import ContextGovernor, EmbedderSpec, LibraryError, LibraryOfContext, Request
 from library_of_context.core.formats.base import message_tokens, spoken
 from library_of_context.core.values import Message, digest
+from library_of_context.governor.recall import query
 
 THREAD = "history"
 SESSIONS_RANKED = 5
@@ -85,7 +90,7 @@ def _scores(history: History, given: argparse.Namespace, examiner: Examiner | No
     )
     name = digest([spec and asdict(spec), repr(history.turns)]).hex()[:16]
     with LibraryOfContext(given.folder / f"evidence-{name}.sqlite", redis_url="", embedder=spec) as library:
-        context = library.open_context_governor(THREAD, token_budget=given.budget)
+        context = library.open_context_governor(THREAD, token_budget=given.budget, timezone="UTC")
         ids = _record(context, history.turns)
         support.require(library.flush(INDEXING_SECONDS), f"not indexed. {library.status()['problems']}")
         session_of = {event: turn.session for event, turn in zip(ids, history.turns, strict=True)}
@@ -94,9 +99,10 @@ def _scores(history: History, given: argparse.Namespace, examiner: Examiner | No
 
         for question in history.questions:
             system = SYSTEM_PROMPT.format(question.at) if examiner else ""
-            request = context.preview(question.text, system_prompt=system, tools=[TOOL] * given.agent)
+            with _asked_at(question.at):
+                request = context.preview(question.text, system_prompt=system, tools=[TOOL] * given.agent)
+                hits = library.search(question.text, thread_id=THREAD, limit=HITS)
             start = _trimmed_start(sizes, given.budget - governed.counter.count(f"{system} {question.text}"))
-            hits = library.search(question.text, thread_id=THREAD, limit=HITS)
             ranked = list(dict.fromkeys(session_of[hit.id] for hit in hits))
             scores = {
                 "Evidence": mean(_holds(request, ids[n], history.turns[n]) for n in question.evidence),
@@ -106,6 +112,12 @@ def _scores(history: History, given: argparse.Namespace, examiner: Examiner | No
             if examiner:
                 scores |= _answers(examiner, question, request, whole, start)
             yield scores
+
+
+def _asked_at(at: datetime) -> AbstractContextManager[object]:
+    """Has recall count "two days ago" from the day of the question, and not from today."""
+    parse = query.Question.of
+    return mock.patch.object(query.Question, "of", lambda text, _now, **rest: parse(text, at, **rest))
 
 
 def _record(context: ContextGovernor, turns: Sequence[Turn]) -> list[str]:

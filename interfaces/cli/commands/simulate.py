@@ -194,7 +194,7 @@ def _notes(results: Sequence[Result], longest_tokens: int) -> Iterator[str]:
         yield "A desk saves money only once a conversation is several times its budget."
     if used := +results[0].used:
         for kind, count in sorted(used.items()):
-            yield f"{kind.capitalize()}s kept: of {count:,} {MEANINGS[kind]} that replies reused."
+            yield f"{kind.capitalize()}s are the {MEANINGS[kind]} that replies reused: {count:,} in all."
     else:
         yield "No reply took text from its history, so what was kept cannot be measured."
 
