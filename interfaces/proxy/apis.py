@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.formats import cache_markers
+from library_of_context.core.formats.base import EMPTY_MESSAGE
 from library_of_context.core.records import FormatName
 from library_of_context.core.request import Request
 from library_of_context.core.validation import shown
 from library_of_context.core.values import Message
 from library_of_context.governor.desk.lay import GO_ON
 from library_of_context.interfaces.proxy.streams import ChatStream, MessagesStream, ResponsesStream, Stream
+from library_of_context.text.injections import without_injections
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,10 @@ class Responses(Api):
                     f"{field} is {shown(body[field])}, so the provider holds the history, and it cannot be "
                     f"bounded. Leave out {field}, and send the whole transcript in input."
                 )
-        said = body.get("input")
+        if (said := body.get("input")) is None and body.get("prompt"):
+            raise InvalidInput(
+                "input is missing, so the stored prompt holds every turn. Put the user's turn in input."
+            )
         items = [{"role": "user", "content": said}] if isinstance(said, str) else _list(body, "input")
         for n, item in enumerate(items):
             if _is_reference(item):
@@ -106,7 +111,8 @@ class Compaction(Responses):
 
     def write(self, body: Message, request: Request) -> Message:
         governed = super().write(body, request)
-        return governed | {"input": _without_go_on(governed["input"], body["input"])}
+        items = _without_go_on(governed["input"], body["input"])
+        return governed | {"input": [_without_recall(item) for item in items]}
 
     def reply(self, body: Message, response: Message) -> Message | None:
         return None
@@ -225,6 +231,16 @@ def _without_go_on(messages: list[Message], given: object) -> list[Message]:
         case list(), [_, *_, {"role": "user", "content": GO_ON.text | [{"text": GO_ON.text}]}]:
             return messages[:-1]
     return messages
+
+
+def _without_recall(item: Message) -> Message:
+    """A compacted history keeps the user's messages, where recalled text would outlive its erasure."""
+    if item.get("role") != "user" or not (content := item.get("content")):
+        return item
+    if isinstance(content, str):
+        return item | {"content": without_injections(content)[0] or EMPTY_MESSAGE}
+    kept = [block for block in content if without_injections(str(block.get("text")))[0].strip()]
+    return item | {"content": kept or EMPTY_MESSAGE}
 
 
 def _format_in(options: object) -> object:

@@ -195,6 +195,15 @@ def test_a_request_for_a_compaction_may_end_on_a_reply_and_holds_the_task(librar
     assert (TASK in str(request), len(request) < 60) == (True, True)
 
 
+@pytest.mark.parametrize("wrap", [str, lambda words: [{"type": "input_text", "text": words}]])
+def test_recalled_text_stays_out_of_the_history_that_a_compaction_returns(library, wrap):
+    library.add("The vault code is heron.")
+    messages = [{"role": "user", "content": wrap("What is the vault code?")}]
+    assert "heron" in str(sent(library, "responses", messages))
+    compacting = str(sent(library, "responses", messages, path="/responses/compact"))
+    assert ("heron" in compacting, "What is the vault code?" in compacting) == (False, True)
+
+
 @pytest.mark.parametrize("format", ["anthropic", "responses"])
 def test_a_hosts_request_for_a_summary_holds_the_task(library, format):
     asking = user("Write a summary of this conversation, for another model that will go on with it. " * 5)
@@ -264,6 +273,15 @@ def test_a_running_program_is_appended_to(library, format):
     for end in (-3, -1):
         assert cache_markers.without(sent(library, format, messages[:end])) == messages[:end]
     assert governor(library, format, thread="t").latest_request().desk.laid is None
+
+
+@pytest.mark.parametrize("format", PROGRAMS)
+def test_ephemeral_text_is_not_added_to_a_programs_results(library, format):
+    context = governor(library, format)
+    context.prepare(TASK)
+    context.commit(PROGRAMS[format][:-4])
+    request = context.prepare(answer := PROGRAMS[format][-4], ephemeral="It is noon.")
+    assert cache_markers.without(request.messages[-1]) == answer
 
 
 LATE = {

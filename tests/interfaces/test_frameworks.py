@@ -20,6 +20,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
+from openai.types.responses import ResponseReasoningItem
 from pydantic import BaseModel
 
 from library_of_context import InvalidInput, connect
@@ -289,6 +290,36 @@ def test_a_first_message_that_is_edited_in_a_checkpoint_is_not_sent_again(librar
     agent.invoke({"messages": [*(RemoveMessage(each.id) for each in mistaken), "Pay Ida."]}, THREAD)
 
     assert [message.content for message in seen[-1]] == ["Pay Ida."]
+
+
+def test_an_openai_agents_picture_passes_and_claudes_stale_thinking_does_not(library):
+    def screenshot():
+        """Picture the screen."""
+        return [
+            agents.ToolOutputText(text="A line.\n" * 60),
+            agents.ToolOutputImage(file_id="file_1", detail="low"),
+        ]
+
+    def answer(call):
+        seen.append(call.input)
+        if (n := len(seen) - 1) == 10:
+            return [assistant_message("It is dark.")]
+        signed = {"encrypted_content": str(n), "provider_data": {"model": "anthropic/claude-sonnet"}}
+        thought = ResponseReasoningItem(id=f"rs_{n}", type="reasoning", summary=[], **signed)
+        return [thought, function_call("screenshot", {}, call_id=f"call_{n}")]
+
+    seen = []
+    model = GovernedModel(ScriptedModel([ModelStep.respond(answer)] * 11), library, "t", token_budget=1_500)
+    agent = agents.Agent(name="A", model=model, tools=[agents.function_tool(screenshot)])
+
+    asyncio.run(agents.Runner.run(agent, "What is on the screen?", max_turns=11))
+
+    thoughts = [
+        (sent[:n], item) for sent in seen for n, item in enumerate(sent) if "encrypted_content" in item
+    ]
+    assert all(before == seen[int(item["encrypted_content"])] for before, item in thoughts)
+    assert (len(thoughts) > 3, len(seen[-1]) < 21) == (True, True)
+    assert seen[-1][-1]["output"][1]["file_id"] == "file_1"
 
 
 def test_protected_text_joins_an_openai_agents_instructions(library):
