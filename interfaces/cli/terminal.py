@@ -90,14 +90,17 @@ def show_warnings_plainly() -> None:
 
 @contextmanager
 def warnings_held() -> Iterator[None]:
-    """While another program draws on the terminal, keep what we write to stderr. Print each line once."""
+    """While another program draws on the terminal, keep what we write to stderr, and print it afterwards.
+
+    A host retries, so of the lines that start alike only the last is printed.
+    """
     stderr, held = sys.stderr, io.StringIO()
     sys.stderr = held
     try:
         yield
     finally:
         sys.stderr = stderr
-        stderr.writelines(dict.fromkeys(held.getvalue().splitlines(keepends=True)))
+        stderr.writelines({line[:60]: line for line in held.getvalue().splitlines(keepends=True)}.values())
 
 
 def tolerate_any_encoding() -> None:

@@ -29,7 +29,8 @@ class Router:
         self.tools: ASGIApp | None = None
         self.threads: list[str] = []
         """The threads that this run has written to, the latest first."""
-        self.calls_under_way = self.sent = self.received = 0
+        self.calls_under_way = 0
+        self.was_called = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -49,6 +50,7 @@ class Router:
             await JSONResponse(error_body(status, str(error)), status)(scope, receive, send)
             return
         self.calls_under_way += 1
+        self.was_called |= scope["method"] == "POST"
         try:
             raw_path = f"/{secret}{url[len(origin) :]}".encode("latin-1")
             await proxy({**scope, "raw_path": raw_path}, receive, self._watching(send))
@@ -66,10 +68,7 @@ class Router:
 
     def _watching(self, send: Send) -> Send:
         async def watch(message: Message) -> None:
-            headers = dict(message.get("headers", ()))
-            if name := headers.get(b"x-library-stored-in", b"").decode():
-                self.sent += int(headers[b"x-library-tokens-sent"])
-                self.received += int(headers[b"x-library-tokens-received"])
+            if name := dict(message.get("headers", ())).get(b"x-library-stored-in", b"").decode():
                 self.threads = [name, *(other for other in self.threads if other != name)]
             await send(message)
 

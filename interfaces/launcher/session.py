@@ -7,12 +7,13 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing, contextmanager
-from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from library_of_context.core import limits
+from library_of_context.governor.request_log.reader import namespace_cost
 from library_of_context.governor.thread import GovernedThread
-from library_of_context.interfaces.cli.terminal import warnings_held
+from library_of_context.interfaces.cli.terminal import complain, warnings_held
 from library_of_context.interfaces.http import listeners
 from library_of_context.interfaces.http.server import Server
 from library_of_context.interfaces.http.service import Service
@@ -26,16 +27,11 @@ from library_of_context.interfaces.proxy.server import quiet_uvicorn
 _MOST_THREADS = 64
 
 
-@dataclass(frozen=True)
-class Outcome:
-    status: int
-    threads: list[str]
-    tokens: tuple[int, int]
-
-
 def run(
     settings: GovernedThread, command: Sequence[str], environment: Mapping[str, str], upstream: str | None
-) -> Outcome:
+) -> int:
+    """Returns the command's exit status."""
+    started = datetime.now(UTC)
     if upstream is not None:
         check_url(upstream, "--upstream")
     with listeners.loopback_port(0) as listener, tempfile.TemporaryDirectory(prefix="libctx-") as folder:
@@ -48,7 +44,12 @@ def run(
         router = Router(launch, Governor(settings, shared=False), network)
         with warnings_held(), _serving(router, listener, settings, network, with_tools=launch.has_tools):
             status = child.run(launch.command, launch.environment)
-    return Outcome(status, router.threads, (router.sent, router.received))
+    cost = namespace_cost(settings.engine.store, settings.namespace, started, router.threads)
+    if cost.requests:
+        complain(cost.summary())
+    elif not router.was_called:
+        complain("No model call came through the proxy.")
+    return status
 
 
 @contextmanager

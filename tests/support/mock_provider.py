@@ -44,7 +44,8 @@ class Prompt:
 @dataclass(frozen=True)
 class Call:
     name: str
-    arguments: dict
+    arguments: dict | str
+    """Text is the input of a custom tool in the Responses API."""
     id: str = field(default_factory=lambda: f"call_{uuid4().hex[:8]}")
     namespace: str | None = None
     """The group of tools that it is in. Only the Responses API has these."""
@@ -136,7 +137,12 @@ class _Handler(BaseHTTPRequestHandler):
         data = json.dumps(answer).encode()
         self._send(reply, "application/json", [data[:20], data[20:]])
 
-    do_GET = do_POST
+    def do_GET(self) -> None:
+        if self.headers.get("Upgrade"):  # Codex tries a WebSocket first.
+            self.wfile.write(b"HTTP/1.1 426 Upgrade Required\r\nContent-Length: 0\r\n\r\n")
+            self.close_connection = True
+        else:
+            self.do_POST()
 
     def _send(self, reply: Reply, content_type: str, chunks: list[bytes]) -> None:
         self.server.sent.append(b"".join(chunks))
@@ -191,7 +197,10 @@ def _response(reply: Reply, tokens: int) -> dict:
         output.append(message | {"status": "completed"})
     for call in reply.calls:
         group = {"namespace": call.namespace} if call.namespace else {}
-        output.append({"type": "function_call", "call_id": call.id, **_function(call), **group})
+        made = {"type": "function_call", **_function(call)}
+        if isinstance(call.arguments, str):
+            made = {"type": "custom_tool_call", "name": call.name, "input": call.arguments}
+        output.append(made | {"call_id": call.id} | group)
     return {
         "object": "response",
         "created_at": 0,

@@ -88,6 +88,7 @@ class Machine:
             "HOME": str(self.home),
             "TMPDIR": str(self.home / "tmp"),
             "PATH": f"{node}:/usr/bin:/bin",
+            "npm_config_offline": "true",
             "LANG": "C.UTF-8",
             "HF_HOME": os.environ["HF_HOME"],
             "ANTHROPIC_API_KEY": "dummy",

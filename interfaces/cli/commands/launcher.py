@@ -61,7 +61,4 @@ def run(arguments: argparse.Namespace) -> int:
     check_project(settings.namespace(arguments.namespace))
     with options.open_library(arguments) as library:
         governed = library.open_context_governor("run", token_budget=arguments.budget).governed
-        outcome = session.run(governed, command, environment, arguments.upstream)
-    if outcome.threads:
-        terminal.complain("Sent {:,} tokens in place of about {:,}.".format(*outcome.tokens))
-    return outcome.status
+        return session.run(governed, command, environment, arguments.upstream)

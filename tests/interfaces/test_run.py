@@ -1,0 +1,273 @@
+"""``libctx run`` with small programs in place of an agent. tests/hosts has the real ones."""
+
+import json
+import os
+import signal
+import socket
+import socketserver
+import ssl
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from library_of_context import InvalidInput
+from library_of_context.interfaces.launcher import hosts, peers
+from library_of_context.interfaces.launcher.hosts import claude_code, codex
+from library_of_context.interfaces.launcher.launch import Launch
+from support.commands import LIBCTX, run_libctx
+from support.mock_provider import MockProvider, Reply, providing
+from support.processes import require, running
+
+CLIENT = """
+import json, os, sys, urllib.error, urllib.request
+def post(url, words):
+    body = json.dumps({"model": "mock", "max_tokens": 9, "messages": words}).encode()
+    try:
+        return urllib.request.urlopen(url, body).status
+    except urllib.error.HTTPError as error:
+        return json.load(error)["error"]["message"]
+talk = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " + "la " * 99} for n in range(41)]
+openai, anthropic = os.environ["OPENAI_BASE_URL"], os.environ["ANTHROPIC_BASE_URL"]
+"""
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if (
+            name.upper().startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE_", "CODEX_", "AZURE_"))
+            or "_PROXY" in name.upper()
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(claude_code, "MANAGED_FOLDER", tmp_path / "managed")
+    monkeypatch.setattr(codex, "SYSTEM_FILE", tmp_path / "managed/config.toml")
+
+
+def run_client(code, *flags, **environment):
+    return run_libctx("run", *flags, "--", sys.executable, "-c", CLIENT + code, **environment)
+
+
+def test_a_program_is_governed_on_its_way_to_each_of_its_own_upstreams():
+    code = """
+print(post(openai + "/chat/completions", talk), post(anthropic + "/v1/messages", talk))
+print(post(openai.replace("/http/127.0.0.1", "/http/localhost") + "/chat/completions", talk))
+print(post(openai.replace("/http/", "0/http/") + "/chat/completions", talk))
+print(openai)
+sys.exit(7)
+"""
+    with (
+        providing(lambda _: Reply("Hi."), window_tokens=2_000) as one,
+        providing(lambda _: Reply("Hi."), window_tokens=2_000) as other,
+    ):
+        run = run_client(
+            code, "--budget", 2_000, OPENAI_BASE_URL=f"{one.url}/v1", ANTHROPIC_BASE_URL=other.url
+        )
+    statuses, elsewhere, guessed, url = run.stdout.splitlines()
+    assert (run.returncode, statuses) == (7, "200 200")
+    assert [prompt.format for prompt in (*one.prompts, *other.prompts)] == ["openai", "anthropic"]
+    assert "not this run's upstream" in elsewhere
+    assert "whole base URL" in guessed
+    assert run.stderr.startswith("libctx: 2 requests sent ")
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", int(url.split(":")[2].split("/")[0])))
+
+
+def test_a_small_budget_and_a_silent_upstream_each_get_one_line_with_the_remedy():
+    code = """
+for _ in range(2):
+    print(post(openai + "/chat/completions", [{"role": "system", "content": "la " * 3000}, talk[0]]))
+    print(post(openai + "/chat/completions", talk[:1]))
+"""
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        run = run_client(code, "--budget", 2_000, "--upstream", f"http://127.0.0.1:{silent.getsockname()[1]}")
+    for small, unreachable in (run.stdout.splitlines()[:2], run.stderr.splitlines()):
+        assert "Raise --budget to" in small
+        assert "name another with --upstream" in unreachable
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "remedy"),
+    [(["clawed"], 127, "Install it"), ([__file__], 126, "interpreter"), ([], 1, "libctx run -- claude")],
+)
+def test_a_command_that_cannot_run_gets_one_line(command, status, remedy):
+    run = run_libctx("run", "--", *command)
+    (line,) = run.stderr.splitlines()
+    assert (run.returncode, remedy in line) == (status, True)
+
+
+def test_the_users_http_proxy_and_certificates_are_used(tmp_path):
+    require("openssl", apt="openssl", brew="openssl")
+    making = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=mock -addext"
+    subprocess.run([*making.split(), "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain("ca.pem", "key.pem")
+    tunnels = []
+
+    class Tunnel(socketserver.BaseRequestHandler):
+        def handle(self):
+            tunnels.append(self.request.recv(4096).split()[:2])
+            self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            with suppress(OSError), tls.wrap_socket(self.request, server_side=True) as inner:
+                provider.finish_request(inner, self.client_address)
+
+    with (
+        MockProvider(lambda _: Reply("Hi."), 10_000) as provider,
+        socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy,
+    ):
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        server = provider.url.removeprefix("http://")
+        address = f"http://127.0.0.1:{proxy.server_address[1]}"
+        variables = {"ANTHROPIC_BASE_URL": f"https://{server}", "HTTPS_PROXY": address, "HTTP_PROXY": address}
+        code = 'print(post(anthropic + "/v1/messages", talk[:1]))'
+        untrusted, trusted = (
+            run_client(code, **variables),
+            run_client(code, **variables, NODE_EXTRA_CA_CERTS="ca.pem"),
+        )
+        proxy.shutdown()
+    assert "SSL_CERT_FILE" in untrusted.stdout
+    assert trusted.stdout == "200\n"
+    assert tunnels == [[b"CONNECT", server.encode()]] * 2
+
+
+def test_signals_reach_the_program_once_and_it_does_not_outlive_a_kill():
+    script = 'trap "echo INT" INT; trap "echo TERM; exit" TERM; read a; echo "$a"; '
+    script += "while :; do sleep 9 >&- & wait; done"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with running(*LIBCTX, "run", "--", "sh", "-c", script, **pipes) as process:
+        print("typed", file=process.stdin, flush=True)
+        assert process.stdout.readline() == "typed\n"
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stdout.readline() == "INT\n"
+        process.kill()
+        assert process.stdout.read() == "TERM\n"
+
+
+def test_the_program_has_the_terminal_and_its_death_by_ctrl_c_is_the_status():
+    ours, theirs = os.openpty()
+    leader = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [
+        sys.executable,
+        "-c",
+        leader,
+        *LIBCTX,
+        "run",
+        "--",
+        "sh",
+        "-c",
+        "echo ready >/dev/tty; exec sleep 60",
+    ]
+    with running(*command, stdin=theirs) as process, open(ours, "r+b", buffering=0) as terminal:
+        os.close(theirs)
+        assert terminal.readline() == b"ready\r\n"
+        terminal.write(b"\x03")
+        assert process.wait() == 128 + signal.SIGINT
+
+
+def test_a_connection_of_another_user_is_recognised(monkeypatch):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as client,
+    ):
+        ports = client.getsockname()[1], server.getsockname()[1]
+        assert not peers.is_another_user(*ports)
+        monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        assert peers.is_another_user(*ports) == (sys.platform == "linux")
+
+
+# From here on, nothing is started or contacted.
+
+
+def configured(command, files=None, upstream=None, **environment):
+    for name, content in (files or {}).items():
+        (path := Path(name).expanduser()).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+    hosts.configure(launch := Launch(command.split(), environment, upstream, 1, Path.cwd(), "SECRET"))
+    return launch
+
+
+def base(url):
+    return {"env": {"ANTHROPIC_BASE_URL": url}}
+
+
+def test_claude_codes_settings_win_over_its_environment_and_the_users_own_are_kept():
+    files = {
+        "~/.claude/settings.json": base("https://user.example"),
+        ".claude/settings.local.json": base("https://project.example/gateway"),
+        "mine.json": {"model": "opus", "permissions": {"allow": ["Read"]}},
+    }
+    launch = configured(
+        "claude -p hi --settings mine.json", files, ANTHROPIC_BASE_URL="https://shell.example"
+    )
+    settings = json.loads(Path(*launch.values("--settings")).read_text())
+    assert settings["env"]["ANTHROPIC_BASE_URL"] == f"{launch.address}/https/project.example/gateway"
+    assert (settings["model"], settings["permissions"]["allow"]) == ("opus", ["Read", "mcp__libctx"])
+    assert "ENABLE_TOOL_SEARCH" not in settings["env"]
+    assert "SECRET" not in " ".join(launch.command)
+
+
+def test_claude_code_keeps_tool_search_with_anthropics_own_api():
+    assert configured("claude").environment["ENABLE_TOOL_SEARCH"] == "true"
+    assert configured("claude", ENABLE_TOOL_SEARCH="false").environment["ENABLE_TOOL_SEARCH"] == "false"
+
+
+def test_a_projects_upstream_counts_only_once_claude_code_trusts_the_folder():
+    with pytest.raises(InvalidInput, match="does not trust"):
+        configured("claude", {".claude/settings.json": base("https://project.example")})
+    trust = {"~/.claude.json": {"projects": {str(Path.cwd()): {"hasTrustDialogAccepted": True}}}}
+    assert configured("claude", trust).origins == {"https://project.example"}
+
+
+@pytest.mark.parametrize(
+    ("command", "upstream", "key", "goes_to"),
+    [
+        ("codex exec -- hi", None, "openai_base_url", "api.openai.com/v1"),
+        ("codex -p work", None, "model_providers.azure.base_url", "azure.example/openai"),
+        (
+            "codex exec -c model_provider=azure",
+            None,
+            "model_providers.azure.base_url",
+            "azure.example/openai",
+        ),
+        ("codex", "https://other.example", "openai_base_url", "other.example/v1"),
+        ("codex", "https://other.example/api/paas/v4/", "openai_base_url", "other.example/api/paas/v4"),
+    ],
+)
+def test_codex_keeps_its_provider(command, upstream, key, goes_to):
+    files = {
+        "~/.codex/config.toml": '[model_providers.azure]\nbase_url = "https://azure.example/openai"',
+        "~/.codex/work.config.toml": 'model_provider = "azure"',
+    }
+    launch = configured(command, files, upstream)
+    assert f'{key}="{launch.address}/https/{goes_to}"' in launch.values("--config")
+
+
+def test_codex_with_a_chatgpt_login_goes_to_that_server_unless_another_is_named():
+    url, login = "https://api.openai.com/v1/responses", {"chatgpt-account-id": "a"}
+    launch = configured("codex")
+    assert launch.reroute(url, {}) == url
+    assert launch.reroute(url, login) == "https://chatgpt.com/backend-api/codex/responses"
+    assert "https://chatgpt.com" in launch.origins
+    assert configured("codex", upstream="https://api.openai.com").reroute(url, login) == url
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "environment", "cause"),
+    [
+        ("claude", {}, {"CLAUDE_CODE_USE_BEDROCK": "1"}, "CLAUDE_CODE_USE_BEDROCK is set"),
+        ("claude", {"managed/managed-settings.json": base("https://it.example")}, {}, "administrator"),
+        ("claude", {"~/.claude/settings.json": '{"env": {'}, {}, "settings.json cannot be parsed"),
+        ("codex --oss", {}, {}, "model_providers.NAME"),
+        ("python", {".env": "OPENAI_BASE_URL=https://gateway.example"}, {}, "Export the variable"),
+        ("python", {}, {"OPENAI_BASE_URL": "gateway.example"}, "OPENAI_BASE_URL has to be"),
+    ],
+)
+def test_a_program_that_would_go_ungoverned_or_to_the_wrong_server_is_not_started(
+    command, files, environment, cause
+):
+    with pytest.raises(InvalidInput, match=cause):
+        configured(command, files, **environment)
