@@ -16,6 +16,12 @@ class Selection:
     everything: bool = False
     thread_id: str | None = None
     """Not a selector: the thread from which ``ids`` are seen, or to which ``before`` is limited."""
+    kinds: tuple[str, ...] = ()
+    """Narrows ``before`` and ``everything``. Empty means all kinds."""
+    all_namespaces: bool = False
+
+    def takes(self, kind: str) -> bool:
+        return not self.kinds or kind in self.kinds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +39,8 @@ class ErasureReport:
     """The paths of the erased files and folders."""
     not_found: list[str] = field(hash=False)
     """The threads and paths that were named, and that the namespace does not hold."""
+    namespaces: list[str] = field(default_factory=list, hash=False)
+    """Where it looked: the caller's namespace, or with ``all_namespaces`` each that had older text."""
     kept_libraries: list[str] = field(default_factory=list, hash=False)
     """The former libraries that ``restore`` kept. The same is erased in them, and is not counted here."""
     leftovers: list[str] = field(default_factory=list, hash=False)

@@ -2,7 +2,7 @@
 
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from typing import Any, NamedTuple, assert_never, cast
@@ -83,7 +83,7 @@ class DeskStore:
         if stamp is None:
             return None, None
         cached, revision = self._cache.get(thread), records.revision(db)
-        if cached and cached.revision < revision and erasure.erased_since(db, cached.revision):
+        if cached and cached.revision < revision and erasure.erased_since(db, cached.revision, thread):
             cached = None
         if cached and cached.saved.stamp == stamp:
             cached = cached._replace(revision=revision)
@@ -106,10 +106,11 @@ class DeskStore:
             desks.save_brief(db, thread, [line for brief in briefs for line in brief.lines])
         self._keep(thread, _Cached(saved, saved.revision, _size(saved)))
 
-    def clear(self) -> None:
+    def drop(self, threads: Iterable[int]) -> None:
         with self._lock:
-            self._cache.clear()
-            self._size = 0
+            for thread in threads:
+                if cached := self._cache.pop(thread, None):
+                    self._size -= cached.size
 
     def _keep(self, thread: int, cached: _Cached) -> None:
         with self._lock:

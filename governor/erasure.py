@@ -1,30 +1,30 @@
-"""``forget``: erases records in one transaction, then clears their copies from files, caches and Redis.
+"""``forget``: erases records, then has their copies cleared from files, caches and Redis.
 
-The clearing keeps no state and runs after every erasure, so a later one finishes what an earlier one could
-not.
+Each namespace's erasure ends with one transaction that takes all that is left. A large one first takes its
+records in batches, so that other writers do not wait. Running it again finishes one that was interrupted.
 """
 
-import logging
 import os
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from library_of_context.core import drafts
+from library_of_context.core import fair_share
 from library_of_context.core.erasure import ErasureReport, Selection
 from library_of_context.core.errors import InvalidInput, LibraryError, NotFound, StorageError
-from library_of_context.core.scopes import LIBRARY_WIDE, TEAM_PREFIX
+from library_of_context.core.scopes import LIBRARY_WIDE, is_reserved
 from library_of_context.core.times import to_micros
 from library_of_context.core.validation import shown
+from library_of_context.governor import erasure_cleanup
 from library_of_context.governor.engine import Engine
 from library_of_context.producers import captures, spool
 from library_of_context.producers.folders.files import path_of, spelt
 from library_of_context.producers.notes import shelf_files
 from library_of_context.store import (
     backups,
+    ephemeral,
     erasure,
     inspection,
     namespaces,
@@ -36,7 +36,10 @@ from library_of_context.store import (
 from library_of_context.store.connection import BUSY_SECONDS, Connection, Store
 from library_of_context.store.scope import Scope
 
-log = logging.getLogger(__name__)
+BATCH_RECORDS = 256
+_WEIGHTS = {"event": 1, "text": 1, "file": 16}
+"""The kinds that go in batches, and how many records each counts as. A file takes its parts with it. Folders
+and threads go last, so that an interrupted erasure can be repeated."""
 
 
 @dataclass
@@ -48,90 +51,161 @@ class _Found:
     not_found: list[str] = field(default_factory=list)
 
 
+@dataclass
+class _Erased:
+    """What has gone so far or, in a dry run, would go."""
+
+    kinds: dict[int, str] = field(default_factory=dict)
+    threads: list[str] = field(default_factory=list)
+    keys: set[str] = field(default_factory=set)
+    not_found: list[str] = field(default_factory=list)
+    namespaces: list[str] = field(default_factory=list)
+    """The names of those that the selection was applied to."""
+    homes: set[int] = field(default_factory=set)
+    """The namespaces that lost anything, those of copies included."""
+
+    def add(self, db: Connection, going: Mapping[int, str]) -> None:
+        self.kinds |= going
+        self.keys |= erasure.keys(db, going, "folder") | erasure.keys(db, going, "file")
+        self.homes |= erasure.homes(db, going)
+
+
 def forget(
     engine: Engine, namespace: str, selection: Selection, *, dry_run: bool, redis_url: str
 ) -> ErasureReport:
     """``redis_url`` is that of the pipeline that works on this library, or empty."""
+    store, leftovers = engine.store, []
     if not dry_run:
         # Otherwise a hook's spooled text would be stored after the erasure.
-        captures.store_waiting(engine.store)
-    kept, unfinished = backups.kept_paths(engine.store.path), spool.unfinished(engine.store.path)
-    with engine.store.reading() if dry_run else engine.store.writing() as db:
-        report = _erase(db, namespace, selection, dry_run=dry_run)
-        erased = erasure.erased_ids(db) if kept and not dry_run else {}
-    report = replace(report, kept_libraries=[str(path) for path in kept if path.exists()])
-    if dry_run:
-        return report
-    leftovers = _clear_shelves(engine.store, namespace) + _clear_traces(engine, redis_url)
-    for path in kept:
-        leftovers += _erase_in_kept(path, namespace, selection, erased)
-    for draft in drafts.remove_abandoned(engine.store.path):
-        why = "an unfinished export, backup or restore. Let it finish, or delete it."
-        leftovers.append(_logged(f"Erased text may remain in {draft}, {why}"))
-    for draft in filter(Path.exists, unfinished):
-        why = f"which a hook did not finish. Run forget again in {spool.ABANDONED_SECONDS} s."
-        leftovers.append(_logged(f"Erased text may remain in {draft}, {why}"))
-    return replace(report, leftovers=leftovers)
+        captures.store_waiting(store)
+    kept, unfinished = backups.kept_paths(store.path), spool.unfinished(store.path)
+    erased = _erase(store, namespace, selection, dry_run=dry_run)
+    if not dry_run:
+        leftovers += erasure_cleanup.clear_files(store, erased.namespaces)
+        leftovers += erasure_cleanup.clear_copies(engine, erased.homes, redis_url)
+        with store.reading() as db:
+            ids = erasure.erased_ids(db) if kept else {}
+        for path in kept:
+            leftovers += _erase_in_kept(path, namespace, selection, ids)
+        leftovers += erasure_cleanup.clear_drafts(store, unfinished)
+    return ErasureReport(
+        dry_run=dry_run,
+        records=len(erased.kinds),
+        kinds=dict(sorted(Counter(erased.kinds.values()).items())),
+        threads=sorted(erased.threads),
+        paths=sorted(spelt(path_of(key)) for key in erased.keys),
+        not_found=erased.not_found,
+        namespaces=erased.namespaces,
+        kept_libraries=[str(path) for path in kept if path.exists()],
+        leftovers=leftovers,
+    )
 
 
-def _erase(db: Connection, namespace: str, selection: Selection, *, dry_run: bool = False) -> ErasureReport:
+def _erase(store: Store, namespace: str, selection: Selection, *, dry_run: bool = False) -> _Erased:
+    erased = _Erased(namespaces=[namespace])
+    if selection.all_namespaces and selection.before:
+        with store.reading() as db:
+            erased.namespaces = erasure.namespaces_with_older(
+                db, to_micros(selection.before), selection.kinds
+            )
+    for name in erased.namespaces:
+        if not dry_run:
+            _erase_in_batches(store, name, selection, erased)
+        with store.reading() if dry_run else store.writing() as db:
+            _erase_rest(db, name, selection, erased, dry_run=dry_run)
+            if not dry_run and namespaces.find(db, name) is None:
+                shelf_files.remove(store, name)  # Under the lock, since the name is now free for new notes.
+    return erased
+
+
+def _erase_in_batches(store: Store, namespace: str, selection: Selection, erased: _Erased) -> None:
+    """Leaves the last batch, so that a small erasure is one transaction."""
+    fair_share.give_way()
+    with store.reading() as db:
+        found = _find(db, namespaces.find(db, namespace) or 0, namespace, selection)
+        kinds = erasure.kinds_of(db, found.records)
+    erased.not_found += found.not_found
+    batch, weight = [], 0
+    # The newest goes first, or each turn would lose its vector as the one before it goes.
+    for seq in sorted((seq for seq, kind in kinds.items() if kind in _WEIGHTS), reverse=True):
+        if weight >= fair_share.batch_size(BATCH_RECORDS):
+            with store.writing() as db:
+                erased.add(db, going := erasure.with_marks(db, batch))
+                erasure.erase_records(db, going)
+            fair_share.give_way()
+            batch, weight = [], 0
+        batch.append(seq)
+        weight += _WEIGHTS[kinds[seq]]
+
+
+def _erase_rest(
+    db: Connection, namespace: str, selection: Selection, erased: _Erased, *, dry_run: bool
+) -> None:
     own = namespaces.find(db, namespace) or 0
     found = _find(db, own, namespace, selection)
-    going = erasure.with_marks(db, found.records | erasure.find_in_threads(db, found.threads))
-    keys = erasure.keys(db, going, "folder") | erasure.keys(db, going, "file")
-    report = ErasureReport(
-        dry_run=dry_run,
-        records=len(going),
-        kinds=dict(sorted(Counter(going.values()).items())),
-        threads=sorted(found.threads.values()),
-        paths=sorted(spelt(path_of(key)) for key in keys),
-        not_found=found.not_found,
-    )
+    erased.add(db, going := erasure.with_marks(db, found.records))
+    erased.threads += found.threads.values()
+    erased.homes.add(own)
     if dry_run:
-        return report
+        erased.not_found += found.not_found
+        return
     if going:
         erasure.erase_records(db, going)
     erasure.erase_threads(db, found.threads)
-    if selection.before:  # The log keeps old system prompts.
-        within = threads.find(db, namespace, selection.thread_id).id if selection.thread_id else None
-        request_log.prune_before(db, own, to_micros(selection.before), within)
-    if selection.everything:
-        erasure.erase_tallies(db, own)
-    return report
+    if selection.before and selection.takes("event"):
+        _erase_requests(db, namespace, own, selection.thread_id, to_micros(selection.before))
+    # A team that is emptied keeps its members.
+    if selection.everything and not (selection.kinds or is_reserved(namespace)):
+        erasure.erase_namespace(db, own)
 
 
-def _erase_in_kept(path: Path, namespace: str, selection: Selection, erased: Mapping[str, bool]) -> list[str]:
+def _erase_requests(db: Connection, namespace: str, own: int, thread: str | None, micros: int) -> None:
+    """The request log keeps old system prompts, and desks keep ephemeral text."""
+    only = threads.find(db, namespace, thread).id if thread else None
+    request_log.prune_before(db, own, micros, only)
+    ephemeral.erase(db, threads.names(db, own) if only is None else [only], micros)
+
+
+def _erase_in_kept(path: Path, namespace: str, selection: Selection, ids: Mapping[str, int]) -> list[str]:
     """Repeats the erasure in an old library file that ``restore`` kept. Returns warnings about what remains.
 
     A damaged file is not written to, since it may hold data that no backup has.
     """
     if not path.exists():
-        return [_logged(f"Erased text may remain in {path}-*, which restore kept. Delete those.")]
+        return [erasure_cleanup.leftover(f"{path}-*, which restore kept. Delete those.")]
     try:
         with inspection.looking_at(path, BUSY_SECONDS) as db:
             if not inspection.is_sound(db):
                 raise StorageError("It is damaged.")
         with closing(Store(path)) as store:
             with store.writing() as db:
-                erasure.erase_again(db, erased)
-                if not selection.ids:
-                    _erase(db, namespace, selection)
-            leftovers = _clear_shelves(store, namespace)
-            store.scrub()
+                erasure.erase_again(db, ids)
+            if not selection.ids:
+                _erase(store, namespace, selection)
+            with store.reading() as db:
+                names = {namespace, *namespaces.names(db).values()}
+            return erasure_cleanup.clear_files(store, names)
     except LibraryError as error:
         why = f"Delete it when you no longer need it. It could not be cleared: {error}"
-        return [_logged(f"Erased text may remain in {path}, which restore kept. {why}")]
-    return leftovers
+        return [erasure_cleanup.leftover(f"{path}, which restore kept. {why}")]
 
 
 def _find(db: Connection, own: int, namespace: str, selection: Selection) -> _Found:
+    found = _named(db, own, namespace, selection)
+    if not selection.takes("event"):
+        found.threads = {}
+    found.records |= erasure.find_in_threads(db, own, found.threads)
+    return found
+
+
+def _named(db: Connection, own: int, namespace: str, selection: Selection) -> _Found:
     thread = threads.find(db, namespace, selection.thread_id) if selection.thread_id else threads.UNBORN
     if selection.ids:
         return _Found(_by_id(db, own, namespace, thread, selection.ids))
     if selection.paths:
         under = {str(path): _under(db, own, path) for path in selection.paths}
         return _Found(set().union(*under.values()), not_found=[path for path in under if not under[path]])
-    names = threads.names(db, own)
+    names, kinds = threads.names(db, own), selection.kinds
     if selection.threads:
         named = {id_: name for id_, name in names.items() if name in selection.threads}
         missing = sorted(set(selection.threads) - set(named.values()))
@@ -140,10 +214,10 @@ def _find(db: Connection, own: int, namespace: str, selection: Selection) -> _Fo
         micros = to_micros(selection.before)
         if selection.thread_id:
             missing = [selection.thread_id] if thread is threads.UNBORN else []
-            return _Found(erasure.find_older(db, own, micros, thread.id), not_found=missing)
+            return _Found(erasure.find_older(db, own, micros, thread.id, kinds), not_found=missing)
         ended = erasure.threads_ended(db, own, micros) & names.keys()
-        return _Found(erasure.find_older(db, own, micros, None), {id_: names[id_] for id_ in ended})
-    return _Found(erasure.find_in_namespace(db, own), names) if selection.everything else _Found()
+        return _Found(erasure.find_older(db, own, micros, None, kinds), {id_: names[id_] for id_ in ended})
+    return _Found(erasure.find_in_namespace(db, own, kinds), names) if selection.everything else _Found()
 
 
 def _by_id(
@@ -180,36 +254,3 @@ def _under(db: Connection, own: int, path: Path) -> set[int]:
     """The path need not exist any more, and may have become a link since it was ingested."""
     spellings = {Path(os.path.abspath(path)), Path(os.path.realpath(path))}
     return set().union(*(erasure.find_at_or_under(db, own, spelling.as_uri()) for spelling in spellings))
-
-
-def _clear_shelves(store: Store, namespace: str) -> list[str]:
-    """Updates every namespace's shelf files, since copies can be anywhere. Edited files are only reported."""
-    leftovers = [
-        f"Erased text may remain in a shelf's file until forget is run again: {problem}"
-        for problem in shelf_files.update(store)
-    ]
-    with store.reading() as db:
-        erased_in = notes.namespaces_with_erased(db)
-    for name in (name for name in erased_in if name == namespace or name.startswith(TEAM_PREFIX)):
-        for path in shelf_files.set_aside(store, name):
-            leftovers.append(_logged(f"Erased text may remain in {path}, which someone edited. Delete it."))
-    return leftovers
-
-
-def _clear_traces(engine: Engine, redis_url: str) -> list[str]:
-    """Clears this process's caches, Redis and the WAL. Other processes clear their caches on next use."""
-    engine.desks.clear()
-    engine.indexes.close()
-    leftovers = []
-    drop_jobs = partial(engine.drop_void_jobs, redis_url)
-    for place, clear in (("Redis", drop_jobs), ("the library's files", engine.store.scrub)):
-        try:
-            clear()
-        except LibraryError as error:
-            leftovers.append(_logged(f"Erased text may remain in {place} until forget is run again: {error}"))
-    return leftovers
-
-
-def _logged(leftover: str) -> str:
-    log.warning("%s", leftover, extra={"action": "erasure_unfinished"})
-    return leftover

@@ -16,7 +16,7 @@ from library_of_context.governor import queries
 from library_of_context.governor.engine import Engine
 from library_of_context.producers import sharing
 from library_of_context.producers.notes import shelf_files
-from library_of_context.store import erasure, notes, records
+from library_of_context.store import erasure, keywords, notes, records
 from library_of_context.store import sharing as store_sharing
 from library_of_context.store.connection import Connection
 from library_of_context.store.sharing import CopyStatus
@@ -76,6 +76,7 @@ def withdraw(engine: Engine, proposal_id: str) -> Promotion:
         if standing.status != "withdrawn":
             records.set_state(db, [standing.id], "retired")
         withdrawn = _described(db, _required(db, standing.id))
+    keywords.merge(engine.store)
     shelf_files.update(engine.store, f"{TEAM_PREFIX}{standing.team}")
     return withdrawn
 

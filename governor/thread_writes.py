@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 
+from library_of_context.core import fair_share
 from library_of_context.core.errors import BudgetTooSmall, Conflict, NotFound
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Event, Record
@@ -42,21 +43,22 @@ def plan_then_write(
     After ``OPTIMISTIC_TRIES`` conflicts it plans under the lock, so that it cannot starve.
     """
     store = governed.engine.store
-    for tries in range(OPTIMISTIC_TRIES + 1):
-        if optimistic := tries < OPTIMISTIC_TRIES:
-            with store.reading() as db:
-                seen = governed.find(db)
-                work = plan(db, seen)
-            if not needed(work):
-                return work
-        with store.writing() as db:
-            thread = governed.ensure(db)
-            if not optimistic:
-                work = plan(db, thread)
-            elif (thread.version, thread.length) != (seen.version, seen.length):
-                continue
-            write(db, thread, work)
-        break
+    with fair_share.short_call():
+        for tries in range(OPTIMISTIC_TRIES + 1):
+            if optimistic := tries < OPTIMISTIC_TRIES:
+                with store.reading() as db:
+                    seen = governed.find(db)
+                    work = plan(db, seen)
+                if not needed(work):
+                    return work
+            with store.writing() as db:
+                thread = governed.ensure(db)
+                if not optimistic:
+                    work = plan(db, thread)
+                elif (thread.version, thread.length) != (seen.version, seen.length):
+                    continue
+                write(db, thread, work)
+            break
     return work
 
 

@@ -111,3 +111,9 @@ def check_one_selector(selection: Selection) -> None:
         raise InvalidInput(
             f"A thread narrows only ids and before, not {given[0]}. Leave it out. Nothing was erased."
         )
+    if selection.kinds and given[0] not in ("before", "everything"):
+        raise InvalidInput(
+            f"kinds narrows only before and everything, not {given[0]}. Leave it out. Nothing was erased."
+        )
+    if selection.all_namespaces and (given[0] != "before" or selection.thread_id):
+        raise InvalidInput("all_namespaces goes only with before, and with no thread. Nothing was erased.")

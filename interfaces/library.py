@@ -703,7 +703,9 @@ class LibraryOfContext:
 
     # Erasure and indexing
 
-    @operation(Access.ERASE, files={"paths": FileArgument.PATHS})
+    @operation(
+        Access.ERASE, options={"all_namespaces": Access.ADMINISTER}, files={"paths": FileArgument.PATHS}
+    )
     def forget(
         self,
         ids: Sequence[str] | None = None,
@@ -713,6 +715,8 @@ class LibraryOfContext:
         before: datetime | str | None = None,
         everything: bool = False,
         thread_id: str | None = None,
+        kinds: Sequence[Kind] | None = None,
+        all_namespaces: bool = False,
         dry_run: bool = False,
     ) -> ErasureReport:
         """Erase for good, with their copies and parts, the namespace's records that one selector names.
@@ -720,6 +724,10 @@ class LibraryOfContext:
         The selectors are ``ids``, whole ``threads``, the ``paths`` of files and folders, all from ``before``
         a time, and ``everything``. ``thread_id`` lets ``ids`` name a private thread's events, or confines
         ``before`` to that thread. If the report has ``leftovers``, call again to clear them.
+
+        ``kinds`` narrows ``before`` and ``everything``: ``["event"]`` takes conversations, and spares
+        documents and notes. Without it, ``everything`` also erases the namespace's name and takes it out of
+        its teams. Only the owner may pass ``all_namespaces``, which applies ``before`` to every namespace.
         """
         from library_of_context.governor import erasure
         from library_of_context.ops import discovery
@@ -733,6 +741,8 @@ class LibraryOfContext:
             before=None if before is None else check_time(before, "before"),
             everything=check_flag(everything, "everything"),
             thread_id=check_thread(thread_id),
+            kinds=check_kinds(check_selector(kinds, "kinds")),
+            all_namespaces=check_flag(all_namespaces, "all_namespaces"),
         )
         check_one_selector(selection)
         dry_run = check_flag(dry_run, "dry_run")

@@ -56,13 +56,13 @@ def renew(copy: Path) -> int:
         return db.changes()
 
 
-def still_held(copy: Path, erased: Mapping[str, bool]) -> list[str]:
+def still_held(copy: Path, erased: Mapping[str, int]) -> list[str]:
     """The ids of the erased records whose text the copy holds."""
     with explained(copy), closing(_open(copy)) as db:
         return list(erasure.unerased(db, erased))
 
 
-def erase_again(copy: Path, erased: Mapping[str, bool]) -> None:
+def erase_again(copy: Path, erased: Mapping[str, int]) -> None:
     with explained(copy), closing(_open(copy)) as db:
         db.pragma("foreign_keys", True)
         db.pragma("secure_delete", True)
@@ -82,7 +82,7 @@ class LockedLibrary:
             return identify(self._db)
         return None
 
-    def erased_ids(self) -> dict[str, bool] | None:
+    def erased_ids(self) -> dict[str, int] | None:
         """``None`` if there is no library here, or it is too damaged to say."""
         with suppress(apsw.SQLError, *_UNREADABLE):
             return erasure.erased_ids(self._db)

@@ -44,8 +44,7 @@ def add_due_keywords(db: Connection, most: int) -> None:
     ).fetchall()
     for (passage, namespace, *_), text in zip(rows, read_spans(db, [row[2:] for row in rows]), strict=True):
         terms = keywords.of(text, None)
-        db.execute("DELETE FROM keywords WHERE rowid = ?", (passage,))
-        keywords.insert(db, namespace, passage, terms)
+        keywords.replace(db, namespace, passage, terms)
         db.execute("UPDATE passages SET traits = ? WHERE id = ?", (traits(text, terms), passage))
         db.execute("DELETE FROM keywords_due WHERE passage = ?", (passage,))
 

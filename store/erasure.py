@@ -7,16 +7,28 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from library_of_context.store import approvals, erased_parts, notes, outbox, pages, records, threads
+from library_of_context.store import (
+    approvals,
+    erased_parts,
+    keywords,
+    namespaces,
+    notes,
+    outbox,
+    pages,
+    records,
+    threads,
+)
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.imports import STAND_IN
 from library_of_context.store.scope import VISIBLE, Scope
 
+WITH_THREAD, WITH_NAMESPACE = 1, 2
+"""How much was erased along with a record."""
+
 _GIVEN = "(SELECT value FROM json_each(:given))"
-
-
 _GOING = "(SELECT value FROM json_each(:going))"
+_OF_KINDS = "state != 'erased' AND (:kinds = '[]' OR kind IN (SELECT value FROM json_each(:kinds)))"
 
 
 def find_by_id(db: Connection, namespace: int, scope: Scope, ids: Collection[str]) -> dict[str, int]:
@@ -40,14 +52,19 @@ def unerased(db: Connection, ids: Collection[str]) -> dict[str, int]:
     return dict(db.execute(query, {"given": json.dumps(list(ids))}))
 
 
-def find_in_namespace(db: Connection, namespace: int) -> set[int]:
-    return _column(db.execute("SELECT seq FROM records WHERE namespace = ?", (namespace,)))
+def find_in_namespace(db: Connection, namespace: int, kinds: Collection[str]) -> set[int]:
+    query = f"SELECT seq FROM records WHERE namespace = :namespace AND {_OF_KINDS}"
+    return _column(db.execute(query, {"namespace": namespace, "kinds": json.dumps(list(kinds))}))
 
 
-def find_in_threads(db: Connection, threads: Collection[int]) -> set[int]:
+def find_in_threads(db: Connection, namespace: int, threads: Collection[int]) -> set[int]:
     """The threads' own events and protections, without those inherited from ancestors."""
-    query = f"SELECT seq FROM records WHERE thread IN {_GIVEN}"
-    return _column(db.execute(query, {"given": json.dumps(list(threads))}))
+    if not threads:
+        return set()
+    query = (
+        f"SELECT seq FROM records WHERE namespace = :namespace AND thread IN {_GIVEN} AND state != 'erased'"
+    )
+    return _column(db.execute(query, {"namespace": namespace, "given": json.dumps(list(threads))}))
 
 
 def find_at_or_under(db: Connection, namespace: int, key: str) -> set[int]:
@@ -63,7 +80,9 @@ def find_at_or_under(db: Connection, namespace: int, key: str) -> set[int]:
     return _column(rows)
 
 
-def find_older(db: Connection, namespace: int, micros: int, thread: int | None) -> set[int]:
+def find_older(
+    db: Connection, namespace: int, micros: int, thread: int | None, kinds: Collection[str]
+) -> set[int]:
     """Records older than a time.
 
     A folder with a newer file is left out, and so is a part whose text a newer version repeats. The newer
@@ -72,16 +91,32 @@ def find_older(db: Connection, namespace: int, micros: int, thread: int | None) 
     rows = db.execute(
         f"""
         SELECT seq FROM records r
-        WHERE namespace = :namespace AND at < :at AND (:thread IS NULL OR thread = :thread)
+        WHERE namespace = :namespace AND at < :at AND (:thread IS NULL OR thread = :thread) AND {_OF_KINDS}
         AND NOT (kind = 'folder' AND EXISTS (
             SELECT 1 FROM links JOIN records file ON file.seq = source
             WHERE target = r.seq AND relation = '{PART_OF}' AND file.at >= :at
         ))
         """,
-        {"namespace": namespace, "at": micros, "thread": thread},
+        {"namespace": namespace, "at": micros, "thread": thread, "kinds": json.dumps(list(kinds))},
     )
     older = _column(rows)
     return older - erased_parts.repeated_outside(db, older)
+
+
+def namespaces_with_older(db: Connection, micros: int, kinds: Collection[str]) -> list[str]:
+    """The names of those that hold any text from before a time."""
+    query = f"""
+        SELECT name FROM namespaces n
+        WHERE EXISTS (SELECT 1 FROM records WHERE namespace = n.id AND at < :at AND {_OF_KINDS})
+        OR (:kinds = '[]' OR 'event' IN (SELECT value FROM json_each(:kinds))) AND EXISTS (
+            SELECT 1 FROM threads t WHERE namespace = n.id AND (
+                EXISTS (SELECT 1 FROM ephemeral_texts WHERE thread = t.id AND at < :at)
+                OR (SELECT at FROM request_log WHERE thread = t.id ORDER BY number LIMIT 1) < :at
+            )
+        )
+        ORDER BY name
+    """
+    return [name for (name,) in db.execute(query, {"at": micros, "kinds": json.dumps(list(kinds))})]
 
 
 def threads_ended(db: Connection, namespace: int, micros: int) -> set[int]:
@@ -141,19 +176,42 @@ def keys(db: Connection, seqs: Collection[int], kind: str) -> set[str]:
     return _column(db.execute(query, {"given": json.dumps(list(seqs)), "kind": kind}))
 
 
+def kinds_of(db: Connection, seqs: Collection[int]) -> dict[int, str]:
+    query = f"SELECT seq, kind FROM records WHERE seq IN {_GIVEN}"
+    return dict(db.execute(query, {"given": json.dumps(list(seqs))}))
+
+
+def homes(db: Connection, seqs: Collection[int]) -> set[int]:
+    """The namespaces that hold these records."""
+    query = f"SELECT DISTINCT namespace FROM records WHERE seq IN {_GIVEN}"
+    return _column(db.execute(query, {"given": json.dumps(list(seqs))}))
+
+
+def reading_threads(db: Connection, among: Collection[int]) -> set[int]:
+    """The threads that can read these namespaces."""
+    if namespaces.find(db, namespaces.LIBRARY_WIDE) in among:
+        return _column(db.execute("SELECT id FROM threads"))
+    query = f"""
+        SELECT id FROM threads WHERE namespace IN (
+            SELECT value FROM json_each(:given) UNION SELECT member FROM memberships WHERE team IN {_GIVEN}
+        )
+    """
+    return _column(db.execute(query, {"given": json.dumps(list(among))}))
+
+
 def _column(rows: Iterable[tuple[Any, ...]]) -> set[Any]:
     return {value for (value,) in rows}
 
 
 def erase_records(db: Connection, seqs: Collection[int]) -> None:
+    """The caller then runs ``keywords.merge``, until which the records' terms may stay in the file."""
     going = {"going": json.dumps(list(seqs))}
     erased_parts.remember(db, seqs)
-    pages.drop_quotes(db, seqs)
+    pages.drop_quotes(db, seqs, reading_threads(db, homes(db, seqs)))
     followers = _drop_followers_vectors(db, going)
-    indexed = db.execute(f"SELECT EXISTS (SELECT 1 FROM passages WHERE record IN {_GOING})", going).get
+    keywords.erase(db, seqs)
     db.execute(
         f"""
-        DELETE FROM keywords WHERE rowid IN (SELECT id FROM passages WHERE record IN {_GOING});
         DELETE FROM vectors WHERE passage IN (SELECT id FROM passages WHERE record IN {_GOING});
         DELETE FROM passages WHERE record IN {_GOING};
         DELETE FROM outbox WHERE record IN {_GOING};
@@ -172,9 +230,8 @@ def erase_records(db: Connection, seqs: Collection[int]) -> None:
         """,
         {**going, "revision": records.next_revision(db)},
     )
-    approvals.drop_unused(db)
-    if indexed:  # A deleted row's terms stay in the index until its segment is rewritten.
-        db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
+    if "note" in kinds_of(db, seqs).values():
+        approvals.drop_unused(db)
     outbox.void_leases(db)
     outbox.requeue(db, followers)  # They were embedded with the end of an erased event.
 
@@ -189,25 +246,28 @@ def erase_threads(db: Connection, ids: Collection[int]) -> None:
         f"""
         DELETE FROM desks WHERE thread IN {_GOING};
         UPDATE records SET key = NULL WHERE thread IN {_GOING} AND key IS NOT NULL;
-        UPDATE threads SET name = {threads.ERASED_NAME}, shared = 0, size = 0, version = version + 1
+        UPDATE threads SET name = {namespaces.ERASED_NAME}, shared = 0, size = 0, version = version + 1
         WHERE id IN {_GOING}
         """,
         {"going": json.dumps(list(ids))},
     )
 
 
-def erased_ids(db: Connection) -> dict[str, bool]:
-    """The id of each record that was ever erased here, and whether its whole thread was."""
+def erased_ids(db: Connection) -> dict[str, int]:
+    """The id of each record that was ever erased here, with 0, ``WITH_THREAD`` or ``WITH_NAMESPACE``."""
     query = f"""
-        SELECT r.id, ifnull(NOT ({threads.NAMED}), 0) FROM records r LEFT JOIN threads t ON t.id = r.thread
+        SELECT r.id,
+               iif(n.name GLOB {namespaces.ERASED_PATTERN}, {WITH_NAMESPACE},
+                   ifnull(NOT ({threads.NAMED}), 0))
+        FROM records r JOIN namespaces n ON n.id = r.namespace LEFT JOIN threads t ON t.id = r.thread
         WHERE r.state = 'erased' AND r.digest IS NOT :stand_in
     """
     if db.table_exists("main", "erased_ids"):  # A restore reads the library that it replaces in any format.
         query += "UNION ALL SELECT id, with_thread FROM erased_ids"
-    return {id_: bool(with_thread) for id_, with_thread in db.execute(query, {"stand_in": STAND_IN})}
+    return dict(db.execute(query, {"stand_in": STAND_IN}))
 
 
-def erase_again(db: Connection, erased: Mapping[str, bool]) -> None:
+def erase_again(db: Connection, erased: Mapping[str, int]) -> None:
     """Repeat here what ``erased_ids`` found in another copy of the library."""
     if going := with_marks(db, unerased(db, erased).values()):
         erase_records(db, going)
@@ -220,6 +280,17 @@ def erase_again(db: Connection, erased: Mapping[str, bool]) -> None:
         {"going": json.dumps([id_ for id_, with_thread in erased.items() if with_thread])},
     )
     erase_threads(db, [thread for (thread,) in ended])
+    emptied = db.execute(
+        f"""
+        SELECT id FROM namespaces n WHERE id IN (SELECT namespace FROM records WHERE id IN {_GOING})
+        AND NOT EXISTS (SELECT 1 FROM records WHERE namespace = n.id AND state != 'erased')
+        """,
+        {"going": json.dumps([id_ for id_, along in erased.items() if along == WITH_NAMESPACE])},
+    )
+    for namespace in _column(emptied):
+        erase_threads(db, threads.names(db, namespace))
+        erase_namespace(db, namespace)
+    keywords.merge_at_once(db)
     db.executemany(
         """
         INSERT OR IGNORE INTO erased_ids SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM records WHERE id = ?1)
@@ -232,17 +303,30 @@ def was_erased_before_restore(db: Connection, record_id: str) -> bool:
     return bool(db.execute("SELECT 1 FROM erased_ids WHERE id = ?", (record_id,)).get)
 
 
-def erase_tallies(db: Connection, namespace: int) -> None:
-    db.execute("DELETE FROM tallies WHERE namespace = ?", (namespace,))
+def erase_namespace(db: Connection, namespace: int) -> None:
+    """Erases the name, teams and settings of a namespace whose records are erased.
+
+    The row stays, since tombstones refer to it. So do its counters, or the file's totals would fall.
+    """
+    db.execute(
+        f"""
+        DELETE FROM memberships WHERE member = :namespace;
+        DELETE FROM projects WHERE namespace = :namespace;
+        DELETE FROM shelf_files WHERE namespace = :namespace;
+        UPDATE namespaces SET name = {namespaces.ERASED_NAME} WHERE id = :namespace
+        """,
+        {"namespace": namespace},
+    )
 
 
-def erased_since(db: Connection, revision: int) -> bool:
-    """Whether any record in any namespace was erased after this revision."""
+def erased_since(db: Connection, revision: int, thread: int | None = None) -> bool:
+    """Whether a record was erased after this revision: anywhere, or in a namespace that the thread reads."""
+    among = namespaces.readable_from(db, threads.name_of(db, thread)[0]) if thread else namespaces.names(db)
     query = """
-        SELECT 1 FROM namespaces n CROSS JOIN records r INDEXED BY records_by_revision ON r.namespace = n.id
+        SELECT 1 FROM json_each(?) CROSS JOIN records r INDEXED BY records_by_revision ON r.namespace = value
         WHERE r.revision > ? AND r.revision > 0 AND r.state = 'erased' LIMIT 1
     """
-    return bool(db.execute(query, (revision,)).get)
+    return bool(db.execute(query, (json.dumps(list(among)), revision)).get)
 
 
 def _drop_followers_vectors(db: Connection, going: dict[str, str]) -> list[int]:

@@ -97,10 +97,8 @@ def rename_file(db: Connection, file: StoredFile, key: str, path: str, details: 
     query = "UPDATE passages SET start = 0, end = ? WHERE record = ? RETURNING id, namespace"
     rows: list[Any] = db.execute(query, (len(to_bytes(path)), file.seq)).fetchall()
     for passage, namespace in rows:
-        db.execute(
-            "DELETE FROM keywords WHERE rowid = ?1; DELETE FROM vectors WHERE passage = ?1", (passage,) * 2
-        )
-        keywords.insert(db, namespace, passage, keywords.of(path, None))
+        db.execute("DELETE FROM vectors WHERE passage = ?", (passage,))
+        keywords.replace(db, namespace, passage, keywords.of(path, None))
     outbox.requeue(db, [file.seq])
 
 

@@ -23,7 +23,7 @@ KEY_PREFIX = "import:"
 _SELECT = """
     SELECT r.thread, r.position, r.state = 'erased'
     FROM namespaces n JOIN threads t ON t.namespace = n.id JOIN records r ON r.thread = t.id
-    WHERE n.name = ? AND r.kind = 'event'
+    WHERE r.kind = 'event'
 """
 
 
@@ -53,6 +53,12 @@ def record(db: Connection, record_id: str) -> StoredRecord | None:
     query = "SELECT seq, namespace, kind, state, at, thread, position, digest IS ? FROM records WHERE id = ?"
     row = db.execute(query, (STAND_IN, record_id)).get
     return StoredRecord(*row) if row else None
+
+
+def left_with_namespace(db: Connection, held: StoredRecord, importer: str) -> bool:
+    """Whether the record's whole namespace was erased, and the import is not for that nameless namespace."""
+    query = f"SELECT 1 FROM namespaces WHERE id = ? AND name GLOB {namespaces.ERASED_PATTERN} AND name != ?"
+    return bool(db.execute(query, (held.namespace, importer)).get)
 
 
 def has_text(db: Connection, seq: int, data: bytes) -> bool:
@@ -137,13 +143,18 @@ class TurnPlace:
 
 def turn_by_id(db: Connection, namespace: str, record_id: str, key: str) -> TurnPlace | None:
     """Finds an imported turn. The key guards against an id collision; erased threads have no keys."""
-    query = f"{_SELECT} AND r.id = ? AND (r.key = ? OR r.key IS NULL AND r.state = 'erased')"
+    query = f"""
+        {_SELECT} AND (n.name = ? OR n.name GLOB {namespaces.ERASED_PATTERN})
+        AND r.id = ? AND (r.key = ? OR r.key IS NULL AND r.state = 'erased')
+    """
     row = db.execute(query, (namespace, record_id, key)).get
     return TurnPlace(*row) if row else None
 
 
 def turn_by_key(db: Connection, namespace: str, thread: str, key: str) -> TurnPlace | None:
-    row = db.execute(f"{_SELECT} AND t.name = ? AND r.key = ? LIMIT 1", (namespace, thread, key)).get
+    row = db.execute(
+        f"{_SELECT} AND n.name = ? AND t.name = ? AND r.key = ? LIMIT 1", (namespace, thread, key)
+    ).get
     return TurnPlace(*row) if row else None
 
 

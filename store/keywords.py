@@ -56,12 +56,18 @@ def add(db: Connection, namespace: int, new: Mapping[int, str]) -> None:
         db.keywords_to_move[namespace] += len(new)
 
 
-def insert(db: Connection, namespace: int, passage: int, passage_terms: Collection[str]) -> None:
-    """Gives an older passage its terms anew. The caller has deleted its row in the FTS5 table."""
+def replace(db: Connection, namespace: int, passage: int, passage_terms: Collection[str]) -> None:
+    """Gives an older passage its terms anew."""
     spaced = " ".join(passage_terms)
     db.execute("UPDATE staged_keywords SET terms = ' ' || ? || ' ' WHERE passage = ?", (spaced, passage))
     if not db.changes():
+        db.execute("DELETE FROM keywords WHERE rowid = ?", (passage,))
         _index(db, namespace, passage, passage_terms)
+
+
+def delete_range(db: Connection, after: int, through: int) -> None:
+    """Deletes the FTS5 table's entries for these passage ids, including any that no passage has."""
+    db.execute("DELETE FROM keywords WHERE rowid > ? AND rowid <= ?", (after, through))
 
 
 def move_staged(store: Store, namespace: int, added: int) -> None:

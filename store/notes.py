@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias, cast
 
 from library_of_context.core.note_types import Shelf
 from library_of_context.core.notes import Note
+from library_of_context.core.scopes import TEAM_PREFIX
 from library_of_context.store import keywords, records
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import VISIBLE, Scope
@@ -81,17 +82,20 @@ def with_terms(db: Connection, scope: Scope, terms: Sequence[str], most_passages
     return [id_ for (id_,) in db.execute(query, {"passages": json.dumps(found), **scope.bindings})]
 
 
-def namespaces_with_erased(db: Connection) -> list[str]:
-    """The names of those in which a note or a mark was ever erased."""
-    rows = db.execute(
-        """
-        SELECT name FROM namespaces n WHERE EXISTS (
-            SELECT 1 FROM records INDEXED BY records_by_revision
-            WHERE namespace = n.id AND revision > 0 AND state = 'erased' AND kind IN ('note', 'mark')
-        )
-        """
+def has_erased(db: Connection, namespace: int) -> bool:
+    """Whether a note or a mark was ever erased in the namespace."""
+    return bool(
+        db.execute(f"SELECT 1 FROM {_ENTRIES} AND state = 'erased' LIMIT 1", {"namespace": namespace}).get
     )
-    return [name for (name,) in rows]
+
+
+def teams_with_shelves(db: Connection) -> list[str]:
+    """The names of the teams' namespaces that have shelf files."""
+    query = f"""
+        SELECT name FROM namespaces n WHERE name GLOB '{TEAM_PREFIX}*'
+        AND EXISTS (SELECT 1 FROM shelf_files WHERE namespace = n.id)
+    """
+    return [name for (name,) in db.execute(query)]
 
 
 def marks_of(db: Connection, seqs: Iterable[int]) -> set[int]:

@@ -14,6 +14,7 @@ from library_of_context.core.ids import new_id
 from library_of_context.core.records import Event, Record
 from library_of_context.core.values import replaced, to_bytes, well_formed
 from library_of_context.store.connection import Connection
+from library_of_context.store.namespaces import ERASED_PATTERN
 from library_of_context.store.spans import read_spans
 
 Piece: TypeAlias = str | tuple[str, int, int]
@@ -84,10 +85,8 @@ def filled(db: Connection, record: AnyRecord) -> AnyRecord:
     return replace(record, message=message, text=message_format.read(message).text, details={})
 
 
-def drop_quotes(
-    db: Connection, seqs: Collection[int], *, readers: Collection[int] | None = None
-) -> list[str]:
-    """Removes the quotes of these records from all pages, or only from those of the threads ``readers``.
+def drop_quotes(db: Connection, seqs: Collection[int], readers: Collection[int]) -> list[str]:
+    """Removes the quotes of these records from the pages of the threads ``readers``.
 
     The label before a quote is removed too, since it names the source. Returns the ids of the changed pages.
     """
@@ -121,13 +120,17 @@ def erased_quotes(db: Connection, record: Record, revision: int) -> list[str]:
 
 
 def _find(db: Connection, namespace: str, thread: int, text: str) -> str | None:
-    """The id of the page that was given out with this text. The thread's own come first."""
+    """The id of the page that was given out with this text. The thread's own come first.
+
+    The namespace may have been erased, and so have lost its name, since the page was given out.
+    """
     rows = db.execute(
-        """
+        f"""
         SELECT p.id, p.digest = :digest AS same, p.pieces
         FROM pages p CROSS JOIN threads t ON t.id = p.thread CROSS JOIN namespaces n ON n.id = t.namespace
-        WHERE (p.digest = :digest OR p.length = :length) AND n.name = :namespace
-        ORDER BY p.thread = :thread DESC, same DESC, length(p.pieces) DESC
+        WHERE (p.digest = :digest OR p.length = :length)
+        AND (n.name = :namespace OR n.name GLOB {ERASED_PATTERN})
+        ORDER BY p.thread = :thread DESC, n.name = :namespace DESC, same DESC, length(p.pieces) DESC
         """,
         {"digest": _digest(text), "length": len(text), "namespace": namespace, "thread": thread},
     )
@@ -148,10 +151,10 @@ def _is_left_of(db: Connection, pieces: Sequence[Piece], text: str) -> bool:
     return text.startswith(first) and text.endswith(last)
 
 
-def _drop(db: Connection, threads: Collection[int] | None, goes: Callable[[str], bool]) -> list[str]:
+def _drop(db: Connection, threads: Collection[int], goes: Callable[[str], bool]) -> list[str]:
     changed = []
-    query = "SELECT id, pieces FROM pages WHERE ?1 IS NULL OR thread IN (SELECT value FROM json_each(?1))"
-    for page, stored in db.execute(query, (None if threads is None else json.dumps(list(threads)),)):
+    query = "SELECT id, pieces FROM pages WHERE thread IN (SELECT value FROM json_each(?))"
+    for page, stored in db.execute(query, (json.dumps(list(threads)),)):
         pieces = json.loads(stored)
         for n, piece in enumerate(pieces):
             if not isinstance(piece, str) and goes(piece[0]):

@@ -91,7 +91,7 @@ def vectors_of(db: Connection, ids: Sequence[int]) -> dict[int, bytes]:
 def states_since(db: Connection, namespace: int, revision: int) -> dict[int, tuple[str, int, int | None]]:
     """The state, time and position of each record that has changed.
 
-    A part takes the time of its file's next edit, and an import can move an event.
+    A part takes the time of its file's next edit, and an import or an edit can move an event.
     """
     query = (
         "SELECT seq, state, at, position FROM records WHERE namespace = ? AND revision > ? AND revision > 0"
@@ -101,7 +101,7 @@ def states_since(db: Connection, namespace: int, revision: int) -> dict[int, tup
 
 def shared_threads(db: Connection, namespace: int, after: int, through: int) -> list[int]:
     rows = db.execute(
-        "SELECT id FROM threads WHERE id > ? AND id <= ? AND +namespace = ? AND shared",
+        "SELECT id FROM threads WHERE id > ? AND id <= ? AND namespace = ? AND shared",
         (after, through, namespace),
     )
     return [thread for (thread,) in rows]

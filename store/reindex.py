@@ -52,16 +52,11 @@ def _rebuild_batch(db: Connection, after: int, last: int) -> tuple[int, int]:
         (after, last, BATCH_PASSAGES),
     ).fetchall()
     through = rows[-1][3] if len(rows) == BATCH_PASSAGES else last
-    db.execute(
-        """
-        DELETE FROM keywords WHERE rowid > :after AND rowid <= :through;
-        DELETE FROM vectors WHERE passage > :after AND passage <= :through
-        """,
-        {"after": after, "through": through},
-    )
+    keywords.delete_range(db, after, through)
+    db.execute("DELETE FROM vectors WHERE passage > ? AND passage <= ?", (after, through))
     texts = read_spans(db, [row[:3] for row in rows])
     for (*_, passage, namespace, heading), text in zip(rows, texts, strict=True):
-        keywords.insert(db, namespace, passage, keywords.of(text, heading))
+        keywords.replace(db, namespace, passage, keywords.of(text, heading))
     outbox.requeue(db, {row[0] for row in rows})
     return through, len(rows)
 
@@ -94,10 +89,10 @@ def _upgrade_record(db: Connection, record: int) -> None:
             db.execute("UPDATE passages SET start = ?, end = ? WHERE id = ?", (start, end, passage))
         elif not _NEW_TERMS.search(f"{heading} {text}"):
             continue
-        db.execute("DELETE FROM keywords WHERE rowid = ?", (passage,))
         if text.strip():
-            keywords.insert(db, namespace, passage, keywords.of(text, heading))
+            keywords.replace(db, namespace, passage, keywords.of(text, heading))
         else:
+            keywords.delete_range(db, passage - 1, passage)
             db.execute("DELETE FROM passages WHERE id = ?", (passage,))
     if shortened:
         outbox.requeue(db, [record])

@@ -12,9 +12,7 @@ from library_of_context.store.connection import Connection
 
 _PAGE_EVENTS = 16
 
-ERASED_NAME = "'[erased ' || lower(hex(randomblob(8))) || ']'"
-"""SQL for the new name of an erased thread, which frees its old name."""
-NAMED = f"t.name NOT GLOB '[[]erased {'[0-9a-f]' * 16}]'"
+NAMED = f"t.name NOT GLOB {namespaces.ERASED_PATTERN}"
 
 
 @dataclass(frozen=True, slots=True)

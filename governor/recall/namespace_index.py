@@ -109,12 +109,15 @@ class Catalog:
     def visible(self, lineage: Sequence[tuple[int, int]]) -> Array:
         """The same rule as ``store.scope.VISIBLE``, for current records."""
         thread = self.thread.values
-        last_seen = np.full(self.threads_seen + 1, NONE, np.int32)
-        last_seen[[0, *self.shared_threads]] = np.iinfo(np.int32).max
+        # Zeros cost nothing until they are read, however many threads other namespaces have.
+        hidden_from = np.zeros(self.threads_seen + 1, np.uint32)
+        hidden_from[[0, *self.shared_threads]] = np.iinfo(np.uint32).max
         for own, position in lineage:
             if own <= self.threads_seen:
-                last_seen[own] = position
-        visible: Array = (self.position.values <= last_seen.take(thread)) & self.current.values
+                hidden_from[own] = max(0, position + 1)
+        visible: Array = (
+            self.position.values.view(np.uint32) < hidden_from.take(thread)
+        ) & self.current.values
         return visible
 
     def of_kinds(self, kinds: Sequence[Kind]) -> Array:

@@ -500,6 +500,8 @@ class RemoteLibrary(Remote):
         before: datetime | str | None = None,
         everything: bool = False,
         thread_id: str | None = None,
+        kinds: Sequence[Kind] | None = None,
+        all_namespaces: bool = False,
         dry_run: bool = False,
     ) -> ErasureReport:
         """Erase for good, with their copies and parts, the namespace's records that one selector names.
@@ -507,6 +509,10 @@ class RemoteLibrary(Remote):
         The selectors are ``ids``, whole ``threads``, the ``paths`` of files and folders, all from ``before``
         a time, and ``everything``. ``thread_id`` lets ``ids`` name a private thread's events, or confines
         ``before`` to that thread. If the report has ``leftovers``, call again to clear them.
+
+        ``kinds`` narrows ``before`` and ``everything``: ``["event"]`` takes conversations, and spares
+        documents and notes. Without it, ``everything`` also erases the namespace's name and takes it out of
+        its teams. Only the owner may pass ``all_namespaces``, which applies ``before`` to every namespace.
         """
         return self._call(
             "forget",
@@ -517,6 +523,8 @@ class RemoteLibrary(Remote):
             before=before,
             everything=everything,
             thread_id=thread_id,
+            kinds=kinds,
+            all_namespaces=all_namespaces,
             dry_run=dry_run,
         )
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from library_of_context.core import limits
+from library_of_context.core import fair_share, limits
 from library_of_context.core.errors import NotFound
 from library_of_context.core.reports import IngestReport
 from library_of_context.producers.folders import missing, omissions, versions, writer
@@ -112,7 +112,9 @@ class _Run:
                 self._count(entry.name, "unchanged")
             else:
                 self._hold(version)
-        if self._batch and (self._batch_records >= BATCH_RECORDS or time.monotonic() > self._batch_due):
+        fair_share.give_way()
+        is_full = self._batch_records >= fair_share.batch_size(BATCH_RECORDS)
+        if self._batch and (is_full or time.monotonic() > self._batch_due):
             self._commit()
 
     def finish(self) -> IngestReport:

@@ -90,10 +90,13 @@ class Merge:
     def _record(
         self, db: Connection, number: int, namespace: str, line: RecordLine, new: Draft | None
     ) -> None:
-        own = namespaces.ensure(db, namespace)
         placed = self._places.of(namespace, line.thread) if line.thread else None
         seq = None
         held = imports.record(db, line.id)
+        if (placed and placed.has_left) or (held and imports.left_with_namespace(db, held, namespace)):
+            self._tally.erased += bool(new)
+            return
+        own = namespaces.ensure(db, namespace)
         if held and (held.namespace, held.thread, held.position) != (
             own,
             placed and placed.id,
@@ -204,6 +207,8 @@ class Merge:
     def _page(self, db: Connection, namespace: str, line: PageLine) -> None:
         """Imports a page. Reading one ignores scope, so quotes that the namespace cannot see are emptied."""
         placed = self._places.of(namespace, line.thread)
+        if placed.has_left:
+            return
         if (owner := imports.page_namespace(db, line.id)) not in (None, namespaces.find(db, namespace)):
             raise taken(line.id)
         if owner or placed.erased:

@@ -18,6 +18,8 @@ class Placed:
     id: int
     erased: bool
     """Whether it was erased here, and not in the file."""
+    has_left: bool = False
+    """Whether its whole namespace was erased here."""
     agrees_through: int = limits.LAST_POSITION
     """After this position, the thread here and the exported one differ."""
 
@@ -36,9 +38,15 @@ class Places:
     def add(self, db: Connection, namespace: str, line: ThreadLine) -> None:
         parent = self.of(namespace, line.parent) if line.parent else None
         if first := line.first and imports.record(db, line.first):
+            if first.thread and imports.left_with_namespace(db, first, namespace):
+                self._placed[namespace, line.name] = Placed(first.thread, erased=True, has_left=True)
+                return
             if first.namespace != namespaces.find(db, namespace) or first.thread is None:
                 raise taken(line.first)
             thread = first.thread
+        elif parent and parent.has_left:
+            self._placed[namespace, line.name] = parent
+            return
         else:
             thread = self._by_name(db, namespace, line, parent)
         held = imports.thread(db, thread)

@@ -118,6 +118,19 @@ def update(store: Store, namespace: str | None = None) -> list[str]:
     return problems
 
 
+def remove(store: Store, namespace: str) -> list[str]:
+    """Deletes the files and the folder of a namespace that no longer exists. Returns the failures."""
+    place = folder(store, namespace)
+    try:
+        for shelf in SHELVES if place.is_dir() else ():
+            (place / f"{shelf}.md").unlink(missing_ok=True)
+        if place.is_dir() and not set_aside(store, namespace):
+            place.rmdir()
+    except OSError as error:
+        return [f"{place} cannot be removed: {error.strerror}. Delete it."]
+    return []
+
+
 def set_aside(store: Store, namespace: str) -> list[Path]:
     """The edited shelf files that were renamed, and have not been deleted yet."""
     try:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import cast
 
-from library_of_context.core import limits
+from library_of_context.core import fair_share, limits
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.ids import derived_id
 from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
@@ -72,6 +72,7 @@ class Writer:
 
     def take(self, turn: Turn, where: str) -> None:
         """Raises ``InvalidInput`` if the turn is malformed."""
+        fair_share.give_way()
         check_name(turn.thread, "Its thread's name", limits.NAME_CHARACTERS - _SUFFIX_CHARACTERS)
         key = _stored_key(turn.thread, turn.key)
         with self._job.store.reading() as db:
@@ -113,7 +114,7 @@ class Writer:
 
     def _add(self, step: _New | TurnPlace | ConversationStart) -> None:
         self._batch.append(step)
-        if len(self._batch) >= BATCH_TURNS or self._size >= BATCH_BYTES:
+        if len(self._batch) >= fair_share.batch_size(BATCH_TURNS) or self._size >= BATCH_BYTES:
             self._commit()
 
     def _find(self, db: Connection, thread: str, key: str) -> TurnPlace | str:

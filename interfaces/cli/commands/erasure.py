@@ -27,6 +27,10 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--thread", metavar="THREAD", help="the thread of private ids, or to confine --before"
     )
+    parser.add_argument(
+        "--kind", metavar="KIND", action="append", help="only this kind, such as event; repeatable"
+    )
+    parser.add_argument("--all-namespaces", action="store_true", help="apply --before to every namespace")
     parser.add_argument("--dry-run", action="store_true", help="only say what would go")
     parser.add_argument("--yes", action="store_true", help="do not ask first")
     options.add_library_options(parser)
@@ -47,8 +51,11 @@ def forget(arguments: argparse.Namespace) -> int:
             before=arguments.before,
             everything=arguments.everything,
             thread_id=arguments.thread,
+            kinds=arguments.kind,
+            all_namespaces=arguments.all_namespaces,
         )
-        if asks and not _agreed(erase(dry_run=True), library.namespace):
+        place = "all namespaces" if arguments.all_namespaces else f"the namespace {library.namespace!r}"
+        if asks and not _agreed(erase(dry_run=True), place):
             terminal.complain("Nothing was erased.")
             return 1
         report = erase(dry_run=arguments.dry_run)
@@ -60,11 +67,11 @@ def forget(arguments: argparse.Namespace) -> int:
     return 1 if report.leftovers or report.not_found else 0  # Leftovers were logged, and so shown.
 
 
-def _agreed(report: ErasureReport, namespace: str) -> bool:
+def _agreed(report: ErasureReport, place: str) -> bool:
     """Asks on stderr, so that stdout has only the report."""
     for line in _lines(report):
         print(terminal.one_line(line), file=sys.stderr)
-    question = f"Erase from the namespace {namespace!r}? This cannot be undone. [y/N]"
+    question = f"Erase from {place}? This cannot be undone. [y/N]"
     print(terminal.one_line(question), end=" ", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
@@ -75,6 +82,7 @@ def _lines(report: ErasureReport) -> list[str]:
     names = [*(f"thread {name}" for name in report.threads), *(f"path {path}" for path in report.paths)]
     if (more := len(names) - NAMES_SHOWN) > 0:
         names[NAMES_SHOWN:] = [f"and {more:,} more; --json lists them all"]
-    summary = total + "s" * (report.records != 1) + (f": {kinds}" if kinds else "")
+    where = f" in {len(report.namespaces):,} namespaces" * (len(report.namespaces) > 1)
+    summary = total + "s" * (report.records != 1) + where + (f": {kinds}" if kinds else "")
     kept = [f"and the same in {path}, which restore kept" for path in report.kept_libraries]
     return [summary, *names, *kept, *(f"not found: {name}" for name in report.not_found)]
