@@ -25,6 +25,8 @@ LARGEST_BUDGET_TOKENS = 100_000_000
 VECTORS_PER_RESULT = 8
 VECTORS_PER_TURN = 256
 """The most vectors for one record. Its other passages get only keywords, which cost far less."""
+NAMED_NAMESPACES = 20
+"""How many of the largest namespaces the status and the metrics show one by one."""
 USUAL_BRIEF_BYTES = 6_000
 """The default size of a brief: about one screen."""
 USUAL_PREVIEW_CHARACTERS = 400

@@ -1,11 +1,14 @@
 """Prometheus metrics, read from SQLite and Redis at each scrape, so they cover every process's work.
 
-Series are labelled by namespace and never by thread.
+Series are labelled by namespace and never by thread. Only the largest namespaces have series of their own,
+and the rest share one, so a sum over the label is the file's total.
 """
 
+import heapq
 import re
 import shutil
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import accumulate
@@ -22,6 +25,8 @@ from prometheus_client.utils import floatToGoString
 
 from library_of_context.core import files
 from library_of_context.core.errors import Unavailable
+from library_of_context.core.limits import NAMED_NAMESPACES
+from library_of_context.core.values import digest
 from library_of_context.governor.desk.model import Reason
 from library_of_context.governor.engine import Engine
 from library_of_context.store import counters, namespaces, progress
@@ -29,6 +34,7 @@ from library_of_context.store.counters import LATENCY_BOUNDS
 from library_of_context.store.namespace_stats import NamespaceCounts, NamespaceStats
 
 LOOPBACK = "127.0.0.1"
+NAMED_SECONDS = 3_600
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 
 COUNTED = {
@@ -58,6 +64,8 @@ class LibraryCollector(Collector):
         self._engine = engine
         self._stats = NamespaceStats()
         self._counting = threading.Lock()
+        self._named: set[int] = set()
+        self._choose_again_at = 0.0
 
     def collect(self) -> Iterator[Metric]:
         readings = self._read()
@@ -75,19 +83,34 @@ class LibraryCollector(Collector):
     def _read(self) -> dict[str, _Reading]:
         store, indexes = self._engine.store, self._engine.indexes
         with store.reading() as db:
-            names = namespaces.names(db)
-        cursors = {namespace: indexes.cursor(namespace) for namespace in names}
+            everyone = namespaces.names(db)
+        cursors = {namespace: indexes.cursor(namespace) for namespace in everyone}
         with self._counting, store.reading() as db:
             backlogs, holdings = progress.backlogs(db), self._stats.take(db, cursors)
+            named = self._choose(everyone, holdings)
+            groups = {everyone[namespace]: [namespace] for namespace in named}
+            if others := list(everyone.keys() - named):
+                # The label changes with the choice. Otherwise a counter would fall, which reads as a restart.
+                groups[f"(others {digest(sorted(named)).hex()[:4]})"] = others
             return {
-                name: _Reading(
-                    backlogs.get(namespace, progress.Backlog()),
-                    holdings[namespace],
-                    indexes.bytes(namespace),
-                    counters.of_namespace(db, namespace),
+                label: _Reading(
+                    progress.Backlog.total([backlogs[n] for n in group if n in backlogs]),
+                    NamespaceCounts.total([holdings[n] for n in group]),
+                    sum(map(indexes.bytes, group)),
+                    counters.totals(db, group),
                 )
-                for namespace, name in names.items()
+                for label, group in sorted(groups.items())
             }
+
+    def _choose(self, names: Mapping[int, str], holdings: Mapping[int, NamespaceCounts]) -> set[int]:
+        """The largest namespaces. One keeps its place for a while, so that its series last."""
+        if time.monotonic() > self._choose_again_at:
+            self._named, self._choose_again_at = set(), time.monotonic() + NAMED_SECONDS
+        living = (namespace for namespace, name in names.items() if not namespaces.is_erased(name))
+        self._named = set(
+            heapq.nlargest(NAMED_NAMESPACES, living, key=lambda n: (n in self._named, holdings[n].records))
+        )
+        return self._named
 
     def _processes(self) -> Iterator[Metric]:
         pool = self._engine.worker_pool()

@@ -1,11 +1,14 @@
 """What a library is doing, and whether anything is wrong. Each problem comes with its remedy."""
 
+import heapq
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from library_of_context.core import redis_names
+from library_of_context.core.limits import NAMED_NAMESPACES
 from library_of_context.governor.engine import Engine
 from library_of_context.producers.notes import shelf_files
 from library_of_context.store import inspection, namespaces, outbox, progress, sharing, vectors
@@ -36,7 +39,7 @@ def file_status(path: Path, redis_url: str, namespace: str) -> dict[str, Any]:
 
 
 def bystander_status(store: Store, redis_url: str, namespace: str) -> dict[str, Any]:
-    """The status as seen by a process that does not index, and loads no model. It lists every namespace."""
+    """The status as seen by a process that does not index, and loads no model. It has the file's totals."""
     with store.reading() as db:
         holdings, model = inspection.holdings(db), vectors.model(db)
         waiting, stalled = any(each.queued for each in holdings), progress.stalled(db)
@@ -54,7 +57,19 @@ def bystander_status(store: Store, redis_url: str, namespace: str) -> dict[str, 
     report = _report(store, redis_url, pool, namespace, None, None, may_rest=not redis_url)
     if not report["queue"]["quarantined"] and any(each.quarantined for each in holdings):
         report["problems"].append("Other namespaces have records in quarantine. Run `libctx retry`.")
-    return report | {"healthy": not report["problems"], "namespaces": [asdict(each) for each in holdings]}
+    return report | {"healthy": not report["problems"]} | _largest(holdings, namespace)
+
+
+def _largest(holdings: Sequence[inspection.FileCounts], own: str) -> dict[str, Any]:
+    """The counts of the largest namespaces and of the caller's own, and the totals of all."""
+    living = [each for each in holdings if each.records or not namespaces.is_erased(each.namespace)]
+    shown = heapq.nlargest(NAMED_NAMESPACES, living, key=lambda each: (each.namespace == own, each.records))
+    counts = (field.name for field in fields(inspection.FileCounts) if field.name != "namespace")
+    totals = {name: sum(getattr(each, name) for each in living) for name in counts}
+    return {
+        "namespaces": [asdict(each) for each in sorted(shown, key=lambda each: each.namespace)],
+        "totals": {"namespaces": len(living)} | totals,
+    }
 
 
 def _status(engine: Engine, namespace: str, thread_name: str | None) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Counters for metrics. They commit with the work that they count, so any process can report them."""
 
+import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from library_of_context.store.connection import Connection
 
@@ -20,5 +21,10 @@ def put(db: Connection, namespace: int, name: str, value: float) -> None:
     db.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?)", (namespace, name, value))
 
 
-def of_namespace(db: Connection, namespace: int) -> dict[str, float]:
-    return dict(db.execute("SELECT name, value FROM tallies WHERE namespace = ?", (namespace,)))
+def totals(db: Connection, namespaces: Sequence[int]) -> dict[str, float]:
+    """The sums of the namespaces' counters. Of ``budget_pressure``, which is a last value, the highest."""
+    query = """
+        SELECT name, iif(name = 'budget_pressure', max(value), sum(value)) FROM tallies
+        WHERE namespace IN (SELECT value FROM json_each(?)) GROUP BY name
+    """
+    return dict(db.execute(query, (json.dumps(namespaces),)))

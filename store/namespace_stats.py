@@ -5,7 +5,7 @@ rows have been deleted.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from library_of_context.store import erasure, progress, records
@@ -18,6 +18,19 @@ class NamespaceCounts:
     """Erased records are not counted here, though the watermarks count them."""
     vectors: int
     watermarks: progress.Watermarks
+
+    @classmethod
+    def total(cls, counts: Sequence["NamespaceCounts"]) -> "NamespaceCounts":
+        marks = [each.watermarks for each in counts]
+        return cls(
+            sum(each.records for each in counts),
+            sum(each.vectors for each in counts),
+            progress.Watermarks(
+                sum(each.recorded for each in marks),
+                sum(each.embedded for each in marks),
+                sum(each.indexed for each in marks),
+            ),
+        )
 
 
 class NamespaceStats:
@@ -39,7 +52,8 @@ class NamespaceStats:
         for namespace, cursor in cursors.items():
             recorded = self._recorded[namespace]
             embedded = self._before(db, namespace, "embedded", unembedded.get(namespace))
-            indexed = self._before(db, namespace, "indexed", progress.first_unindexed(db, namespace, cursor))
+            unindexed = None if cursor is None else progress.first_unindexed(db, namespace, cursor)
+            indexed = self._before(db, namespace, "indexed", unindexed)
             holdings[namespace] = NamespaceCounts(
                 recorded - self._erased[namespace],
                 self._vectors[namespace],

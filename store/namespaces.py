@@ -5,6 +5,7 @@ links resolved.
 """
 
 import os
+import re
 from pathlib import Path
 
 from library_of_context.core.scopes import LIBRARY_WIDE as LIBRARY_WIDE
@@ -16,6 +17,10 @@ ERASED_NAME = "'[erased ' || lower(hex(randomblob(8))) || ']'"
 """SQL for the new name of an erased namespace or thread, which frees its old name."""
 ERASED_PATTERN = f"'[[]erased {'[0-9a-f]' * 16}]'"
 """SQL for a GLOB pattern that matches such a name."""
+
+
+def is_erased(name: str) -> bool:
+    return bool(re.fullmatch(r"\[erased [0-9a-f]{16}\]", name))
 
 
 def find(db: Connection, name: str) -> int | None:

@@ -1,5 +1,6 @@
 """Indexing progress and backlog. Work finishes out of order, so a watermark stops at the first gap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from library_of_context.store import outbox
@@ -36,6 +37,15 @@ class Backlog:
     leased: int = 0
     quarantined: int = 0
     oldest_age_seconds: float = 0.0
+
+    @classmethod
+    def total(cls, backlogs: Sequence["Backlog"]) -> "Backlog":
+        return cls(
+            sum(each.depth for each in backlogs),
+            sum(each.leased for each in backlogs),
+            sum(each.quarantined for each in backlogs),
+            max((each.oldest_age_seconds for each in backlogs), default=0.0),
+        )
 
 
 def backlog(db: Connection, namespace: int) -> Backlog:

@@ -9,7 +9,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from library_of_context.core.errors import Unavailable
 from library_of_context.governor.engine import Engine
+from library_of_context.interfaces.library import LibraryView
+from library_of_context.interfaces.operations import Access
 from library_of_context.ops.metrics import serve_metrics
+from library_of_context.ops.status import bystander_status
 from library_of_context.store import counters, erasure, namespaces, progress, vectors
 from library_of_context.store.connection import Store
 from library_of_context.store.namespace_stats import NamespaceCounts, NamespaceStats
@@ -162,3 +165,25 @@ def test_a_request_for_another_host_name_is_refused(engine, port):
         connection.request("GET", "/metrics", headers={"Host": f"pages.example:{port}"})
         response = connection.getresponse()
         assert (response.status, b"payroll" in response.read()) == (403, False)
+
+
+def test_many_namespaces_are_reported_as_the_largest_few_and_totals(engine, port):
+    def records():
+        return {series[1]: value for series, value in scrape(port).items() if series[0] == "libctx_records"}
+
+    for n in range(1, 31):
+        write(engine, *sentences(n), namespace=f"user{n:02}")
+    first, status = records(), bystander_status(engine.store, "", "user01")
+    [others] = first.keys() - {f"user{n}" for n in range(11, 31)}
+    assert (first[others], sum(first.values())) == (55, 465)
+    assert [each["records"] for each in status["namespaces"]] == [1, *range(12, 31)]
+    assert (status["totals"]["namespaces"], status["totals"]["records"]) == (30, 465)
+
+    write(engine, *sentences(20), namespace="user01")
+    assert records() == first | {others: 75}  # The choice lasts, and so do the series.
+
+    LibraryView(engine, "user30", Access.OWNER).forget(everything=True)
+    after = records()
+    assert first.keys() - after.keys() == {"user30", others}
+    assert (after["user01"], sum(after.values())) == (21, 455)
+    assert "erased" not in str([after, bystander_status(engine.store, "", "default")["namespaces"]])

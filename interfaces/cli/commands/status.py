@@ -74,6 +74,9 @@ def _drawing(report: Mapping[str, Any]) -> RenderableType:
     for held in report["namespaces"]:
         name = terminal.one_line(held["namespace"])
         table.add_row(terminal.plain(name, "cyan"), *(f"{held[count]:,}" for count in _COUNTS))
+    if (totals := report["totals"])["namespaces"] > len(report["namespaces"]):
+        name = f"all {totals['namespaces']:,}; `libctx namespaces` lists them"
+        table.add_row(name, *(f"{totals[count]:,}" for count in _COUNTS))
     return Group(facts, "", table)
 
 
@@ -100,6 +103,6 @@ def _facts(report: Mapping[str, Any]) -> list[tuple[str, str]]:
 def _indexing(report: Mapping[str, Any]) -> str:
     if report["redis"]:
         return f"{report['redis']}, dispatchers {report['dispatchers']:,}, workers {report['workers']:,}"
-    if not report["workers"] and any(held["queued"] for held in report["namespaces"]):
+    if not report["workers"] and report["totals"]["queued"]:
         return "embedded, and resting until a program or `libctx serve` opens the library"
     return "embedded"
