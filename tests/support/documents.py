@@ -1,6 +1,7 @@
-"""Small PDF, Word and Excel files, built from their markup."""
+"""Small PDF, Word, Excel and Outlook files, built from their markup."""
 
 import io
+import struct
 import zipfile
 from xml.sax.saxutils import escape
 
@@ -55,8 +56,8 @@ def docx(body, **parts):
     )
 
 
-def xlsx(sheets, *, after="", comments=""):
-    """A cell is text, a number, a truth value, None, or a number and its style."""
+def xlsx(sheets, *, before="", after="", comments=""):
+    """A cell is text, a number, a truth value, None, a number and its style, or the end of its markup."""
     names = "".join(f'<sheet name="{name}" sheetId="{n}" r:id="rId{n}"/>' for n, name in enumerate(sheets, 1))
     styles = "".join(f'<xf numFmtId="{number}"/>' for number in (0, 14, 22, 21, 46))
     parts = [("worksheet", f"worksheets/sheet{n}.xml") for n in range(1, len(sheets) + 1)]
@@ -70,7 +71,7 @@ def xlsx(sheets, *, after="", comments=""):
     }
     for (_, part), rows in zip(parts, sheets.values(), strict=True):
         data = "".join(_row(number, row) for number, row in enumerate(rows, 1))
-        members[f"xl/{part}"] = f"<worksheet {EXCEL}><sheetData>{data}</sheetData>{after}</worksheet>"
+        members[f"xl/{part}"] = f"<worksheet {EXCEL}>{before}<sheetData>{data}</sheetData>{after}</worksheet>"
     return archive(members)
 
 
@@ -87,6 +88,8 @@ def _row(number, row):
                 cells += f'<c {at} t="b"><v>{held:d}</v></c>'
             case int() | float():
                 cells += f"<c {at}><v>{held}</v></c>"
+            case {"xml": xml}:
+                cells += f"<c {at}{xml}</c>"
             case (serial, style):
                 cells += f'<c {at} s="{style}"><v>{serial}</v></c>'
     return f'<row r="{number}">{cells}</row>'
@@ -112,6 +115,10 @@ def pdf(*pages, on_page="", bookmark=None, locked=False):
             f"<</Type/Page/Parent 2 0 R/Resources<</Font<</F 3 0 R>>>>{contents}{on_page}>>",
             f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
         ]
+    return _pdf_file(objects, locked)
+
+
+def _pdf_file(objects, locked=False):
     text, offsets = "%PDF-1.4\n", ""
     for number, body in enumerate(objects, 1):
         offsets += f"{len(text):010} 00000 n \n"
@@ -120,3 +127,93 @@ def pdf(*pages, on_page="", bookmark=None, locked=False):
     size = len(objects) + 1
     index = f"xref\n0 {size}\n0000000000 65535 f \n{offsets}trailer<</Size {size}/Root 1 0 R{lock}>>"
     return f"{text}{index}\nstartxref\n{len(text)}\n%%EOF\n".encode("latin-1")
+
+
+def scanned_pdf(*pages):
+    """A page is a line of text, or a width, a height and the grey pixels of an image that covers it."""
+    kids = " ".join(f"{4 + 3 * index} 0 R" for index in range(len(pages)))
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}/MediaBox[0 0 600 150]>>",
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+    ]
+    for page in pages:
+        is_text = isinstance(page, str)
+        width, height, pixels = (1, 1, b"\0") if is_text else page
+        drawn = f"BT /F 20 Tf 40 70 Td ({page}) Tj ET" if is_text else "600 0 0 150 0 0 cm /I Do"
+        resources = f"<</Font<</F 3 0 R>>/XObject<</I {len(objects) + 3} 0 R>>>>"
+        image = f"/Subtype/Image/Width {width}/Height {height}/ColorSpace/DeviceGray/BitsPerComponent 8"
+        objects += [
+            f"<</Type/Page/Parent 2 0 R/Resources{resources}/Contents {len(objects) + 2} 0 R>>",
+            f"<</Length {len(drawn)}>>stream\n{drawn}\nendstream",
+            f"<<{image}/Length {len(pixels)}>>stream\n{pixels.decode('latin-1')}\nendstream",
+        ]
+    return _pdf_file(objects)
+
+
+def ole(tree):
+    """Office's older container. `tree` maps a name to bytes, fewer than 4,096, or to another tree."""
+    none, end = 0xFFFFFFFF, 0xFFFFFFFE
+    entries, small, small_chain = [], bytearray(), []
+
+    def chain(start, count):
+        return [*range(start + 1, start + count), end] if count else []
+
+    def enter(name, held, kind):
+        entries.append(
+            entry := {"name": name, "kind": kind, "next": none, "child": none, "at": end, "size": 0}
+        )
+        if isinstance(held, bytes):
+            count = -(-len(held) // 64)
+            entry.update(at=len(small_chain) if count else end, size=len(held))
+            small_chain.extend(chain(len(small_chain), count))
+            small.extend(held.ljust(64 * count, b"\0"))
+            return entry
+        previous, link = entry, "child"
+        for child, content in held.items():
+            previous[link] = len(entries)
+            previous, link = enter(child, content, 2 if isinstance(content, bytes) else 1), "next"
+        return entry
+
+    def numbers(listed, size):
+        return struct.pack(f"<{len(listed)}I", *listed).ljust(size, b"\xff")
+
+    def sectors(size):
+        return -(-size // 512)
+
+    root = enter("Root Entry", tree, 5)
+    counts = [sectors(128 * len(entries)), sectors(4 * len(small_chain)), sectors(len(small))]
+    root.update(at=1 + counts[0] + counts[1], size=len(small))
+    table, directory = [0xFFFFFFFD], b""
+    for count in counts:
+        table += chain(len(table), count)
+    for each in entries:
+        name = each["name"].encode("utf-16-le")
+        links = none, each["next"], each["child"]
+        directory += struct.pack(
+            "<64sHBB3I36xIQ", name, len(name) + 2, each["kind"], 1, *links, each["at"], each["size"]
+        )
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack(
+        "<16x5H6x9I", 0x3E, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, 1 + counts[0], counts[1], end, 0
+    )
+    return (
+        header
+        + numbers([0], 436)
+        + numbers(table, 512)
+        + directory.ljust(512 * counts[0], b"\0")
+        + numbers(small_chain, 512 * counts[1])
+        + small.ljust(512 * counts[2], b"\0")
+    )
+
+
+def outlook(properties, *, header_bytes=32, **storages):
+    """The tree of an Outlook message, recipient or attachment. A property is a number, text or bytes."""
+    tree, listed = dict(storages), bytes(header_bytes)
+    for number, held in properties.items():
+        if isinstance(held, int):
+            listed += struct.pack("<HHIQ", 3, number, 6, held)
+        else:
+            kind, data = (0x1F, held.encode("utf-16-le")) if isinstance(held, str) else (0x102, held)
+            tree[f"__substg1.0_{number:04X}{kind:04X}"] = data
+            listed += struct.pack("<HHIQ", kind, number, 6, len(data))
+    return tree | {"__properties_version1.0": listed}

@@ -3,8 +3,6 @@
 import os
 import stat
 from collections.abc import Mapping
-from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -13,10 +11,9 @@ from library_of_context.text.documents.document import Document, Refused
 from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.sandbox import Worker
 
-CONVERSION_VERSION = 2
+CONVERSION_VERSION = 3
 """Raise this whenever the same file would give different text or parts."""
 
-_HEAD_BYTES = 1024
 # A link or a pipe can take a file's place after the folder was listed.
 _OPEN_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
@@ -56,34 +53,27 @@ class Converter:
             return False
         if self._encoding and details.get("encoding") not in (None, self._encoding):
             return False
-        return not (details.get("needs_ocr") and find_spec("rapidocr"))
+        return not (details.get("needs_ocr") and formats.has_ocr())
 
     def read(self, path: Path) -> Document:
         """The file's text, which is empty if a plain file is. Raises `Refused` with the cause."""
         named = formats.named_format(path.suffix)
         try:
             with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _OPEN_FLAGS)) as file:
-                binary, data = _load(file, named)
+                reader, data = _load(file, named)
         except OSError as error:
             cause = "it is a link" if os.path.islink(path) else (error.strerror or str(error)).lower()
             raise Refused(f"Unreadable: {cause}.") from error
-        if binary:
-            return self._worker.convert(binary, data)
-        try:
-            text, encoding = decode(data, self._encoding)
-        except Refused as cause:
-            raise formats.undecodable(named, cause) from None
-        format = formats.text_format(text, named)
-        document = self._worker.convert(format, text.encode()) if format == "html" else Document(text, format)
-        return replace(document, encoding=encoding)
+        if reader:
+            return self._worker.convert(data, named, self._encoding)
+        return decode(data, named, self._encoding)
 
 
-def _load(file: BinaryIO, named: str) -> tuple[str | None, bytes]:
+def _load(file: BinaryIO, named: str) -> tuple[formats.Reader | None, bytes]:
     status = os.fstat(file.fileno())
     if not stat.S_ISREG(status.st_mode):
         raise Refused("Unreadable: it is not a regular file.")
-    head = file.read(_HEAD_BYTES)
-    binary = formats.binary_format(head, named)
-    limits.check_size("the file", status.st_size, limits.FILE_BYTES if binary else limits.TEXT_BYTES)
+    head = file.read(formats.HEAD_BYTES)
+    reader = formats.reader_for(head, named, status.st_size)
     # No further than the size that was checked, though a log may have grown since.
-    return binary, head + file.read(max(status.st_size - len(head), 0))
+    return reader, head + file.read(max(status.st_size - len(head), 0))

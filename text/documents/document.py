@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from library_of_context.core.errors import LibraryError
@@ -63,3 +64,5 @@ class Document:
     """What could not be read, and why. The text has a mark in each place."""
     needs_ocr: bool = False
     """Whether it has scans that were left unread because OCR is not installed."""
+    date: datetime | None = None
+    """When a mail was sent."""

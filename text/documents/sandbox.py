@@ -10,8 +10,10 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import fields
+from datetime import datetime
 from typing import IO
 
 from library_of_context.text.documents.document import (
@@ -25,6 +27,18 @@ from library_of_context.text.documents.document import (
 )
 
 READY = b"converter ready\n"
+MORE_TIME = b""
+"""Sent before each scan. OCR is slow, so every scan has a time limit of its own."""
+
+_ENVIRONMENT = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    # Each thread reserves memory, and one for each core of a large machine would pass the limit.
+    "MALLOC_ARENA_MAX": "2",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "RAYON_NUM_THREADS": "2",
+}
+_FIELDS = ("text", "format", "encoding", "unread", "needs_ocr")
 
 
 class Worker:
@@ -32,34 +46,43 @@ class Worker:
         self._timeout_seconds = timeout_seconds
         self._process: subprocess.Popen[bytes] | None = None
 
-    def convert(self, format: str, data: bytes) -> Document:
+    def convert(self, data: bytes, named: str, encoding: str | None) -> Document:
         process = self._running()
         assert process.stdin
         assert process.stdout
         late = threading.Event()
+        answer = None
+        try:
+            with suppress(OSError):
+                with self._time_limit(process, late):
+                    send(process.stdin, json.dumps([named, encoding]).encode())
+                    send(process.stdin, data)
+                    answer = receive(process.stdout)
+                while answer == MORE_TIME:
+                    with self._time_limit(process, late):
+                        answer = receive(process.stdout)
+        finally:
+            if not answer or late.is_set():
+                self.stop()
+        if answer:
+            return _unpack(answer)
+        if late.is_set():
+            raise Refused(f"Converting it passed the time limit of {self._timeout_seconds:g} s. Split it.")
+        raise Refused("The converter crashed on it: the file is damaged, or needs too much memory.")
 
+    @contextmanager
+    def _time_limit(self, process: "subprocess.Popen[bytes]", late: threading.Event) -> Iterator[None]:
         def give_up() -> None:
             late.set()
             process.kill()  # Which also ends a read or write that waits on it.
 
         timer = threading.Timer(self._timeout_seconds, give_up)
         timer.start()
-        answer = None
         try:
-            with suppress(OSError):
-                send(process.stdin, format.encode())
-                send(process.stdin, data)
-                answer = receive(process.stdout)
+            yield
         finally:
             timer.cancel()
             timer.join()
-            if answer is None or late.is_set():
-                self.stop()
-        if answer is not None:
-            return _unpack(answer)
-        if late.is_set():
-            raise Refused(f"Converting it passed the time limit of {self._timeout_seconds:g} s. Split it.")
-        raise Refused("The converter crashed on it: the file is damaged, or needs too much memory.")
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -73,14 +96,15 @@ class Worker:
         if self._process and self._process.poll() is None:
             return self._process
         self.stop()
+        # It imports from where we do, and never from the current folder, which may be the one read.
+        paths = os.pathsep.join(filter(os.path.isabs, sys.path))
         try:
-            # It imports from where we do, and never from the current folder, which may be the one read.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.sandbox_child", str(self._timeout_seconds)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+                env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": paths},
             )
         except OSError as error:
             raise Refused(f"The converter's process could not start: {error}.") from error
@@ -108,7 +132,8 @@ def pack(result: Document | Refused) -> bytes:
     if isinstance(result, Refused):
         return json.dumps({"refused": str(result)}).encode()
     answer = {field.name: getattr(result.outline, field.name) for field in fields(Outline)}
-    answer |= {"text": result.text, "format": result.format}
+    answer |= {name: getattr(result, name) for name in _FIELDS}
+    answer["date"] = result.date and result.date.isoformat()
     return json.dumps(answer, ensure_ascii=False).encode(errors="replace")
 
 
@@ -123,4 +148,5 @@ def _unpack(message: bytes) -> Document:
         sheets=tuple(map(Sheet._make, answer["sheets"])),
         pages=tuple(answer["pages"]),
     )
-    return Document(answer["text"], answer["format"], converted=True, outline=outline)
+    date = answer["date"] and datetime.fromisoformat(answer["date"])
+    return Document(**{name: answer[name] for name in _FIELDS}, converted=True, outline=outline, date=date)

@@ -1,6 +1,7 @@
 """The converters' subprocess. It converts one file after another, and exits when its parent does."""
 
 import faulthandler
+import json
 import os
 import queue
 import signal
@@ -9,9 +10,10 @@ import threading
 from contextlib import suppress
 from typing import IO
 
-from library_of_context.text.documents import formats, limits
+from library_of_context.text.documents import limits, readers
 from library_of_context.text.documents.document import Document, Refused
-from library_of_context.text.documents.sandbox import READY, pack, receive, send
+from library_of_context.text.documents.readers.job import Job
+from library_of_context.text.documents.sandbox import MORE_TIME, READY, pack, receive, send
 
 
 def main(timeout_seconds: float) -> None:
@@ -24,11 +26,19 @@ def main(timeout_seconds: float) -> None:
     threading.Thread(target=_listen, args=(sys.stdin.buffer, messages), daemon=True).start()
     answers.write(READY)
     answers.flush()
-    while True:
-        format = messages.get().decode()
+
+    def start_clock() -> None:
         # Native code that hangs holding the GIL would stop the listener too. This timer needs no GIL.
         faulthandler.dump_traceback_later(timeout_seconds + 10, exit=True)
-        send(answers, pack(_outcome(format, messages.get())))
+
+    def more_time() -> None:
+        send(answers, MORE_TIME)
+        start_clock()
+
+    while True:
+        named, encoding = json.loads(messages.get())
+        start_clock()
+        send(answers, pack(_outcome(messages.get(), named, Job(encoding, more_time))))
         faulthandler.cancel_dump_traceback_later()
 
 
@@ -48,33 +58,11 @@ def _limit_memory() -> None:
             resource.setrlimit(resource.RLIMIT_AS, (limits.MEMORY_BYTES, limits.MEMORY_BYTES))
 
 
-def _outcome(format: str, data: bytes) -> Document | Refused:
+def _outcome(data: bytes, named: str, job: Job) -> Document | Refused:
     try:
-        return _convert(format, data)
+        return job.finish(readers.convert(data, named, job))
     except Refused as refusal:
         return refusal
-    except MemoryError:
-        return Refused(f"Converting it passed the memory limit of {limits.MEMORY_BYTES // limits.MB:,} MB.")
-    except ImportError as error:
-        return Refused(f"No converter: {error.name} cannot be imported. Check the installation.")
-    except Exception:  # Each parser has its own ways of failing on a bad file.
-        return formats.damaged("DOCX or XLSX" if format == formats.OFFICE else format.upper())
-
-
-def _convert(format: str, data: bytes) -> Document:
-    if format == "pdf":
-        from library_of_context.text.documents import pdf
-
-        return pdf.convert(data)
-    if format == "html":
-        from library_of_context.text.documents import html
-
-        return html.convert(data.decode())
-
-    from library_of_context.text.documents import docx, office, xlsx
-
-    package = office.Package(data)
-    return docx.convert(package) if package.format == "docx" else xlsx.convert(package)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from library_of_context.text.documents import limits
+from library_of_context.text.documents import limits, marks
 from library_of_context.text.documents.document import (
     Block,
     Document,
@@ -12,7 +12,7 @@ from library_of_context.text.documents.document import (
     Sheet,
     Table,
 )
-from library_of_context.text.documents.plain import header_row
+from library_of_context.text.documents.plain import header_row, outline_of
 
 WIDEST_SPAN = 100  # Columns that one merged cell may claim.
 
@@ -35,12 +35,12 @@ class Writer:
         self.heading(name, 1)
 
     def heading(self, title: str, level: int) -> None:
-        if title := " ".join(title.split()):
+        if title := " ".join(marks.resolve(title).split()):
             self._headings.append(Heading(self._length, self._length + len(title), level, title))
             self.paragraph(title)
 
     def paragraph(self, text: str) -> None:
-        if text.strip():
+        if (text := marks.resolve(text)).strip():
             self._write(text.rstrip().lstrip("\n") + "\n\n")
 
     def listing(self, text: str) -> None:
@@ -63,6 +63,19 @@ class Writer:
         self._tables.append(Table(start, body, self._length))
         self._write("\n")
 
+    def include(self, document: Document, *, below: int = 0) -> None:
+        """Another document, without its pages. Its headings move down by `below` levels."""
+        if not document.text.strip():
+            return
+        outline, at = document.outline or outline_of(document.text, document.format), self._length
+        self._headings += [
+            Heading(at + start, at + end, level + below, title)
+            for start, end, level, title in outline.headings
+        ]
+        self._tables += [Table(at + start, at + body, at + end) for start, body, end in outline.tables]
+        self._blocks += [Block(at + start, at + end) for start, end in outline.blocks]
+        self._write(document.text + ("\n" if document.text.endswith("\n") else "\n\n"))
+
     def text(self) -> str:
         return "".join(self._pieces)
 
@@ -78,10 +91,5 @@ class Writer:
         limits.check_size("its text", self._length, limits.TEXT_BYTES)
 
 
-def is_power(before: str, raised: str) -> bool:
-    """Whether a superscript needs a caret: without one, ten to the sixth would read as 106."""
-    return before[-1:].isdigit() and raised.lstrip("-−")[:1].isdigit()
-
-
 def _line(row: Sequence[str]) -> str:
-    return "| " + " | ".join(" ".join(cell.split()) for cell in row) + " |\n"
+    return "| " + " | ".join(" ".join(marks.resolve(cell).split()) for cell in row) + " |\n"

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from library_of_context.text.documents import marks
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.writer import WIDEST_SPAN, Writer, is_power
+from library_of_context.text.documents.encoding import codec, decode
+from library_of_context.text.documents.readers.job import Job
+from library_of_context.text.documents.writer import WIDEST_SPAN, Writer
 
 _UNREAD = set("datalist head iframe noembed noframes rp rt script style template title".split())
 _BLOCKS = set(
@@ -18,16 +22,62 @@ _CONTROLS = {"a", "button", "label"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _SPACE = re.compile(r"[ \t\n\r\f]+")
 _PERMALINKS = {"¶", "#", "§", "\u200b"}
+_CHARSET = re.compile(rb"""<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w-]+)""", re.I)
+_BY_TAG = {marks.RAISED: "sup", marks.STRUCK: "del, s, strike", marks.HIDDEN: "[hidden]"}
+_BY_STYLE = {
+    marks.RAISED: re.compile(r"vertical-align\s*:\s*super", re.I),
+    marks.STRUCK: re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I),
+    marks.HIDDEN: re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I),
+}
+_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.S)
+_CSS_RULE = re.compile(r"([^{};]*+)(?:\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[{};]|\Z)")
 
 
-def convert(source: str) -> Document:
+def convert(data: bytes, job: Job) -> Document:
+    declared = _CHARSET.search(data, 0, 4096)
+    encoding = codec(declared[1].decode()) if declared else None
+    # A page that is read as Unicode needs no declaration, and one that cannot be has a wrong one.
+    encoding = None if encoding and encoding.startswith("utf") else encoding
+    return _written(job.adopt(decode(data, "html", job.encoding or encoding))).document("html")
+
+
+def from_text(source: str) -> Document:
+    """A page within a mail or a notebook. It may be empty."""
+    writer = _written(source)
+    return writer.document("html") if writer.text() else Document("", "html")
+
+
+def _written(source: str) -> Writer:
     page, writer = LexborHTMLParser(source), Writer()
+    _mark_looks(page)
     title, first = page.css_first("head > title"), page.css_first("h1")
     if title and not (first and first.text().split() == title.text().split()):
         writer.heading(title.text(), 0)
     if page.body:
         _Flow(writer).write(page.body)
-    return writer.document("html")
+    return writer
+
+
+def _mark_looks(page: LexborHTMLParser) -> None:
+    """Hidden text is marked and not dropped, since a page often shows it after a click."""
+    sheet = _CSS_COMMENT.sub("", " ".join(style.text() for style in page.css("style")))
+    rules = [(selector.strip(), style) for selector, style in _CSS_RULE.findall(sheet) if "@" not in selector]
+    styled = page.css("[style]")
+    for mark, pattern in _BY_STYLE.items():
+        nodes = [node for node in styled if pattern.search(node.attributes["style"] or "")]
+        for selector in [_BY_TAG[mark], *(selector for selector, style in rules if pattern.search(style))]:
+            with suppress(SelectolaxError):
+                nodes += page.css(selector) if ":" not in selector else []
+        texts = {
+            text.mem_id: text
+            for node in nodes
+            if node.tag not in ("html", "body")
+            for text in node.traverse(include_text=True)
+            if text.tag == "-text"
+        }
+        for text in texts.values():
+            if (words := text.text_content or "").strip() not in ("", *_PERMALINKS):
+                text.replace_with(marks.wrap(words, mark))
 
 
 class _Flow:
@@ -83,8 +133,6 @@ class _Flow:
             if self._lists and (number := self._lists[-1]) is not None:
                 number = _number(node, "value", number)
                 self._label, self._lists[-1] = f"{number}. ", number + 1
-        elif node.tag == "sup" and self._inline and is_power(self._inline[-1], node.text()):
-            self._inline.append("^")
         elif node.tag in _CONTROLS and node.prev and node.prev.tag in _CONTROLS:
             self._inline.append(" ")  # A menu's entries are kept apart by styles alone.
 

@@ -1,6 +1,7 @@
 """Files into text with no word changed, or a refusal that gives the cause."""
 
 import os
+import random
 import signal
 import struct
 import subprocess
@@ -16,21 +17,6 @@ from support.documents import cell, docx, paragraph, pdf, run, table, xlsx
 from support.processes import eventually
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Finds processes through /proc.")
-
-
-@pytest.fixture(scope="module")
-def converter():
-    with Converter() as opened:
-        yield opened
-
-
-@pytest.fixture
-def read(converter, tmp_path):
-    def read(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return converter.read(tmp_path / name)
-
-    return read
 
 
 SAMPLES = {
@@ -52,8 +38,20 @@ SAMPLES = {
 @pytest.mark.parametrize("own", SAMPLES)
 def test_text_is_the_same_in_every_encoding(read, own):
     text = SAMPLES[own]
-    for encoding in (own, "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"):
-        assert read("note.txt", text.replace("\n", "\r\n").encode(encoding)).text == text, encoding
+    for encoding in (own, "utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        document = read("note.txt", text.replace("\n", "\r\n").encode(encoding))
+        assert (document.text, bool(document.encoding)) == (text, encoding == own), encoding
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-be"])
+def test_unicode_needs_no_byte_order_mark(read, encoding):
+    assert read("a.csv", "name\n港口\n".encode(encoding)).text == "name\n港口\n"
+
+
+def test_a_few_accents_among_many_plain_rows_are_read_as_written(read):
+    text = "Ada Lind;Oslo;12,50\n" * 200 + "Hélène;Besançon;3\nSøren;Århus;4\n"
+    document = read("a.csv", text.encode("cp1252"))
+    assert (document.text, document.encoding) == (text, "cp1252")
 
 
 def test_an_encoding_is_found_after_much_ascii(read):
@@ -67,7 +65,9 @@ def test_stray_control_characters_leave_a_file_text(read, text):
 
 
 def test_a_log_cut_inside_a_character_is_still_utf8(read):
-    assert read("a.log", "港口的起重机清晨开始".encode()[:-1]).text == "港口的起重机清晨开\ufffd"
+    document = read("a.log", "港口的起重机清晨开始".encode()[:-1])
+    assert document.text == "港口的起重机清晨开\ufffd"
+    assert "not valid utf-8" in document.unread[0]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_pdf_words_are_whole_and_notes_are_kept(read):
 
 
 def test_docx_reads_with_changes_accepted_and_notes_kept(read):
-    box = f"<w:txbxContent>{paragraph('Boxed')}</w:txbxContent>"
+    box = f"<w:pict><w:txbxContent>{paragraph('Boxed')}</w:txbxContent></w:pict>"
     body = (
         f"<w:p>{run('Pay ')}<w:del><w:r><w:delText>80</w:delText></w:r></w:del><w:ins>{run('90')}</w:ins>"
         f'<w:moveFrom>{run("moved")}</w:moveFrom><w:r><w:commentReference w:id="0"/></w:r>{run(" now.")}'
@@ -218,20 +218,22 @@ def claiming_a_gigabyte(archive):
     return archive[:at] + struct.pack("<I", 2**30) + archive[at + 4 :]
 
 
-OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600)
 REFUSALS = {
     "locked.pdf": (pdf(["Secret"], locked=True), "password"),
-    "locked.xlsx": (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), "password"),
+    "locked.xlsx": (made.ole({"EncryptedPackage": b"x"}), "password"),
     "scan.pdf": (pdf([], []), "No text"),
     "app.html": (b"<script>start()</script>", "No text"),
     "cut.pdf": (pdf(["Hi"])[:60], "Damaged"),
     "cut.docx": (docx(paragraph("Hi"))[:200], "Damaged"),
     "broken.docx": (docx("<w:p>"), "Damaged"),
     "empty.xlsx": (b"", "Damaged"),
-    "old.doc": (OLD_OFFICE, "No converter"),
-    "letter.doc": (rb"{\rtf1 Hi}", "No converter"),
-    "photo.txt": (b"\x89PNG\r\n", "No converter"),
+    "locked.doc": (made.ole({"WordDocument": struct.pack("<2H6xH", 0xA5EC, 0xC1, 0x100)}), "password"),
+    "cut.doc": (made.ole({"WordDocument": b"x"})[:600], "Damaged"),
+    "plan.vsd": (made.ole({"VisioDocument": b"x"}), "No converter"),
+    "cut.ipynb": (b'{"cells": [', "Damaged"),
+    "empty.pptx": (b"", "Damaged"),
     "files.zip": (made.archive({"a.txt": "Hi"}), "No converter"),
+    "noise.bin": (b"a\0" + random.Random(1).randbytes(20_000), "binary"),
     "data.bin": (bytes(range(256)) * 8, "binary"),
     "sparse.db": (b"page".ljust(1024, b"\0") * 8, "binary"),
     "zeros.txt": (bytes(4096), "binary"),

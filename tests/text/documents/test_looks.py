@@ -1,0 +1,173 @@
+"""The text is what a reader of the page sees. The files in office/ are our own text, saved by LibreOffice."""
+
+from pathlib import Path
+
+import pytest
+
+from library_of_context.text.documents import Refused, cut
+from library_of_context.text.documents.formats import has_ocr
+from support import documents as made
+from support.documents import docx, paragraph, pdf, run, xlsx
+
+OFFICE = Path(__file__).parent / "office"
+
+without_ocr = pytest.mark.skipif(has_ocr(), reason="OCR is installed, so scans are read.")
+
+
+@pytest.mark.parametrize("format", ["docx", "doc", "odt", "rtf", "pdf"])
+def test_a_contract_reads_alike_in_every_format(converter, format):
+    document = converter.read(OFFICE / f"terms.{format}")
+    shown = [
+        "Notice is [struck out: 30]90 days." if format == "pdf" else "Notice is 90 days.",
+        "The deposit is [struck out: not] refundable.\n",
+        "Give 5 µg or 6 µg to 10^6",
+        "HEADER Draft é",
+        "FOOTER page 1",
+        "BOXED",
+        "Footnote text",
+        "| Bergen | 7 |",
+        "a*b*c <tag> x_y_z",
+        "لا الإنتاجية في عام 2024 والسلام",
+        "שלום עולם 25 שקלים",
+        *([] if format == "pdf" else ["1.1 Due\n\n(a) Cash\n\n2. Term", "COMMENT here", "| Oslo |  | 12 |"]),
+    ]
+    assert [text for text in shown if document.text.count(text) != 1] == []
+    assert "HIDDEN" not in document.text
+    assert (document.format, document.unread) == (format, [])
+
+
+@pytest.mark.parametrize("format", ["xlsx", "xls", "ods"])
+def test_a_workbook_reads_alike_in_every_format(converter, format):
+    document = converter.read(OFFICE / f"terms.{format}")
+    shown = [
+        "| Fee | 1.5% |\n| Post | 01067 |\n| Price | £1,250.00 |",
+        "| Err | #DIV/0! |\n| Old | [struck out: 30] |\n| Mixed | [struck out: 30]90 and 10^6",
+        "| [hidden: HIDDENROW] |",
+        "COMMENT here",
+        "HIDDENSHEET",
+    ]
+    assert [text for text in shown if text not in document.text] == []
+    assert [part.sheet for part in cut(document)][-2:] == ["Terms", "Secret (hidden)"]
+
+
+@pytest.mark.parametrize("format", ["pptx", "odp"])
+def test_slides_are_pages(converter, format):
+    document = converter.read(OFFICE / f"slides.{format}")
+    assert document.text == (
+        "Title1\n\nNotice [struck out: 30]90, 5 µg 10^6\n\n[speaker notes] NOTES here\n\n"
+        "[hidden slide]\n\nHIDDENSLIDE\n\nNo title here\n"
+    )
+    assert cut(document)[0].pages == (1, 3)
+
+
+def test_word_looks_come_from_styles_and_symbols(read):
+    def styled(text, properties):
+        return f'<w:r><w:rPr>{properties}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+    symbol = '<w:r><w:sym w:font="{}" w:char="{}"/></w:r>'.format
+    body = (
+        run("5 ")
+        + symbol("Symbol", "F06D")
+        + run("g ")
+        + symbol("Wingdings", "F0FE")
+        + symbol("Odd Signs", "F041")
+        + styled(" secret", '<w:rStyle w:val="Note"/>')
+        + styled(" shown", '<w:rStyle w:val="Note"/><w:vanish w:val="0"/>')
+        + styled(" tw", "<w:dstrike/>")
+        + styled("ice", "<w:strike/>")
+    )
+    styles = '<w:style w:styleId="Note"><w:rPr><w:vanish/></w:rPr></w:style>'
+    document = read("a.docx", docx(f"<w:p>{body}</w:p>", styles=styles))
+    assert document.text == "5 µg ☑[symbol] shown [struck out: twice]\n"
+    assert document.unread[0].startswith("some symbols")
+
+
+def test_a_deleted_row_and_an_equation_in_word(read):
+    rows = made.table(["Fee", "90"], ["Old", "30"]).replace(
+        "</w:tr><w:tr>", "</w:tr><w:tr><w:trPr><w:del/></w:trPr>"
+    )
+    half = "<f><num><r><t>1</t></r></num><den><r><t>2</t></r></den></f>"
+    equation = f'<w:p><oMath xmlns="{made.SCHEMAS}/officeDocument/2006/math">{half}</oMath></w:p>'
+    assert read("a.docx", docx(rows + equation)).text == "| Fee | 90 |\n\n$\\frac{1}{2}$\n"
+
+
+def test_rtf_as_word_writes_it(read):
+    source = (
+        r"{\rtf1\ansi\ansicpg1252\uc1{\fonttbl{\f0\froman{\*\panose 0202}Times;}"
+        r"{\f3\fbidi \froman\fcharset2{\*\panose 0505}Symbol;}}\f0 "
+        r'Give 5 {\field{\*\fldinst SYMBOL 109 \\f "Symbol" \\s 12}{\fldrslt\f3\fs24}}g'
+        r" {\f3\'b1}2\v  \u8364\'80 secret\v0  caf\'e9 {\deleted\'e9\tab 30}\u8364\'80 90 \{x\}\par}"
+    )
+    assert read("a.doc", source).text == "Give 5 µg ±2 café € 90 {x}\n"
+
+
+def test_a_formula_without_a_value_is_marked_and_reported(read):
+    cells = ["Total", {"xml": "><f>B1*1.2</f><v/>"}, {"xml": ' t="str"><f>""</f><v/>'}]
+    document = read("a.xlsx", xlsx({"Bill": [["Net", 100], cells]}))
+    assert "| Total | [formula with no saved value: =B1*1.2] |\n" in document.text
+    [gap] = document.unread
+    assert gap.startswith("Bill!B2: a formula with no saved value")
+
+
+def test_many_numbers_keep_their_places_and_hidden_columns_are_marked(read):
+    rows = [[n + 0.5, (45352 + n, made.DATE), "cost"] for n in range(130)]
+    lines = read("a.xlsx", xlsx({"A": rows}, before='<cols><col min="3" max="3" hidden="1"/></cols>')).text
+    assert lines.endswith(
+        "| 128.5 | 2024-07-07 | [hidden: cost] |\n| 129.5 | 2024-07-08 | [hidden: cost] |\n"
+    )
+
+
+def test_html_marks_struck_and_hidden_text(read):
+    page = (
+        "<style>.old{text-decoration:line-through} p:empty{display:none} @media print{p{display:none}}"
+        "</style><p>Notice: <del>30</del><ins>90</ins> days, "
+        "<span class=old>not <b>&lt;1&gt;</b> ever</span>."
+        "<div style='display: none'><p>One<p>Two</div><p hidden>Three<p>10<sup><s>3</s></sup>"
+    )
+    assert read("a.html", page).text == (
+        "Notice: [struck out: 30]90 days, [struck out: not <1> ever].\n\n"
+        "[hidden: One]\n\n[hidden: Two]\n\n[hidden: Three]\n\n10^[struck out: 3]\n"
+    )
+
+
+def test_an_epub_is_read_in_the_order_of_its_spine(read):
+    page = '<html xmlns="http://www.w3.org/1999/xhtml"><body>{}</body></html>'.format
+    items = "".join(f'<item id="{n}" href="{n}.xhtml" media-type="application/xhtml+xml"/>' for n in "ab")
+    book = {
+        "mimetype": "application/epub+zip",
+        "META-INF/container.xml": '<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container">'
+        '<rootfiles><rootfile full-path="book.opf"/></rootfiles></container>',
+        "book.opf": f'<package xmlns="http://www.idpf.org/2007/opf"><manifest>{items}</manifest>'
+        '<spine><itemref idref="b"/><itemref idref="a"/></spine></package>',
+        "a.xhtml": page("<p>Then <del>30</del>90.</p>"),
+        "b.xhtml": page("<h1>Tides</h1><p>10<sup>6</sup></p>"),
+    }
+    assert read("a.epub", made.archive(book)).text == "Tides\n\n10^6\n\nThen [struck out: 30]90.\n"
+
+
+def test_a_line_struck_by_hand_in_a_pdf(read):
+    line = "/Annots[<</Subtype/StrikeOut/Rect[48 750 200 761]/QuadPoints[48 761 200 761 48 750 200 750]>>]"
+    assert (
+        read("a.pdf", pdf(["Fee: 90", "No pets."], on_page=line)).text == "Fee: 90\n[struck out: No pets.]\n"
+    )
+
+
+@without_ocr
+def test_scanned_pages_are_marked_and_reported(read):
+    scan = (2, 2, b"abcd")
+    document = read("a.pdf", made.scanned_pdf("The lease follows.", scan, "", scan))
+    assert document.unread == ["page 2, page 4: an image, and OCR is not installed"]
+    assert document.text.startswith("The lease follows.\n\n[not read: page 2: an image")
+    assert document.needs_ocr
+    for name, content in {"a.pdf": made.scanned_pdf(scan), "a.txt": b"\x89PNG\r\n"}.items():
+        with pytest.raises(Refused, match=r"No text.*`ocr` extra"):
+            read(name, content)
+
+
+def test_paragraphs_of_a_text_box_in_a_header_are_read_once(read):
+    box = f"<w:txbxContent>{paragraph('Draft')}</w:txbxContent>"
+    choices = f"<mc:Choice>{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback>"
+    both = f"<mc:AlternateContent>{choices}</mc:AlternateContent>"
+    assert (
+        read("a.docx", docx(paragraph("Hi"), header=f"<w:p><w:r>{both}</w:r></w:p>")).text == "Draft\n\nHi\n"
+    )

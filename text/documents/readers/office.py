@@ -1,0 +1,186 @@
+"""Reads office documents with anydoc, and writes its model of them as text.
+
+anydoc leaves out headers and comments, and does not see hidden, raised or symbol text. So the reader of each
+format first edits a copy of the file, and passes what it took out as `Extras`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+import anydoc
+
+from library_of_context.text.documents import formats, marks
+from library_of_context.text.documents.document import Document, Refused
+from library_of_context.text.documents.readers import ocr
+from library_of_context.text.documents.readers.job import Job
+from library_of_context.text.documents.writer import Writer
+
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+_LARGEST_SPELLED = 3999
+_SLIDES = ("pptx", "ppt", "odp")
+
+
+@dataclass
+class Extras:
+    headers: list[str] = field(default_factory=list)
+    footers: list[str] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
+    stand_ins: dict[int, str] = field(default_factory=dict)
+    """Characters that were put into the file in place of text which it has no room for."""
+    first_sheet: str = ""
+    """anydoc names the sheets only if there are several."""
+
+    def comment(self, author: str, text: str) -> str:
+        """Keep a comment for the end of the document, and return the mark that cites it."""
+        mark = f"[comment {len(self.comments) + 1}]"
+        self.comments.append(f"{mark} {author}: {text}" if author else f"{mark} {text}")
+        return f" {mark}"
+
+
+def parse(data: bytes, format: str) -> anydoc.Document:
+    # Only to_document may be called. anydoc's other functions have an option that uploads the file.
+    try:
+        return anydoc.to_document(data, cast("anydoc.Format", format))
+    except anydoc.EncryptedError:
+        raise formats.locked() from None
+    except anydoc.ResourceLimitError as error:
+        raise Refused(f"Too large: it passed the converter's limit {error.limit}. Split it.") from None
+    except anydoc.UnsupportedError:
+        raise formats.no_converter(f"this version of {format.upper()}") from None
+
+
+def convert(data: bytes, format: str, job: Job, extras: Extras | None = None) -> Document:
+    extras, writer = extras or Extras(), Writer()
+    model = parse(data, format)
+    reader, blocks = _Reader(model, format, job, extras), model.blocks
+    if extras.first_sheet and blocks and blocks[0].kind != "heading":
+        writer.sheet(extras.first_sheet)
+    for header in dict.fromkeys(extras.headers):
+        writer.paragraph(header)
+    reader.blocks(blocks, writer)
+    for footer in dict.fromkeys(extras.footers):
+        writer.paragraph(footer)
+    sections = {"Footnotes": reader.notes("footnote"), "Endnotes": reader.notes("endnote")}
+    for title, notes in (sections | {"Comments": extras.comments}).items():
+        writer.heading(title if notes else "", 1)
+        for note in notes:
+            writer.paragraph(note)
+    return writer.document(format)
+
+
+class _Reader:
+    def __init__(self, model: anydoc.Document, format: str, job: Job, extras: Extras) -> None:
+        self._format, self._job, self._stand_ins = format, job, extras.stand_ins
+        self._assets = model.assets
+        self._notes = {note.id: note for note in model.notes}
+        self._cited: dict[str, dict[str, int]] = {"footnote": {}, "endnote": {}}
+        self._pictures: dict[int, str] = {}
+
+    def blocks(self, blocks: Iterable[anydoc.Block], writer: Writer, label: str = "") -> None:
+        """`label` goes before the first block."""
+        for block in blocks:
+            text = self._inline(block.content or ())
+            if text.startswith(marks.SLIDE):
+                writer.page()
+            if block.kind == "heading" and self._format == "ods":
+                writer.sheet(text)
+            elif block.kind == "heading":
+                writer.heading(label + text, block.level or 1)
+            elif block.kind == "code_block":
+                writer.listing(block.text or "")
+            elif block.kind == "math":
+                writer.paragraph(f"{label}${block.text}$")
+            elif block.list:
+                self._list(block.list, writer)
+            elif block.table:
+                self._table(block.table, writer)
+            elif block.blocks:
+                self.blocks(block.blocks, writer, "[speaker notes] " if self._format in _SLIDES else label)
+            elif text.strip():
+                writer.paragraph(label + text)
+            else:
+                continue
+            label = ""
+
+    def notes(self, kind: str) -> list[str]:
+        marked = [(self._cite(name), note) for name, note in self._notes.items() if note.kind == kind]
+        return [f"{mark} {text}" for mark, note in marked if (text := self._text(note.blocks))]
+
+    def _list(self, listed: anydoc.List, writer: Writer) -> None:
+        for number, item in enumerate(listed.items, listed.start):
+            self.blocks(item.blocks, writer, f"{item.marker_label or _label(number, listed.marker)} ")
+
+    def _table(self, table: anydoc.Table, writer: Writer) -> None:
+        grid = table.grid
+        # One column is only a frame.
+        if table.kind == "layout" or all(sum(bool(slot.cell) for slot in row) < 2 for row in grid):
+            for cell in (slot.cell for row in grid for slot in row if slot.cell):
+                self.blocks(cell.blocks, writer)
+            return
+        rows: list[list[str]] = []
+        for row in grid:
+            rows.append(cells := [self._text(slot.cell.blocks) if slot.cell else "" for slot in row])
+            for column, slot in enumerate(row):
+                if slot.origin_row is not None and slot.origin_col == column and any(cells):
+                    cells[column] = rows[slot.origin_row][column]  # A part may begin at this row.
+        writer.table(rows)
+
+    def _text(self, blocks: Sequence[anydoc.Block]) -> str:
+        writer = Writer()
+        self.blocks(blocks, writer)
+        return writer.text().strip()
+
+    def _inline(self, content: Iterable[anydoc.Inline]) -> str:
+        return "".join(self._pieces(content))
+
+    def _pieces(self, content: Iterable[anydoc.Inline]) -> Iterator[str]:
+        for inline in content:
+            match inline.kind:
+                case "text":
+                    text = (inline.text or "").translate(self._stand_ins).replace("\xad", "")
+                    yield marks.wrap(text, marks.STRUCK) if inline.style and inline.style.strike else text
+                case "link":
+                    yield self._inline(inline.content or ())
+                case "image":
+                    yield self._picture(inline)
+                case "note_ref" if inline.note_id in self._notes:
+                    yield self._cite(inline.note_id or "")
+                case "line_break":
+                    yield "\n"
+                case "math":
+                    yield f"${inline.text}$"
+                case "checkbox":
+                    yield "☑ " if inline.checked else "☐ "
+
+    def _cite(self, name: str) -> str:
+        """Notes are numbered as they are first cited; their ids are arbitrary."""
+        cited = self._cited[kind := self._notes[name].kind]
+        return f"[{kind} {cited.setdefault(name, len(cited) + 1)}]"
+
+    def _picture(self, image: anydoc.Inline) -> str:
+        described = " ".join((image.alt or "").split())
+        text = f"[picture: {described}]" if described else "[picture]"
+        if image.source and (asset := image.source.asset_id) is not None and asset not in self._pictures:
+            place = f"picture {len(self._pictures) + 1}"
+            self._pictures[asset] = scanned = ocr.picture(self._assets[asset].data, place, self._job)
+            if scanned:
+                return f"{text}\n{scanned}\n" if described else f"\n{scanned}\n"
+        return text
+
+
+def _label(number: int, marker: str) -> str:
+    if marker == "bullet":
+        return "-"
+    if marker == "decimal" or not 0 < number <= _LARGEST_SPELLED:
+        return f"{number}."
+    if marker.endswith("alpha"):
+        rounds, letter = divmod(number - 1, 26)
+        spelled = chr(ord("a") + letter) * (rounds + 1)
+    else:
+        spelled = ""
+        for numeral, worth in _ROMAN.items():
+            times, number = divmod(number, worth)
+            spelled += numeral * times
+    return f"{spelled.upper() if marker.startswith('upper') else spelled}."

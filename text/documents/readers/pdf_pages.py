@@ -1,0 +1,179 @@
+"""One page of a PDF: its text in the order it was written, its comments and fields, and any scan on it."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from library_of_context.text.documents import marks
+from library_of_context.text.documents.readers import ocr
+from library_of_context.text.documents.readers.job import Job
+from library_of_context.text.documents.readers.pdf_layout import Box, Layout, Line
+
+# Ligatures, Arabic letters in their joined shapes, and radicals that stand for the ideographs they resemble.
+_GLYPH = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]")
+_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\xad\ud800-\udfff\uffff]")
+_LINE = re.compile(r"[^\s](?:[^\r\n]*\S)?")
+
+_NOT_COMMENTS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
+# Asking for the font of every letter would be slow. A Greek letter matters most as a unit, after a number.
+_SYMBOL = re.compile("[\uf020-\uf0ff]|(?:(?<=\\d)|(?<=\\d ))[A-Za-z]")
+_ARABIC_WORD = re.compile("[\u0620-\u064a\u066e-\u06d3]{2,}")
+_DIGITS = re.compile(r"\d[-−–]?\d+")
+_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
+_CAPTION_CHARACTERS = 200  # A scan often has a line of real text, such as a stamp or a signing service's id.
+_SPACE = re.compile(" +")
+_WIDE_SPACE = 0.75  # Of the font's size. A space in a listing is 0.6.
+_SCAN_SHARE = 0.3
+_OUTLINED_LETTERS = 100
+
+
+class Page(NamedTuple):
+    lines: list[Line]
+    scanned: str
+    """What OCR read, or a mark that says it was not read."""
+
+
+def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
+    place = f"page {index + 1}"
+    with closing(pdf[index]) as page, closing(page.get_textpage()) as layer:
+        text = layer.get_text_range()
+        is_garbled = len(_UNMAPPED.findall(text)) > len(text) / 4  # Its fonts do not name their letters.
+        left, bottom, _, _ = page.get_bbox()
+        struck = [(a + left, b + bottom, c + left, d + bottom) for a, b, c, d in layout.struck(index)]
+        lines = [] if is_garbled else _lines(layer, text, [*struck, *_struck_by_hand(page)])
+        lines = layout.right_to_left(index, lines) or layout.with_tables(
+            index, lines, partial(_wide_spaces, layer, text)
+        )
+        known, scanned = " ".join(line.text for line in lines), ""
+        if is_garbled or (len(known) < _CAPTION_CHARACTERS and _is_scan(page, has_text=bool(lines))):
+            scanned = ocr.scan(lambda: _drawn(page), place, job, known=known)
+        return Page(lines + [Line(_letters(note)) for note in _annotations(page)], scanned)
+
+
+def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line]:
+    shown = list(text)
+    for found in _SYMBOL.finditer(text):
+        shown[found.start()] = marks.Look(font=_font(layer, found.start())).apply(found[0])
+    for word in _ARABIC_WORD.finditer(text):  # PDFium reverses the letters that one glyph stands for.
+        for _, glyph in groupby(range(*word.span()), key=lambda at: _box(layer, at)):
+            places = list(glyph)
+            shown[places[0] : places[-1] + 1] = (text[at] for at in reversed(places))
+    for found in _DIGITS.finditer(text):
+        if (at := _exponent(layer, *found.span())) is not None:
+            shown[at] = marks.RAISED[0] + shown[at]
+    for at in range(len(text)) if struck else ():
+        if not text[at].isspace() and text[at] != "\ufffe" and _is_within(layer, at, struck):
+            shown[at] = marks.wrap(shown[at], marks.STRUCK)
+    lines = []
+    for found in _LINE.finditer(text):
+        if (letters := _letters("".join(shown[found.start() : found.end()]))).strip():
+            size = min(_size(layer, found.start()), _size(layer, found.end() - 1))
+            lines.append(Line(letters, size, span=found.span()))
+    return lines
+
+
+def _wide_spaces(layer: pdfium.PdfTextPage, text: str, line: Line) -> int:
+    sides = (
+        (_box(layer, each.start() - 1), _box(layer, each.end())) for each in _SPACE.finditer(text, *line.span)
+    )
+    return sum(
+        max(after[0] - before[2], before[0] - after[2]) > _WIDE_SPACE * line.size for before, after in sides
+    )
+
+
+def _exponent(layer: pdfium.PdfTextPage, start: int, end: int) -> int | None:
+    """Where a run of digits turns smaller and rises."""
+    if (size := _size(layer, start)) <= _size(layer, end - 1):
+        return None
+    at = next(at for at in range(start, end) if _size(layer, at) < size)
+    return at if _box(layer, end - 1)[1] > _box(layer, start)[1] else None
+
+
+def _box(layer: pdfium.PdfTextPage, at: int) -> Box:
+    index = raw.FPDFText_GetCharIndexFromTextIndex(layer, at)
+    box: Box = layer.get_charbox(index, loose=True) if index >= 0 else (0, 0, 0, 0)
+    return box
+
+
+def _is_within(layer: pdfium.PdfTextPage, at: int, boxes: list[Box]) -> bool:
+    left, bottom, right, top = _box(layer, at)
+    x, y = (left + right) / 2, (bottom + top) / 2
+    return any(box[0] <= x <= box[2] and box[1] <= y <= box[3] for box in boxes)
+
+
+def _font(layer: pdfium.PdfTextPage, at: int) -> str:
+    name = ctypes.create_string_buffer(256)
+    raw.FPDFText_GetFontInfo(layer, raw.FPDFText_GetCharIndexFromTextIndex(layer, at), name, len(name), None)
+    font = name.value.decode("latin-1").rpartition("+")[2].partition(",")[0]
+    return "Symbol" if font in ("OpenSymbol", "StandardSymbolsPS") else font
+
+
+def _struck_by_hand(page: pdfium.PdfPage) -> Iterator[Box]:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation, corners = raw.FPDFPage_GetAnnot(page, index), raw.FS_QUADPOINTSF()
+        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_STRIKEOUT:
+            for line in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
+                raw.FPDFAnnot_GetAttachmentPoints(annotation, line, corners)
+                xs, ys = ([getattr(corners, f"{axis}{n}") for n in "1234"] for axis in "xy")
+                yield min(xs), min(ys), max(xs), max(ys)
+        raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _is_scan(page: pdfium.PdfPage, *, has_text: bool) -> bool:
+    """Whether images cover much of a page. Without text, any image counts, as do letters drawn as shapes."""
+    covered, shapes = 0.0, 0
+    for each in page.get_objects():
+        if each.type == raw.FPDF_PAGEOBJ_IMAGE:
+            outermost = each
+            while outermost.container:  # An image's own bounds are relative to the form that holds it.
+                outermost = outermost.container
+            left, bottom, right, top = outermost.get_bounds()
+            covered += (right - left) * (top - bottom)
+        elif each.type == raw.FPDF_PAGEOBJ_PATH and not has_text:
+            shapes += raw.FPDFPath_CountSegments(each)
+    width, height = page.get_size()
+    return bool(covered > _SCAN_SHARE * width * height * has_text or shapes > _OUTLINED_LETTERS)
+
+
+def _drawn(page: pdfium.PdfPage) -> Any:
+    return page.render(scale=ocr.LONGEST_SIDE_PIXELS / max(page.get_size())).to_pil()
+
+
+def _letters(glyphs: str) -> str:
+    return _NOT_TEXT.sub("", _GLYPH.sub(lambda glyph: unicodedata.normalize("NFKC", glyph[0]), glyphs))
+
+
+def _size(layer: pdfium.PdfTextPage, at: int) -> float:
+    """The font size as drawn, to half a point. Many files use a one-point font and scale it."""
+    index, matrix = raw.FPDFText_GetCharIndexFromTextIndex(layer, at), raw.FS_MATRIX()
+    raw.FPDFText_GetMatrix(layer, index, matrix)
+    points: float = raw.FPDFText_GetFontSize(layer, index) * math.hypot(matrix.c, matrix.d)
+    return round(2 * points, 0) / 2
+
+
+def _annotations(page: pdfium.PdfPage) -> Iterator[str]:
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        if kind == raw.FPDF_ANNOT_WIDGET:
+            if (answer := _entry(annotation, b"V")) not in ("", "Off"):
+                yield f"[{_entry(annotation, b'T') or 'field'}] {answer}"
+        elif kind not in _NOT_COMMENTS and (comment := _entry(annotation, b"Contents")):
+            yield f"[comment] {comment}"
+        raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _entry(annotation: object, key: bytes) -> str:
+    size = raw.FPDFAnnot_GetStringValue(annotation, key, None, 0)
+    buffer = (ctypes.c_ushort * (size // 2))()
+    raw.FPDFAnnot_GetStringValue(annotation, key, buffer, size)
+    return " ".join(bytes(buffer)[:-2].decode("utf-16-le", "ignore").split())

@@ -1,0 +1,136 @@
+"""Writes a workbook's cells as tables. anydoc shows each number in its format.
+
+anydoc does not read the workbook itself: it refuses a large sheet, drops hidden cells without a trace, and
+does not say which cells are struck out or have a formula with no value.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+from xml.sax.saxutils import quoteattr
+
+from library_of_context.text.documents import marks
+from library_of_context.text.documents.readers import office
+from library_of_context.text.documents.readers.job import Job
+from library_of_context.text.documents.readers.package import archive
+from library_of_context.text.documents.writer import Writer
+
+GENERAL = 0
+
+_BATCH, _ROW = 50_000, 100
+_FIRST_CUSTOM_FORMAT = 164
+_WHOLE = re.compile(r"-?\d+")
+_SCHEMAS = "http://schemas.openxmlformats.org"
+_EXCEL = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
+_LINKS = f"{_SCHEMAS}/officeDocument/2006/relationships"
+_MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[\w+-]{6}|\d+|.)')
+_MARGIN_TEXT = {"&&": "&", "&L": " ", "&C": " ", "&R": " "}
+
+
+class Number(NamedTuple):
+    value: str
+    format: int | str
+    """The number of a built-in format, or the code of another."""
+    struck: bool
+
+
+@dataclass
+class Sheet:
+    """Rows and columns count from 0."""
+
+    name: str
+    is_hidden: bool
+    rows: dict[int, dict[int, str | Number]] = field(default_factory=dict)
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
+    merged: list[tuple[range, int]] = field(default_factory=list)
+    """The rows and the first column of each merged cell."""
+    notes: list[str] = field(default_factory=list)
+
+
+def number_format(number: int, code: str | None) -> int | str:
+    """A file gives a code only for the formats that it defines itself."""
+    if code:
+        return GENERAL if code.lower() == "general" else code
+    return number if number < _FIRST_CUSTOM_FORMAT else GENERAL
+
+
+def uncalculated(formula: str, place: str, job: Job) -> str:
+    job.gap(place, "a formula with no saved value. Open the file and save it to calculate it")
+    return f"[formula with no saved value{': =' * bool(formula)}{formula}]"
+
+
+def margin(coded: str) -> str:
+    """The words of a printed page's header or footer."""
+    text = _MARGIN_CODE.sub(lambda code: _MARGIN_TEXT.get(code[0], ""), coded).strip()
+    return "" if text.split() in (["Page"], ["Page", "of"]) else text
+
+
+def write(sheet: Sheet, writer: Writer, *, from_1904: bool) -> None:
+    """Without the rows and columns that are wholly empty."""
+    numbers = list({cell for row in sheet.rows.values() for cell in row.values() if isinstance(cell, Number)})
+    shown = {each: each.value for each in numbers if each.format == GENERAL and _WHOLE.fullmatch(each.value)}
+    numbers = [each for each in numbers if each not in shown]
+    for start in range(0, len(numbers), _BATCH):
+        batch = numbers[start : start + _BATCH]
+        shown.update(zip(batch, _formatted(batch, from_1904), strict=False))
+
+    def text(cell: str | Number, row: int, column: int) -> str:
+        if isinstance(cell, Number):
+            cell = marks.wrap(shown[cell], marks.STRUCK) if cell.struck else shown[cell]
+        is_hidden = row in sheet.hidden_rows or column in sheet.hidden_columns
+        return marks.wrap(cell, marks.HIDDEN) if is_hidden else cell
+
+    for rows, column in sheet.merged:
+        # A row may be read without the one above it, so a cell merged downwards is repeated.
+        if cell := sheet.rows.get(rows[0], {}).get(column):
+            for row in filter(sheet.rows.__contains__, rows):
+                sheet.rows[row].setdefault(column, cell)
+    columns = sorted({column for row in sheet.rows.values() for column in row})
+    if columns or any(sheet.notes):
+        writer.sheet(sheet.name + " (hidden)" * sheet.is_hidden)
+        writer.table(
+            [
+                [text(cells[column], row, column) if column in cells else "" for column in columns]
+                for row, cells in sorted(sheet.rows.items())
+            ]
+        )
+        for note in dict.fromkeys(sheet.notes):
+            writer.paragraph(note)
+
+
+def _formatted(numbers: Sequence[Number], from_1904: bool) -> Iterator[str]:
+    """Has anydoc read a workbook that holds only these numbers."""
+    styles = {format: index for index, format in enumerate({each.format for each in numbers})}
+    custom = dict(
+        zip((each for each in styles if isinstance(each, str)), count(_FIRST_CUSTOM_FORMAT), strict=False)
+    )
+    codes = "".join(f'<numFmt numFmtId="{id}" formatCode={quoteattr(code)}/>' for code, id in custom.items())
+    ids = "".join(f'<xf numFmtId="{custom[each] if isinstance(each, str) else each}"/>' for each in styles)
+    cells = [f'<c s="{styles[format]}"><v>{float(value)!r}</v></c>' for value, format, _ in numbers]
+    edge = '<c t="b"><v>1</v></c>'  # Keeps a row or a column in which every number is shown as blank.
+    rows = (f"<row>{edge}{''.join(cells[at : at + _ROW])}{edge}</row>" for at in range(0, len(cells), _ROW))
+    workbook = {
+        "_rels/.rels": _links(officeDocument="xl/workbook.xml"),
+        "xl/_rels/workbook.xml.rels": _links(worksheet="sheet.xml", styles="styles.xml"),
+        "xl/workbook.xml": f'<workbook {_EXCEL} xmlns:r="{_LINKS}"><workbookPr date1904="{from_1904:d}"/>'
+        '<sheets><sheet name="A" sheetId="1" r:id="worksheet"/></sheets></workbook>',
+        "xl/styles.xml": f"<styleSheet {_EXCEL}><numFmts>{codes}</numFmts>"
+        f"<cellXfs>{ids}</cellXfs></styleSheet>",
+        "xl/sheet.xml": f"<worksheet {_EXCEL}><sheetData>{''.join(rows)}</sheetData></worksheet>",
+    }
+    [block] = office.parse(archive(workbook), "xlsx").blocks
+    assert block.table
+    for row in block.table.grid:
+        for slot in row[1 : _ROW + 1]:
+            blocks = slot.cell.blocks if slot.cell else []
+            yield "".join(piece.text or "" for each in blocks for piece in each.content or ())
+
+
+def _links(**targets: str) -> str:
+    listed = (
+        f'<Relationship Id="{kind}" Type="{_LINKS}/{kind}" Target="{to}"/>' for kind, to in targets.items()
+    )
+    return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{"".join(listed)}</Relationships>'
