@@ -17,7 +17,7 @@ from library_of_context.core.records import Event
 from library_of_context.core.values import Message, digest
 from library_of_context.governor import checks
 from library_of_context.governor.briefs import Contents, Reader, due_checks, run_checks
-from library_of_context.governor.desk import cues, fence
+from library_of_context.governor.desk import cues, fence, hosts
 from library_of_context.governor.desk.head import Protected
 from library_of_context.governor.desk.model import Desk, Setup
 from library_of_context.governor.desk.recall import Candidate
@@ -203,6 +203,10 @@ class ThreadSource:
             return ()
         # Input that was stored by an earlier try must not be found as its own best match.
         lineage = tuple((thread, min(seen, cue.position - 1)) for thread, seen in self.scope.lineage)
+        # Nor must the copy of this conversation that the host's hooks store.
+        twin = hosts.hooks_thread(self.governed.name)
+        if twin and (copy := threads.find(self.db, self.governed.namespace, twin)).id:
+            lineage += ((copy.id, 0),)
         scope = Scope(self.scope.namespaces, lineage)
         ranked = recall(self.governed.engine, scope, question, tokens * _BYTES_PER_TOKEN, self.asked.labels)
         own, zone = {thread for thread, _ in lineage}, self.governed.timezone

@@ -1,7 +1,11 @@
 """A client's transcript, checked and hashed. A message is read in full only when it has to be stored."""
 
+import functools
 import hashlib
+import marshal
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from library_of_context.core import inputs
 from library_of_context.core.errors import InvalidInput
@@ -11,6 +15,15 @@ from library_of_context.core.records import Role
 from library_of_context.core.values import Message, compact_json, to_bytes
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.store.transcript_hashes import Hashes
+
+_BLOCK_MESSAGES = 32
+_REMEMBERED_BLOCKS = 2_048
+
+
+@functools.lru_cache(_REMEMBERED_BLOCKS)
+def _remembered(_checksum: bytes) -> list[tuple[list[Hashes], Any]]:
+    """A place for the hashes of a block of messages, and the prefix after it. It is empty at first."""
+    return []
 
 
 class Transcript:
@@ -29,8 +42,8 @@ class Transcript:
         longer.messages, longer.hashes = [*self.messages, *more], list(self.hashes)
         longer._prefix, longer._tokens = self._prefix.copy(), dict(self._tokens)
         try:
-            for message in more:
-                longer.hashes.append(longer._hashed(message))
+            for start in range(0, len(more), _BLOCK_MESSAGES):
+                longer._add_hashes(more[start : start + _BLOCK_MESSAGES])
         except MALFORMED as error:
             longer.arrival(index := len(longer.hashes))
             raise InvalidInput(f"{self._field(index)} is malformed; check its fields.") from error
@@ -61,6 +74,22 @@ class Transcript:
         return self.hashes[index]._replace(
             tokens=self._tokens[index], reply=self.reply_hash(index) if identifies else None
         )
+
+    def _add_hashes(self, block: Sequence[Message]) -> None:
+        """A client sends the same messages each time, and one checksum costs far less than their hashes."""
+        place = []
+        if len(block) == _BLOCK_MESSAGES:
+            with suppress(ValueError):  # It holds more than plain values.
+                # Later versions of this encoding depend on which objects are shared.
+                data = marshal.dumps((self.named, self._prefix.digest(), block), 2)
+                place = _remembered(hashlib.sha256(data).digest())
+        if place:
+            self.hashes += place[0][0]
+            self._prefix = place[0][1].copy()
+            return
+        for message in block:
+            self.hashes.append(self._hashed(message))
+        place.append((self.hashes[-len(block) :], self._prefix.copy()))
 
     def _hashed(self, message: Message) -> Hashes:
         prefix = None

@@ -58,9 +58,9 @@ def match(entries: Sequence[Entry], messages: Sequence[Hashes], role: Callable[[
 
 def _align(events: Sequence[Entry], messages: Sequence[Hashes]) -> dict[int, Entry]:
     ours, theirs = [event.key for event in events], [message.key for message in messages]
-    same = next((n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), None)
-    if same is None:
+    if ours[: len(theirs)] == theirs[: len(ours)]:
         return dict(enumerate(events[: len(messages)]))
+    same = next(n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
     paired = dict(enumerate(events[:same]))
     for a, b, size in SequenceMatcher(None, ours[same:], theirs[same:]).get_matching_blocks():
         paired.update(enumerate(events[same + a : same + a + size], same + b))
@@ -132,8 +132,12 @@ def edit(
     role: Callable[[int], Role],
 ) -> Edit:
     """Plans the edit. ``entries`` are the events that the transcript covers: the last of ``length``."""
-    paired = matched.paired
-    wanted = [index for index in range(len(messages)) if index not in matched.erased]
+    # Usually all but the last few are as they were. They take no part, except for the last, which marks the
+    # place where the rest begins.
+    settled = max(_unchanged(entries, messages, matched) - 1, 0)
+    entries = entries[settled:]
+    paired = dict(itertools.islice(matched.paired.items(), settled, None))
+    wanted = [index for index in range(settled, len(messages)) if index not in matched.erased]
     in_use = {entry.position for entry in paired.values()}
     removed = {entry.form for entry in entries if entry.state != "erased" and entry.position not in in_use}
     given = []
@@ -162,6 +166,16 @@ def edit(
     if others:
         result.copies = _copies(result.added, others, messages, paired, result.moves, replaced)
     return result
+
+
+def _unchanged(entries: Sequence[Entry], messages: Sequence[Hashes], matched: Match) -> int:
+    """How many events at the start are current, and are the transcript's first messages in the same form."""
+    count = 0
+    for entry, message in zip(entries, messages, strict=False):
+        if entry.state != "current" or entry.form != message.form or matched.paired.get(count) is not entry:
+            break
+        count += 1
+    return count
 
 
 def _places(wanted: Sequence[int], paired: dict[int, Entry], start: int, length: int) -> dict[int, int]:

@@ -71,7 +71,7 @@ def latest_reply(governed: GovernedThread) -> str:
 
 def hashed_entries(db: Connection, thread: threads.Thread) -> tuple[list[Entry], list[Entry]]:
     """The thread's entries, and separately those whose missing hashes were computed here."""
-    entries = transcript_hashes.entries(db, thread)
+    entries = transcript_hashes.cached_entries(db, thread)
     lacking = {e.position: n for n, e in enumerate(entries) if e.key is None and e.state == "current"}
     if lacking:
         for event in threads.events_backwards(db, thread, min(lacking) - 1, max(lacking)):
@@ -129,8 +129,8 @@ def _proven(db: Connection, transcript: Transcript) -> str | None:
         shared = candidate.shared_events
         keys = {entry.key for entry in shared}
         own = [replies[reply] for reply, holder in holders.items() if holder == name]
-        said = [identity(transcript.messages[n]) for n in own if transcript.hashes[n].key in keys]
-        if any(len(each) >= TELLING_CHARACTERS or "<call " in each for each in said):
+        said = [transcript.messages[n] for n in own if transcript.hashes[n].key in keys]
+        if any(len(each) >= TELLING_CHARACTERS or "<call " in each for each in map(identity, said)):
             return name
         forms = {entry.form for entry in shared if entry.reply}
         if any(transcript.hashes[n].form in forms and _has_token(transcript.messages[n]) for n in own):

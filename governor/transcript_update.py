@@ -1,5 +1,6 @@
 """Edits a thread in one transaction, so that its current events equal a client's transcript."""
 
+import bisect
 import itertools
 import os
 import threading
@@ -75,7 +76,7 @@ def update(
     def plan(db: Connection, thread: Thread) -> _Work:
         entries, rehashed = transcript_lookup.hashed_entries(db, thread)
         start, matched = _covered(entries, thread, transcript, covers)
-        covered = [entry for entry in entries if entry.position > start]
+        covered = _after(entries, start)
         edit = transcript_diff.edit(covered, thread.length, transcript.hashes, matched, transcript.role)
         for index in (*edit.added, *edit.input):
             transcript.arrival(index)  # Validate first, so that bad input changes nothing.
@@ -123,14 +124,17 @@ def _write(db: Connection, thread: Thread, work: _Work) -> None:
         thread_edits.link_copy(db, thread, copy, original)
 
 
+def _after(entries: list[Entry], position: int) -> list[Entry]:
+    return entries[bisect.bisect_right(entries, position, key=lambda entry: entry.position) :]
+
+
 def _covered(
     entries: list[Entry], thread: Thread, transcript: Transcript, covers: Covers
 ) -> tuple[int, Match]:
     """The position after which the transcript covers the thread, and the match from there on."""
 
     def after(start: int) -> tuple[int, Match]:
-        covered = [entry for entry in entries if entry.position > start]
-        return start, transcript_diff.match(covered, transcript.hashes, transcript.role)
+        return start, transcript_diff.match(_after(entries, start), transcript.hashes, transcript.role)
 
     def has_reply(matched: Match) -> bool:
         return any(e.role == "assistant" for e in (*matched.paired.values(), *matched.erased.values()))

@@ -1,5 +1,6 @@
 """Hashes of a thread's events, used to match a client's transcript to them without reading any text."""
 
+import functools
 import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from library_of_context.core.records import Role, State
 from library_of_context.store.connection import Connection
 from library_of_context.store.threads import Thread
 
+_CACHED_THREADS, _CACHED_FROM_EVENTS = 32, 64
 _NEWEST_ROWS = 256
 """Thousands of conversations can start the same way. Only the newest are likely to continue."""
 
@@ -36,14 +38,38 @@ class Entry(NamedTuple):
     reply: bytes | None
 
 
-def entries(db: Connection, thread: Thread) -> list[Entry]:
-    """Every event that the thread sees, in order, whatever its state."""
+def entries(db: Connection, thread: Thread, after: int = 0) -> list[Entry]:
+    """Every event that the thread sees after a position, in order, whatever its state."""
     query = """
         SELECT r.position, r.state, r.role, r.seq, h.key, h.form, ifnull(h.tokens, 0), h.prefix, h.reply
         FROM records r LEFT JOIN transcript_hashes h ON h.record = r.seq
-        WHERE r.thread = ? AND r.position <= ? ORDER BY r.position
+        WHERE r.thread = ? AND r.position <= ? AND r.position > ? ORDER BY r.position
     """
-    return [Entry(*row) for owner in reversed(thread.lineage) for row in db.execute(query, owner)]
+    return [Entry(*row) for owner in reversed(thread.lineage) for row in db.execute(query, (*owner, after))]
+
+
+def cached_entries(db: Connection, thread: Thread) -> list[Entry]:
+    """As ``entries``, but of a long thread that has only grown since the last call, it reads the end."""
+    if thread.length < _CACHED_FROM_EVENTS:
+        return entries(db, thread)
+    state = db.execute("SELECT id, revision FROM library").get, thread.edits, thread.lineage[1:]
+    cache = _cache(db.filename, thread.id)
+    cached_state, known = cache[0]
+    if state != cached_state or len(known) > thread.length:
+        known = []
+    new = entries(db, thread, max(len(known) - 1, 0))
+    if known and new[:1] != known[-1:]:  # The file was replaced.
+        known, new = [], entries(db, thread)
+    found = known[:-1] + new
+    # Gaps are filled, and missing or erased events get new hashes, with no change to the state.
+    if len(found) == thread.length and all(entry.key and entry.state != "erased" for entry in new):
+        cache[0] = state, found.copy()
+    return found
+
+
+@functools.lru_cache(_CACHED_THREADS)
+def _cache(_file: str, _thread: int) -> list[tuple[object, list[Entry]]]:
+    return [(None, [])]
 
 
 def save(db: Connection, hashes: Iterable[tuple[int, Hashes]]) -> None:

@@ -18,6 +18,7 @@ TINY = {
     "imports": "--rounds 1",
     "indexing": "--passages 8 --rounds 1",
     "intake": "--files 2 --rounds 1",
+    "long_run": "--steps 40 --rounds 2",
     "memory": "--passages 400 --rounds 2",
     "prepare": "--passages 1000 --rounds 2",
     "proxy": "--messages 20 --rounds 2",

@@ -55,7 +55,7 @@ class Chat(Api):
         return Contents(_list(body, "messages"), "", definitions)
 
     def write(self, body: Message, request: Request) -> Message:
-        cache_markers.keep_newest(request.messages, cache_markers.count(body["messages"]))
+        cache_markers.keep_as_many(request.messages, body["messages"])
         return body | {"messages": request.messages}
 
     def reply(self, body: Message, response: Message) -> Message | None:
@@ -91,7 +91,7 @@ class Responses(Api):
         return Contents(items, head, [*definitions, *_variables(body.get("prompt"))])
 
     def write(self, body: Message, request: Request) -> Message:
-        cache_markers.keep_newest(request.messages, cache_markers.count(body["input"]))
+        cache_markers.keep_as_many(request.messages, body["input"])
         if not body.get("instructions"):
             return body | {"input": request.messages}
         # The instructions were counted as the first message, which may have gained protected text.

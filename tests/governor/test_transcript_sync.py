@@ -11,7 +11,8 @@ import apsw
 import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext
-from library_of_context.core.formats.identity import identity
+from library_of_context.core.formats.identity import form_hash, identity
+from library_of_context.governor import transcript
 from library_of_context.governor.transcript_sync import sync
 from support.specimen import RELEASED, TRANSCRIPT
 
@@ -403,3 +404,34 @@ def test_a_short_reply_proves_its_thread_only_by_the_providers_token(
 
     assert (edited.governed.name == first.governed.name) is same_thread
     assert "Tom" not in sent(edited)
+
+
+@pytest.mark.parametrize("name", ["long", None])
+def test_a_long_transcript_is_hashed_once_and_a_change_deep_in_it_is_still_seen(library, monkeypatch, name):
+    said = [f"Turn {n} of the {name} talk." for n in range(201)]
+    options = {"name": name, "budget": 20_000}
+    (first := ask(library, turns(*said), **options)).commit(reply := "A long reply. " * 20)
+    said += [reply, "Go on."]
+    hashed = []
+    monkeypatch.setattr(transcript, "form_hash", lambda message: hashed.append(message) or form_hash(message))
+    ask(library, messages := turns(*said), **options)
+    assert len(hashed) < 32
+
+    messages[40]["content"] = said[40] = "Edited in place."
+    assert [message["content"] for message in ask(library, messages, **options).request.messages] == said
+    with LibraryOfContext(library.engine.store.path) as other:
+        erase(other, first.governed.name, said.pop(100))
+    for _ in range(2):
+        assert "Turn 100 " not in sent(ask(library, messages, **options))
+    assert texts(library, first.governed.name) == said
+
+
+def test_a_hosts_request_does_not_recall_its_hooks_copy_of_the_same_session(library):
+    for session in ("this", "other"):
+        hooks = library.open_context_governor(f"claude-code:{session}", shared=True)
+        hooks.record("user", f"The ledger service listens on port 7431 in {session} session.")
+    library.flush()
+    request = sent(
+        ask(library, turns("Which port does the ledger service listen on?"), name="claude-code-proxy:this")
+    )
+    assert ("other session" in request, "this session" in request) == (True, False)

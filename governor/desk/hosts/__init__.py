@@ -4,6 +4,8 @@
 ``plan_key`` names the part of a plan that a call writes. A newer call with the same key replaces it.
 """
 
+import re
+
 from library_of_context.core.formats.parser import Call
 from library_of_context.governor.desk.hosts import claude_code, codex
 from library_of_context.governor.desk.hosts.labels import Label, instruction
@@ -17,6 +19,12 @@ def label(text: str) -> Label | None:
 
 def plan_key(call: Call) -> str | None:
     return next((found for host in _HOSTS if (found := host.plan_key(call))), None)
+
+
+def hooks_thread(name: str) -> str | None:
+    """For a host's thread in the proxy, the thread in which its hooks store the same session."""
+    found = re.match(r"(claude-code|codex)-proxy:([^/]+)", name)
+    return f"{found[1]}:{found[2]}" if found else None
 
 
 def system_label(text: str, system_prompt: str) -> Label:
