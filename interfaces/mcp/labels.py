@@ -55,7 +55,7 @@ def _in_use(library: LibraryOfContext, thread_id: str | None) -> list[LabelCount
 
 
 def _near(label: str, known: list[str]) -> list[str]:
-    """Those with a similar value under any key come first, and then others with the same key."""
+    """Those with a similar value under any key or, if there are none, those with the nearest key."""
     key, _, value = label.casefold().partition(":")
     by_value = defaultdict(list)
     for each in known:
@@ -64,5 +64,6 @@ def _near(label: str, known: list[str]) -> list[str]:
     values = difflib.get_close_matches(value, by_value, MOST_NEAR) + [
         each for each in by_value if value in each
     ]
-    same_key = [each for each in known if each.casefold().startswith(f"{key}:")]
-    return list(dict.fromkeys([*(each for near in values for each in by_value[near]), *same_key]))[:MOST_NEAR]
+    keys = difflib.get_close_matches(key, {each.casefold().partition(":")[0] for each in known}, 1)
+    same_key = [each for each in known if each.casefold().partition(":")[0] in keys]
+    return list(dict.fromkeys([each for near in values for each in by_value[near]] or same_key))[:MOST_NEAR]

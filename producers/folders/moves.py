@@ -1,12 +1,12 @@
 """Recognises renamed files and moved folders, and gives their records the new paths.
 
-A file has moved if its bytes appear under a new path and its old path is gone. If half of a folder's files
-have moved together, the others follow them, so that one which was also edited is still the same file.
+A file has moved if its bytes appear under a new path and its old path is gone. If that shows that a whole
+folder has moved, its other files follow, so that one which was also edited is still the same file.
 """
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -28,12 +28,15 @@ class Moves:
 
     def follow(self, unknown: Sequence[FoundFile]) -> set[str]:
         """Moves stored files to these files' paths. Returns the names to which one was moved."""
-        moves = dict(self._same_bytes(unknown))
+        moves, by_key = (
+            dict(self._same_bytes(unknown)),
+            {self.root.key_of(each.name): each for each in unknown},
+        )
         if self.root.path == self.root.folder:
-            self._add_followers(moves, {self.root.key_of(found.name) for found in unknown})
+            self._add_followers(moves, by_key)
         moved, pairs = set[str](), list(moves.items())
         for start in range(0, len(pairs), MOVES_PER_COMMIT):
-            moved.update(self._write(pairs[start : start + MOVES_PER_COMMIT]))
+            moved.update(self._write(pairs[start : start + MOVES_PER_COMMIT], by_key))
         return moved
 
     def _same_bytes(self, unknown: Sequence[FoundFile]) -> Iterator[tuple[str, StoredFile]]:
@@ -50,21 +53,24 @@ class Moves:
                 stored = folders.with_bytes(db, self.namespace, *content)
             yield from _paired(new_keys, [file for file in stored if self._may_have_moved(file)])
 
-    def _add_followers(self, moves: dict[str, StoredFile], unknown_keys: set[str]) -> None:
-        together = Counter(pair for key, file in moves.items() for pair in _folder_moves(file, key))
+    def _add_followers(self, moves: dict[str, StoredFile], unknown: dict[str, FoundFile]) -> None:
+        together = defaultdict(list)
+        for key, file in moves.items():
+            for pair in _folder_moves(file, key):
+                together[pair].append((file, unknown[key]))
         taken = {file.seq for file in moves.values()}
-        for (old, new), count in together.most_common():
+        for (old, new), matched in sorted(together.items(), key=lambda item: -len(item[1])):
             if not new.startswith(self.root.prefix):
                 continue
             with self.store.reading() as db:
-                files = list(folders.files_under(db, self.namespace, old))
-            if 2 * count < sum(_is_evidence(file) for file in files):
+                files = folders.files_under(db, self.namespace, old)
+                targets = [(new + file.key.removeprefix(old), file) for file in files]
+            if not _is_one_folder(matched, [key in unknown for key, file in targets if _is_evidence(file)]):
                 continue
             whole = not os.path.lexists(path_of(old))
-            for file in files:
-                key = new + file.key.removeprefix(old)
+            for key, file in targets:
                 is_free = file.seq not in taken and key not in moves
-                if is_free and (whole or key in unknown_keys) and self._may_have_moved(file):
+                if is_free and (whole or key in unknown) and self._may_have_moved(file):
                     moves[key] = file
                     taken.add(file.seq)
 
@@ -72,7 +78,7 @@ class Moves:
         is_ours = file.key.startswith(self.root.prefix) or not labels_conflict(file, self.labels)
         return is_ours and not os.path.lexists(path_of(file.key)) and not is_unmounted(file.details)
 
-    def _write(self, moves: Sequence[tuple[str, StoredFile]]) -> list[str]:
+    def _write(self, moves: Sequence[tuple[str, StoredFile]], found_keys: Container[str]) -> list[str]:
         """The relative path is left as it was, so that the run then sees which headings have changed."""
         root, moved = self.root, []
         with self.store.writing() as db:
@@ -83,7 +89,8 @@ class Moves:
                 if not files or folders.files_at(db, self.namespace, key):  # Another run was faster.
                     continue
                 name = root.name_of(key)
-                details = writer.stamped(files[0].details | {"root": root.key, "mount": root.mount_of(name)})
+                details = files[0].details | {"root": root.key, "mount": root.mount_of(name)}
+                details = writer.stamped(details) if key in found_keys else details
                 folders.rename_file(db, files[0], key, spelt(path_of(key)), details)
                 folders.link_to_folder(db, files[0], writer.folder_of(db, self.namespace, root))
                 moved.append(name)
@@ -93,6 +100,15 @@ class Moves:
 def labels_conflict(file: StoredFile, labels: Sequence[str]) -> bool:
     """Equal files under different labels, such as two clients' copies of a form, are not one file."""
     return bool(labels and file.details["labels"]) and file.details["labels"] != list(labels)
+
+
+def _is_one_folder(matched: Sequence[tuple[StoredFile, FoundFile]], reappears: Sequence[bool]) -> bool:
+    """``matched`` have the same bytes in both folders. ``reappears`` is about each name in the old one.
+
+    Unrelated folders can share a few files, such as a licence. But only a move keeps a file's time.
+    """
+    kept_time = any(found.status.st_mtime_ns // 1000 <= file.at_micros for file, found in matched)
+    return 2 * len(matched) > len(reappears) or (kept_time and 2 * sum(reappears) >= len(reappears))
 
 
 def _is_evidence(file: StoredFile) -> bool:

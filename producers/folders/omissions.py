@@ -16,6 +16,8 @@ from library_of_context.text import secrets
 from library_of_context.text.documents.breaks import PART_CHARACTERS
 from library_of_context.text.documents.document import Block, Document, Heading, Outline, Sheet, Table
 
+_ANCHOR_CHARACTERS = (400, 100, 25)
+
 
 class Gap(NamedTuple):
     """Parts that a library of format 1 erased. It kept no fingerprint, so their neighbours locate them."""
@@ -26,15 +28,18 @@ class Gap(NamedTuple):
     parts: int
 
     def span_in(self, text: str) -> tuple[int, int] | None:
-        if (found := text.find(self.before)) < 0:
+        """A neighbour may have been edited or redacted since, so its nearest words alone are tried too."""
+        before = _first_in(text, self.before, [self.before[-n:] for n in _ANCHOR_CHARACTERS])
+        after = _first_in(text, self.after, [self.after[:n] for n in _ANCHOR_CHARACTERS])
+        if before is None or after is None:
             return None
-        start = found + len(self.before)
-        end = (
-            text.find(self.after, start)
-            if self.after
-            else min(len(text), start + self.parts * PART_CHARACTERS)
-        )
+        start = text.find(before) + len(before)
+        end = text.find(after, start) if after else min(len(text), start + self.parts * PART_CHARACTERS)
         return None if end < 0 else (start, end)
+
+
+def _first_in(text: str, whole: str, pieces: Sequence[str]) -> str | None:
+    return whole if whole in text else next((piece for piece in pieces if text.count(piece) == 1), None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -193,14 +193,17 @@ def test_a_renamed_file_keeps_the_encoding_that_was_set(library, folder):
 
 def test_a_folder_that_was_moved_and_changed_is_served_once(library, folder, tmp_path):
     library.ingest(write(folder, {"same.md": "Kept.", "office/same.md": "Kept.", "old.md": "Dropped."}))
+    library.ingest(write(folder, {"drafts/a.md": "Ignored from now on."}))
     library.export(tmp_path / "before.jsonl")
     moved = write(folder.rename(tmp_path / "notes"), {"travel.md": "The hotel limit is 140 euros."})
     (moved / "old.md").unlink()
+    write(moved, {".gitignore": "drafts"})
 
     report = library.ingest(moved, prune=True)
 
     assert report.moved == ["office/bins.md", "office/same.md", "same.md"]
-    assert (report.edited, report.pruned, report.new, report.parts) == (["travel.md"], ["old.md"], [], 1)
+    assert (report.edited, report.new, report.parts) == (["travel.md"], [], 1)
+    assert report.pruned == ["drafts/a.md", "old.md"]
     assert [each.text for each in library.gather(kinds=["folder"])] == [str(moved)]
     assert (len(now := served(library)), "90 euros" in sent(library)) == (4, False)
     assert (library.import_(tmp_path / "before.jsonl").skipped, served(library)) == (0, now)
@@ -216,14 +219,23 @@ def test_a_move_by_copying_and_deleting_is_served_once(library, folder):
     assert library.ingest(folder).pruned == ["travel.md"]
 
 
-@pytest.mark.parametrize(("labels", "others"), [(["client:b"], {}), ([], {"a.md": "A.", "b.md": "B."})])
-def test_another_upload_with_one_equal_file_replaces_nothing(library, tmp_path, labels, others):
+def test_one_untouched_file_shows_that_a_much_edited_folder_has_moved(library, folder, tmp_path):
+    library.ingest(write(folder, dict.fromkeys(names := ["a.md", "b.md", "c.md", "travel.md"], "Old.")))
+
+    report = library.ingest(write(folder.rename(tmp_path / "notes"), dict.fromkeys(names, "New.")))
+
+    assert (report.moved, report.edited) == (["office/bins.md"], names)
+
+
+@pytest.mark.parametrize(("labels", "others"), [(["client:b"], {"terms.md": "Terms."}), ([], {})])
+def test_another_upload_with_equal_files_replaces_nothing(library, tmp_path, labels, others):
     first = write(tmp_path / "one", {"form.md": "Blank form.", "bill.md": "Ana owes 5."} | others)
+    dated(first / "form.md", JUNE_2019)
     library.ingest(first, labels=["client:a"])
     shutil.rmtree(first)
 
     library.ingest(
-        write(tmp_path / "two", {"form.md": "Blank form.", "bill.md": "Bo owes 7."}), labels=labels
+        write(tmp_path / "two", {"form.md": "Blank form.", "bill.md": "Bo owes 7."} | others), labels=labels
     )
 
     assert {"Ana owes 5.", "Bo owes 7."} <= {text for _, text, _ in served(library)}
@@ -289,7 +301,7 @@ def test_a_part_that_format_1_erased_is_found_by_its_neighbours(library, folder)
         db.execute("UPDATE bodies SET details = json_set(details, '$.parts', 4) WHERE text GLOB '*staff.md'")
 
     for opening in ("A heron signs.\n", "A walrus signs.\n"):
-        library.ingest(write(folder, {"staff.md": opening + notes(2) + PRIVATE + notes(1, "last")}))
+        library.ingest(write(folder, {"staff.md": opening + notes(2) + PRIVATE + notes(1, "last")[:-9]}))
         assert file_of(library, "staff.md").text.startswith(opening)
     assert not on_disk(library, "zygomycosis")
 
