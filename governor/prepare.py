@@ -231,7 +231,7 @@ def next_desk(
             cut = append.append(
                 base, new, source.protected, Recalled(fitter.renderer), fitter, limits.appending
             )
-            return replace(cut, position=source.position) if isinstance(cut, Desk) else desk
+            return replace(cut, position=source.position, considered=()) if isinstance(cut, Desk) else desk
     return desk
 
 

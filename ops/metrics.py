@@ -71,6 +71,7 @@ class LibraryCollector(Collector):
         readings = self._read()
         yield from _pipeline(readings)
         yield from _desks(readings)
+        yield from _costs(readings)
         yield from _holdings(readings)
         for name, meaning in COUNTED.items():
             counter = CounterMetricFamily(f"libctx_{name}", meaning, labels=["namespace"])
@@ -155,6 +156,22 @@ def _desks(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
             [namespace], list(zip(bounds, totals, strict=True)), reading.counters.get("prepare_seconds", 0)
         )
     yield from (pressure, layings, swaps, latency)
+
+
+def _costs(readings: Mapping[str, _Reading]) -> Iterator[Metric]:
+    """The request log's figures. A request is counted when its reply is committed, or the next is made."""
+    for name, meaning in (
+        (
+            "weighted_tokens",
+            "Input tokens, each weighted by the usual price of reading or writing the cache.",
+        ),
+        ("dollars", "The list price of input, for models whose price is known."),
+    ):
+        counter = CounterMetricFamily(f"libctx_input_{name}", meaning, labels=["namespace", "sent"])
+        for namespace, reading in readings.items():
+            for sent in ("actual", "everything"):
+                counter.add_metric([namespace, sent], reading.counters.get(f"{name}:{sent}", 0))
+        yield counter
 
 
 def _holdings(readings: Mapping[str, _Reading]) -> Iterator[Metric]:

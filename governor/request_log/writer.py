@@ -17,6 +17,7 @@ from library_of_context.core.values import to_bytes
 from library_of_context.governor import desk_store
 from library_of_context.governor.desk.model import (
     Brief,
+    Considered,
     Desk,
     Ephemeral,
     Protection,
@@ -35,6 +36,8 @@ KEPT_DAYS = 30
 MOST_THREAD_BYTES = 32 * 2**20
 SNAPSHOT_EVERY = 64
 """Requests between snapshots. A desk with more entries than this waits for as many requests."""
+MOST_CONSIDERED = 20
+"""How many of the records that recall ranked are logged."""
 
 _DAY_MICROS = 86_400_000_000
 _EXPIRED_AT_ONCE = 4
@@ -83,6 +86,8 @@ def add(db: Connection, thread: Thread, text_bytes: int, saved: Saved, previous:
     if is_snapshot or (before and before.setup != desk.setup):
         changes["setup"] = asdict(desk.setup)
         prompts = desk.setup.system_prompt_digest, desk.setup.tools_digest
+    if desk.considered:
+        changes["recall"] = _best_records(desk.considered)
     lines = [line for each in written if isinstance(each.entry, Brief) for line in each.entry.lines]
     stored, swaps = _to_json(changes), _to_json([outcome.swaps.swapped_in, outcome.swaps.swapped_out])
     size = _ROW_BYTES + len(stored) + len(swaps) + sum(len(line.text) for line in lines)
@@ -238,3 +243,14 @@ def _changes(
         else:
             listed.append(run := [place, place + 1])
     return listed, written
+
+
+def _best_records(considered: Sequence[Considered]) -> list[tuple[str, float, str]]:
+    """For each of the best records, how its best passage fared."""
+    best: dict[str, tuple[str, float, str]] = {}
+    for each in considered:
+        if each.id not in best:
+            best[each.id] = each.id, round(each.confidence, 2), each.outcome
+            if len(best) == MOST_CONSIDERED:
+                break
+    return list(best.values())

@@ -37,10 +37,13 @@ class Conversation:
             len(own) :
         ]
 
-    def commit(self, reply: Sequence[Message], usage: Mapping[str, Any] | None) -> None:
+    def commit(self, reply: Sequence[Message], usage: Mapping[str, Any] | None, model: object) -> None:
         """``usage`` has ``input_tokens``, with any details of the cache."""
         if reply:
-            self._context.commit(list(reply), usage=usage if usage and usage.get("input_tokens") else None)
+            counted = usage if usage and usage.get("input_tokens") else None
+            self._context.commit(
+                list(reply), usage=counted, model=model if isinstance(model, str) and model else None
+            )
 
     def record_result(self, result: Message) -> None:
         self._context.record("tool", result)

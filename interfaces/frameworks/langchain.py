@@ -114,6 +114,8 @@ def _commit(conversation: Conversation, response: ModelResponse[Any]) -> None:
     """A structured answer is a call, which comes with its result."""
     for message in response.result:
         if isinstance(message, AIMessage):
-            conversation.commit(to_chat(message), message.usage_metadata)
+            conversation.commit(
+                to_chat(message), message.usage_metadata, message.response_metadata.get("model_name")
+            )
         else:
             conversation.record_result(to_chat(message)[0])

@@ -137,7 +137,10 @@ class GovernedModel(Model):
             if usage
             else None
         )
-        await asyncio.to_thread(self._conversation.commit, reply, counts)
+        model = getattr(
+            self._model, "model", None
+        )  # The SDK's models have it, though their interface does not.
+        await asyncio.to_thread(self._conversation.commit, reply, counts, model)
 
 
 def _definitions(

@@ -24,6 +24,7 @@ __all__ = [
     "CheckResult",
     "Conflict",
     "ContextGovernor",
+    "Cost",
     "DeskItem",
     "DeskView",
     "EmbedderSpec",
@@ -38,6 +39,7 @@ __all__ = [
     "LabelCount",
     "LibraryError",
     "LibraryOfContext",
+    "LoggedRequest",
     "Mark",
     "NamespaceSummary",
     "NotFound",
@@ -53,11 +55,12 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from library_of_context.core.costs import Cost
     from library_of_context.core.erasure import ErasureReport
     from library_of_context.core.notes import Check, CheckResult, Mark, Note
     from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
     from library_of_context.core.reports import BackupReport, ExportReport, ImportReport, IngestReport
-    from library_of_context.core.request import DeskItem, DeskView, Request
+    from library_of_context.core.request import DeskItem, DeskView, LoggedRequest, Request
     from library_of_context.core.scopes import NamespaceSummary, Promotion
     from library_of_context.interfaces.async_context import AsyncContextGovernor
     from library_of_context.interfaces.context import ContextGovernor
@@ -72,6 +75,7 @@ else:
         "Check": "core.notes",
         "CheckResult": "core.notes",
         "ContextGovernor": "interfaces.context",
+        "Cost": "core.costs",
         "DeskItem": "core.request",
         "DeskView": "core.request",
         "EmbedderSpec": "text.embedding",
@@ -84,6 +88,7 @@ else:
         "IngestReport": "core.reports",
         "LabelCount": "core.records",
         "LibraryOfContext": "interfaces.library",
+        "LoggedRequest": "core.request",
         "Mark": "core.notes",
         "NamespaceSummary": "core.scopes",
         "Note": "core.notes",

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from library_of_context.core.costs import Cost
 from library_of_context.core.errors import Unavailable
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.library import LibraryView
@@ -16,6 +17,7 @@ from library_of_context.ops.status import bystander_status
 from library_of_context.store import counters, erasure, namespaces, progress, vectors
 from library_of_context.store.connection import Store
 from library_of_context.store.namespace_stats import NamespaceCounts, NamespaceStats
+from support.dialects import chat, governor, open_library
 from support.indexing import WordEmbedder, insert, sentences, write
 
 
@@ -187,3 +189,22 @@ def test_many_namespaces_are_reported_as_the_largest_few_and_totals(engine, port
     assert first.keys() - after.keys() == {"user30", others}
     assert (after["user01"], sum(after.values())) == (21, 455)
     assert "erased" not in str([after, bystander_status(engine.store, "", "default")["namespaces"]])
+
+
+def test_costs_are_the_request_logs(tmp_path, port):
+    with open_library(tmp_path / "library.sqlite", namespace="team") as library:
+        chat(context := governor(library), 12)
+        context.prepare("This one gets no reply.")
+        context.prepare("And this one?")
+        context.commit("Yes.", model="gpt-4o", usage={"prompt_tokens": 1_900})
+        total = sum((each.cost for each in context.requests()), Cost())
+
+    found = scrape(port)
+
+    for sent, tokens, dollars in (
+        ("actual", total.actual, total.dollars),
+        ("everything", total.everything, total.everything_dollars),
+    ):
+        assert found["libctx_input_weighted_tokens_total", "team", sent] == pytest.approx(tokens.weighted)
+        assert found["libctx_input_dollars_total", "team", sent] == pytest.approx(dollars)
+    assert total.dollars > 0

@@ -8,6 +8,8 @@ const body = document.body;
 let rendered = [...main.children].map((child) => child.outerHTML);
 let latestLoad = 0;
 let loading = false;
+let move = Promise.resolve();
+let pressed = Promise.resolve();
 
 // Fetches a page and replaces the parts that differ, so that the rest keeps its selection and scroll.
 async function load(address) {
@@ -80,7 +82,7 @@ addEventListener("click", (event) => {
   const link = event.target.closest("a[data-swap]");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
     event.preventDefault();
-    go(link.getAttribute("href"));
+    move = go(link.getAttribute("href"));
   } else if (event.target.id === "expand") {
     expandOrCollapse(event.target);
   }
@@ -89,7 +91,7 @@ addEventListener("click", (event) => {
 addEventListener("submit", (event) => {
   if (!event.target.matches("[data-swap]")) return;
   event.preventDefault();
-  go(`${event.target.getAttribute("action")}?${new URLSearchParams(new FormData(event.target))}`);
+  move = go(`${event.target.getAttribute("action")}?${new URLSearchParams(new FormData(event.target))}`);
 });
 
 addEventListener("change", (event) => event.target.matches("select") && event.target.form.requestSubmit());
@@ -100,11 +102,12 @@ addEventListener("keydown", (event) => {
     return;
   }
   if (event.metaKey || (event.ctrlKey !== event.altKey)) return; // Both together are AltGr, which types [ and ].
-  const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
-  if (!target) return;
+  const target = () => document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+  if (!target()) return;
   event.preventDefault();
-  if (target.matches("input")) target.focus();
-  else if (!loading) target.click();
+  if (target().matches("input")) target().focus();
+  // Each press waits for the last one's page, so none is lost. A held key does not pile up.
+  else if (!(event.repeat && loading)) pressed = pressed.then(() => move).then(() => target()?.click());
 });
 
 addEventListener("popstate", () => load(location.href));
