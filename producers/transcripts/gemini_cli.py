@@ -1,6 +1,7 @@
 """Gemini CLI's session logs: one JSON object, or JSON Lines in which a later line can replace a message."""
 
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import Any
 
 from library_of_context.core.errors import InvalidInput
@@ -44,8 +45,8 @@ class GeminiCLI(Reader):
             if (thread := f"{self.name}:{check_name(value['sessionId'], 'sessionId')}") != self._thread:
                 yield from self.close()
             self._thread = thread
-        if (target := value.get("$rewindTo")) in (ids := list(self._messages)):
-            self._rewound.update(ids[ids.index(target) :])
+        if isinstance(target := value.get("$rewindTo"), str):
+            self._rewound.update(dropwhile(lambda key: key != target, self._messages))
         given = [value] if "id" in value else items(fields(value.get("$set", value)).get("messages"))
         for message in map(fields, given):
             self._messages[check_name(message.get("id"), "A message's id")] = message

@@ -112,7 +112,29 @@ CHAT = [
     {"role": "assistant", "tool_calls": [FUNCTION]},
     {"role": "tool", "tool_call_id": "t1", "content": RESULT},
 ]
+PI = [
+    {"role": "user", "content": ASK},
+    {"role": "assistant", "content": [{"type": "toolCall", "id": "t1", "name": "tides", "arguments": {}}]},
+    {"role": "toolResult", "toolCallId": "t1", "content": [text(RESULT)]},
+    {"role": "assistant", "content": [text(ANSWER)]},
+]
+PI_TREE = [
+    {"type": "message", "id": str(n), "parentId": str(n - 1), "timestamp": TIME, "message": message}
+    for n, message in enumerate(PI)
+]
+GEMINI_CALL = {
+    "id": "t1",
+    "name": "tides",
+    "result": [{"functionResponse": {"response": {"output": RESULT}}}],
+}
+GEMINI = [
+    {"id": "1", "type": "user", "content": ASK, "timestamp": TIME},
+    {"id": "2", "type": "gemini", "content": "", "toolCalls": [GEMINI_CALL]},
+    {"id": "3", "type": "gemini", "content": [{"text": ANSWER}]},
+]
 FILES = [
+    ("pi", "anthropic", jsonl([{"type": "session", "id": "s", "cwd": "/"}, *PI_TREE])),
+    ("gemini-cli", "anthropic", {"sessionId": "s", "projectHash": "p", "messages": GEMINI}),
     ("claude-code", "anthropic", jsonl(claude(n, *said) for n, said in enumerate(ANTHROPIC))),
     ("codex", "responses", jsonl(CODEX)),
     (
