@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+import zstandard
 
 from library_of_context import LibraryOfContext
 from library_of_context.core import projects
@@ -123,7 +124,7 @@ def test_install_offers_the_logs_of_this_project_alone(agent, libctx, monkeypatc
     entries = [("session_meta", {"id": "c", "cwd": str(agent.folder)}), ("response_item", said)]
     lines = "".join(json.dumps({"timestamp": at, "type": t, "payload": p}) + "\n" for t, p in entries)
     (logs := agent.folder.parent / ".codex/sessions/2026").mkdir(parents=True)
-    (logs / "rollout.jsonl").write_text(lines)
+    (logs / "rollout.jsonl.zst").write_bytes(zstandard.compress(lines.encode()))
 
     class Terminal(io.StringIO):
         def isatty(self):
