@@ -6,7 +6,10 @@ import re
 
 from library_of_context.text.documents.document import Document, Refused
 
-_CONTROLS = re.compile(r"[\x00-\x06\x10-\x19]+")  # Without those that terminals and printers use.
+# Without those that terminals and printers use.
+_CONTROL_CHARACTERS = "".join(map(chr, [*range(0x07), *range(0x10, 0x1A)]))
+_CONTROLS = re.compile(f"[{_CONTROL_CHARACTERS}]+")
+_DECLARATION = re.compile(rb"""<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?(?!utf)([\w-]+)""", re.I)
 _ISO_2022 = b"\x1b$"
 # Files that carry these names use characters which only the wider encoding has.
 _WIDER = {
@@ -29,7 +32,7 @@ def decode(data: bytes, format: str, encoding: str | None = None) -> Document:
     if name == "utf-8" and not _is_utf8(data, text):
         from chardetng_py import detect
 
-        name = encoding or codec(detect(data)) or "cp1252"
+        name = encoding or _declared(data) or codec(detect(data)) or "cp1252"
         text = data.decode(name, "replace")
     is_damaged = "\ufffd" in text and "\ufffd" not in data.decode(name, "ignore")
     return Document(
@@ -50,6 +53,11 @@ def codec(label: str | None) -> str | None:
     return _WIDER.get(name, name)
 
 
+def _declared(data: bytes) -> str | None:
+    found = _DECLARATION.search(data, 0, 4096)
+    return codec(found[1].decode()) if found else None
+
+
 def _is_utf8(data: bytes, text: str) -> bool:
     """A log with a few damaged bytes, or one that ends inside a character, is still UTF-8."""
     if "\ufffd" not in text:
@@ -60,7 +68,8 @@ def _is_utf8(data: bytes, text: str) -> bool:
 
 
 def _is_binary(text: str, name: str) -> bool:
-    controls = _CONTROLS.findall(head := text[:65_536])
+    head = text[:65_536]
+    controls = _CONTROLS.findall(head) if any(map(head.__contains__, _CONTROL_CHARACTERS)) else []
     if not name.startswith("utf-8"):  # Random bytes are letters in UTF-16, but for one pair in 32.
         controls += ["\ufffd"] * head.count("\ufffd")
     return controls == [head] or (len(controls) > 2 and sum(map(len, controls)) > len(head) / 50)

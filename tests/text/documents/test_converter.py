@@ -230,6 +230,7 @@ REFUSALS = {
     "locked.doc": (made.ole({"WordDocument": struct.pack("<2H6xH", 0xA5EC, 0xC1, 0x100)}), "password"),
     "cut.doc": (made.ole({"WordDocument": b"x"})[:600], "Damaged"),
     "plan.vsd": (made.ole({"VisioDocument": b"x"}), "No converter"),
+    "cut.rtf": (rb"{\rtf1 The fee is", "Damaged"),
     "cut.ipynb": (b'{"cells": [', "Damaged"),
     "empty.pptx": (b"", "Damaged"),
     "files.zip": (made.archive({"a.txt": "Hi"}), "No converter"),

@@ -96,9 +96,10 @@ def test_rtf_as_word_writes_it(read):
         r"{\rtf1\ansi\ansicpg1252\uc1{\fonttbl{\f0\froman{\*\panose 0202}Times;}"
         r"{\f3\fbidi \froman\fcharset2{\*\panose 0505}Symbol;}}\f0 "
         r'Give 5 {\field{\*\fldinst SYMBOL 109 \\f "Symbol" \\s 12}{\fldrslt\f3\fs24}}g'
-        r" {\f3\'b1}2\v  \u8364\'80 secret\v0  caf\'e9 {\deleted\'e9\tab 30}\u8364\'80 90 \{x\}\par}"
+        r" {\f3\'b1}2\v  \u8364\'80 secret\v0  caf\'e9 {\deleted\'e9\tab 30}\u8364\'80 90 \{x\}"
+        r"\u-10179?\u-8704?\par}"
     )
-    assert read("a.doc", source).text == "Give 5 µg ±2 café € 90 {x}\n"
+    assert read("a.doc", source).text == "Give 5 µg ±2 café € 90 {x}😀\n"
 
 
 def test_a_formula_without_a_value_is_marked_and_reported(read):
@@ -171,3 +172,8 @@ def test_paragraphs_of_a_text_box_in_a_header_are_read_once(read):
     assert (
         read("a.docx", docx(paragraph("Hi"), header=f"<w:p><w:r>{both}</w:r></w:p>")).text == "Draft\n\nHi\n"
     )
+
+
+def test_the_open_tab_of_a_page_is_not_hidden(read):
+    page = "<style>.tab{display:none} .tab.open{display:block}</style><p class='tab open'>A<p class=tab>B"
+    assert read("a.html", page).text == "A\n\n[hidden: B]\n"

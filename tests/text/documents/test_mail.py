@@ -70,6 +70,11 @@ def test_attachments_share_the_limit_on_unpacked_size():
     assert gap.startswith("b.docx: Too large: unpacked")
 
 
+def test_a_mail_that_was_cut_short_says_so(read):
+    document = read("a.eml", bytes(mail("Log", a_txt="All is well.\n" * 50))[:-200])
+    assert document.unread == ["the end of the mail: it is cut short"]
+
+
 def test_an_encrypted_mail_says_so(read):
     document = read("a.eml", "Subject: Pay\nContent-Type: application/pkcs7-mime\n\nMIAGCSqG")
     assert document.unread == ["the body: it is encrypted, or sealed in a signature"]

@@ -1,14 +1,14 @@
 """Web pages: the words that a reader sees, with their headings, lists, tables and listings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from library_of_context.text.documents import marks
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.encoding import codec, decode
+from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.readers.job import Job
 from library_of_context.text.documents.writer import WIDEST_SPAN, Writer
 
@@ -22,23 +22,19 @@ _CONTROLS = {"a", "button", "label"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _SPACE = re.compile(r"[ \t\n\r\f]+")
 _PERMALINKS = {"¶", "#", "§", "\u200b"}
-_CHARSET = re.compile(rb"""<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w-]+)""", re.I)
 _BY_TAG = {marks.RAISED: "sup", marks.STRUCK: "del, s, strike", marks.HIDDEN: "[hidden]"}
 _BY_STYLE = {
     marks.RAISED: re.compile(r"vertical-align\s*:\s*super", re.I),
     marks.STRUCK: re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I),
     marks.HIDDEN: re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I),
 }
+_SHOWN = re.compile(r"display\s*:\s*+(?!none)|visibility\s*:\s*visible", re.I)
 _CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.S)
 _CSS_RULE = re.compile(r"([^{};]*+)(?:\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[{};]|\Z)")
 
 
 def convert(data: bytes, job: Job) -> Document:
-    declared = _CHARSET.search(data, 0, 4096)
-    encoding = codec(declared[1].decode()) if declared else None
-    # A page that is read as Unicode needs no declaration, and one that cannot be has a wrong one.
-    encoding = None if encoding and encoding.startswith("utf") else encoding
-    return _written(job.adopt(decode(data, "html", job.encoding or encoding))).document("html")
+    return _written(job.adopt(decode(data, "html", job.encoding))).document("html")
 
 
 def from_text(source: str) -> Document:
@@ -64,10 +60,12 @@ def _mark_looks(page: LexborHTMLParser) -> None:
     rules = [(selector.strip(), style) for selector, style in _CSS_RULE.findall(sheet) if "@" not in selector]
     styled = page.css("[style]")
     for mark, pattern in _BY_STYLE.items():
-        nodes = [node for node in styled if pattern.search(node.attributes["style"] or "")]
-        for selector in [_BY_TAG[mark], *(selector for selector, style in rules if pattern.search(style))]:
-            with suppress(SelectolaxError):
-                nodes += page.css(selector) if ":" not in selector else []
+        nodes = _matching(page, (selector for selector, style in rules if pattern.search(style)))
+        if nodes and mark == marks.HIDDEN:  # A narrower rule shows one of them again, such as the open tab.
+            again = (each for each, style in rules if _SHOWN.search(style) and ("." in each or "#" in each))
+            shown = {node.mem_id for node in _matching(page, again)}
+            nodes = [n for n in nodes if n.mem_id not in shown and not _SHOWN.search(_style(n))]
+        nodes += page.css(_BY_TAG[mark]) + [node for node in styled if pattern.search(_style(node))]
         texts = {
             text.mem_id: text
             for node in nodes
@@ -78,6 +76,18 @@ def _mark_looks(page: LexborHTMLParser) -> None:
         for text in texts.values():
             if (words := text.text_content or "").strip() not in ("", *_PERMALINKS):
                 text.replace_with(marks.wrap(words, mark))
+
+
+def _matching(page: LexborHTMLParser, selectors: Iterable[str]) -> list[LexborNode]:
+    nodes = []
+    for selector in selectors:
+        with suppress(SelectolaxError):
+            nodes += page.css(selector) if ":" not in selector else []
+    return nodes
+
+
+def _style(node: LexborNode) -> str:
+    return node.attributes.get("style") or ""
 
 
 class _Flow:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from email.errors import CloseBoundaryNotFoundDefect
 from email.message import Message as Part
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -54,6 +55,8 @@ def _eml(message: Part, job: Job) -> Document:
         kind = part.get_content_type()
         name = _words(part.get_filename() or "", job) or "unnamed" + (mimetypes.guess_extension(kind) or "")
         _attach(name, partial(_eml_attachment, part, name, job), writer, job)
+    if any(isinstance(defect, CloseBoundaryNotFoundDefect) for defect in message.defects):
+        writer.paragraph(job.gap("the end of the mail", "it is cut short"))
     return replace(writer.document("eml"), date=_sent(headers["Date"]))
 
 
@@ -130,9 +133,11 @@ def _text(part: Part, job: Job) -> str:
         data = data.decode(declared, "replace").encode()
     is_named = declared and not declared.startswith("utf")
     try:
-        return job.adopt(decode(data, "txt", declared if is_named else job.encoding))
+        decoded = decode(data, "txt", declared if is_named else job.encoding)
     except Refused:
         return job.gap("a part of the mail", "it is not text")
+    # Each part of a mail names its own encoding. Only a guess is reported, since only that can be set.
+    return job.adopt(replace(decoded, encoding=None) if is_named else decoded)
 
 
 def _header(message: Part, name: str, job: Job) -> str:

@@ -15,6 +15,7 @@ from library_of_context.text.documents.readers.job import Job
 from library_of_context.text.documents.writer import Writer
 
 LONGEST_SIDE_PIXELS = 2000
+IMAGE, UNNAMED_LETTERS = "an image", "its fonts do not name their letters"
 
 _MARK = "[OCR] "
 _MARKED_CHARACTERS = 600  # The mark is repeated, so that every part of a page has one.
@@ -52,11 +53,11 @@ def picture(data: bytes, place: str, job: Job) -> str:
         return job.gap(place, "its format cannot be read")
 
 
-def scan(draw: Callable[[], Any], place: str, job: Job, *, known: str = "") -> str:
+def scan(draw: Callable[[], Any], place: str, job: Job, *, known: str = "", kind: str = IMAGE) -> str:
     """The text of the Pillow image that `draw` returns, without the lines that are in `known` already."""
     if not formats.has_ocr():
         job.needs_ocr = True
-        return job.gap(place, "an image, and OCR is not installed")
+        return job.gap(place, f"{kind}, and OCR is not installed")
     if job.scans == limits.SCANS:
         return job.gap(place, f"past the limit of {limits.SCANS:,} scans in a file")
     job.scans += 1

@@ -163,6 +163,8 @@ class _Reader:
         described = " ".join((image.alt or "").split())
         text = f"[picture: {described}]" if described else "[picture]"
         if image.source and (asset := image.source.asset_id) is not None and asset not in self._pictures:
+            if not self._assets[asset].media_type.startswith("image/"):
+                return self._job.gap(described or "an object", "a file that is embedded in the document")
             place = f"picture {len(self._pictures) + 1}"
             self._pictures[asset] = scanned = ocr.picture(self._assets[asset].data, place, self._job)
             if scanned:

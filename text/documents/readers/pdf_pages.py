@@ -46,7 +46,7 @@ def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
     place = f"page {index + 1}"
     with closing(pdf[index]) as page, closing(page.get_textpage()) as layer:
         text = layer.get_text_range()
-        is_garbled = len(_UNMAPPED.findall(text)) > len(text) / 4  # Its fonts do not name their letters.
+        is_garbled = len(_UNMAPPED.findall(text)) > len(text) / 4
         left, bottom, _, _ = page.get_bbox()
         struck = [(a + left, b + bottom, c + left, d + bottom) for a, b, c, d in layout.struck(index)]
         lines = [] if is_garbled else _lines(layer, text, [*struck, *_struck_by_hand(page)])
@@ -55,7 +55,8 @@ def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
         )
         known, scanned = " ".join(line.text for line in lines), ""
         if is_garbled or (len(known) < _CAPTION_CHARACTERS and _is_scan(page, has_text=bool(lines))):
-            scanned = ocr.scan(lambda: _drawn(page), place, job, known=known)
+            kind = ocr.UNNAMED_LETTERS if is_garbled else ocr.IMAGE
+            scanned = ocr.scan(lambda: _drawn(page), place, job, known=known, kind=kind)
         return Page(lines + [Line(_letters(note)) for note in _annotations(page)], scanned)
 
 

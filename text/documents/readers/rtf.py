@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from library_of_context.text.documents import marks
+from library_of_context.text.documents import formats, marks
 from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.marks import Look
 from library_of_context.text.documents.readers import office
@@ -78,6 +78,8 @@ def _edited(source: str) -> str:
             if group.unseen or is_raised or marks.is_symbol_font(group.look.font):
                 written = _shown(text or chr(int(code or "", 16)), group)
         group.output.append(written)
+    if len(groups) > 1:  # It was cut short.
+        raise formats.damaged("rtf")
     ends = dict.fromkeys("".join(margin) for margin in margins)
     return "".join(body) + "".join(f"\\par{margin}" for margin in ends) + "}"
 
