@@ -59,9 +59,10 @@ def prepare(governed: GovernedThread, asked: PrepareInput) -> Request:
 
     def decide_and_write() -> _Decision:
         decide = partial(_decide, governed, asked)
-        return thread_writes.plan_then_write(
+        decision: _Decision = thread_writes.plan_then_write(
             governed, decide, write, needed=lambda made: made.saved is not made.previous
         )
+        return decision
 
     try:
         decision = saving_checks(governed, asked, decide_and_write)

@@ -65,6 +65,14 @@ def files_under(db: Connection, namespace: int, prefix: str) -> Iterator[StoredF
     return map(_file, db.execute(query, (namespace, prefix, prefix + "\x7f")))
 
 
+def current_keys_under(db: Connection, namespace: int, prefix: str) -> list[str]:
+    query = """
+        SELECT DISTINCT key FROM records
+        WHERE namespace = ? AND key > ? AND key < ? AND thread IS NULL AND kind = 'file' AND state = 'current'
+    """
+    return [key for (key,) in db.execute(query, (namespace, prefix, prefix + "\x7f"))]
+
+
 def any_of_size(db: Connection, namespace: int, size: int) -> bool:
     return bool(db.execute(f"SELECT 1 {_OF_SIZE} LIMIT 1", (namespace, size)).get)
 
@@ -99,6 +107,7 @@ def rename_file(db: Connection, file: StoredFile, key: str, path: str, details: 
     for passage, namespace in rows:
         db.execute("DELETE FROM vectors WHERE passage = ?", (passage,))
         keywords.replace(db, namespace, passage, keywords.of(path, None))
+    records.set_state(db, [file.id], "current" if file.current else "retired")  # So that indexes notice.
     outbox.requeue(db, [file.seq])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from library_of_context.core.records import Passage
 from library_of_context.store import keywords
 from library_of_context.store.connection import Connection
+from library_of_context.store.parts import FILE_OF, PART_NUMBER
 from library_of_context.store.spans import read_spans
 from library_of_context.store.staleness import WARNING
 
@@ -17,13 +18,10 @@ _NOTE = """
     ) END
 """
 _SOURCE = f"coalesce({_NOTE}, r.author, r.heading, r.role, r.kind) || ifnull(' [' || {WARNING} || ']', '')"
-_PLACE = """
+_PLACE = f"""
     ifnull(r.thread, 0),
-    iif(r.kind = 'part', (SELECT target FROM links WHERE source = r.seq AND relation = 'part_of'), 0),
-    iif(r.kind = 'part', (
-        SELECT CAST(substr(label, 13) AS INTEGER) FROM labels
-        WHERE record = r.seq AND label GLOB 'chunk_index:*'
-    ), r.position),
+    iif(r.kind = 'part', {FILE_OF}, 0),
+    iif(r.kind = 'part', {PART_NUMBER}, r.position),
     (SELECT octet_length(text) FROM bodies WHERE record = r.seq),
     r.role IS 'tool' OR r.role IS 'assistant' AND EXISTS (
         SELECT 1 FROM records WHERE thread = r.thread AND position = r.position + 1 AND role = 'tool'

@@ -5,7 +5,7 @@ It is built from SQLite, and catches up with what any process has committed.
 
 import itertools
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -105,6 +105,10 @@ class Catalog:
             self.at.values[start:end] = at
             if position is not None:
                 self.position.values[start:end] = position
+
+    def has_file_among(self, records: Iterable[int]) -> bool:
+        rows = places(self.record.values, np.fromiter(records, np.int64))
+        return bool((self.kind.values[rows[rows != NONE]] == _KIND_CODES["file"]).any())
 
     def visible(self, lineage: Sequence[tuple[int, int]]) -> Array:
         """The same rule as ``store.scope.VISIBLE``, for current records."""
@@ -216,6 +220,8 @@ class NamespaceIndex:
             if any(state == "erased" for state, *_ in states.values()):
                 return False
             catalog.set_states(states)
+            if catalog.has_file_among(states):  # A file's keywords change when it is renamed.
+                self.postings = Postings(self.namespace)
             catalog.shared_threads, threads_seen = set(), 0
         if last_passage > catalog.last_passage:
             self._read_passages(db)

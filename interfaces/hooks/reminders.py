@@ -96,7 +96,7 @@ class Reminder:
                 self._session.show(passage)
                 chosen.append(passage)
                 room_bytes -= cost
-        chosen.sort(key=lambda passage: (passage.at_micros, passage.order, passage.start))
+        chosen.sort(key=lambda p: (p.at_micros, p.thread, p.file, p.position, p.order, p.start))
         return ["\n".join([title, *map(_line, chosen)])] if chosen else []
 
     def _candidates(self, text: str, *, generous: bool) -> list[Passage]:

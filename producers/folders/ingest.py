@@ -147,8 +147,8 @@ class _Run:
         known = stored.details if stored else {}
         # A file belongs to the outermost folder that was ingested, so that its labels stay the same.
         inherited = stored and stored.current and self._root.lies_within(known["root"])
-        stamp, at = versions.settled_stamp(found.status), versions.time_of(found.status)
-        details = {
+        stamp = versions.settled_stamp(found.status)
+        details: dict[str, Any] = {
             "root": known["root"] if inherited else self._root.key,
             "path": known["path"] if inherited else spelt(found.name),
             "labels": self._labels,
@@ -162,10 +162,10 @@ class _Run:
         ):
             content, parts = self._read(found, details["path"], stored, same_bytes=same_bytes)
             self._report_conversion(found.name, content)
-            return Version(
-                found.name, self._root.key_of(found.name), at, details | content | {"stamp": stamp}, parts
-            )
+            key, at = self._root.key_of(found.name), versions.time_of(found.status, content)
+            return Version(found.name, key, at, details | content | {"stamp": stamp}, parts)
         self._report_conversion(found.name, known)
+        at = versions.time_of(found.status, known)
         restamp = stamp != known["stamp"] and stamp and found.status.st_size > REHASHED_BYTES
         outdated = restamp or versions.is_dated_late(stored, at) or any(twin.current for twin in files[1:])
         if stored.current and not outdated and details.items() <= known.items():

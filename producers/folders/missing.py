@@ -36,8 +36,10 @@ def find(
 
     return [
         file
-        for file in folders.files_under(db, namespace, root.prefix)
-        if file.current and (name := root.name_of(file.key)) not in seen and was_expected(name, file)
+        for key in folders.current_keys_under(db, namespace, root.prefix)
+        if (name := root.name_of(key)) not in seen
+        for file in folders.files_at(db, namespace, key)
+        if file.current and was_expected(name, file)
     ]
 
 

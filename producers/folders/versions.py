@@ -64,10 +64,13 @@ def hash_of_bytes(found: FoundFile) -> str | None:
         return hashed.hexdigest() if stamp(os.fstat(file.fileno())) == stamp(found.status) else None
 
 
-def time_of(status: os.stat_result) -> int:
-    """When the file was last changed, in microseconds. It is the present if that cannot be true."""
-    micros, now = status.st_mtime_ns // 1000, time.time_ns() // 1000
-    return micros if _EARLIEST_MICROS < micros <= now else now
+def time_of(status: os.stat_result, details: dict[str, Any]) -> int:
+    """The date that a file states, as mail does, or else its last change. Failing both, the present."""
+    now = time.time_ns() // 1000
+    for micros in (details.get("date_micros") or 0, status.st_mtime_ns // 1000):
+        if _EARLIEST_MICROS < micros <= now:
+            return micros
+    return now
 
 
 def is_dated_late(stored: StoredFile, own_micros: int) -> bool:
@@ -87,6 +90,7 @@ def describe(document: Document, path: str) -> tuple[dict[str, Any], list[record
         "parts": len(parts),
         "parts_sha256": cuts.hexdigest(),
         **conversion_details(document),
+        **({"date_micros": int(document.date.timestamp()) * 1_000_000} if document.date else {}),
     }
     return details, parts
 

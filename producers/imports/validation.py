@@ -60,6 +60,7 @@ class _FileDetails(_Details):
     labels: list[Any]
     stamp: list[Any] | None
     stored_micros: int = 0
+    date_micros: int = 0
     missing: bool = False
     left_out: int = 0
     erased_parts: list[Annotated[tuple[PositiveInt, int, str], Strict(False)]] = []

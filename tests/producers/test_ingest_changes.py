@@ -71,14 +71,14 @@ def rewrite_as_format_1(library, *keys):
 
 
 def test_a_file_has_its_own_time_until_its_text_changes(library, folder):
-    write(folder, {"travel.md": notes(3) + LIMIT})
+    write(folder, {"travel.md": notes(3)})
     dated(folder / "travel.md", JUNE_2019)
     library.ingest(folder)
     (folder / "travel.md").touch()
     library.ingest(folder)
-    assert "2019-06-0" in sent(library)
+    assert "2019-06-0" in sent(library, "What is the plain line of section 2?")
 
-    dated(write(folder, {"travel.md": notes(3) + LIMIT + "# Taxis\n\nNone.\n"}) / "travel.md", MAY_2021)
+    dated(write(folder, {"travel.md": notes(3) + "# Taxis\n\nNone.\n"}) / "travel.md", MAY_2021)
     library.ingest(folder)
 
     assert {each.at for each in (file_of(library, "travel.md"), *parts_of(library, "travel.md"))} == {
@@ -94,6 +94,14 @@ def test_a_time_that_cannot_be_true_becomes_the_present(library, folder, seconds
     library.ingest(folder)
 
     assert before <= file_of(library, "travel.md").at <= datetime.now(UTC)
+
+
+def test_mail_has_the_time_it_was_sent(library, folder):
+    mail = "From: ana@example.org\nSubject: Hotels\nDate: Sat, 8 Jun 2019 14:00:00 +0200\n\n" + LIMIT
+    for _ in range(2):
+        library.ingest(write(folder, {"hotels.eml": mail}))
+
+    assert file_of(library, "hotels.eml").at == JUNE_2019
 
 
 def test_what_an_older_converter_read_is_read_again_and_gets_its_own_time(library, folder, monkeypatch):
@@ -166,6 +174,7 @@ def test_a_renamed_file_is_the_same_file(library, folder):
     dated(folder / "travel.md", JUNE_2019)
     library.ingest(folder)
     before = file_of(library, "travel.md")
+    library.search("expenses", kinds=["file"])  # The index now remembers that no file has this word.
     (folder / "travel.md").rename(folder / "office" / "expenses.md")
 
     report = library.ingest(folder)
@@ -176,7 +185,8 @@ def test_a_renamed_file_is_the_same_file(library, folder):
     assert [hit.heading for hit in library.search("hotel limit") if "hotel" in hit.text] == [
         "office/expenses.md"
     ]
-    assert library.search("expenses", kinds=["file"])[0].text == str(folder / "office" / "expenses.md")
+    hit = library.search("expenses", kinds=["file"])[0]
+    assert (hit.text, hit.why["keywords"] > 0) == (str(folder / "office" / "expenses.md"), True)
     library.forget([parts_of(library, "office/expenses.md")[0].id])
     assert not on_disk(library, "90 euros")
 
