@@ -41,7 +41,7 @@ def test_a_conversation_is_stored_once_as_a_thread_that_a_governor_can_go_on_wit
     agent.reply(None)
 
     assert agent.stored() == [
-        *("go on", "Bash(command=ls)", "stdout: a.py\nb.py", "Two files."),
+        *("go on", "Bash(command=ls)", "stdout: a.py\nb.py\ninterrupted: false", "Two files."),
         *("go on", "Bash(input=make)", "No rule"),
     ]
     with agent.library() as library:
