@@ -285,11 +285,11 @@ def _lay(source: ThreadSource, fitter: Fitter, limits: Limits, previous: Desk | 
 
 
 def _recall(source: ThreadSource, fitter: Fitter, limits: Limits, room: int) -> Recalled:
-    cue = source.cue
-    if cue is None or (tokens := limits.for_recall(room, during_work=cue.resumed)) <= FENCE_TOKENS:
+    cue, tokens = source.cue, limits.for_recall(room)
+    if cue is None or tokens.most <= FENCE_TOKENS:
         return Recalled(fitter.renderer)
-    tool_tokens = limits.for_recall(room, during_work=True)
-    return Recalled(fitter.renderer, cue, source.candidates(tokens), tokens, tool_tokens)
+    candidates = source.candidates(tokens.during_work if cue.resumed else tokens.most)
+    return Recalled(fitter.renderer, cue, candidates, tokens)
 
 
 def _steps(source: ThreadSource, after: int = 0) -> Iterator[Step]:

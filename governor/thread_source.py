@@ -216,6 +216,7 @@ class ThreadSource:
                 each.score,
                 each.reason,
                 each.confidence,
+                each.has_identifier,
                 each.below_cut,
                 each.corrects,
             )

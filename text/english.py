@@ -40,10 +40,17 @@ BACK_REFERENCES = frozenset(
 )
 REQUESTS = frozenset(
     """what when where which who whom whose why how did tell remind remember recall list name describe explain
-    summarise summarize recap repeat quote find show give recommend suggest""".split()
+    summarise summarize recap repeat quote find show give recommend suggest
+    does is are was were has""".split()
 )
-"""Words by which people ask without a question mark."""
+"""Words by which people open a question that has no question mark."""
 CONTINUATIONS = ("and ", "but ", "also ", "what about ", "how about ", "what else")
+
+PLEASANTRIES = """
+    good great nice fine perfect awesome cool alright right correct exactly got go ahead continue proceed
+    keep sound look done talk soon see later help appreciate welcome day night morning goodbye sorry lot
+"""
+"""A statement that has only these and stop words is small talk."""
 
 # For questions about the past itself, such as "Where did we leave off?".
 NO_SUBJECT = """

@@ -33,6 +33,10 @@ DATES = 16
 QUESTION_MARKS = ("?", "？", "؟")
 
 _NAME = re.compile(r"\b[a-z]+ [A-Z][a-z]")
+_OPENING = re.compile(
+    r"(?:^|[.!:,;]\s|\n)\W*(?:(?:please|and|so|now|(?:can|could|do) you|i (?:forgot|wonder))\W+)*(\w+)",
+    re.IGNORECASE,
+)
 _WHEN = terms_of("yesterday today tonight tomorrow ago recently week weekend month year")
 
 
@@ -83,4 +87,5 @@ def asks(text: str) -> bool:
 
 
 def wants_an_answer(text: str) -> bool:
-    return asks(text) or not REQUESTS.isdisjoint(text.lower().split())
+    """Whether the text has a question mark, or a sentence that opens as a question or a request does."""
+    return asks(text) or any(opening.lower() in REQUESTS for opening in _OPENING.findall(text))

@@ -5,6 +5,7 @@ So a laying leaves part of the room free, for the requests that only append.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 FILLED = 0.68
 LEAST_FILLED = 0.2
@@ -28,11 +29,19 @@ CUT_INPUT = 0.75
 """For input that cannot be shown whole."""
 
 RECALL = 0.78
+RECALL_BESIDE_TOOLS = 0.33
+"""For a question, on a desk that shows tool calls."""
 RECALL_DURING_WORK = 0.15
-"""For recalled calls and results, and for all recall in the middle of tool work."""
+"""For recalled calls and results, and for all recall while tool work goes on."""
 RECALL_ENOUGH_TOKENS = 2_800
 RECALL_BEYOND_ENOUGH = 0.02
 """Recall gains little from each further token, so a large budget gives it only a little more."""
+
+
+class RecallLimits(NamedTuple):
+    most: int = 0
+    beside_tools: int = 0
+    during_work: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +66,9 @@ class Limits:
         least = min(room * STEP_LIST_IN_SMALL_ROOM, LEAST_STEP_LIST_TOKENS)
         return int(min(max(room * STEP_LIST, least), MOST_STEP_LIST_TOKENS))
 
-    def for_recall(self, room: int, *, during_work: bool) -> int:
+    def for_recall(self, room: int) -> RecallLimits:
         if self.recall is not None:
-            return min(self.recall, room)
-        share = RECALL_DURING_WORK if during_work else RECALL
-        return int(min(room * share, RECALL_ENOUGH_TOKENS + room * RECALL_BEYOND_ENOUGH))
+            return RecallLimits(*[min(self.recall, room)] * 3)
+        enough = RECALL_ENOUGH_TOKENS + room * RECALL_BEYOND_ENOUGH
+        shares = RECALL, RECALL_BESIDE_TOOLS, RECALL_DURING_WORK
+        return RecallLimits(*(int(min(room * share, enough)) for share in shares))

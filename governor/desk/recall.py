@@ -8,6 +8,7 @@ from typing import NamedTuple
 from library_of_context.core.briefs import flat
 from library_of_context.core.records import Passage
 from library_of_context.governor.desk import fence
+from library_of_context.governor.desk.budget import RecallLimits
 from library_of_context.governor.desk.cues import Cue
 from library_of_context.governor.desk.fence import Dated
 from library_of_context.governor.desk.model import (
@@ -27,10 +28,10 @@ from library_of_context.text.passages import QUESTION_MARKS
 LEAD_OVER_DESK = 0.3
 BELOW_DESK_FOR_QUESTION = -3.0
 
-TOOL_STEP_DEPTH = 3.0
-"""How far below the best score a tool's call or result may lie. They are many, alike, and soon stale."""
-RESUMED_CONFIDENCE = 0.5
-"""In the middle of tool work, a passage must be this sure by itself."""
+WORK_DEPTH = 3.0
+"""How far below the best score a tool's call or result may lie, and any passage while tool work goes on."""
+SURE = 0.3
+"""The confidence from which a passage counts by itself."""
 LEAST_OF_RECALL = 0.5
 """With room for less than this part of what was recalled, the desk counts as full."""
 
@@ -47,6 +48,7 @@ class Candidate(NamedTuple):
     score: float
     why: str
     confidence: float = 1
+    has_identifier: bool = False
     below_cut: bool = False
     corrects: Passage | None = None
     """An earlier candidate, which this one may correct and so must accompany."""
@@ -66,15 +68,13 @@ class Recalled:
     renderer: Renderer
     cue: Cue | None = None
     candidates: Sequence[Candidate] = ()
-    limit: int = 0
-    tool_limit: int = 0
-    """The part of ``limit`` that calls and their results may take."""
+    limits: RecallLimits = field(default_factory=RecallLimits)
     considered: tuple[Considered, ...] = field(default=(), init=False)
     """What became of each candidate in the latest call of ``entries``, best first."""
 
     def wanted_tokens(self, on_desk: Sequence[RenderedEntry]) -> int:
         """How much room to leave for it beside these entries."""
-        return self._choose(_Shown(on_desk), self.limit).tokens if self.candidates else 0
+        return self._choose(_Shown(on_desk), self.limits.most).tokens if self.candidates else 0
 
     def entries(
         self, on_desk: Sequence[RenderedEntry], room: int, *, least_part: float = 0
@@ -86,12 +86,12 @@ class Recalled:
         if not self.candidates:
             return []
         shown = _Shown(on_desk)
-        choice = self._choose(shown, self.limit)
+        choice = self._choose(shown, self.limits.most)
         if choice.tokens > room:
             if room < choice.tokens * least_part:
                 raise NoRoom
             choice = self._choose(shown, room)
-        entries = self._fitting(choice, min(room, self.limit))
+        entries = self._fitting(choice, min(room, self.limits.most))
         considered = [
             Considered(c.dated.passage.record_id, c.dated.passage.start, c.score, c.confidence, outcome)
             for c, outcome in zip(self.candidates, choice.outcomes, strict=True)
@@ -102,11 +102,12 @@ class Recalled:
     def _choose(self, shown: "_Shown", room: int) -> _Choice:
         """A passage that the desk already shows still counts toward the limit.
 
-        The model needs the best ``limit`` tokens, not that many more.
+        The model needs the best passages that fit the limit, not that many more.
         """
         count, with_id = self.renderer.count, bool(self.renderer.read_tool)
-        left, tools_left, spent = self.limit - FENCE_TOKENS, self.tool_limit - FENCE_TOKENS, FENCE_TOKENS
-        cut, lines = _Cut(self.candidates, shown, self.cue), _Lines()
+        cut, lines, spent = _Cut(self.candidates, shown, self.cue), _Lines(), FENCE_TOKENS
+        most, beside_tools, tools_left = (limit - spent for limit in self.limits)
+        left = tools_left if cut.continues_work else beside_tools if shown.has_tool_steps else most
         taken: list[tuple[Dated, Quote]] = []
         outcomes: list[RecallOutcome] = []
         facts: set[Passage | None] = set()
@@ -151,24 +152,31 @@ class _Cut:
     """What a candidate needs, given what the desk shows already."""
 
     def __init__(self, candidates: Sequence[Candidate], shown: "_Shown", cue: Cue | None) -> None:
-        self._best, self._surest, on_desk = -math.inf, 0.0, -math.inf
+        self._best, self._surest, on_desk, desk_has_subject = -math.inf, 0.0, -math.inf, False
         for each in (each for each in candidates if not each.below_cut):
             self._best = max(self._best, each.score)
             if not shown.as_turn(passage := each.dated.passage):
                 self._surest = max(self._surest, each.confidence)
             elif not passage.text.rstrip().endswith(QUESTION_MARKS):  # An earlier question is no answer.
                 on_desk = max(on_desk, each.score)
-        asks, resumed = (cue.asks, cue.resumed) if cue else (True, False)
-        self._score = on_desk + (BELOW_DESK_FOR_QUESTION if asks and not resumed else LEAD_OVER_DESK)
-        self._tool_score = max(on_desk + LEAD_OVER_DESK, self._best - TOOL_STEP_DEPTH)
-        self._confidence = RESUMED_CONFIDENCE * resumed
+                desk_has_subject |= each.confidence >= SURE
+        self._asks, resumed = (cue.asks, cue.resumed) if cue else (True, False)
+        self.continues_work = resumed or (shown.has_tool_steps and (desk_has_subject or not self._asks))
+        """Whether the input goes on with tool work that the desk shows. Recall then adds little."""
+        self._score = on_desk + (BELOW_DESK_FOR_QUESTION if self._asks else LEAD_OVER_DESK)
+        self._work_score = max(on_desk + LEAD_OVER_DESK, self._best - WORK_DEPTH)
 
     def passes(self, candidate: Candidate) -> bool:
-        return (
-            not candidate.below_cut
-            and candidate.score > (self._tool_score if candidate.dated.passage.in_tool_step else self._score)
-            and candidate.confidence >= self._confidence
-            and confidence.passes(self._best - candidate.score, candidate.confidence, self._surest)
+        if candidate.below_cut:
+            return False
+        if self.continues_work:
+            # The desk keeps what the work needs from its own thread. Turns that only sound alike are noise.
+            is_wanted = self._asks or candidate.has_identifier or not candidate.dated.own
+            if not is_wanted or candidate.confidence < SURE:
+                return False
+        is_work = self.continues_work or candidate.dated.passage.in_tool_step
+        return candidate.score > (self._work_score if is_work else self._score) and confidence.passes(
+            self._best - candidate.score, candidate.confidence, self._surest
         )
 
 
@@ -200,6 +208,7 @@ class _Shown:
         self._excerpts: dict[str, str] = {}
         self._quoted: set[tuple[str, int]] = set()
         self._briefed: dict[str, str] = {}
+        self.has_tool_steps = any(isinstance(e.entry, Turn) and e.entry.role == "tool" for e in entries)
         for each in entries:
             if isinstance(entry := each.entry, Recall):
                 self._quoted.update((quote.id, quote.start) for quote in entry.quotes)

@@ -23,6 +23,8 @@ _TRANSLATED = ("Wann fährt der Zug zur Küste?", "为什么构建失败了？",
 """The first three questions."""
 _MULTILINGUAL = 0.7
 """A model that does this well on translated questions, as a share, understands other languages."""
+_LEAST_RELATED = 0.35
+"""A share of the way from unrelated to equal. Some models score the pairs low, as they share few words."""
 _LEAST_SPREAD = 0.02
 
 
@@ -50,6 +52,7 @@ def scale_of(model: LoadedModel) -> CosineScale:
             return CosineScale()
         (unrelated, related), foreign = map(_levels, np.split(cosines, [len(_PAIRS)]))
         is_multilingual = foreign[1] - foreign[0] > _MULTILINGUAL * (spread := related - unrelated)
+        related = max(related, unrelated + _LEAST_RELATED * (1 - unrelated))
         scale = CosineScale(unrelated, related, is_multilingual) if spread > _LEAST_SPREAD else CosineScale()
         _known[model.identity.fingerprint] = scale
     return scale

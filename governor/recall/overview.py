@@ -40,7 +40,7 @@ def overview(searches: Sequence[CandidateSearch], question: Question, own_thread
     signals, every = np.zeros((len(SIGNALS), len(ids))), np.ones(len(ids), bool)
     signals[SIGNALS.index("speaker" if question.about == "asker" else "time")] = MEANT
     signals[SIGNALS.index("substance")] = scores
-    return Scored(ids, sizes, signals, scores + MEANT, np.ones(len(ids)), every, every)
+    return Scored(ids, sizes, signals, scores + MEANT, np.ones(len(ids)), ~every, every, every)
 
 
 def _about_the_user(catalog: Catalog, turns: Array) -> tuple[Array, Array]:

@@ -35,6 +35,7 @@ About: TypeAlias = Literal["subject", "past", "last time", "asker"]
 
 _NO_SUBJECT, _CONVERSATION = terms_of(english.NO_SUBJECT), terms_of("conversation")
 _PAST_MARKERS, _LAST_TIME = terms_of(english.PAST_MARKERS), terms_of(english.LAST_TIME)
+_PLEASANTRIES = terms_of(english.PLEASANTRIES)
 _ABOUT_ASKER = re.compile(r"\b(?:about (?:me|myself)|who (?:am i|i am))\b", re.IGNORECASE)
 
 
@@ -87,7 +88,9 @@ class Question:
                 if word not in english.STOP_WORDS:
                     terms.setdefault(word, CONTEXT_WEIGHT)
             text = f"{context}\n{text}"
-        if not terms and about == "subject":
+        if about == "subject" and (
+            not terms or not (literal or wants_answer or set(telling) - _PLEASANTRIES)
+        ):
             return None
         return cls(
             text=well_formed(text),
@@ -152,6 +155,8 @@ class Ranked(NamedTuple):
     """The parts of the score, in the order of ``SIGNALS``."""
     confidence: float = 0
     """From 0 to 1: how sure it is, from the passage alone, that it is about the question."""
+    has_identifier: bool = False
+    """Whether it has a rare identifier from the question."""
     below_cut: bool = False
     """Whether it is too weak for a request. It is then listed only to show what was considered."""
     corrects: Passage | None = None

@@ -29,6 +29,7 @@ class Scored(NamedTuple):
     """A row for each of ``query.SIGNALS``."""
     total: Array
     confidence: Array
+    has_identifier: Array
     matches: Array
     """Whether anything in the passage itself could be compared with the question."""
     related: Array
@@ -69,8 +70,16 @@ def scored(
         has_all = found.matched >= 0.99 * weights.confidence.sum()
         related &= ~(has_all & (found.size <= len(question.text.encode()) + ECHO_BYTES))
     sure = np.minimum(np.maximum(sure, found.exact), 1) * related
+    has_identifier = found.exact >= 0.99 * confidence.IDENTIFIER
     return Scored(
-        found.passage, found.size, signals, signals.sum(axis=0), sure, hit | found.has_vector, related
+        found.passage,
+        found.size,
+        signals,
+        signals.sum(axis=0),
+        sure,
+        has_identifier,
+        hit | found.has_vector,
+        related,
     )
 
 

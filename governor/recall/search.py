@@ -152,12 +152,8 @@ class _Search:
 
     def ranked(self, found: Scored, rows: Array) -> list[Ranked]:
         texts = self._passages(found.passage[rows].tolist())
-        columns = (
-            found.total[rows].tolist(),
-            found.signals[:, rows].T.tolist(),
-            found.confidence[rows].tolist(),
-        )
-        return list(map(Ranked, texts, *columns))
+        columns = found.total, found.signals.T, found.confidence, found.has_identifier
+        return list(map(Ranked, texts, *(column[rows].tolist() for column in columns)))
 
     def with_corrections(self, chosen: Sequence[Ranked], size: int) -> list[Ranked]:
         """Puts the best passage first, and what may correct the best facts right after each of them."""
