@@ -9,3 +9,11 @@ FILE_GONE = "the file is no longer in its folder, so this may be out of date"
 def with_warning(text: str, warning: str | None) -> str:
     """A record's label or text, followed by its warning if it has one."""
     return f"{text} [{warning}]" if warning else text
+
+
+def split_warning(label: str) -> tuple[str, str | None]:
+    """The inverse of ``with_warning``."""
+    for warning in (CHECK_FAILED, CHECK_FAILED_SOMEWHERE, FILE_GONE):
+        if label.endswith(suffix := with_warning("", warning)):
+            return label.removesuffix(suffix), warning
+    return label, None

@@ -13,6 +13,7 @@ from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.process_forks import fork_safe_lock
 from library_of_context.core.records import Event, Record
 from library_of_context.core.request import DeskItem
+from library_of_context.core.staleness import split_warning, with_warning
 from library_of_context.core.values import Message
 from library_of_context.governor.desk.calibration import Calibration
 from library_of_context.governor.desk.model import (
@@ -242,7 +243,11 @@ def _rendered(
             return renderer.turn(entry, parsed.as_plain() if entry.plain else parsed)
         case Recall():
             spans = [(quote.id, quote.start, quote.end) for quote in entry.quotes]
-            return renderer.recall(entry, passages.at_spans(db, spans))
+            as_shown = [
+                passage._replace(source=with_warning(split_warning(passage.source)[0], quote.warning))
+                for quote, passage in zip(entry.quotes, passages.at_spans(db, spans), strict=True)
+            ]
+            return renderer.recall(entry, as_shown)
         case StepList():
             events = (
                 cast(Event, stored[id_]) for id_ in _ids_to_read(entry) if stored[id_].state != "erased"

@@ -75,6 +75,8 @@ class Quote(NamedTuple):
     """Its date as shown. It is stored, since the next process may be in another time zone."""
     own: bool
     """Whether it is from the desk's own thread."""
+    warning: str | None = None
+    """The warning that it was shown with. Its record may have another by the time the desk is read again."""
 
 
 RecallOutcome: TypeAlias = Literal["recalled", "on the desk", "below the cut", "no room"]

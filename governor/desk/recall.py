@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from library_of_context.core.briefs import flat
 from library_of_context.core.records import Passage
+from library_of_context.core.staleness import split_warning
 from library_of_context.governor.desk import fence
 from library_of_context.governor.desk.budget import RecallLimits
 from library_of_context.governor.desk.cues import Cue
@@ -124,7 +125,8 @@ class Recalled:
             elif cost <= min(left, room - spent, tools_left if passage.in_tool_step else left):
                 outcomes.append("recalled")
                 span = passage.record_id, passage.start, passage.end
-                taken.append((dated, Quote(*span, tokens, candidate.why, dated.day, dated.own)))
+                _, warning = split_warning(passage.source)
+                taken.append((dated, Quote(*span, tokens, candidate.why, dated.day, dated.own, warning)))
                 lines.add(dated)
                 spent += cost
             else:

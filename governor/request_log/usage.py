@@ -1,6 +1,7 @@
 """Reads the provider's usage, and turns it and an entry of the log into a cost."""
 
 import json
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,10 +63,12 @@ def cost_with(row: Row, usage: Usage) -> Cost:
     prefix, whole, whole_prefix = (n * sent // ours for n in (row.prefix, row.whole, row.whole_prefix))
     actual = usage.billed or InputTokens.estimated(sent, prefix)
     if (whole, whole_prefix) == (sent, prefix):
-        everything = actual  # The same request costs the same, even if the cache had lapsed.
+        everything = actual  # The same request costs the same.
     elif usage.billed:
+        # A miss on a prefix that we kept, as after a pause, would have been a miss for everything too.
+        missed = 0 if row.laid else max(InputTokens.estimated(sent, prefix).cached - actual.cached, 0)
         # The provider would have cached at least as much of it, and charged for writing in the same way.
-        cached = min(max(InputTokens.estimated(whole, whole_prefix).cached, actual.cached), whole)
+        cached = min(max(InputTokens.estimated(whole, whole_prefix).cached - missed, actual.cached), whole)
         written = (whole - cached) * bool(actual.written)
         everything = InputTokens(whole, cached, written, written * bool(actual.written_for_hour))
     else:
@@ -89,6 +92,11 @@ def encoded(cost: Cost) -> str:
 def decoded(stored: str) -> Cost:
     n = json.loads(stored)
     return Cost(n[0], n[1], n[2], InputTokens(*n[5:9]), InputTokens(*n[9:13]), n[3], n[4])
+
+
+def encoded_sum(first: str, second: str) -> str:
+    """Adds two encoded costs. It is on every ``prepare``'s path, so it builds no objects."""
+    return str(list(map(operator.add, *json.loads(f"[{first},{second}]"))))
 
 
 def _figure(usage: object, paths: tuple[str, ...]) -> int | None:

@@ -12,21 +12,16 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from library_of_context.core.costs import Cost
-from library_of_context.core.request import SECTIONS
-from library_of_context.core.values import to_bytes
 from library_of_context.governor import desk_store
 from library_of_context.governor.desk.model import (
     Brief,
     Considered,
     Desk,
     Ephemeral,
-    Protection,
-    Recall,
     RenderedEntry,
-    Turn,
 )
 from library_of_context.governor.desk_store import Saved
-from library_of_context.governor.request_log import usage
+from library_of_context.governor.request_log import counts, usage
 from library_of_context.store import counters, request_log
 from library_of_context.store.connection import Connection
 from library_of_context.store.request_log import Row
@@ -42,9 +37,6 @@ MOST_CONSIDERED = 20
 _DAY_MICROS = 86_400_000_000
 _EXPIRED_AT_ONCE = 4
 _ROW_BYTES = 250
-_BYTES_PER_TOKEN = 4
-_PLACES = {name: n for n, name in enumerate(SECTIONS)}
-_SECTION_OF = {Protection: "protected", Brief: "brief", Recall: "recalled"}
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _NO_ENTRY = Row(0, 0, 0, 0, 0, 0, "", 0, 0, None, 0, 0, "", 0, 0, 0, 0, 0, 0, "", "", "")
 
@@ -63,21 +55,11 @@ def add(db: Connection, thread: Thread, text_bytes: int, saved: Saved, previous:
     last = request_log.last(db, thread.id) or _NO_ENTRY
     before = previous.outcome.desk if previous and previous.stamp == last.stamp else None
     number = (last.number or request_log.pruned(db, thread.id)) + 1
-    kept, prefix = _shared_start(before, desk, last)
-    only_grew = before is not None and not desk.laid and kept == len(before.entries)
-    added = desk.entries[kept:] if only_grew else desk.entries
-    sections = _sections(added, json.loads(last.sections) if only_grew else None, desk.head_tokens)
-
-    if only_grew:
-        retired_bytes, is_whole = last.retired_bytes, False
+    kept = len(before.entries) if before else 0
+    if only_grew := bool(before and not desk.laid and desk.entries[:kept] == before.entries):
+        counted = counts.after_append(last, desk.entries[kept:], text_bytes)
     else:
-        retired, retired_bytes = request_log.retired(db, thread)
-        turns = desk.turns
-        is_whole = len({t.id for t in turns}) >= desk.position - retired and not any(t.cuts for t in turns)
-    shown = sections[_PLACES["messages"]] + sections[_PLACES["results"]]
-    grown = (text_bytes - retired_bytes) - (last.text_bytes - last.retired_bytes)
-    event_tokens = shown if is_whole else max(shown, _event_tokens(last, added, grown, only_grew))
-    whole = desk.head_tokens + sections[_PLACES["protected"]] + event_tokens
+        counted = counts.after_laying(db, thread, last, before, desk, text_bytes)
 
     is_snapshot = before is None or _snapshot_is_due(last, desk, now)
     listed, written = _changes(None if is_snapshot else before, desk, kept if only_grew else None)
@@ -108,15 +90,9 @@ def add(db: Connection, thread: Thread, text_bytes: int, saved: Saved, previous:
         token_count=outcome.token_count,
         token_budget=desk.setup.budget_tokens,
         count_kind=outcome.count_kind,
-        prefix=prefix,
-        whole=whole,
-        whole_prefix=0 if desk.laid in ("system_prompt", "tools") else min(last.whole, whole),
-        event_tokens=event_tokens,
-        text_bytes=text_bytes,
-        retired_bytes=retired_bytes,
-        sections=str(sections),
+        **counted._asdict(),
         swaps=swaps,
-        earlier_cost=usage.encoded(_cost_through(db, thread, last)),
+        earlier_cost=_cost_through(db, thread, last),
     )
     request_log.insert(db, thread.id, row, stored)
     if lines:
@@ -143,14 +119,14 @@ def save_cost(db: Connection, thread: Thread, answer: Answered) -> None:
         _count(db, thread, answer.cost)
 
 
-def _cost_through(db: Connection, thread: Thread, last: Row) -> Cost:
+def _cost_through(db: Connection, thread: Thread, last: Row) -> str:
     """The cost of all entries so far. One that got no reply keeps its estimate, and is counted now."""
     if last is _NO_ENTRY:
-        return Cost()
-    cost = usage.cost_of(last)
-    if not last.cost:
-        _count(db, thread, cost)
-    return usage.decoded(last.earlier_cost) + cost
+        return usage.encoded(Cost())
+    if last.cost:
+        return usage.encoded_sum(last.earlier_cost, last.cost)
+    _count(db, thread, cost := usage.cost_of(last))
+    return usage.encoded_sum(last.earlier_cost, usage.encoded(cost))
 
 
 def _count(db: Connection, thread: Thread, cost: Cost) -> None:
@@ -170,56 +146,6 @@ def _snapshot_is_due(last: Row, desk: Desk, now: int) -> bool:
         or now - last.snapshot_at > _DAY_MICROS
         or last.bytes - last.snapshot_bytes > MOST_THREAD_BYTES // 4
     )
-
-
-def _shared_start(before: Desk | None, desk: Desk, last: Row) -> tuple[int, int]:
-    """How many entries both desks start with, and the tokens that both requests start with."""
-    if before is None:
-        return 0, 0
-    if not desk.laid and desk.entries[: len(before.entries)] == before.entries:
-        return len(before.entries), sum(json.loads(last.sections))
-    if (before.head, before.setup.tools_digest) != (desk.head, desk.setup.tools_digest):
-        return 0, 0
-    kept, tokens = 0, desk.head_tokens
-    for old, new in zip(before.entries, desk.entries, strict=False):
-        if old.message != new.message:
-            break
-        kept, tokens = kept + 1, tokens + new.tokens
-    return kept, tokens
-
-
-def _sections(entries: Sequence[RenderedEntry], earlier: list[int] | None, head_tokens: int) -> list[int]:
-    sections = earlier or [head_tokens * (name == "prompt") for name in SECTIONS]
-    for each in entries:
-        sections[_PLACES[section_of(each)]] += each.tokens
-    return sections
-
-
-def section_of(rendered: RenderedEntry) -> str:
-    if isinstance(entry := rendered.entry, Turn):
-        return "results" if entry.role == "tool" else "messages"
-    return _SECTION_OF.get(type(entry), "steps")
-
-
-def _event_tokens(last: Row, entries: Sequence[RenderedEntry], grown_bytes: int, only_grew: bool) -> int:
-    """About how many tokens the thread's current events have. Counting them all would be too slow.
-
-    New events are counted as far as the desk shows them. Other text is taken to be as dense as they are.
-    """
-    new = [
-        (each, turn)
-        for each in entries
-        if isinstance(turn := each.entry, Turn) and (only_grew or turn.position > last.position)
-    ]
-    tokens = sum(each.tokens for each, _ in new)
-    if only_grew and not any(turn.cuts for _, turn in new):
-        return last.event_tokens + tokens
-    shown_bytes = sum(len(to_bytes(item.text)) for each, _ in new for item in each.items)
-    if (unseen := grown_bytes - shown_bytes) < 0:
-        density = last.event_tokens / max(last.text_bytes - last.retired_bytes, 1)
-    else:
-        density = tokens / shown_bytes if tokens < shown_bytes else 1 / _BYTES_PER_TOKEN
-    return last.event_tokens + tokens + round(unseen * min(density, 1))
 
 
 def _changes(

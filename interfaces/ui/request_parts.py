@@ -9,7 +9,7 @@ from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.request import DeskItem
 from library_of_context.governor.desk.model import Ephemeral, Protection, RenderedEntry, StepList, Turn
 from library_of_context.governor.desk_store import Saved
-from library_of_context.governor.request_log.writer import section_of
+from library_of_context.governor.request_log.counts import section_of
 
 _TITLES = {StepList: "step list", Ephemeral: "ephemeral"}
 

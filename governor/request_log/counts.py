@@ -1,0 +1,106 @@
+"""An entry's token counts: of its sections, of its cached prefix, and of the whole transcript.
+
+Counting a whole thread for each request would be too slow, so each count continues the last entry's.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from library_of_context.core.request import SECTIONS
+from library_of_context.core.values import to_bytes
+from library_of_context.governor.desk.model import Brief, Desk, Protection, Recall, RenderedEntry, Turn
+from library_of_context.store import request_log
+from library_of_context.store.connection import Connection
+from library_of_context.store.request_log import Row
+from library_of_context.store.threads import Thread
+
+_BYTES_PER_TOKEN = 4
+_PLACES = {name: n for n, name in enumerate(SECTIONS)}
+_SECTION_OF = {Protection: "protected", Brief: "brief", Recall: "recalled"}
+
+
+class Counts(NamedTuple):
+    """The columns of the log that have these names."""
+
+    prefix: int
+    whole: int
+    whole_prefix: int
+    event_tokens: int
+    text_bytes: int
+    retired_bytes: int
+    sections: str
+
+
+def after_append(last: Row, added: Sequence[RenderedEntry], text_bytes: int) -> Counts:
+    """For a desk that is the last entry's with these entries added."""
+    sections = json.loads(last.sections)
+    prefix = sum(sections)
+    turns = [each for each in added if isinstance(each.entry, Turn)]
+    event_tokens = last.event_tokens + sum(each.tokens for each in turns)
+    if any(isinstance(each.entry, Turn) and each.entry.cuts for each in turns):
+        event_tokens += _unseen_tokens(last, turns, text_bytes - last.text_bytes)
+    _add(sections, added)
+    whole = _whole(sections, event_tokens)
+    return Counts(prefix, whole, last.whole, event_tokens, text_bytes, last.retired_bytes, str(sections))
+
+
+def after_laying(
+    db: Connection, thread: Thread, last: Row, before: Desk | None, desk: Desk, text_bytes: int
+) -> Counts:
+    """``before`` is the last entry's desk, if it is known."""
+    sections = [desk.head_tokens * (name == "prompt") for name in SECTIONS]
+    _add(sections, desk.entries)
+    event_tokens = sections[_PLACES["messages"]] + sections[_PLACES["results"]]
+    retired, retired_bytes = request_log.retired(db, thread)
+    turns = desk.turns
+    if len({turn.id for turn in turns}) < desk.position - retired or any(turn.cuts for turn in turns):
+        new = [e for e in desk.entries if isinstance(e.entry, Turn) and e.entry.position > last.position]
+        grown = (text_bytes - retired_bytes) - (last.text_bytes - last.retired_bytes)
+        estimate = last.event_tokens + sum(each.tokens for each in new) + _unseen_tokens(last, new, grown)
+        event_tokens = max(event_tokens, estimate)
+    whole = _whole(sections, event_tokens)
+    whole_prefix = 0 if desk.laid in ("system_prompt", "tools") else min(last.whole, whole)
+    prefix = _shared_start(before, desk) if before else 0
+    return Counts(prefix, whole, whole_prefix, event_tokens, text_bytes, retired_bytes, str(sections))
+
+
+def section_of(rendered: RenderedEntry) -> str:
+    if isinstance(entry := rendered.entry, Turn):
+        return "results" if entry.role == "tool" else "messages"
+    return _SECTION_OF.get(type(entry), "steps")
+
+
+def _add(sections: list[int], entries: Sequence[RenderedEntry]) -> None:
+    for each in entries:
+        sections[_PLACES[section_of(each)]] += each.tokens
+
+
+def _whole(sections: Sequence[int], event_tokens: int) -> int:
+    return sections[_PLACES["prompt"]] + sections[_PLACES["protected"]] + event_tokens
+
+
+def _unseen_tokens(last: Row, new: Sequence[RenderedEntry], grown_bytes: int) -> int:
+    """The tokens of the new text that the desk does not show, taken to be as dense as what it shows.
+
+    They are negative if the thread has lost more text than that, as when a client compacts its history.
+    """
+    tokens = sum(each.tokens for each in new)
+    shown_bytes = sum(len(to_bytes(item.text)) for each in new for item in each.items)
+    if (unseen := grown_bytes - shown_bytes) < 0:
+        density = last.event_tokens / max(last.text_bytes - last.retired_bytes, 1)
+    else:
+        density = tokens / shown_bytes if tokens < shown_bytes else 1 / _BYTES_PER_TOKEN
+    return round(unseen * min(density, 1))
+
+
+def _shared_start(before: Desk, desk: Desk) -> int:
+    """The tokens that both requests start with."""
+    if (before.head, before.setup.tools_digest) != (desk.head, desk.setup.tools_digest):
+        return 0
+    tokens = desk.head_tokens
+    for old, new in zip(before.entries, desk.entries, strict=False):
+        if old.message != new.message:
+            break
+        tokens += new.tokens
+    return tokens
