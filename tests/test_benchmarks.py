@@ -23,6 +23,7 @@ TINY = {
     "prepare": "--passages 1000 --rounds 2",
     "proxy": "--messages 20 --rounds 2",
     "quantised": "--passages 400 --rounds 5",
+    "request_log": "--passages 400 --rounds 2 --short 3 --long 6",
     "restart": "--passages 400 --rounds 1",
 }
 
