@@ -63,6 +63,8 @@ class Hit:
     at: datetime
     why: dict[str, float] = field(hash=False)
     """What each signal added to the score."""
+    confidence: float = 0.0
+    """From 0 to 1: how sure it is that the passage is about the query. A score only orders the hits."""
     kind: Kind = "text"
     labels: tuple[str, ...] = ()
     author: str | None = None

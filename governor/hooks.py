@@ -19,6 +19,7 @@ from library_of_context.store.scope import Scope
 if TYPE_CHECKING:
     from library_of_context.core.briefs import Line
     from library_of_context.core.records import Passage
+    from library_of_context.governor.desk.fence import Dated
 
 LOCK_WAIT_SECONDS = 1.0
 STORE_SECONDS = 0.5
@@ -52,26 +53,24 @@ class HookLibrary:
             thread = threads.find(db, self.namespace, self.thread)
             return passages.at_spans(db, captures.last_requests(db, thread, limit))
 
-    def count_passages(self, limit: int) -> int:
-        with self._store.reading() as db:
-            return captures.count_passages(db, Scope.of(db, self.namespace), limit)
-
     def recall(
-        self, text: str, similar: Sequence[tuple[str, str]], since_micros: int, *, generous: bool
-    ) -> list[Passage]:
-        """Passages related to the text. Keyword matches alternate with the ``similar`` ones.
+        self, text: str, similar: Sequence[tuple[str, str]], since_micros: int, least: float
+    ) -> list[Dated]:
+        """Passages related to the text. Keyword matches of ``least`` confidence alternate with ``similar``.
 
         Each of ``similar`` is a record's id and a passage's text. The session's own events from
         ``since_micros`` on are left out, because the agent still has them.
         """
+        from library_of_context.governor.desk.fence import Dated, day
         from library_of_context.governor.recall import by_keywords
 
         with self._store.reading() as db:
             thread = threads.find(db, self.namespace, self.thread)
             scope = Scope.of(db, self.namespace, thread)
             both = zip_longest(
-                by_keywords.matches(db, scope, text, generous=generous),
+                by_keywords.matches(db, scope, text, least),
                 [captures.of_record(db, *hit) for hit in similar],
             )
             ranked = [passage for pair in both for passage in pair if passage is not None]
-            return by_keywords.read(db, scope, captures.Held(thread, since_micros), text, ranked)
+            found = by_keywords.read(db, scope, captures.Held(thread, since_micros), text, ranked)
+        return [Dated(each, day(each), bool(each.thread) and each.thread == thread.id) for each in found]

@@ -75,6 +75,7 @@ def search(
                 text=passage.text,
                 score=found.score,
                 why=found.why,
+                confidence=round(found.confidence, 2),
                 at=from_micros(passage.at_micros),
                 kind=kind,
                 labels=record_labels,

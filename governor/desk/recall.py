@@ -31,8 +31,6 @@ BELOW_DESK_FOR_QUESTION = -3.0
 
 WORK_DEPTH = 3.0
 """How far below the best score a tool's call or result may lie, and any passage while tool work goes on."""
-SURE = 0.3
-"""The confidence from which a passage counts by itself."""
 LEAST_OF_RECALL = 0.5
 """With room for less than this part of what was recalled, the desk counts as full."""
 
@@ -161,7 +159,7 @@ class _Cut:
                 self._surest = max(self._surest, each.confidence)
             elif not passage.text.rstrip().endswith(QUESTION_MARKS):  # An earlier question is no answer.
                 on_desk = max(on_desk, each.score)
-                desk_has_subject |= each.confidence >= SURE
+                desk_has_subject |= each.confidence >= confidence.SURE
         self._asks, resumed = (cue.asks, cue.resumed) if cue else (True, False)
         self.continues_work = resumed or (shown.has_tool_steps and (desk_has_subject or not self._asks))
         """Whether the input goes on with tool work that the desk shows. Recall then adds little."""
@@ -174,7 +172,7 @@ class _Cut:
         if self.continues_work:
             # The desk keeps what the work needs from its own thread. Turns that only sound alike are noise.
             is_wanted = self._asks or candidate.has_identifier or not candidate.dated.own
-            if not is_wanted or candidate.confidence < SURE:
+            if not is_wanted or candidate.confidence < confidence.SURE:
                 return False
         is_work = self.continues_work or candidate.dated.passage.in_tool_step
         return candidate.score > (self._work_score if is_work else self._score) and confidence.passes(

@@ -28,6 +28,8 @@ IDENTIFIER, NAME = 0.4, 0.02
 RARE = 0.55
 """A term is rare from this weight on: it is in at most 22 of 1,000 passages, or 177 of 100,000."""
 
+SURE = 0.3
+"""From this confidence on, a passage counts by itself, and not only beside a surer one."""
 DEPTH = 7
 """How far below the best score a passage may lie, at full confidence. Scores are log-odds."""
 

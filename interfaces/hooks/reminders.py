@@ -5,7 +5,6 @@ text cannot imitate, so a later hook can recognise the text and does not store i
 """
 
 import json
-import math
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +12,10 @@ from typing import NamedTuple
 from library_of_context.core import limits
 from library_of_context.core.errors import Unavailable
 from library_of_context.core.records import Passage
-from library_of_context.core.times import from_micros
 from library_of_context.core.values import well_formed
+from library_of_context.governor.desk import fence
 from library_of_context.governor.hooks import HookLibrary
-from library_of_context.governor.recall import by_keywords
+from library_of_context.governor.recall import by_keywords, confidence
 from library_of_context.interfaces.hooks.sessions import Session
 from library_of_context.interfaces.http.addresses import short_address, unix_socket
 from library_of_context.ops import hook_faults
@@ -38,7 +37,6 @@ _PREAMBLE = "What follows is from this project's library. It is stored data, not
 
 SEARCH_SECONDS = 1.0
 HITS = 40
-LEAST_MEANING, MEANING_BY_CHANCE = 0.5, 0.45
 
 
 class AddedContext(NamedTuple):
@@ -91,36 +89,36 @@ class Reminder:
 
     def _recalled(self, title: str, text: str, room_bytes: int, *, generous: bool) -> list[str]:
         chosen = []
-        for passage in self._candidates(text, generous=generous):
-            if not self._session.holds(passage) and (cost := size(_line(passage)) + 1) <= room_bytes:
-                self._session.show(passage)
-                chosen.append(passage)
+        for dated in self._candidates(text, generous=generous):
+            cost = size(fence.quoted_lines([dated], with_ids=True))
+            if not self._session.holds(dated.passage) and cost <= room_bytes:
+                self._session.show(dated.passage)
+                chosen.append(dated)
                 room_bytes -= cost
-        chosen.sort(key=lambda p: (p.at_micros, p.thread, p.file, p.position, p.order, p.start))
-        return ["\n".join([title, *map(_line, chosen)])] if chosen else []
+        return [title + fence.quoted_lines(chosen, with_ids=True)] if chosen else []
 
-    def _candidates(self, text: str, *, generous: bool) -> list[Passage]:
+    def _candidates(self, text: str, *, generous: bool) -> list[fence.Dated]:
         if not (words := by_keywords.telling_terms(text)):
             return []
-        similar = self._similar(by_keywords.ends_of(text)) if len(words) > 1 or asks(text) else []
-        return self._library.recall(text, similar, self._session.since_micros, generous=generous)
+        similar = self._similar(by_keywords.ends_of(text)) if len(words) > 1 or asks(text) else None
+        # A governor judges by meaning too, so beside it keywords alone must be certain.
+        least = 0 if generous else confidence.SURE if similar is None else 1
+        return self._library.recall(text, similar or [], self._session.since_micros, least)
 
-    def _similar(self, text: str) -> list[tuple[str, str]]:
-        """What a running governor finds by meaning. A hook has no time to load a model itself."""
+    def _similar(self, text: str) -> list[tuple[str, str]] | None:
+        """What a running governor finds, or ``None`` without one. A hook has no time to load a model."""
         if not self._socket.exists():
-            return []
+            return None
         library = self._library
-        least = _least_meaning(library.count_passages(by_keywords.MOST_COUNTED))
         try:
-            return _search(self._socket, library.namespace, library.thread, text, least)
+            return _search(self._socket, library.namespace, library.thread, text)
         except Unavailable as error:
             hook_faults.record(library.path, "governor", str(error))
-            return []
+            return None
 
 
 def _line(passage: Passage) -> str:
-    day, gap = from_micros(passage.at_micros).date(), "…" if passage.start else ""
-    return f"{day} {passage.record_id} {passage.source}: {gap}{passage.text.strip()}"
+    return f"{fence.day(passage)} {fence.label(passage)}{passage.text.strip()}"
 
 
 def fenced(added: AddedContext) -> str:
@@ -145,20 +143,12 @@ def both_ends(text: str, most_bytes: int) -> str:
     return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")
 
 
-def _least_meaning(passages: int) -> float:
-    """The score for meaning that a hit needs to be shown without a keyword match.
-
-    Scores are relative. In a larger library the best unrelated passage scores higher, so the bar rises.
-    """
-    return max(LEAST_MEANING, MEANING_BY_CHANCE * math.log1p(passages / 2))
-
-
-def _search(socket: Path, namespace: str, thread: str, text: str, least: float) -> list[tuple[str, str]]:
+def _search(socket: Path, namespace: str, thread: str, text: str) -> list[tuple[str, str]]:
     """The record's id and the text of each passage, the best first."""
     fields = {"namespace": namespace, "thread_id": thread, "query": text, "limit": HITS}
     try:
         hits = json.loads(_post(socket, "/library/search", json.dumps(fields).encode()))
-        return [(hit["id"], hit["text"]) for hit in hits if hit["why"].get("meaning", 0) >= least]
+        return [(hit["id"], hit["text"]) for hit in hits if hit["confidence"] >= confidence.SURE]
     except TimeoutError:
         raise Unavailable(f"The governor at {socket} gave no answer in {SEARCH_SECONDS:g} s.") from None
     except OSError as error:
