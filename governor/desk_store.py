@@ -188,7 +188,8 @@ def restored(
 ) -> Saved:
     """Renders entries, each given with its tokens, from the records as they are now."""
     setup = Setup(**layout["setup"])
-    system_prompt, tools = desks.prompt(db, setup.system_prompt_digest), desks.prompt(db, setup.tools_digest)
+    system_prompt = desks.prompt(db, setup.system_prompt_digest, pages.ERASED)
+    tools = desks.prompt(db, setup.tools_digest, [])
     stored = records.by_id(db, {id_ for _, entry in entries for id_ in _ids_to_read(entry)})
     # Counts were stored, so that showing or continuing a desk needs no tokenizer.
     renderer = Renderer(FORMATS[setup.format], lambda _: 0, offered_as(READ, tools, system_prompt))

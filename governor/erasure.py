@@ -131,6 +131,8 @@ def _erase_in_batches(store: Store, namespace: str, selection: Selection, erased
         if weight >= fair_share.batch_size(BATCH_RECORDS):
             with store.writing() as db:
                 erased.add(db, going := erasure.with_marks(db, batch))
+                if selection.ids:
+                    request_log.drop_quotes(db, namespaces.find(db, namespace) or 0, batch)
                 erasure.erase_records(db, going)
             fair_share.give_way()
             batch, weight = [], 0
@@ -149,6 +151,8 @@ def _erase_rest(
     if dry_run:
         erased.not_found += found.not_found
         return
+    if selection.ids:
+        request_log.drop_quotes(db, own, found.records)
     if going:
         erasure.erase_records(db, going)
     erasure.erase_threads(db, found.threads)

@@ -59,5 +59,6 @@ def save_prompts(db: Connection, thread: int, prompts: Mapping[str, object]) -> 
         db.execute("DELETE FROM prompt_uses WHERE thread = ? AND digest = ?", (thread, digest))
 
 
-def prompt(db: Connection, digest: str) -> Any:
-    return json.loads(db.execute("SELECT body FROM prompts WHERE digest = ?", (digest,)).get)
+def prompt(db: Connection, digest: str, if_erased: object) -> Any:
+    body = db.execute("SELECT body FROM prompts WHERE digest = ?", (digest,)).get
+    return if_erased if body is None else json.loads(body)

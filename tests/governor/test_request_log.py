@@ -152,6 +152,18 @@ def test_erased_text_shows_in_no_past_request(library, path):
     assert why(library, text.id, 1).status == "erased"
 
 
+def test_a_record_that_was_pasted_into_a_past_prompt_is_erased_there_too(library, path):
+    fact = library.add('The customer is "Pangolín".')
+    context = governor(library, recall_token_budget=0)
+    context.prepare("Hello.", system_prompt=f"Be kind. {fact.text}", ephemeral=fact.text)
+    context.commit("Hello.")
+    later = context.prepare("And now?", system_prompt="Be kind.")
+    library.forget([fact.id])
+    assert context.request(1).messages[0]["content"] == "[erased]"
+    assert b"Pangol" not in path.read_bytes()
+    assert context.request(2) == later
+
+
 def test_text_that_is_no_longer_shared_leaves_past_requests(library):
     other = governor(library, thread="other", shared=True)
     other.record("user", "The zebrafish password is narwhal.")

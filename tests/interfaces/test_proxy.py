@@ -304,3 +304,19 @@ def test_bad_flags_are_refused(rig, tmp_path, flags, reason):
         "proxy", "--db", tmp_path / "db", "--upstream", rig.provider.url, "--budget", 500, "--port", 0, *flags
     )
     assert (run.returncode, reason in run.stderr, KEY in run.stderr) == (1, True, False)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_log_has_what_the_provider_got_and_its_model(rig, format, stream):
+    name = f"logged-{format}-{stream}"
+    with Agent(rig.url, format, thread=name, stream=stream) as agent:
+        for text in ("Hello.", "And then?"):
+            agent.say(text)
+            agent.step()
+    context = rig.library.open_context_governor(name)
+    first, _ = context.requests()
+    assert first.model == "mock"
+    sent = [prompt.body.get("messages") or prompt.body["input"] for prompt in rig.provider.prompts]
+    start = int(format == "responses")  # Its system message travels as instructions.
+    assert [context.request(number).messages[start:] for number in (1, 2)] == sent
