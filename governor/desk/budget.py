@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 FILLED = 0.68
+FREE_STEPS, MOST_FREE = 7, 0.55
+"""An agent whose steps are large gets more free room: enough for this many of them, up to this share."""
+STEPS_AVERAGED = 24
 LEAST_FILLED = 0.2
 """Earlier turns get at least this share, however large recall and the input are."""
 
@@ -56,11 +59,12 @@ class Limits:
     recall: int | None = None
     """``recent`` and ``recall`` are the caller's own shares, if it set any."""
 
-    def for_turns(self, room: int, recall_tokens: int) -> int:
+    def for_turns(self, room: int, recall_tokens: int, step_tokens: float) -> int:
         """The room for turns. It leaves space for this recall, and as much again for the next question's."""
         if self.recent is not None:
             return min(self.recent, room)
-        return max(int(room * FILLED) - 2 * recall_tokens, int(room * LEAST_FILLED))
+        free = max(room * (1 - FILLED), min(step_tokens * FREE_STEPS, room * MOST_FREE))
+        return max(int(room - free) - 2 * recall_tokens, int(room * LEAST_FILLED))
 
     def for_step_list(self, room: int) -> int:
         least = min(room * STEP_LIST_IN_SMALL_ROOM, LEAST_STEP_LIST_TOKENS)

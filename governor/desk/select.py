@@ -51,15 +51,15 @@ def select(
     _take_input_and_tasks(chosen, room, working)
     essential = chosen.spent
 
-    # A large input must not take the place of the whole conversation.
-    allowance = limits.for_turns(room, recall_tokens)
+    largest = int(room * budget.LARGEST_OLDER_STEP)
+    allowance = limits.for_turns(room, recall_tokens, _usual_tokens(steps, fitter, largest) if working else 0)
     list_tokens = limits.for_step_list(room) if working else 0
+    # A large input must not take the place of the whole conversation.
     ceiling = min(max(fixed + allowance, chosen.spent + allowance // 3), chosen.room - recall_tokens // 2)
     _take_answered_reply(chosen, ceiling, room)
     list_tokens = max(0, min(list_tokens, chosen.room - chosen.spent))
     ceiling -= list_tokens
 
-    largest = int(room * budget.LARGEST_OLDER_STEP)
     if working:
         chosen.take_all(
             instructions.said(steps), "user's words", min(ceiling, chosen.spent + room * budget.USERS_WORDS)
@@ -70,6 +70,13 @@ def select(
                 chosen.take_cut(n, "working set", ceiling, largest)
     chosen.take_latest(ceiling, largest)
     return chosen.selection(essential, list_tokens)
+
+
+def _usual_tokens(steps: Sequence[Step], fitter: Fitter, largest: int) -> float:
+    """The mean size of the latest steps, where none counts for more than ``largest``."""
+    latest = [step for step in steps[-budget.STEPS_AVERAGED :] if step.kind != "instruction"]
+    shown = [fitter.whole(step, "recent turn", largest) for step in latest]
+    return sum(largest if each is None else tokens_of(each) for each in shown) / max(len(latest), 1)
 
 
 def _take_input_and_tasks(chosen: Chosen, room: int, working: bool) -> None:
