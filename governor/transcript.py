@@ -81,7 +81,7 @@ class Transcript:
         if len(block) == _BLOCK_MESSAGES:
             with suppress(ValueError):  # It holds more than plain values.
                 # Later versions of this encoding depend on which objects are shared.
-                data = marshal.dumps((self.named, self._prefix.digest(), block), 2)
+                data = marshal.dumps((self.named, self._prefix.digest(), list(block)), 2)
                 place = _remembered(hashlib.sha256(data).digest())
         if place:
             self.hashes += place[0][0]

@@ -6,6 +6,8 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
+from library_of_context.core.errors import InvalidInput
+
 _FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
 """A terminal sends these to every process in its foreground, so the child has had them already."""
 _FORWARDED = (*_FROM_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGCONT, signal.SIGUSR1, signal.SIGUSR2)
@@ -26,9 +28,13 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
                 os.kill(target, number)
 
     with _handling(forward):
-        child = subprocess.Popen(
-            command, env=environment, close_fds=False, process_group=0 if alone else None
-        )
+        try:
+            group = 0 if alone else None
+            child = subprocess.Popen(command, env=environment, close_fds=False, process_group=group)
+        except OSError as error:
+            raise InvalidInput(
+                f"{command[0]} could not be started: {error.strerror}. Check the #! line at its top."
+            ) from None
         target = -child.pid if alone else child.pid
         for number in early:
             os.kill(target, number)

@@ -6,11 +6,12 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AsyncExitStack, closing, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from library_of_context.core import limits
+from library_of_context.core.errors import StorageError
 from library_of_context.governor.request_log.reader import namespace_cost
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.cli.terminal import complain, warnings_held
@@ -44,11 +45,12 @@ def run(
         router = Router(launch, Governor(settings, shared=False), network)
         with warnings_held(), _serving(router, listener, settings, network, with_tools=launch.has_tools):
             status = child.run(launch.command, launch.environment)
-    cost = namespace_cost(settings.engine.store, settings.namespace, started, router.threads)
-    if cost.requests:
-        complain(cost.summary())
-    elif not router.was_called:
-        complain("No model call came through the proxy.")
+    with suppress(OSError, StorageError):  # The terminal may be gone, and the status must still pass.
+        cost = namespace_cost(settings.engine.store, settings.namespace, started, router.threads)
+        if cost.requests:
+            complain(cost.summary())
+        elif not router.was_called:
+            complain("No model call came through the proxy.")
     return status
 
 

@@ -101,6 +101,13 @@ def test_a_command_that_cannot_run_gets_one_line(command, status, remedy):
     assert (run.returncode, remedy in line) == (status, True)
 
 
+def test_a_script_whose_interpreter_is_missing_gets_one_line(tmp_path):
+    (script := tmp_path / "agent").write_text("#!/no/such/node\n")
+    script.chmod(0o700)
+    (line,) = run_libctx("run", "--", script).stderr.splitlines()
+    assert "Check the #! line" in line
+
+
 def test_the_users_http_proxy_and_certificates_are_used(tmp_path):
     require("openssl", apt="openssl", brew="openssl")
     making = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=mock -addext"
