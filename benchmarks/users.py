@@ -24,7 +24,7 @@ from library_of_context.producers import turns
 from library_of_context.store import sharing, threads
 
 FEW = 10
-HELP_PAGES = 20
+HELP_PAGES = 10
 MOST_MEGABYTES_PER_USER = 0.2
 
 

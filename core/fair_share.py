@@ -1,8 +1,9 @@
-"""Lets short calls go before bulk work in the same process.
+"""Lets short calls go before bulk work.
 
 A thread that computes in Python hands the interpreter over only every 5 ms, and a ``prepare`` has to ask for
 it back after each of its many queries. Beside an import it would take a hundred times as long. So bulk work
-pauses while short calls run, and writes in smaller batches while there are any.
+pauses while this process's short calls run. It also writes in smaller batches while there are any, or while
+those of another process have had to wait for the write lock.
 """
 
 import os
@@ -23,6 +24,8 @@ SMALL_BATCH_DIVISOR = 16
 _short_calls: set[int] = set()
 _last_short_call: dict[int, float] = {}
 """The thread that last began one, and when."""
+_last_wait = 0.0
+"""When a short call of any process last waited for a write lock."""
 _own = threading.local()
 writers: set[int] = set()
 """The threads that hold a write lock. They never pause, since short calls may be waiting for it."""
@@ -33,12 +36,21 @@ def short_call() -> Iterator[None]:
     """Bulk work in other threads pauses until the block ends, or itself calls ``give_way``."""
     global _last_short_call
     thread = threading.get_ident()
-    _last_short_call = {thread: time.monotonic()}
+    _last_short_call = {thread: time.time()}
     try:
         _short_calls.add(thread)
         yield
     finally:
         _short_calls.discard(thread)
+
+
+def is_short_call() -> bool:
+    return threading.get_ident() in _short_calls
+
+
+def note_wait(at: float) -> None:
+    global _last_wait
+    _last_wait = at
 
 
 def give_way() -> None:
@@ -56,8 +68,9 @@ def give_way() -> None:
 
 def batch_size(usual: int) -> int:
     """How much bulk work should put in one transaction now."""
-    thread, recent = threading.get_ident(), time.monotonic() - BUSY_SECONDS
-    is_busy = any(other != thread and at > recent for other, at in _last_short_call.items())
+    thread, now = threading.get_ident(), time.time()
+    times = (_last_wait, *(at for other, at in _last_short_call.items() if other != thread))
+    is_busy = any(abs(now - at) < BUSY_SECONDS for at in times)
     return max(1, usual // SMALL_BATCH_DIVISOR) if is_busy else usual
 
 

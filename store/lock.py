@@ -2,14 +2,19 @@
 
 SQLite makes a blocked writer sleep and retry, so a busy neighbour can starve it for seconds. Waiting on
 a file lock first wakes it as soon as the file is free. Windows has no such lock, and relies on SQLite's.
+
+A short call that has to wait touches the lock file. Bulk work in any process then writes in smaller batches.
 """
 
 import io
+import os
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from library_of_context.core import fair_share
 from library_of_context.core.errors import StorageError
 from library_of_context.core.files import owner_only
 from library_of_context.core.interrupts import safe_contextmanager
@@ -27,7 +32,8 @@ class WriteLock:
     def __init__(self, path: Path, patience_seconds: float | None = None) -> None:
         self._path, self._patience_seconds = path, patience_seconds
         self._files: set[io.FileIO] = set()
-        self._open().close()
+        with self._open() as file:
+            self._touched_at = os.fstat(file.fileno()).st_mtime
         reset_in_child(self, WriteLock._close_inherited)
 
     @safe_contextmanager
@@ -38,6 +44,9 @@ class WriteLock:
                 file = self._open()
                 self._files.add(file)
             self._wait(file)
+            if (touched_at := os.fstat(file.fileno()).st_mtime) != self._touched_at:
+                self._touched_at = touched_at
+                fair_share.note_wait(touched_at)
             yield
         finally:
             if file is not None:
@@ -57,6 +66,11 @@ class WriteLock:
     def _wait(self, file: io.FileIO) -> None:
         if sys.platform == "win32":
             return None
+        if fair_share.is_short_call():
+            with suppress(BlockingIOError):
+                return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(OSError):
+                os.utime(file.fileno())
         if self._patience_seconds is None:
             return fcntl.flock(file, fcntl.LOCK_EX)
         deadline = time.monotonic() + self._patience_seconds

@@ -13,6 +13,7 @@ TINY = {
     "brief": "--notes 200 --few 20 --rounds 2",
     "clients": "--passages 400 --clients 2 --rounds 1",
     "commit": "--passages 400 --rounds 2",
+    "exchanges": "--processes 1 --rounds 2",
     "growth": "--scale 0.01",
     "hook": "--passages 300 --rounds 2",
     "imports": "--rounds 1",
@@ -20,11 +21,13 @@ TINY = {
     "intake": "--files 2 --rounds 1",
     "long_run": "--steps 40 --rounds 2",
     "memory": "--passages 400 --rounds 2",
+    "neighbours": "--megabytes 0.05 --messages 20 --rounds 2",
     "prepare": "--passages 1000 --rounds 2",
     "proxy": "--messages 20 --rounds 2",
     "quantised": "--passages 400 --rounds 5",
     "request_log": "--passages 400 --rounds 2 --short 3 --long 6",
     "restart": "--passages 400 --rounds 1",
+    "users": "--users 3 --namespaces 20 --rounds 2",
 }
 
 

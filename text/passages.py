@@ -6,6 +6,7 @@ than characters do. Traits are a few bits, stored for the ranker, that tell what
 
 import re
 
+from library_of_context.core import fair_share
 from library_of_context.text.encoded import readable_spans
 from library_of_context.text.english import FIRST_PERSON, REQUESTS
 from library_of_context.text.terms import terms as terms_of
@@ -51,6 +52,8 @@ def cut_passages(data: bytes, longest: int = PASSAGE_BYTES) -> list[tuple[int, i
 def _cut(data: bytes, start: int, stop: int, longest: int) -> list[tuple[int, int]]:
     spans = []
     while start < stop:
+        if len(spans) % 64 == 63:
+            fair_share.give_way()
         left = stop - start
         if left <= longest:
             end = stop

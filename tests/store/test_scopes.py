@@ -14,12 +14,14 @@ from pathlib import Path
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from library_of_context import LibraryOfContext, NotFound
+from library_of_context import Conflict, LibraryOfContext, NotFound
+from library_of_context.governor.queries import scope_of
+from library_of_context.store.scope import VISIBLE
 from support.indexing import WordEmbedder
 
 PROJECTS, TEAMS = ("api", "web"), ("red", "blue")
 QUESTION = "What about the topic?"
-NARROWING = ("unshare", "withdraw", "leave")
+NARROWING = ("unshare", "withdraw", "leave", "rewind", "revise", "prune")
 STEPS = ("say", "add", "note", "share", "fork", "promote", "propose", "approve", "join", *NARROWING)
 
 
@@ -30,6 +32,8 @@ class Thread:
     inherited: set[str] = field(default_factory=set)
     ancestors: set[str] = field(default_factory=set)
     shared: bool = False
+    parent: "Thread | None" = None
+    ephemeral: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -40,26 +44,28 @@ class Entry:
     home: str
     thread: Thread | None = None
     is_note: bool = False
+    retired: bool = False
+    """It was rewound, edited away or pruned, and can only be read by its id."""
 
 
 class World:
     def __init__(self, folder: Path, stack: ExitStack):
         self.folder = folder
-        self.libraries = {
-            name: stack.enter_context(
-                LibraryOfContext(folder / "library.sqlite", namespace=name, embedder=WordEmbedder())
-            )
-            for name in PROJECTS
-        }
+        self.owner = stack.enter_context(LibraryOfContext(folder / "library.sqlite", embedder=WordEmbedder()))
+        self.libraries = {name: self.owner.in_namespace(name) for name in PROJECTS}
         self.threads = [Thread(project, name) for project in PROJECTS for name in ("one", "two")]
         self.entries: dict[str, Entry] = {}
         self.proposals: dict[str, Entry] = {}
         self.approved: dict[str, str] = {}
         self.members: set[tuple[str, str]] = set()
         self.ids: list[str] = []
+        self.pages: dict[Path, Entry] = {}
+        self.looked_up: set[str] = set()
 
-    def visible(self, project, reader=None):
+    def visible(self, project, reader=None, *, by_id=False):
         def sees(id_, entry):
+            if entry.retired and not by_id:
+                return False
             if entry.thread is None:
                 return entry.home in (project, "*") or (project, entry.home) in self.members
             if entry.home != project:
@@ -103,7 +109,14 @@ class World:
                 said = {id_ for id_, entry in self.entries.items() if entry.thread is thread}
                 name = context.fork(f"{project}-fork-{len(self.threads)}").thread_id
                 self.threads.append(
-                    Thread(project, name, thread.inherited | said, thread.ancestors | {thread.name})
+                    Thread(
+                        project,
+                        name,
+                        thread.inherited | said,
+                        thread.ancestors | {thread.name},
+                        thread.shared,
+                        thread,
+                    )
                 )
             case "promote" if events := [id_ for id_ in own if self.entries[id_].thread]:
                 id_ = pick(events, second)
@@ -116,8 +129,9 @@ class World:
                 self.ids.append(proposal.id)
             case "approve" if self.proposals:
                 id_ = pick(list(self.proposals), second)
-                self.approved[id_] = library.approve_proposal(id_).record_id
-                self.keep(self.approved[id_], self.proposals[id_])
+                with suppress(Conflict):  # Its original was taken back.
+                    self.approved[id_] = library.approve_proposal(id_).record_id
+                    self.keep(self.approved[id_], self.proposals[id_])
             case "withdraw" if self.proposals:
                 library.withdraw_proposal(id_ := pick(list(self.proposals), second))
                 self.entries.pop(self.approved.pop(id_, None), None)
@@ -127,6 +141,59 @@ class World:
             case "leave" if (project, team) in self.members:
                 library.leave_team(team)
                 self.members.remove((project, team))
+            case "situate":
+                assert word in str(context.prepare(ephemeral=text).messages)
+                thread.ephemeral.add(word)
+                self.ids.append("no record")
+            case "rewind" if spoken := [each for each in self.threads if self.last_said(each)]:
+                self.rewind(pick(spoken, first))
+            case "publish":
+                self.publish(self.folder / team / f"page-{len(self.ids)}.txt", word)
+            case "revise" | "prune" if self.pages:
+                self.pages.pop(page := pick(list(self.pages), second)).retired = True
+                self.publish(page, word if action == "revise" else None)
+
+    def last_said(self, thread):
+        events = self.context(thread.project, thread.name).history()
+        return events[-1] if events and self.entries[events[-1].id].thread is thread else None
+
+    def rewind(self, thread):
+        """A fork that had inherited the turn keeps it, as a record of its own."""
+        last = self.last_said(thread)
+        self.context(thread.project, thread.name).rewind(to=last.position - 1)
+        (entry := self.entries[last.id]).retired = True
+        for fork in [each for each in self.threads if last.id in each.inherited]:
+            [copy] = [e for e in self.context(fork.project, fork.name).history() if e.text == last.text]
+            fork.inherited.remove(last.id)
+            if fork.parent is thread:
+                self.keep(copy.id, Entry(entry.word, fork.project, fork))
+            else:
+                fork.inherited.add(copy.id)
+
+    def publish(self, page, word):
+        """Writes or deletes a page in a team's folder. Another file stays, or nothing would be pruned."""
+        page.parent.mkdir(exist_ok=True)
+        (page.parent / "about.txt").write_text("These are our pages.")
+        page.write_text(f"topic {word}") if word else page.unlink()
+        self.owner.ingest(page.parent, team=page.parent.name, labels=["all:topic"], prune=True)
+        if word:
+            parts = self.owner.in_namespace(f"team:{page.parent.name}").gather(limit=200)
+            self.pages[page] = Entry(word, page.parent.name)
+            self.keep(next(part.id for part in parts if words(part) == {word}), self.pages[page])
+
+    def check_rules_agree(self, project, thread):
+        """The rule in SQL and the rule for recall's arrays admit the same passages."""
+        with self.owner.engine.store.reading() as db:
+            scope = scope_of(db, project, thread and thread.name)
+        with self.owner.engine.indexes.using(scope.namespaces) as (db, indexes):
+            query = f"""
+                SELECT p.id FROM passages p JOIN records r ON r.seq = record
+                WHERE state = 'current' AND {VISIBLE}
+            """
+            catalogs = [index.catalog for index in indexes]
+            assert {id_ for (id_,) in db.execute(query, scope.bindings)} == {
+                id_ for each in catalogs for id_ in each.passage.values[each.visible(scope.lineage)]
+            }
 
     def check_reader(self, project, thread):
         library, seen = self.libraries[project], self.visible(project, thread)
@@ -137,15 +204,18 @@ class World:
             assert words(listed) == allowed
             assert {record.id for record in listed if words(record)} == once_each(seen)
         assert words(library.labels(**within)) <= allowed
+        self.check_rules_agree(project, thread)
         readable = set()
         for id_ in self.ids:
             with suppress(NotFound):
                 readable.add(library.read(id_, **within).id)
-                assert {each.record.id for each in library.traverse(id_, **within)} <= seen.keys()
-        assert readable == seen.keys()
+                assert {
+                    each.record.id for each in library.traverse(id_, **within) if words(each)
+                } <= seen.keys()
+        assert readable == self.visible(project, thread, by_id=True).keys()
         if thread:
             context = self.context(project, thread.name)
-            assert words(context.preview(QUESTION)) <= allowed
+            assert words(context.preview(QUESTION)) <= allowed | thread.ephemeral
             assert words(context.history()) == {
                 entry.word for id_, entry in seen.items() if entry.thread is thread or id_ in thread.inherited
             }
@@ -164,12 +234,15 @@ class World:
 
         # A thread that lives on, with whatever it recalled and looked up before.
         context = self.context(project, "asker")
+        by_id = self.visible(project, by_id=True)
+        allowed |= self.looked_up & {entry.word for entry in by_id.values()}
         assert words(context.prepare(QUESTION)) <= allowed
         for id_ in [*self.ids[-4:], *self.approved.values()]:
-            entry = self.visible(project).get(id_)
+            entry = by_id.get(id_)
             call, answer = ask(context, "library_read", id=id_)
             assert words(answer) == ({entry.word} if entry else set())
-            if entry and (entry.home in TEAMS or entry.thread):
+            if entry and not entry.retired and (entry.home in TEAMS or entry.thread):
+                self.looked_up.add(entry.word)
                 context.commit({"role": "assistant", "tool_calls": [call]})
                 context.prepare(answer)
         context.commit("Noted.")
@@ -215,7 +288,9 @@ def ask(context, name, **arguments):
 def test_no_way_of_reading_crosses_a_scope(random):
     # Most steps need others before them, so a story first builds things up, and then also takes them away.
     building = ("say", "say", "add", "note", "share", "fork", "promote", "join", *("propose", "approve") * 2)
-    actions = ["join"] * 4 + random.choices(building, k=36) + random.choices(STEPS + NARROWING, k=8)
+    building += ("say", "situate", "publish")
+    ending = [*NARROWING, *random.choices(STEPS, k=3)]
+    actions = ["join"] * 4 + random.choices(building, k=36) + random.sample(ending, len(ending))
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         world = World(Path(folder), stack)
         for n, action in enumerate(actions):
@@ -223,3 +298,17 @@ def test_no_way_of_reading_crosses_a_scope(random):
             if n == 39 or action in NARROWING:
                 world.check([random.choice(world.threads)])
         world.check(world.threads)
+
+
+def test_the_two_rules_agree_after_a_clients_edit_moves_events(tmp_path):
+    said = [{"role": role, "content": f"topic zq{n}x"} for n, role in enumerate(["user", "assistant"] * 3)]
+    inserted = [{"role": "user", "content": "An aside."}, {"role": "assistant", "content": "Noted."}]
+    with ExitStack() as stack:
+        world = World(tmp_path, stack)
+        (context := world.context("api", "one")).prepare_transcript(said[:5])
+        world.check_rules_agree("api", world.threads[0])  # This loads the index.
+        context.prepare_transcript([*said[:2], *inserted, *said[2:5]])
+        assert [event.text for event in context.history()][2] == "An aside."
+        context.fork("early", position=4)
+        world.check_rules_agree("api", Thread("api", "early"))
+        assert words(world.libraries["api"].search("topic", thread_id="early")) == {"zq0x", "zq1x"}
