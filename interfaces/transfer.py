@@ -30,6 +30,10 @@ def intake(
     checked = check_labels(labels)
     if len(checked) > (most := limits.LABELS_PER_RECORD - OWN_LABELS):
         raise InvalidInput(f"labels has {len(checked):,} labels; pass at most {most}.")
+    if any(label.startswith("chunk_index:") for label in checked):
+        raise InvalidInput(
+            "labels has the key chunk_index, which numbers a file's parts. Choose another key."
+        )
     pruning = check_flag(prune, "prune")
     return IngestRun(
         library.engine.store, library.namespace, check_path(path), checked, pruning, _encoding(encoding)

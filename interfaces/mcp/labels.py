@@ -61,7 +61,7 @@ def _near(label: str, known: list[str]) -> list[str]:
     for each in known:
         by_value[each.casefold().partition(":")[2]].append(each)
     value = (value or key).strip()
-    values = difflib.get_close_matches(value, by_value, MOST_NEAR) + [
+    values = difflib.get_close_matches(value, by_value, MOST_NEAR, cutoff=0.5) + [
         each for each in by_value if value in each
     ]
     keys = difflib.get_close_matches(key, {each.casefold().partition(":")[0] for each in known}, 1)

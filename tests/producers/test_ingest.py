@@ -296,7 +296,15 @@ def test_code_keeps_its_layout_and_unspaced_chinese_becomes_many_parts(library, 
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"path": ""}, {"path": None}, {"path": "a\0"}, {"labels": ["plain"]}, {"prune": "yes"}]
+    "wrong",
+    [
+        {"path": ""},
+        {"path": None},
+        {"path": "a\0"},
+        {"labels": ["plain"]},
+        {"labels": ["chunk_index:0"]},
+        {"prune": "yes"},
+    ],
 )
 def test_a_bad_argument_is_refused(library, folder, wrong):
     with pytest.raises(InvalidInput):
