@@ -31,6 +31,8 @@ BELOW_DESK_FOR_QUESTION = -3.0
 
 WORK_DEPTH = 3.0
 """How far below the best score a tool's call or result may lie, and any passage while tool work goes on."""
+LATEST_EVENTS = 6
+"""A question keeps to the subject if one of this many events before it is a sure match."""
 LEAST_OF_RECALL = 0.5
 """With room for less than this part of what was recalled, the desk counts as full."""
 
@@ -120,6 +122,7 @@ class Recalled:
             cost = tokens + 1 + lines.tokens(dated, self.renderer)
             if is_shown:
                 outcomes.append("on the desk")
+                cost *= not (shown.as_turn(passage) and _is_question(passage))
             elif cost <= min(left, room - spent, tools_left if passage.in_tool_step else left):
                 outcomes.append("recalled")
                 span = passage.record_id, passage.start, passage.end
@@ -152,16 +155,17 @@ class _Cut:
     """What a candidate needs, given what the desk shows already."""
 
     def __init__(self, candidates: Sequence[Candidate], shown: "_Shown", cue: Cue | None) -> None:
-        self._best, self._surest, on_desk, desk_has_subject = -math.inf, 0.0, -math.inf, False
+        self._best, self._surest, on_desk, same_subject = -math.inf, 0.0, -math.inf, False
         for each in (each for each in candidates if not each.below_cut):
             self._best = max(self._best, each.score)
             if not shown.as_turn(passage := each.dated.passage):
                 self._surest = max(self._surest, each.confidence)
-            elif not passage.text.rstrip().endswith(QUESTION_MARKS):  # An earlier question is no answer.
+            elif not _is_question(passage):
                 on_desk = max(on_desk, each.score)
-                desk_has_subject |= each.confidence >= confidence.SURE
+                is_latest = cue is not None and passage.position >= cue.position - LATEST_EVENTS
+                same_subject |= is_latest and not passage.in_tool_step and each.confidence >= confidence.SURE
         self._asks, resumed = (cue.asks, cue.resumed) if cue else (True, False)
-        self.continues_work = resumed or (shown.has_tool_steps and (desk_has_subject or not self._asks))
+        self.continues_work = resumed or (shown.has_tool_steps and (same_subject or not self._asks))
         """Whether the input goes on with tool work that the desk shows. Recall then adds little."""
         self._score = on_desk + (BELOW_DESK_FOR_QUESTION if self._asks else LEAD_OVER_DESK)
         self._work_score = max(on_desk + LEAD_OVER_DESK, self._best - WORK_DEPTH)
@@ -178,6 +182,11 @@ class _Cut:
         return candidate.score > (self._work_score if is_work else self._score) and confidence.passes(
             self._best - candidate.score, candidate.confidence, self._surest
         )
+
+
+def _is_question(passage: Passage) -> bool:
+    """An earlier question may match very well, but it is no answer."""
+    return passage.text.rstrip().endswith(QUESTION_MARKS)
 
 
 class _Lines:
