@@ -2,13 +2,15 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, product
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
+from library_of_context.core.errors import LibraryError
 from library_of_context.core.interrupts import safe_contextmanager
 from library_of_context.core.process_forks import fork_delayed, fork_safe_lock, whole_import
 from library_of_context.store import vectors
@@ -17,6 +19,7 @@ from library_of_context.store.connection import Connection, Store
 if TYPE_CHECKING:
     from library_of_context.governor.recall.namespace_index import NamespaceIndex
 
+READ_AHEAD_FROM_BYTES = 8 * 2**20
 MOST_INDEXES, SMALL_INDEX_BYTES = 256, 2**20
 """Past this many indexes, idle small ones are dropped. Such a one loads again in a few milliseconds."""
 
@@ -53,6 +56,25 @@ class Indexes:
             with _locked(list(slots.values())), self._store.reading() as db:
                 yield db, [_caught_up(db, namespace, slot) for namespace, slot in slots.items()]
         self._drop_idle(slots)
+
+    @contextmanager
+    def reading_ahead(self, namespaces: Sequence[int], terms: Collection[str]) -> Iterator[None]:
+        """Reads the terms' passage lists on another thread, while the caller embeds its question.
+
+        In a large namespace the two take about equally long, and neither needs the interpreter's lock.
+        """
+
+        def read() -> None:
+            with suppress(LibraryError), self.using(namespaces) as (db, indexes):  # The search reports it.
+                for index, term in product(indexes, terms):
+                    index.postings.rows(db, term, index.catalog.passage.values)
+
+        if terms and sum(map(self.bytes, namespaces)) >= READ_AHEAD_FROM_BYTES:
+            (reader := threading.Thread(target=read, name="libctx-keywords", daemon=True)).start()
+            yield
+            reader.join()
+        else:
+            yield
 
     def have_vectors(self, namespaces: Sequence[int]) -> bool:
         """Whether any of the namespaces has vectors. If none has, the query need not be embedded."""

@@ -60,6 +60,12 @@ class CandidateSearch:
         start, end = np.searchsorted(self.index.catalog.record.values, (record, record + 1))
         return bool(self.visible[start:end].any())
 
+    def having_rare(self, term: str, most: int) -> list[int] | None:
+        """The ids of the visible passages with the term, or ``None`` if it is in more than ``most``."""
+        ids = self.index.catalog.passage.values
+        rows = self.index.postings.rare_rows(self._db, term, ids, most)
+        return None if rows is None else ids[rows[self.visible[rows]]].tolist()
+
     def row_of(self, passage: int) -> int:
         return int(places(self.index.catalog.passage.values, np.array([passage]))[0])
 

@@ -14,8 +14,6 @@ from library_of_context.governor.recall import confidence
 from library_of_context.governor.recall.arrays import NONE, Array, best, places
 from library_of_context.governor.recall.candidates import CandidateSearch
 from library_of_context.governor.recall.cosine_scale import CosineScale
-from library_of_context.store import keywords
-from library_of_context.store.connection import Connection
 from library_of_context.text.english import STOP_WORDS
 from library_of_context.text.terms import ordered_terms
 
@@ -28,11 +26,11 @@ LEAST_SCORE = 0.35
 # A turn is embedded with the end of the turn before it. This much of that turn is taken out again.
 LEAD_IN_OF_FACT, LEAD_IN_OF_LATER = 0.45, 0.3
 
-MOST_TERMS = 8
+MOST_TERMS = 5
 MOST_HAVING = 30
 """A term in more passages than this does not link a correction to its fact."""
 NEAREST = 24
-NEXT_ROWS, NEWEST_ROWS = 1_000, 5_000
+NEXT_ROWS, NEWEST_ROWS = 1_000, 3_000
 """Only this many passages just after the fact, and at the library's end, are compared by meaning."""
 SHORTEST_BYTES = 13
 
@@ -40,7 +38,6 @@ _PART = KINDS.index("part")
 
 
 def corrections_of(
-    db: Connection,
     searches: Sequence[CandidateSearch],
     passage_id: int,
     fact: Passage,
@@ -49,7 +46,7 @@ def corrections_of(
     most: int,
 ) -> list[int]:
     """The ids of the passages after ``fact`` that are most like it, best first."""
-    shares = _term_shares(db, searches, fact)
+    shares = _term_shares(searches, fact)
     home, row = next((each, row) for each in searches if (row := each.row_of(passage_id)) != NONE)
     sought = None if query is None else _sought(home, row, query)
     scored: list[tuple[float, int]] = []
@@ -76,17 +73,18 @@ def corrections_of(
     return [passage for score, passage in scored[:most] if score >= LEAST_SCORE]
 
 
-def _term_shares(db: Connection, searches: Sequence[CandidateSearch], fact: Passage) -> Counter[int]:
+def _term_shares(searches: Sequence[CandidateSearch], fact: Passage) -> Counter[int]:
     """For each passage that has any of the fact's rare terms, its share of them. Names are tried first."""
     exact = confidence.exact_terms(fact.text, is_english=True)
     terms = [term for term in ordered_terms(fact.text) if term not in STOP_WORDS]
     terms.sort(key=lambda term: (term not in exact, -len(term)))
     count, matched, total = sum(each.count for each in searches), Counter[int](), 0.0
     for term in terms[:MOST_TERMS]:
-        having = [p for s in searches for p in keywords.newest(db, s.index.namespace, term, MOST_HAVING + 1)]
-        if len(having) <= MOST_HAVING:
-            total += (weight := confidence.term_weight(term, len(having), count))
-            matched.update(dict.fromkeys(having, weight))
+        having = [each.having_rare(term, MOST_HAVING) for each in searches]
+        if all(ids is not None for ids in having):
+            ids = [passage for each in having for passage in each or ()]
+            total += (weight := confidence.term_weight(term, len(ids), count))
+            matched.update(dict.fromkeys(ids, weight))
     return Counter({passage: confidence.share(weight, total) for passage, weight in matched.items()})
 
 
@@ -111,8 +109,8 @@ def _later(search: CandidateSearch, fact: Passage) -> Array:
 
 
 def _bounded(later: Array) -> Array:
-    rows = np.flatnonzero(later)
-    if len(rows) > NEXT_ROWS + NEWEST_ROWS:
+    first, last = later.argmax(), len(later) - later[::-1].argmax()
+    if last - first > NEXT_ROWS + NEWEST_ROWS:
         later = later.copy()
-        later[rows[NEXT_ROWS] : rows[-NEWEST_ROWS]] = False
+        later[first + NEXT_ROWS : last - NEWEST_ROWS] = False
     return later

@@ -30,7 +30,7 @@ class FlatIndex:
             self._index = faiss.IndexScalarQuantizer(dimensions, codes, faiss.METRIC_INNER_PRODUCT)
         else:
             self._index = faiss.IndexFlatIP(dimensions)
-        self._row_of_slot, self._slot_of_row = Column(np.int32), Column(np.int32)
+        self._row_of_slot, self._slot_of_row = Column(np.intp), Column(np.int32)
         self.total = np.zeros(dimensions, np.float64)
         """The sum of all the vectors."""
 
@@ -39,7 +39,7 @@ class FlatIndex:
 
     @property
     def bytes(self) -> int:
-        return len(self) * (self.dimensions * (1 if self.quantised else 4) + 8)
+        return len(self) * (self.dimensions * (1 if self.quantised else 4) + 12)
 
     def add(self, rows: Array, vectors: Array) -> None:
         """Adds vectors. A row that already has one is skipped, since reindexing stores each vector again."""
@@ -64,7 +64,7 @@ class FlatIndex:
         import faiss
 
         faiss.omp_set_num_threads(1)  # It holds for the calling thread only.
-        allowed = visible.take(self._row_of_slot.values)
+        allowed = visible.take(self._row_of_slot.values, mode="clip")
         bitmap = np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(bitmap)
         _, slots = self._index.search(

@@ -18,7 +18,7 @@ from library_of_context.store.connection import Connection
 from library_of_context.text.terms import ordered_terms, root
 
 SITTING_GAP_MICROS = 30 * 60 * 1_000_000
-ROW_BYTES = 64
+ROW_BYTES = 68
 _CHUNK_ROWS = 50_000
 _KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
 
@@ -36,7 +36,9 @@ _CHUNK_VECTORS = 512
 class Catalog:
     def __init__(self) -> None:
         self.passage, self.record, self.at = Column(np.int64), Column(np.int64), Column(np.int64)
-        self.size, self.thread, self.position = Column(np.int32), Column(np.int32), Column(np.int32)
+        self.size, self.position = Column(np.int32), Column(np.int32)
+        self.thread = Column(np.intp)
+        """It is used as an index, and numpy would convert any other type each time."""
         self.current, self.by_user, self.traits = Column(np.bool_), Column(np.bool_), Column(np.int8)
         self.kind = Column(np.int8)
         """An index into ``KINDS``."""
@@ -120,13 +122,15 @@ class Catalog:
             if own <= self.threads_seen:
                 hidden_from[own] = max(0, position + 1)
         visible: Array = (
-            self.position.values.view(np.uint32) < hidden_from.take(thread)
+            self.position.values.view(np.uint32) < hidden_from.take(thread, mode="clip")
         ) & self.current.values
         return visible
 
     def of_kinds(self, kinds: Sequence[Kind]) -> Array:
-        wanted = np.array([kind in kinds if kinds else kind not in UNLISTED for kind in KINDS])
-        return wanted.take(self.kind.values)
+        matching = np.zeros(len(self), np.bool_)
+        for kind in kinds or UNLISTED:
+            matching |= self.kind.values == _KIND_CODES[kind]
+        return matching if kinds else ~matching
 
     def _link(self, first: int) -> None:
         """Give each new row its neighbours and sitting. Threads interleave, so rows are sorted by thread."""
@@ -184,6 +188,14 @@ class Postings:
             oldest, dropped = self._rows.popitem(last=False)
             self.bytes -= dropped.nbytes + 4 * len(self._later.pop(oldest, ())) + _BYTES_PER_TERM
         return rows
+
+    def rare_rows(self, db: Connection, term: str, passages: Array, most: int) -> Array | None:
+        """Like ``rows``, but ``None`` if more than ``most`` have the term. It reads no long list."""
+        if term in self._rows or len(passages) < QUANTISED_FROM_ROWS:
+            rows = self.rows(db, term, passages)
+        else:
+            rows = places(passages, np.array(keywords.newest(db, self._namespace, term, most + 1), np.int64))
+        return rows[rows != NONE] if len(rows) <= most else None
 
     def note(self, first_row: int, terms_of_rows: Sequence[set[str]]) -> None:
         for row, terms in enumerate(terms_of_rows, first_row):

@@ -25,6 +25,8 @@ WIDTH = 96
 WIDTH_AMONG_REPEATS = 2_000
 LABEL_BYTES = 45
 """What a passage's speaker and date cost in a request, in bytes of ordinary text."""
+COST_POWER = 1.5
+"""Above 1, because scores overstate the differences in odds."""
 CORRECTIONS = (4, 2)
 """How many possible corrections come with the best fact, and with the second best."""
 CORRECTIONS_SHARE = 0.07
@@ -63,8 +65,7 @@ def recall(
         width, unique = max(WIDTH, size // 125), DuplicateFilter()
         for found in opened.rankings(width):
             costs, passes = found.size + LABEL_BYTES, _passes(found, question)
-            # Odds over cost is the order that packs the most evidence into a budget.
-            order = np.argsort(np.log(costs) - found.total, kind="stable")
+            order = _packing_order(found.total, costs)
             unique = opened.read(found, order[passes[order]], costs, size)
             if len(unique.repeats) < width // 2:
                 break
@@ -85,9 +86,14 @@ def _passes(found: Scored, question: Question) -> Array:
     return confidence.passes(below, found.confidence, surest) & found.related
 
 
+def _packing_order(scores: Array, costs: Array) -> Array:
+    """Odds over cost is the order that packs the most evidence into a budget."""
+    return np.argsort(COST_POWER * np.log(costs) - scores, kind="stable")
+
+
 def _best_for_size(ranked: Sequence[Ranked], size: int) -> list[Ranked]:
     costs = np.array([each.passage.end - each.passage.start + LABEL_BYTES for each in ranked])
-    order = np.argsort(np.log(costs) - [each.score for each in ranked], kind="stable")
+    order = _packing_order(np.array([each.score for each in ranked]), costs)
     return [ranked[n] for n in order[: np.searchsorted(np.cumsum(costs[order]), size) + 1].tolist()]
 
 
@@ -100,7 +106,8 @@ def _opened(engine: Engine, scope: Scope, question: Question, filters: Filters) 
     """Embeds the question, and then locks the indexes. Gives ``None`` if there is nothing to search."""
     # No lock is held while the model runs, or loads.
     model = engine.model.load() if engine.indexes.have_vectors(scope.namespaces) else None
-    query = engine.model.embed_query(question.text) if model else None
+    with engine.indexes.reading_ahead(scope.namespaces, question.terms if model else ()):
+        query = engine.model.embed_query(question.text) if model else None
     scale = scale_of(model) if model and query is not None else CosineScale()
     with engine.indexes.using(scope.namespaces) as (db, indexes):
         if model is None or any(index.generation != model.generation for index in indexes):
@@ -164,7 +171,7 @@ class _Search:
         for fact, most in zip(facts, CORRECTIONS, strict=False):
             first.setdefault(place := _place(fact.passage), fact)
             ids = corrections_of(
-                self._db, self._searches, self._ids[place], fact.passage, self._query, self._scale, most
+                self._searches, self._ids[place], fact.passage, self._query, self._scale, most
             )
             for passage in self._passages(ids):
                 cost = passage.end - passage.start
