@@ -143,7 +143,7 @@ class Cost:
 
 def money(dollars: float) -> str:
     """With enough digits to compare single requests."""
-    return f"${dollars:,.2f}" if dollars >= 0.995 else f"${dollars:.4f}"
+    return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
 
 
 def has_price(model: str) -> bool:

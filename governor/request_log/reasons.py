@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from library_of_context.core.errors import NotFound
-from library_of_context.core.records import Record
+from library_of_context.core.records import Event, Record
 from library_of_context.core.validation import shown
 from library_of_context.governor.desk.model import Desk, Turn
 from library_of_context.governor.request_log.reader import PastRequest
@@ -119,6 +119,8 @@ def _cut(desk: Desk, record: Record) -> str:
 def _passed_over(record: Record) -> str:
     if record.state == "retired":
         return "It has been taken back."
+    if isinstance(record, Event) and record.role == "user":
+        return "The user's older messages have a limited share of a desk, and others had filled it."
     return (
         "A laying gives its room to instructions, the user's words, the plan, the latest steps, "
         "and older steps that later calls came back to."

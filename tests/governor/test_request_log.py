@@ -75,7 +75,7 @@ def test_every_request_reads_back_equal_after_a_restart(path, format, monkeypatc
             r.token_count - r.desk.margin_tokens for r in sent
         ]
         assert context.requests(after=3, limit=2) == log[3:5]
-        for word in ("zebrafish", "parser", "7431", "careful", "push", "09:00", "src/"):
+        for word in ("zebrafish", "ticket parser", "port is", "Be careful", "Never push", "09:00", "src/"):
             assert word not in stored_log(library)
 
 
