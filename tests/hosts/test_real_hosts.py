@@ -114,9 +114,9 @@ def test_under_run_a_host_fetches_a_step_that_left_the_desk(machine, host):
         prompt = yield Reply(
             calls=[call := host.tool("libctx", "library_read", id=listed[1], pattern="gate")]
         )
-        fetched.append(prompt.text.rpartition(call.id)[2])
+        fetched.append(prompt.text.partition(call.id)[2])
         prompt = yield Reply(calls=[call := host.tool("libctx", "library_search", query="gate code")])
-        fetched.append(prompt.text.rpartition(call.id)[2])
+        fetched.append(prompt.text.partition(call.id)[2])
         yield Reply("All read.")
 
     with providing(scripted(model()), window_tokens=host.budget) as provider:
@@ -142,7 +142,7 @@ def test_with_install_a_note_from_each_host_reaches_the_other(machine):
             note = {"text": text, "source": "the test run", "basis": "reported", "category": "decision"}
             for _ in range(60):  # A host does not wait for an MCP server to start, and this model is instant.
                 prompt = yield Reply(calls=[call := host.tool("library-of-context", "note", **note)])
-                if not re.search("not a function|No such tool", prompt.text.rpartition(call.id)[2]):
+                if not re.search("not a function|No such tool", prompt.text.partition(call.id)[2]):
                     break
                 time.sleep(1)
             prompt = yield Reply("Noted.")
