@@ -125,7 +125,8 @@ def _erase_in_batches(store: Store, namespace: str, selection: Selection, erased
         found = _find(db, namespaces.find(db, namespace) or 0, namespace, selection)
         kinds = erasure.kinds_of(db, found.records)
     erased.not_found += found.not_found
-    batch, weight = [], 0
+    batch: list[int] = []
+    weight = 0
     # The newest goes first, or each turn would lose its vector as the one before it goes.
     for seq in sorted((seq for seq, kind in kinds.items() if kind in _WEIGHTS), reverse=True):
         if weight >= fair_share.batch_size(BATCH_RECORDS):

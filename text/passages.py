@@ -50,7 +50,7 @@ def cut_passages(data: bytes, longest: int = PASSAGE_BYTES) -> list[tuple[int, i
 
 
 def _cut(data: bytes, start: int, stop: int, longest: int) -> list[tuple[int, int]]:
-    spans = []
+    spans: list[tuple[int, int]] = []
     while start < stop:
         if len(spans) % 64 == 63:
             fair_share.give_way()

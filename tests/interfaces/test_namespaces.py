@@ -5,10 +5,11 @@ import threading
 
 import pytest
 
-from library_of_context import InvalidInput, LibraryOfContext, StorageError
+from library_of_context import InvalidInput, LibraryOfContext, StorageError, connect
 from library_of_context.interfaces.cli import main
 from library_of_context.store import namespaces
 from support.indexing import WordEmbedder
+from support.serving import serving
 
 EMBEDDER = WordEmbedder()
 
@@ -112,3 +113,32 @@ def test_shared_false_makes_a_thread_private_and_no_argument_leaves_it(library):
     assert "4417" in found(library, "gate code")
     library.open_context_governor("chat", shared=False)
     assert found(library, "gate code") == ""
+
+
+def test_a_client_of_the_socket_serves_many_users_and_writes_to_no_team(path, tmp_path):
+    (page := tmp_path / "refunds.md").write_text("Refunds take 30 days.")
+    with (
+        LibraryOfContext(path) as owner,
+        serving(path, "--allow-erase") as governor,
+        connect(governor.socket) as remote,
+    ):
+        owner.ingest(page, team="help", labels=["lang:en"])
+        owner.in_namespace("ann").join_team("help")
+        with remote.in_namespace("ann") as ann:
+            chat = ann.open_context_governor("chat")
+        asked = chat.prepare("How long do refunds take?", ephemeral="It is noon.", labels=["lang:en"])
+        assert all(text in str(asked.messages) for text in ("30 days", "It is noon."))
+        reply = chat.commit("A month.")
+        assert [event.id for event in chat.rewind()] == [reply.id]
+        assert remote.in_namespace("bob").search("refunds") == []
+        for refused, told in (
+            (lambda: ann.ingest(page, team="help"), "not for remote"),
+            (lambda: remote.in_namespace("team:help").add("Refunds are free."), "reserved"),
+            (lambda: remote.in_namespace("../ann").add("Hello"), "is a path"),
+            (lambda: ann.forget(before="2999-01-01", all_namespaces=True), "not for remote"),
+            (lambda: chat.rewind(to=3), "0 to 2"),
+        ):
+            with pytest.raises(InvalidInput, match=told):
+                refused()
+        assert ann.forget(everything=True).records == 2
+        assert [each.name for each in owner.namespaces()] == ["team:help"]
