@@ -80,10 +80,7 @@ def _take_over_memory(arguments: argparse.Namespace) -> None:
     arguments.namespace, replaced = move(options.existing_database(arguments), old, new)
     terminal.complain(f"This project now uses the namespace {arguments.namespace}. Start its agents again.")
     if replaced:
-        terminal.complain(
-            "To add what it has stored here so far: "
-            f"libctx export - --namespace {replaced} | libctx import - --project"
-        )
+        terminal.complain(f"What it has stored since the move stays under --namespace {replaced}.")
 
 
 def approve(arguments: argparse.Namespace) -> None:
