@@ -40,14 +40,13 @@ def write(db: Connection, namespace: int, root: Root, version: Version) -> Writt
             folders.retire_file(db, twin)
     if any(each not in version.details.get("erased_parts", ()) for each in known.get("erased_parts", ())):
         return Written("unchanged")  # A part was erased since we looked. The next run reads the file again.
-    is_back = not stored.current or known.get("missing")
     if known["parts_sha256"] == version.details["parts_sha256"]:
         _keep(db, stored, version)
-        written = Written("restored" if is_back else "unchanged")
+        written = Written("unchanged" if stored.current and not known.get("missing") else "restored")
     elif version.parts is None:  # Another run has replaced it since we looked.
         return Written("unchanged")
     else:
-        written = Written("restored" if is_back else "edited", _replace(db, namespace, stored, version))
+        written = Written("edited" if stored.current else "restored", _replace(db, namespace, stored, version))
     if known["root"] != version.details["root"] == root.key:
         folders.link_to_folder(db, stored, folder_of(db, namespace, root))
     return written

@@ -49,7 +49,7 @@ def test_the_pages_commands_run_and_ingest_finishes_embedding(folder):
 
     (folder / "terms.md").rename(folder / "moved.md")
     report = json.loads(run_libctx("ingest", folder, "--prune", "--json").stdout)
-    assert (report["new"], report["pruned"]) == (["moved.md"], ["terms.md"])
+    assert (report["moved"], report["pruned"]) == (["moved.md"], [])
     assert json.loads(run_libctx("status", "--json").stdout)["queue"]["depth"] == 0
 
 
@@ -70,7 +70,7 @@ def test_the_socket_ingests_but_prunes_only_if_allowed_and_the_port_reads_no_pat
         os.chdir(folder)
         assert remote.ingest(".").new == ["terms.md"]
 
-    (folder / "terms.md").rename(folder / "moved.md")
+    (write(folder, {"other.md": "Other text."}) / "terms.md").unlink()
     with serving(tmp_path / "library.sqlite", "--allow-erase"), connect() as remote:
         assert remote.ingest(folder, prune=True).pruned == ["terms.md"]
 
