@@ -32,6 +32,11 @@ _FONTS = {
     "wingdings 3": {0x20: " "},
     "webdings": dict(zip(b" acr", " ✓☐✗", strict=True)),
 }
+# Without a caret, ten to the sixth would read as 106. The 1st day and an area in m2 need none.
+_POWER = re.compile(
+    f"(?<=\\d)(?=[{STRUCK}{HIDDEN}]*{RAISED[0]}(?:[-−–+]?\\d|[ijkntxy]{RAISED[1]}))"
+    f"|(?<=[\\w)])(?={RAISED[0]}[-−–]\\w)"
+)
 _BULLETS = {"\uf0b7": "•", "\uf0a7": "▪", "\uf020": " "}  # The same in whatever font they are found.
 
 
@@ -55,7 +60,7 @@ def is_symbol_font(font: str) -> bool:
 def symbol(character: str, font: str) -> str:
     """What a font of symbols draws for a character."""
     code = ord(character) - _PRIVATE_SYMBOLS * (ord(character) >= _PRIVATE_SYMBOLS)
-    if not 0x20 <= code <= 0xFF:
+    if not 0x20 <= code <= 0xFF or character.isspace():
         return character
     return _FONTS.get(font.lower(), {}).get(code) or chr(_PRIVATE_SYMBOLS + code)
 
@@ -71,8 +76,7 @@ def resolve(text: str) -> str:
         return text
     for start, end in map(tuple, (HIDDEN, STRUCK, RAISED)):
         text = re.sub(f"{end}(\\s*){start}", r"\1", text)
-    # Without a caret, ten to the sixth would read as 106.
-    text = re.sub(f"(?<=\\d)(?=[{STRUCK}{HIDDEN}]*{RAISED[0]}[-−–+]?\\d)", "^", text)
+    text = re.sub(f"(?<=\\d){RAISED[1]}(?=\\d)", " ", _POWER.sub("^", text))
     for mark, label in (STRUCK, "struck out"), (HIDDEN, "hidden"):
         text = re.sub(f"{mark[0]}(\\s*)", f"\\1[{label}: ", text)
         text = re.sub(f"(?<!\\s)(\\s*+){mark[1]}", r"]\1", text)

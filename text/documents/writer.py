@@ -16,6 +16,10 @@ from library_of_context.text.documents.plain import header_row, outline_of
 
 WIDEST_SPAN = 100  # Columns that one merged cell may claim.
 
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+_LARGEST_SPELLED = 3999
+
 
 class Writer:
     def __init__(self) -> None:
@@ -89,6 +93,23 @@ class Writer:
         self._pieces.append(text)
         self._length += len(text)
         limits.check_size("its text", self._length, limits.TEXT_BYTES)
+
+
+def list_label(number: int, marker: str) -> str:
+    """`marker` is bullet, decimal, lower_alpha, upper_alpha, lower_roman or upper_roman."""
+    if marker == "bullet":
+        return "-"
+    if marker == "decimal" or not 0 < number <= _LARGEST_SPELLED:
+        return f"{number}."
+    if marker.endswith("alpha"):
+        rounds, letter = divmod(number - 1, 26)
+        spelled = chr(ord("a") + letter) * (rounds + 1)
+    else:
+        spelled = ""
+        for numeral, worth in _ROMAN.items():
+            times, number = divmod(number, worth)
+            spelled += numeral * times
+    return f"{spelled.upper() if marker.startswith('upper') else spelled}."
 
 
 def _line(row: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Finds processes t
 
 
 SAMPLES = {
-    "cp1252": "Le café coûte 3 € à côté de l’hôtel, déjà fermé.\n",
+    "cp1252": "Le café coûte 3 € dans le bar qui se trouve près de l’hôtel, mais il est déjà fermé.\n",
     "latin-1": "name,city\nJosé,Köln\n",
     "cp1250": "Zażółć gęślą jaźń, bo w porcie stoją już żurawie i łodzie.\n",
     "iso8859-2": "jmeno;mesto\nJiří;Plzeň\n",
@@ -54,14 +54,23 @@ def test_a_few_accents_among_many_plain_rows_are_read_as_written(read):
     assert (document.text, document.encoding) == (text, "cp1252")
 
 
-def test_an_encoding_is_found_after_much_ascii(read):
-    text = "plain line\n" * 50_000 + SAMPLES["cp1251"] * 3
-    assert read("log.txt", text.encode("cp1251")).text == text
+@pytest.mark.parametrize(
+    "content", [b"\x1b[1mok\x1b[0m", b"up\n" + bytes(4096) + b"up again\n", b"BMW,320d\n"]
+)
+def test_text_that_looks_binary_is_read_once_its_encoding_is_set(read, tmp_path, content):
+    with pytest.raises(Refused, match="set its encoding to utf-8"):
+        read("a.log", content)
+    (tmp_path / "noise.bin").write_bytes(bytes(range(256)))
+    with Converter(encoding="utf-8") as converter:
+        assert converter.read(tmp_path / "a.log").text == content.decode()
+        with pytest.raises(Refused, match="binary"):
+            converter.read(tmp_path / "noise.bin")
 
 
-@pytest.mark.parametrize("text", ["José\0,Köln\n", "up\n" + "\0" * 4096 + "up again\n", "\x1b[1mok\x1b[0m"])
-def test_stray_control_characters_leave_a_file_text(read, text):
-    assert read("a.log", text).text == text
+def test_unicode_with_a_stray_byte_is_reported_and_can_be_set(read, tmp_path):
+    assert read("a.log", "José came. ".encode() * 9 + b"\xff and left.").encoding
+    with Converter(encoding="utf-8") as converter:
+        assert converter.read(tmp_path / "a.log").text.endswith("José came. \ufffd and left.")
 
 
 def test_a_log_cut_inside_a_character_is_still_utf8(read):
@@ -207,7 +216,10 @@ def test_html_keeps_what_a_reader_sees(read):
     assert cut(document)[0].headings == ("Port", "Cranes")
 
 
-@pytest.mark.parametrize(("label", "saved", "text"), [("koi8-r", "koi8-r", "да"), ("latin1", "cp1252", "€5")])
+@pytest.mark.parametrize(
+    ("label", "saved", "text"),
+    [("koi8-r", "koi8-r", "да"), ("latin1", "cp1252", "It’s €5"), ("iso-8859-2", "iso8859-2", "Příliš")],
+)
 def test_html_is_read_in_its_declared_charset(read, label, saved, text):
     for encoding in (saved, "utf-8", "utf-16"):  # An editor saves it again, and leaves the declaration.
         assert read("a.html", f'<meta charset="{label}"><p>{text}'.encode(encoding)).text == f"{text}\n"

@@ -140,7 +140,7 @@ def test_an_epub_is_read_in_the_order_of_its_spine(read):
         '<rootfiles><rootfile full-path="book.opf"/></rootfiles></container>',
         "book.opf": f'<package xmlns="http://www.idpf.org/2007/opf"><manifest>{items}</manifest>'
         '<spine><itemref idref="b"/><itemref idref="a"/></spine></package>',
-        "a.xhtml": page("<p>Then <del>30</del>90.</p>"),
+        "a.xhtml": page("<p><ruby>Then<rt>ðen</rt></ruby> <del>30</del>90.</p>"),
         "b.xhtml": page("<h1>Tides</h1><p>10<sup>6</sup></p>"),
     }
     assert read("a.epub", made.archive(book)).text == "Tides\n\n10^6\n\nThen [struck out: 30]90.\n"
@@ -177,3 +177,76 @@ def test_paragraphs_of_a_text_box_in_a_header_are_read_once(read):
 def test_the_open_tab_of_a_page_is_not_hidden(read):
     page = "<style>.tab{display:none} .tab.open{display:block}</style><p class='tab open'>A<p class=tab>B"
     assert read("a.html", page).text == "A\n\n[hidden: B]\n"
+
+
+@pytest.mark.parametrize("format", ["docx", "doc", "odt", "rtf", "pdf"])
+def test_powers_signs_and_notes_keep_their_meaning(converter, format):
+    text = converter.read(OFFICE / f"supply.{format}").text
+    shown = [
+        "HEAD [struck out: Draft] Final",
+        "Area 25 m2, CO2, 10^-3 mol",
+        "the 1st day",
+        "10^3 5.",
+        "Dose 5 µg, ≥ 7, ΔT, R = 4 kΩ",
+        "non-refundable",
+        "Hidden note here.",
+        "1500 درهم (شهريا) لشركة Acme Ltd قبل",
+        *([] if format == "pdf" else ["2^n ways", "e^-x", "90 days.\n", "The fee is 500[footnote 1] euros."]),
+    ]
+    assert [each for each in shown if each not in text.replace("\u2011", "-")] == []
+    assert "HIDDEN note" not in text
+    assert text.count("STYLEHIDDEN") == text.count("[hidden: STYLEHIDDEN]")
+    assert ("DELETED footnote" in text) == (format == "pdf")  # The PDF was printed with its changes.
+
+
+@pytest.mark.parametrize("format", ["docx", "odt", "doc", "rtf"])
+def test_a_word_with_ruby_is_read_or_reported(converter, format):
+    document = converter.read(OFFICE / f"supply.{format}")
+    if format in ("doc", "rtf"):
+        assert "with ruby: a Word field with no saved text]に行く" in document.text
+        assert "with ruby" in document.unread[0]
+    else:
+        assert "\n東京に行く" in document.text
+
+
+def test_the_answers_in_a_word_form(read):
+    def field(code, form=""):
+        edge = '<w:r><w:fldChar w:fldCharType="{}">{}</w:fldChar></w:r>'.format
+        start = edge("begin", f"<w:ffData>{form}</w:ffData>")
+        return f"{start}<w:r><w:instrText>{code}</w:instrText></w:r>{edge('end', '')}"
+
+    plans = (
+        '<w:ddList><w:result w:val="1"/><w:listEntry w:val="Basic"/><w:listEntry w:val="Gold"/></w:ddList>'
+    )
+    pieces = [
+        field("FORMCHECKBOX", '<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>') + run("Yes "),
+        field("FORMCHECKBOX", '<w:checkBox><w:default w:val="0"/></w:checkBox>') + run("No, "),
+        field("FORMDROPDOWN", plans) + run(", 10") + "<w:r><w:noBreakHyphen/></w:r>" + run("20 "),
+        field(r' SYMBOL 109 \f "Symbol" \s 12 ') + run("g"),
+    ]
+    assert read("a.docx", docx(f"<w:p>{''.join(pieces)}</w:p>")).text == "☑ Yes ☐ No, Gold, 10-20 µg\n"
+
+
+@pytest.mark.parametrize("format", ["pptx", "odp"])
+def test_a_slide_starts_before_its_title(converter, format):
+    document = converter.read(OFFICE / f"plan.{format}")
+    starts = [document.text[at:].split("\n")[0] for at in document.outline.pages]
+    assert starts == ["Plan", "[hidden slide]", "SLIDEFOOT", "Figures"]
+    assert not document.unread
+
+
+@pytest.mark.parametrize("format", ["xlsx", "ods"])
+def test_a_loss_that_is_only_red_keeps_its_sign(converter, format):
+    text = converter.read(OFFICE / f"formats.{format}").text
+    assert "[Red]#,##0.00 | -1,234.50 |" in text
+    assert "[Red](#,##0.00 | (1,234.50) |" in text
+    assert "| 45352 |" not in text  # A date in one of Excel's formats for East Asia.
+
+
+def test_html_shows_symbols_answers_clauses_and_quotations(read):
+    page = (
+        "<p>5 <span style='font-family:Symbol'><b>m</b><span style='font:7pt Times'>g</span>&nbsp;</span>"
+        "<ol type=a><li><input type=checkbox checked>Yes<li><input value=90></ol>"
+        "<blockquote>We agree.</blockquote><b style='display:block'>12</b>50"
+    )
+    assert read("a.html", page).text == "5 µg\n\na. ☑ Yes\n\nb. 90\n\n> We agree.\n\n12\n\n50\n"

@@ -51,6 +51,21 @@ def test_the_body_is_read_once_and_as_it_is_shown(read):
     assert read("a.eml", bytes(message)).text.endswith("+0100\n\nNotice: [struck out: 30]90 days\n")
 
 
+def test_mail_names_its_encodings_as_the_web_does(read):
+    content = (
+        b"Subject: =?iso-8859-1?Q?=805?=\nContent-Type: text/plain; charset=gb2312\n\n"
+        + "BMW 镕".encode("gbk")
+    )
+    document = read("a.eml", content)
+    assert (document.text, document.encoding) == ("€5\n\nBMW 镕\n", None)
+
+
+def test_an_invitation_keeps_its_time(read):
+    message = mail("Review", "Join us.")
+    message.add_alternative("DTSTART:20240301T100000Z", subtype="calendar")
+    assert read("a.eml", bytes(message)).text.endswith("unnamed.ics\n\nDTSTART:20240301T100000Z\n")
+
+
 def test_nesting_has_a_limit(read):
     message = mail("Core", "Too deep.")
     for depth in range(limits.ATTACHMENT_DEPTH + 1):

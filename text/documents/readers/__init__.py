@@ -62,21 +62,21 @@ def _convert(data: bytes, reader: formats.Reader, job: Job) -> Document:
 
 
 def _from_zip(data: bytes, job: Job) -> Document:
-    from library_of_context.text.documents.readers import ooxml, opendocument, xlsx
+    from library_of_context.text.documents.readers import docx, epub, opendocument, pptx, xlsx
     from library_of_context.text.documents.readers.package import Package
 
     package = Package(data, job)
     match package.format:
         case "docx":
-            return ooxml.convert_docx(package, job)
+            return docx.convert(package, job)
         case "pptx":
-            return ooxml.convert_pptx(package, job)
+            return pptx.convert(package, job)
         case "xlsx":
             return xlsx.convert(package, job)
         case "odt" | "ods" | "odp":
             return opendocument.convert(package, job)
         case "epub":
-            return opendocument.convert_epub(package, job)
+            return epub.convert(package, job)
     raise formats.no_converter("this kind of archive")
 
 
@@ -94,7 +94,8 @@ def _from_ole(data: bytes, job: Job) -> Document:
         if holds("Workbook") or holds("Book"):
             return xls.convert(data)
         if holds("PowerPoint Document"):
-            return office.convert(data, "ppt", job)
+            gap = job.gap("struck, raised and symbol text", "PPT reads as plain text. Save it as PPTX")
+            return office.convert(data, "ppt", job, office.Extras(headers=[gap]))
         if holds("__properties_version1.0"):
             return mail.convert_msg(container, job)
     raise formats.no_converter("this kind of Office file")

@@ -7,8 +7,9 @@ are those of Microsoft's specification, MS-DOC.
 import io
 import re
 import struct
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -16,17 +17,26 @@ from olefile import OleFileIO
 
 from library_of_context.text.documents import formats, marks
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.readers import office
+from library_of_context.text.documents.readers import fields, office
 from library_of_context.text.documents.readers.job import Job
 
 _WORD_97, _ENCRYPTED, _SECOND_TABLE = 0xC0, 0x100, 0x200
-_STORY_LENGTHS, _PROPERTY_PAGES, _FONTS, _PIECES = 0x4C, 0xFA, 0x112, 0x1A2
+_STORY_LENGTHS, _STYLES, _PROPERTY_PAGES, _FONTS, _PIECES = 0x4C, 0xA2, 0xFA, 0x112, 0x1A2
+_NOTES = {1: (0xAA, 0xB2), 5: (0x20A, 0x212)}
+"""For the stories of footnotes and endnotes: the lists of where they are cited, and of where they start."""
 _DELETED, _HIDDEN, _STRUCK, _STRUCK_TWICE = 0x0800, 0x083C, 0x0837, 0x2A53
-_POSITION, _FONT, _SYMBOL = 0x2A48, 0x4A4F, 0x6A09
+_ITALIC, _OUTLINED, _POSITION, _FONT, _SYMBOL = 0x0836, 0x0838, 0x2A48, 0x4A4F, 0x6A09
+# anydoc works out from the styles what is italic, but not what is hidden. So one takes the other's code.
+_HIDDEN_AS_ITALIC = {_HIDDEN: _ITALIC, _ITALIC: _OUTLINED}
+_HIDDEN_OR_ITALIC = re.compile(rb"[\x3c\x36]\x08(?=[\x00\x01\x80\x81])")
+_HIDDEN_STYLE = re.compile(rb"\x3c\x08[\x01\x81]")
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _ON = (b"\x01", b"\x81")
 _NOTHING = "\x1f"  # An optional hyphen, which is not shown.
+_HYPHEN = "\x1e"  # One that does not break.
+_RAISED_CHARACTERS = "0123456789-−nx"
 _STAND_INS = "`~^|\\{}_<>#@$*=" + "".join(map(chr, range(0xA1, 0x100)))
+_EMPTY_FIELD = re.compile("\x13([^\x13-\x15]*)\x14?\x15")
 _FIELD_CODE = re.compile("\x13[^\x13-\x15]*[\x14\x15]")
 
 
@@ -50,61 +60,113 @@ def convert(data: bytes, job: Job) -> Document:
             raise formats.locked()
         if version < _WORD_97:
             raise formats.no_converter("files of Word 95 or earlier")
-        file = _File(stream, container.openstream("1Table" if flags & _SECOND_TABLE else "0Table").read())
-        extras = file.edit()
+        table_name = "1Table" if flags & _SECOND_TABLE else "0Table"
+        table = bytearray(container.openstream(table_name).read())
+        extras = _File(stream, table).edit(job)
         container.write_stream("WordDocument", bytes(stream))
+        if extras.is_italic_hidden:
+            container.write_stream(table_name, bytes(table))
         return office.convert(edited.getvalue(), "doc", job, extras)
 
 
 class _File:
-    def __init__(self, stream: bytearray, table: bytes) -> None:
+    def __init__(self, stream: bytearray, table: bytearray) -> None:
         self._stream, self._table = stream, table
         self._pieces = list(self._read_pieces())
+        self._starts = list(
+            accumulate(((end - start) // width for start, end, width in self._pieces), initial=0)
+        )
+        self._stories = list(accumulate(struct.unpack_from("<8i", stream, _STORY_LENGTHS), initial=0))
         self._fonts = list(self._read_fonts())
         text = self._text()
         self._unused = (each for each in _STAND_INS if each not in text and each != "\xad")
         self._stand_ins: dict[str, str] = {}
+        # The offsets in the stream of such characters.
+        self._unseen: set[int] = set()
+        self._struck: set[int] = set()
+        self._has_hidden_style = _HIDDEN_STYLE.search(self._structure(_STYLES)) is not None
 
-    def edit(self) -> office.Extras:
+    def edit(self, job: Job) -> office.Extras:
+        if self._has_hidden_style:
+            start, length = struct.unpack_from("<II", self._stream, _STYLES)
+            for code in _HIDDEN_OR_ITALIC.finditer(bytes(self._table), start, start + length):
+                swapped = _HIDDEN_AS_ITALIC[int.from_bytes(code[0], "little")]
+                struct.pack_into("<H", self._table, code.start(), swapped)
         pieces = sorted(self._pieces)
         for start, end, properties in self._runs():
             for piece in pieces[max(bisect_left(pieces, (start,)) - 1, 0) : bisect_left(pieces, (end,))]:
                 self._edit(_Piece(max(start, piece.start), min(end, piece.end), piece.width), properties)
-        extras = office.Extras(stand_ins={ord(each): text for text, each in self._stand_ins.items()})
-        text, bounds = (
-            self._text(),
-            accumulate(struct.unpack_from("<8i", self._stream, _STORY_LENGTHS), initial=0),
+        self._drop_unseen_notes()
+        for field in _EMPTY_FIELD.finditer(self._text()):
+            if shown := fields.shown(field[1], job):
+                self._overwrite(field.start(), self._stand_in(shown).ljust(len(field[0]), _NOTHING))
+
+        stand_ins, text = {ord(each): shown for shown, each in self._stand_ins.items()}, self._text()
+
+        def story(number: int) -> list[str]:
+            positions = range(len(text))[slice(*self._stories[number : number + 2])]
+            return _paragraphs("".join(self._marked(text[at], at) for at in positions).translate(stand_ins))
+
+        margins, comments, boxes, margin_boxes = map(story, (2, 4, 6, 7))
+        return office.Extras(
+            footers=[*boxes, *margins, *margin_boxes],
+            comments=[f"[comment] {comment}" for comment in comments],
+            stand_ins=stand_ins,
+            is_italic_hidden=self._has_hidden_style,
         )
-        stories = [
-            _paragraphs(text[start:end].translate(extras.stand_ins)) for start, end in pairwise(bounds)
-        ]
-        _, _, margins, _, comments, _, boxes, margin_boxes = stories
-        extras.footers = [*boxes, *margins, *margin_boxes]
-        extras.comments = [f"[comment] {comment}" for comment in comments]
-        return extras
 
     def _edit(self, run: _Piece, properties: dict[int, bytes]) -> None:
+        offsets = range(run.start, run.end, run.width)
+        if properties.get(_STRUCK) in _ON or properties.get(_STRUCK_TWICE) in _ON:
+            self._struck.update(offsets)
         is_unseen = properties.get(_DELETED) in _ON or properties.get(_HIDDEN) in _ON
+        if is_unseen:
+            self._unseen.update(offsets)
         symbol = properties.get(_SYMBOL, b"")
         font = self._font(symbol[:2] or properties.get(_FONT, b""))
-        look = marks.Look(raised=properties.get(_POSITION) == b"\x01", font=font)
-        if not (is_unseen or symbol or look.raised or marks.is_symbol_font(font)):
-            return
-        for at in range(run.start, run.end, run.width):
+        is_symbol, is_raised = symbol or marks.is_symbol_font(font), properties.get(_POSITION) == b"\x01"
+        for at in offsets if is_unseen or is_symbol or is_raised else ():
             character = chr(int.from_bytes(self._stream[at : at + run.width], "little"))
-            if character < " ":  # The end of a paragraph or a cell, a field, or a note's number.
-                continue
-            shown = marks.symbol(symbol[2:].decode("utf-16-le", "replace"), font) if symbol else character
+            if character < " " and not (is_unseen and character == _HYPHEN):
+                continue  # The end of a paragraph or a cell, a field, or a note's number.
+            shown = symbol[2:].decode("utf-16-le", "replace") or character
+            shown = marks.symbol(shown, font) if is_symbol else shown
             if is_unseen:
                 written = _NOTHING
-            elif look.raised and at == run.start and shown in "0123456789-−":
-                written = self._stand_in(marks.RAISED[0] + shown)
-            elif symbol or marks.is_symbol_font(font):
-                shown = shown if symbol else marks.symbol(character, font)
+            elif is_raised and shown in _RAISED_CHARACTERS:
+                written = self._stand_in(marks.wrap(shown, marks.RAISED))
+            elif is_symbol:
                 written = shown if run.width == 2 and shown <= "\uffff" else self._stand_in(shown)
             else:
                 continue
             self._stream[at : at + run.width] = written.encode(run.encoding)
+
+    def _drop_unseen_notes(self) -> None:
+        """A note is gone from the page if its number is."""
+        text = self._text()
+        for story, lists in _NOTES.items():
+            cited, starts = map(self._structure, lists)
+            for index in range((len(cited) - 4) // 6):
+                if self._place(*struct.unpack_from("<I", cited, 4 * index))[0] in self._unseen:
+                    start, end = (
+                        self._stories[story] + at for at in struct.unpack_from("<2I", starts, 4 * index)
+                    )
+                    self._overwrite(start, re.sub("[^\x00-\x1f]", _NOTHING, text[start:end]))
+
+    def _place(self, position: int) -> tuple[int, _Piece]:
+        """The offset in the stream of a character of the text, and its piece."""
+        index = bisect_right(self._starts, position) - 1
+        piece = self._pieces[index]
+        return piece.start + (position - self._starts[index]) * piece.width, piece
+
+    def _overwrite(self, start: int, text: str) -> None:
+        for position, character in enumerate(text, start):
+            at, piece = self._place(position)
+            self._stream[at : at + piece.width] = character.encode(piece.encoding)
+
+    def _marked(self, character: str, position: int) -> str:
+        is_struck = character > " " and self._place(position)[0] in self._struck
+        return marks.wrap(character, marks.STRUCK) if is_struck else character
 
     def _stand_in(self, text: str) -> str:
         if text not in self._stand_ins:
@@ -126,7 +188,7 @@ class _File:
 
     def _structure(self, at: int) -> bytes:
         start, length = struct.unpack_from("<II", self._stream, at)
-        return self._table[start : start + length]
+        return bytes(self._table[start : start + length])
 
     def _read_pieces(self) -> Iterator[_Piece]:
         listed = self._structure(_PIECES)
@@ -148,6 +210,7 @@ class _File:
         """The offsets of each run that has properties of its own, and those properties."""
         listed = self._structure(_PROPERTY_PAGES)
         pages = max(len(listed) - 4, 0) // 8
+        properties = cache(self._properties)  # Runs share them, and reading them also edits them.
         for number in struct.unpack_from(f"<{pages}I", listed, len(listed) - 4 * pages):
             page = (number & 0x3FFFFF) * 512
             count = self._stream[page + 511]
@@ -155,7 +218,7 @@ class _File:
                 pairwise(struct.unpack_from(f"<{count + 1}I", self._stream, page))
             ):
                 if offset := self._stream[page + 4 * (count + 1) + index]:
-                    yield start, end, self._properties(page + 2 * offset)
+                    yield start, end, properties(page + 2 * offset)
 
     def _properties(self, at: int) -> dict[int, bytes]:
         found, end = {}, at + 1 + self._stream[at]
@@ -166,6 +229,8 @@ class _File:
             found[code] = bytes(self._stream[at + 2 : at + 2 + size])
             if code == _STRUCK_TWICE and found[code] in _ON:  # anydoc knows only the single line.
                 struct.pack_into("<H", self._stream, at, _STRUCK)
+            elif self._has_hidden_style and code in _HIDDEN_AS_ITALIC:
+                struct.pack_into("<H", self._stream, at, _HIDDEN_AS_ITALIC[code])
             at += 2 + size
         return found
 
@@ -174,5 +239,5 @@ def _paragraphs(story: str) -> list[str]:
     story = story.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
     while _FIELD_CODE.search(story):
         story = _FIELD_CODE.sub("", story)
-    story = re.sub("[\x00-\x06\x08\x0e-\x1f]", "", story.replace("\x1e", "-"))
+    story = re.sub("[\x00-\x06\x08\x0e-\x1f]", "", story.replace(_HYPHEN, "-"))
     return [text.strip() for text in re.split("[\r\x07\x0b\x0c]", story) if text.strip()]

@@ -1,16 +1,15 @@
 """Web pages: the words that a reader sees, with their headings, lists, tables and listings."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from library_of_context.text.documents import marks
 from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.encoding import decode
+from library_of_context.text.documents.readers import html_looks
 from library_of_context.text.documents.readers.job import Job
-from library_of_context.text.documents.writer import WIDEST_SPAN, Writer
+from library_of_context.text.documents.writer import WIDEST_SPAN, Writer, list_label
 
 _UNREAD = set("datalist head iframe noembed noframes rp rt script style template title".split())
 _BLOCKS = set(
@@ -21,16 +20,9 @@ _BLOCKS = set(
 _CONTROLS = {"a", "button", "label"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _SPACE = re.compile(r"[ \t\n\r\f]+")
-_PERMALINKS = {"¶", "#", "§", "\u200b"}
-_BY_TAG = {marks.RAISED: "sup", marks.STRUCK: "del, s, strike", marks.HIDDEN: "[hidden]"}
-_BY_STYLE = {
-    marks.RAISED: re.compile(r"vertical-align\s*:\s*super", re.I),
-    marks.STRUCK: re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I),
-    marks.HIDDEN: re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I),
-}
-_SHOWN = re.compile(r"display\s*:\s*+(?!none)|visibility\s*:\s*visible", re.I)
-_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.S)
-_CSS_RULE = re.compile(r"([^{};]*+)(?:\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[{};]|\Z)")
+_DEEPEST_QUOTE = 5
+_DISPLAY_BLOCK = re.compile(r"display\s*:\s*(?:block|flex|grid|table)", re.I)
+_LIST_MARKERS = {"a": "lower_alpha", "A": "upper_alpha", "i": "lower_roman", "I": "upper_roman"}
 
 
 def convert(data: bytes, job: Job) -> Document:
@@ -45,49 +37,13 @@ def from_text(source: str) -> Document:
 
 def _written(source: str) -> Writer:
     page, writer = LexborHTMLParser(source), Writer()
-    _mark_looks(page)
+    html_looks.mark(page)
     title, first = page.css_first("head > title"), page.css_first("h1")
     if title and not (first and first.text().split() == title.text().split()):
         writer.heading(title.text(), 0)
     if page.body:
         _Flow(writer).write(page.body)
     return writer
-
-
-def _mark_looks(page: LexborHTMLParser) -> None:
-    """Hidden text is marked and not dropped, since a page often shows it after a click."""
-    sheet = _CSS_COMMENT.sub("", " ".join(style.text() for style in page.css("style")))
-    rules = [(selector.strip(), style) for selector, style in _CSS_RULE.findall(sheet) if "@" not in selector]
-    styled = page.css("[style]")
-    for mark, pattern in _BY_STYLE.items():
-        nodes = _matching(page, (selector for selector, style in rules if pattern.search(style)))
-        if nodes and mark == marks.HIDDEN:  # A narrower rule shows one of them again, such as the open tab.
-            again = (each for each, style in rules if _SHOWN.search(style) and ("." in each or "#" in each))
-            shown = {node.mem_id for node in _matching(page, again)}
-            nodes = [n for n in nodes if n.mem_id not in shown and not _SHOWN.search(_style(n))]
-        nodes += page.css(_BY_TAG[mark]) + [node for node in styled if pattern.search(_style(node))]
-        texts = {
-            text.mem_id: text
-            for node in nodes
-            if node.tag not in ("html", "body")
-            for text in node.traverse(include_text=True)
-            if text.tag == "-text"
-        }
-        for text in texts.values():
-            if (words := text.text_content or "").strip() not in ("", *_PERMALINKS):
-                text.replace_with(marks.wrap(words, mark))
-
-
-def _matching(page: LexborHTMLParser, selectors: Iterable[str]) -> list[LexborNode]:
-    nodes = []
-    for selector in selectors:
-        with suppress(SelectolaxError):
-            nodes += page.css(selector) if ":" not in selector else []
-    return nodes
-
-
-def _style(node: LexborNode) -> str:
-    return node.attributes.get("style") or ""
 
 
 class _Flow:
@@ -98,6 +54,7 @@ class _Flow:
         self._inline: list[str] = []
         self._label = ""
         self._lists: list[int | None] = []  # The next number of each open list.
+        self._quotes = 0
 
     def write(self, root: LexborNode) -> None:
         # A stack of our own, since unclosed tags nest deeper than Python recurses.
@@ -113,7 +70,7 @@ class _Flow:
     def _open(self, node: LexborNode) -> bool:
         """Write what a node begins with. True if its children are still to be read."""
         tag = node.tag
-        if tag in _BLOCKS or tag in _HEADINGS or tag == "pre":
+        if _is_block(node) or tag in _HEADINGS or tag == "pre":
             self._flush()
         if tag == "-text":
             self._inline.append(_SPACE.sub(" ", node.text_content or "").replace("\xad", ""))
@@ -142,23 +99,30 @@ class _Flow:
             self._label = "- "
             if self._lists and (number := self._lists[-1]) is not None:
                 number = _number(node, "value", number)
-                self._label, self._lists[-1] = f"{number}. ", number + 1
+                kind = node.parent.attributes.get("type") if node.parent else None
+                marker = _LIST_MARKERS.get(kind or "", "decimal")
+                self._label, self._lists[-1] = f"{list_label(number, marker)} ", number + 1
+        elif node.tag == "blockquote":
+            self._quotes += 1
         elif node.tag in _CONTROLS and node.prev and node.prev.tag in _CONTROLS:
             self._inline.append(" ")  # A menu's entries are kept apart by styles alone.
 
     def _close(self, node: LexborNode) -> None:
-        if node.tag in _BLOCKS:
+        if _is_block(node):
             self._flush()
         if node.tag == "li":
             self._label = ""
         elif node.tag in ("ol", "ul"):
             self._lists.pop()
+        elif node.tag == "blockquote":
+            self._quotes -= 1
 
     def _flush(self) -> None:
         lines = "".join(self._inline).split("\n")
         self._inline.clear()
         if text := "\n".join(_SPACE.sub(" ", line).strip() for line in lines).strip():
-            self._writer.paragraph(self._label + text)
+            # In a mail, only the mark tells the sender's words from those that are answered.
+            self._writer.paragraph("> " * min(self._quotes, _DEEPEST_QUOTE) + self._label + text)
             self._label = ""
 
     def _table(self, table: LexborNode) -> None:
@@ -185,6 +149,12 @@ def _text(node: LexborNode) -> str:
     return writer.text()
 
 
+def _is_block(node: LexborNode) -> bool:
+    return node.tag in _BLOCKS or (
+        node.is_element_node and _DISPLAY_BLOCK.search(html_looks.style_of(node)) is not None
+    )
+
+
 def _children(node: LexborNode, *tags: str) -> list[LexborNode]:
     children = node.iter(include_text=True)
     return [child for child in children if (child.tag in tags if tags else child.tag not in _UNREAD)]
@@ -205,7 +175,7 @@ def _holds_data(table: LexborNode) -> bool:
 
 def _is_permalink(node: LexborNode) -> bool:
     inward = node.tag == "a" and (node.attributes.get("href") or "").startswith("#")
-    return inward and node.text().strip() in _PERMALINKS
+    return inward and node.text().strip() in html_looks.PERMALINKS
 
 
 def _number(node: LexborNode, attribute: str, default: int) -> int:

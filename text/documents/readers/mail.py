@@ -3,6 +3,7 @@
 import email
 import email.policy
 import mimetypes
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from pathlib import PurePosixPath
 
+import webencodings
 from olefile import OleFileIO
 from oxmsg import Message
 from oxmsg.attachment import Attachment
@@ -21,7 +23,7 @@ from oxmsg.storage import Storage
 from library_of_context.core.truncation import shortened
 from library_of_context.text.documents import formats, readers
 from library_of_context.text.documents.document import Document, Refused
-from library_of_context.text.documents.encoding import codec, decode
+from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.readers import html, ocr
 from library_of_context.text.documents.readers.job import Job
 from library_of_context.text.documents.writer import Writer
@@ -29,19 +31,19 @@ from library_of_context.text.documents.writer import Writer
 _HEADERS = ("From", "To", "Cc", "Bcc", "Date")
 _SIGNATURES = ("pgp-signature", "pkcs7-signature", "x-pkcs7-signature")
 _NAME_CHARACTERS = 150
+_ENCODED_WORD_CHARSET = re.compile(r"(?<==\?)[\w-]+(?=\?[bq]\?)", re.I)
 # Outlook's numbers for properties.
-_RECIPIENT_KIND, _DELIVERY_TIME, _DISPLAY_NAME, _SHORT_NAME, _CONTENT_ID = (
-    0x0C15,
-    0x0E06,
-    0x3001,
-    0x3704,
-    0x3712,
-)
+_RECIPIENT_KIND = 0x0C15
+_DELIVERY_TIME = 0x0E06
+_DISPLAY_NAME = 0x3001
+_SHORT_NAME = 0x3704
+_CONTENT_ID = 0x3712
 
 
 def convert_eml(data: bytes, job: Job) -> Document:
-    if data.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")):  # An editor has saved it.
-        data = decode(data, "eml").text.encode()
+    # Each part has its own encoding, unless an editor has saved the whole mail as Unicode.
+    if not (whole := decode(data, "eml", is_text=True)).encoding and not whole.unread:
+        data = whole.text.encode()
     return _eml(email.message_from_bytes(data.lstrip()), job)
 
 
@@ -75,11 +77,10 @@ def _write_body(part: Part, writer: Writer, job: Job) -> Iterator[Part]:
         writer.paragraph(job.gap("the body", "it is encrypted, or sealed in a signature"))
     elif kind == "multipart" and part.is_multipart():
         children = _children(part)
-        if subtype == "alternative":  # The richest form comes last.
-            shown = [each for each in children if _is_shown(each)][-1:]
-            children = (
-                shown + [each for each in children if each.get_filename() and each not in shown] or children
-            )
+        shown = [each for each in children if _is_shown(each)][-1:]  # The richest form comes last.
+        if subtype == "alternative" and shown:
+            others = (each for each in children if each not in shown)
+            children = shown + [each for each in others if each.get_filename() or _is_invitation(each)]
         for child in children:
             yield from _write_body(child, writer, job)
     elif part.get_content_disposition() != "attachment" and (
@@ -104,6 +105,11 @@ def _is_shown(form: Part) -> bool:
     )
 
 
+def _is_invitation(form: Part) -> bool:
+    """Only this form of an invitation is sure to give the time and the place."""
+    return form.get_content_type() == "text/calendar"
+
+
 def _eml_attachment(part: Part, name: str, job: Job) -> Document:
     if part.is_multipart():
         if part.get_content_subtype() not in ("rfc822", "global"):  # A report on delivery.
@@ -113,8 +119,8 @@ def _eml_attachment(part: Part, name: str, job: Job) -> Document:
             message["Content-Transfer-Encoding"] = "base64"
             message = email.message_from_bytes(_bytes(message))
         return _eml(message, job)
-    if part.get_content_maintype() == "text" and codec(part.get_content_charset()):
-        return _file(_text(part, job).encode(), name, job)
+    if part.get_content_maintype() == "text" and part.get_content_charset():
+        return _file(_text(part, job).encode("utf-8-sig"), name, job)
     return _file(_bytes(part), name, job)
 
 
@@ -128,16 +134,16 @@ def _bytes(part: Part) -> bytes:
 
 
 def _text(part: Part, job: Job) -> str:
-    data, declared = _bytes(part), codec(part.get_content_charset())
-    if declared and declared.startswith(("utf-16", "utf-32", "utf-7")):
-        data = data.decode(declared, "replace").encode()
-    is_named = declared and not declared.startswith("utf")
-    try:
-        decoded = decode(data, "txt", declared if is_named else job.encoding)
-    except Refused:
-        return job.gap("a part of the mail", "it is not text")
-    # Each part of a mail names its own encoding. Only a guess is reported, since only that can be set.
-    return job.adopt(replace(decoded, encoding=None) if is_named else decoded)
+    declared = _codec(part.get_content_charset() or "")
+    decoded = decode(_bytes(part), "txt", declared or job.encoding, is_text=True)
+    # Only a guess is reported, since only that can be set.
+    return job.adopt(replace(decoded, encoding=None) if declared else decoded)
+
+
+def _codec(charset: str) -> str | None:
+    """Mail names encodings as the web does: text that is called Latin-1 may well hold a euro sign."""
+    found = webencodings.lookup(charset)
+    return found.codec_info.name if found and found.name not in ("replacement", "x-user-defined") else None
 
 
 def _header(message: Part, name: str, job: Job) -> str:
@@ -147,9 +153,9 @@ def _header(message: Part, name: str, job: Job) -> str:
 
 def _words(value: str, job: Job) -> str:
     """A header's text, on one line. It can hold encoded words, or bytes in any encoding."""
-    if not value.isascii():
-        with suppress(UnicodeError, Refused):
-            value = job.adopt(decode(value.encode(errors="surrogateescape"), "txt", job.encoding))
+    data = value.encode(errors="surrogateescape")
+    value = value if data.isascii() else job.adopt(decode(data, "txt", job.encoding, is_text=True))
+    value = _ENCODED_WORD_CHARSET.sub(lambda charset: _codec(charset[0]) or charset[0], value)
     return " ".join(str(email.policy.default.header_factory("Subject", " ".join(value.split()))).split())
 
 

@@ -14,11 +14,8 @@ from library_of_context.text.documents import formats, marks
 from library_of_context.text.documents.document import Document, Refused
 from library_of_context.text.documents.readers import ocr
 from library_of_context.text.documents.readers.job import Job
-from library_of_context.text.documents.writer import Writer
+from library_of_context.text.documents.writer import Writer, list_label
 
-_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
-_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
-_LARGEST_SPELLED = 3999
 _SLIDES = ("pptx", "ppt", "odp")
 
 
@@ -29,6 +26,8 @@ class Extras:
     comments: list[str] = field(default_factory=list)
     stand_ins: dict[int, str] = field(default_factory=dict)
     """Characters that were put into the file in place of text which it has no room for."""
+    is_italic_hidden: bool = False
+    """Whether the file was edited so that anydoc reports hidden text as italic."""
     first_sheet: str = ""
     """anydoc names the sheets only if there are several."""
 
@@ -72,9 +71,9 @@ def convert(data: bytes, format: str, job: Job, extras: Extras | None = None) ->
 
 class _Reader:
     def __init__(self, model: anydoc.Document, format: str, job: Job, extras: Extras) -> None:
-        self._format, self._job, self._stand_ins = format, job, extras.stand_ins
+        self._format, self._job, self._extras = format, job, extras
         self._assets = model.assets
-        self._notes = {note.id: note for note in model.notes}
+        self._notes = {note.id: note for note in model.notes if any(map(_holds_something, note.blocks))}
         self._cited: dict[str, dict[str, int]] = {"footnote": {}, "endnote": {}}
         self._pictures: dict[int, str] = {}
 
@@ -84,7 +83,8 @@ class _Reader:
             text = self._inline(block.content or ())
             if text.startswith(marks.SLIDE):
                 writer.page()
-            if block.kind == "heading" and self._format == "ods":
+                writer.paragraph(text)
+            elif block.kind == "heading" and self._format == "ods":
                 writer.sheet(text)
             elif block.kind == "heading":
                 writer.heading(label + text, block.level or 1)
@@ -110,7 +110,7 @@ class _Reader:
 
     def _list(self, listed: anydoc.List, writer: Writer) -> None:
         for number, item in enumerate(listed.items, listed.start):
-            self.blocks(item.blocks, writer, f"{item.marker_label or _label(number, listed.marker)} ")
+            self.blocks(item.blocks, writer, f"{item.marker_label or list_label(number, listed.marker)} ")
 
     def _table(self, table: anydoc.Table, writer: Writer) -> None:
         grid = table.grid
@@ -139,8 +139,7 @@ class _Reader:
         for inline in content:
             match inline.kind:
                 case "text":
-                    text = (inline.text or "").translate(self._stand_ins).replace("\xad", "")
-                    yield marks.wrap(text, marks.STRUCK) if inline.style and inline.style.strike else text
+                    yield self._styled(inline)
                 case "link":
                     yield self._inline(inline.content or ())
                 case "image":
@@ -153,6 +152,14 @@ class _Reader:
                     yield f"${inline.text}$"
                 case "checkbox":
                     yield "☑ " if inline.checked else "☐ "
+
+    def _styled(self, inline: anydoc.Inline) -> str:
+        text = (inline.text or "").translate(self._extras.stand_ins).replace("\xad", "")
+        if inline.style and inline.style.strike:
+            text = marks.wrap(text, marks.STRUCK)
+        if inline.style and inline.style.italic and self._extras.is_italic_hidden:
+            text = marks.wrap(text, marks.HIDDEN)
+        return text
 
     def _cite(self, name: str) -> str:
         """Notes are numbered as they are first cited; their ids are arbitrary."""
@@ -172,17 +179,8 @@ class _Reader:
         return text
 
 
-def _label(number: int, marker: str) -> str:
-    if marker == "bullet":
-        return "-"
-    if marker == "decimal" or not 0 < number <= _LARGEST_SPELLED:
-        return f"{number}."
-    if marker.endswith("alpha"):
-        rounds, letter = divmod(number - 1, 26)
-        spelled = chr(ord("a") + letter) * (rounds + 1)
-    else:
-        spelled = ""
-        for numeral, worth in _ROMAN.items():
-            times, number = divmod(number, worth)
-            spelled += numeral * times
-    return f"{spelled.upper() if marker.startswith('upper') else spelled}."
+def _holds_something(block: anydoc.Block) -> bool:
+    """A note that was deleted or hidden is left as an empty paragraph."""
+    return block.kind != "paragraph" or any(
+        (each.text or "").strip("\xad \t") or each.kind in ("link", "image") for each in block.content or ()
+    )

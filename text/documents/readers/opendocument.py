@@ -1,7 +1,5 @@
-"""Prepares ODT, ODS, ODP and EPUB files for anydoc: marks how their text looks, and takes out the margins."""
+"""Prepares ODT, ODS and ODP files for anydoc: marks how their text looks, and takes out the margins."""
 
-import re
-from contextlib import suppress
 from functools import cache
 
 from lxml import etree
@@ -11,15 +9,21 @@ from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.marks import Look
 from library_of_context.text.documents.readers import office
 from library_of_context.text.documents.readers.job import Job
-from library_of_context.text.documents.readers.package import Element, Package, add, attribute, name_of
-from library_of_context.text.documents.readers.sheets import uncalculated
+from library_of_context.text.documents.readers.package import (
+    Element,
+    Package,
+    add,
+    attribute,
+    name_of,
+    wrap_text,
+)
+from library_of_context.text.documents.readers.sheets import signed, uncalculated
 
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_PRESENTATION = "{urn:oasis:names:tc:opendocument:xmlns:presentation:1.0}"
 _MANIFEST = "meta-inf/manifest.xml"
 _WIDEST_SHEET = 16_384
-_CSS_CLASS = re.compile(r"\.([\w-]++)\s*\{([^{}]*)")
-_RAISED = re.compile(r"(?:vertical-align|text-position)\s*:\s*super|(?<![\w-])top\s*:\s*-")
 
 
 def convert(package: Package, job: Job) -> Document:
@@ -32,15 +36,13 @@ def convert(package: Package, job: Job) -> Document:
         _mark_sheet(sheet, styles, job)
         if not extras.first_sheet and sheet.find(f".//{_TEXT}p") is not None:
             extras.first_sheet = attribute(sheet, "name")
+    _drop_unseen(body)
     styles.mark(body, {})
     for comment in list(body.iter("{*}annotation")):
         _cite(comment, extras)
+    margins = {attribute(each, "name"): each.text for each in body.iter("{*}header-decl", "{*}footer-decl")}
     for slide in body.iterfind("{*}presentation/{*}page"):
-        is_hidden = styles.of(slide).get("visibility") == "hidden"
-        etree.SubElement(add(slide, "frame/text-box"), f"{_TEXT}p").text = (
-            marks.SLIDE + "[hidden slide]" * is_hidden
-        )
-        slide.insert(0, slide[-1])
+        _mark_slide(slide, styles, margins)
     for margin in parts[0].iterfind("{*}master-styles/{*}master-page/*"):
         if name_of(margin).startswith(("header", "footer")) and attribute(margin, "display") != "false":
             styles.mark(margin, {})
@@ -91,6 +93,34 @@ class _Styles:
             child.tail = "" if is_hidden else look.apply(child.tail or "")
 
 
+def _drop_unseen(body: Element) -> None:
+    """Readings above words, fields that are switched off, and the picture that stands in for a table."""
+    hidden = [each for each in body.iter("{*}hidden-text") if attribute(each, "is-hidden") == "true"]
+    hidden += body.findall(".//{*}ruby-text")
+    for element in hidden:
+        element.clear(keep_tail=True)
+    for frame in body.findall(".//{*}frame/{*}table/.."):
+        etree.strip_elements(frame, "{*}image")
+    for shape in body.iterfind(f".//{_TEXT}p/{{*}}custom-shape"):  # anydoc runs its words into the sentence.
+        for paragraph in shape.iter(f"{_TEXT}p"):
+            paragraph.text = f" {paragraph.text or ''}"
+        shape.tail = f" {shape.tail or ''}"
+
+
+def _mark_slide(slide: Element, styles: _Styles, margins: dict[str, str | None]) -> None:
+    def text_box(text: str | None) -> Element:
+        etree.SubElement(add(slide, "frame/text-box"), f"{_TEXT}p").text = text
+        return slide[-1]
+
+    style = styles.of(slide)
+    start = text_box(marks.SLIDE + "[hidden slide]" * (style.get("visibility") == "hidden"))
+    start.set(f"{_PRESENTATION}class", "title")  # anydoc reads titles first.
+    slide.insert(0, start)
+    for kind in "header", "footer":
+        if style.get(f"display-{kind}") == "true":
+            text_box(margins.get(attribute(slide, f"use-{kind}-name")))
+
+
 def _mark_sheet(sheet: Element, styles: _Styles, job: Job) -> None:
     if styles.of(sheet).get("display") == "false":
         sheet.set(f"{_TABLE}name", f"{attribute(sheet, 'name')} (hidden)")
@@ -105,8 +135,10 @@ def _mark_sheet(sheet: Element, styles: _Styles, job: Job) -> None:
             if (formula := attribute(cell, "formula")) and not (len(cell) or _has_value(cell)):
                 place = f"a cell of {attribute(sheet, 'name')}"
                 etree.SubElement(cell, f"{_TEXT}p").text = uncalculated(formula.partition("=")[2], place, job)
+            if (shown := cell.find(f"{_TEXT}p")) is not None and shown.text and not len(shown):
+                shown.text = signed(shown.text, attribute(cell, "value"))
             if {attribute(row, "visibility"), attribute(column, "visibility")} & {"collapse", "filter"}:
-                _wrap_text(cell, marks.HIDDEN)
+                wrap_text(cell, marks.HIDDEN)
 
 
 def _has_value(cell: Element) -> bool:
@@ -135,26 +167,3 @@ def _words(paragraph: Element) -> str:
     for space in paragraph.iter(f"{_TEXT}s", f"{_TEXT}tab", f"{_TEXT}line-break"):
         space.text = " "
     return "".join(map(str, paragraph.itertext()))
-
-
-def _wrap_text(element: Element, mark: str) -> None:
-    for each in element.iter():
-        each.text = each.text and marks.wrap(each.text, mark)
-        if each is not element:
-            each.tail = each.tail and marks.wrap(each.tail, mark)
-
-
-def convert_epub(package: Package, job: Job) -> Document:
-    if "meta-inf/rights.xml" in package.members and "meta-inf/encryption.xml" in package.members:
-        raise formats.locked()
-    sheets = b" ".join(package.open(name).read() for name in package.members if name.endswith(".css"))
-    raised = {name for name, style in _CSS_CLASS.findall(sheets.decode("latin-1")) if _RAISED.search(style)}
-    for name in package.members:
-        if name.endswith((".xhtml", ".html", ".htm")):
-            with suppress(etree.XMLSyntaxError):  # anydoc forgives more.
-                for element in package.xml(name).iter(etree.Element):
-                    if name_of(element) == "sup" or raised.intersection(element.get("class", "").split()):
-                        _wrap_text(element, marks.RAISED)
-                    if element.get("hidden") is not None:
-                        _wrap_text(element, marks.HIDDEN)
-    return office.convert(package.edited(), "epub", job)

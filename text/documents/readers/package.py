@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import anydoc
 from lxml import etree
 
-from library_of_context.text.documents import formats
+from library_of_context.text.documents import formats, marks
 from library_of_context.text.documents.readers.job import Job
 
 Element: TypeAlias = etree._Element
@@ -94,6 +94,14 @@ def add(parent: Element, path: str) -> Element:
     for name in path.split("/"):
         parent = etree.SubElement(parent, etree.QName(etree.QName(parent).namespace, name))
     return parent
+
+
+def wrap_text(element: Element, mark: str) -> None:
+    """Put one of the `marks` around all text within an element."""
+    for each in element.iter():
+        each.text = each.text and marks.wrap(each.text, mark)
+        if each is not element:
+            each.tail = each.tail and marks.wrap(each.tail, mark)
 
 
 def paragraphs(element: Element) -> list[str]:

@@ -24,10 +24,14 @@ _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\xad\ud800-\udfff\uffff]")
 _LINE = re.compile(r"[^\s](?:[^\r\n]*\S)?")
 
 _NOT_COMMENTS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
-# Asking for the font of every letter would be slow. A Greek letter matters most as a unit, after a number.
-_SYMBOL = re.compile("[\uf020-\uf0ff]|(?:(?<=\\d)|(?<=\\d ))[A-Za-z]")
+# Asking for the font of every letter would be slow. A Greek letter follows a number, or is in a short word.
+_SYMBOL = re.compile(r"[\uf020-\uf0ff]|(?:(?<=\d)|(?<=\d ))[A-Za-z]+|\b[A-Za-z]{1,3}\b")
+_RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a]")
+_LATIN_WORDS = re.compile(r"[A-Za-z][!-~]*(?: [A-Za-z][!-~]*)+")
+_MIRRORED = re.compile(r"^[^()]*(?:\)[^()]*\([^()]*)+$")
+_BREAK = re.compile(r"(?<=\S) ?\r\n ?(?=\S)")
 _ARABIC_WORD = re.compile("[\u0620-\u064a\u066e-\u06d3]{2,}")
-_DIGITS = re.compile(r"\d[-−–]?\d+")
+_DIGITS = re.compile(r"\d+[-−–]\d+|\d{2,}")
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
 _CAPTION_CHARACTERS = 200  # A scan often has a line of real text, such as a stamp or a signing service's id.
 _SPACE = re.compile(" +")
@@ -45,7 +49,7 @@ class Page(NamedTuple):
 def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
     place = f"page {index + 1}"
     with closing(pdf[index]) as page, closing(page.get_textpage()) as layer:
-        text = layer.get_text_range()
+        text = _BREAK.sub(partial(_line_break, layer), layer.get_text_range())
         is_garbled = len(_UNMAPPED.findall(text)) > len(text) / 4
         left, bottom, _, _ = page.get_bbox()
         struck = [(a + left, b + bottom, c + left, d + bottom) for a, b, c, d in layout.struck(index)]
@@ -62,8 +66,9 @@ def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
 
 def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line]:
     shown = list(text)
-    for found in _SYMBOL.finditer(text):
-        shown[found.start()] = marks.Look(font=_font(layer, found.start())).apply(found[0])
+    for at in (at for found in _SYMBOL.finditer(text) for at in range(*found.span())):
+        if marks.is_symbol_font(font := _font(layer, at)):
+            shown[at] = marks.symbol(text[at], font)
     for word in _ARABIC_WORD.finditer(text):  # PDFium reverses the letters that one glyph stands for.
         for _, glyph in groupby(range(*word.span()), key=lambda at: _box(layer, at)):
             places = list(glyph)
@@ -76,10 +81,34 @@ def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line
             shown[at] = marks.wrap(shown[at], marks.STRUCK)
     lines = []
     for found in _LINE.finditer(text):
+        if _RIGHT_TO_LEFT.search(found[0]):
+            _mend_direction(layer, found, shown)
         if (letters := _letters("".join(shown[found.start() : found.end()]))).strip():
             size = min(_size(layer, found.start()), _size(layer, found.end() - 1))
             lines.append(Line(letters, size, span=found.span()))
     return lines
+
+
+def _line_break(layer: pdfium.PdfTextPage, found: re.Match[str]) -> str:
+    """PDFium breaks a line after a superscript. What replaces the break has the same length."""
+    last, first = found.start() - 1, found.end()
+    (_, bottom, right, top), after = _box(layer, last), _box(layer, first)
+    gap, height = after[0] - right, after[3] - after[1]
+    if not (abs(gap) < height and after[1] < bottom < after[3] and top - bottom < height):
+        return found[0]
+    is_apart = gap > height / 8 or found.string[first].isdigit()
+    return (" " * is_apart).ljust(len(found[0]), "\xad")
+
+
+def _mend_direction(layer: pdfium.PdfTextPage, line: re.Match[str], shown: list[str]) -> None:
+    """In Arabic or Hebrew, PDFium can mirror brackets, and list Latin words from right to left."""
+    if _MIRRORED.match(line[0]):
+        for at in range(*line.span()):
+            shown[at] = shown[at].translate(str.maketrans("()", ")("))
+    for run in _LATIN_WORDS.finditer(line.string, *line.span()):
+        if _box(layer, run.start())[0] > _box(layer, run.end() - 1)[0]:
+            words = "".join(shown[run.start() : run.end()]).split(" ")
+            shown[run.start() : run.end()] = [" ".join(reversed(words))] + [""] * (len(run[0]) - 1)
 
 
 def _wide_spaces(layer: pdfium.PdfTextPage, text: str, line: Line) -> int:

@@ -6,18 +6,16 @@ from dataclasses import dataclass, field, replace
 from library_of_context.text.documents import formats, marks
 from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.marks import Look
-from library_of_context.text.documents.readers import office
+from library_of_context.text.documents.readers import fields, office
 from library_of_context.text.documents.readers.job import Job
 
 _TOKEN = re.compile(r"\\([a-z]+)(-?\d+)? ?|\\'([0-9a-f]{2})|\\.|[{}]|[\r\n]+|([^\\{}\r\n]+)", re.I | re.S)
 _FONT = re.compile(r"\\f(\d+)(?:\\[a-z]+-?\d* ?|\{[^{}]*\}|\s)*+([^\\{};]+)[;{]")
-# Word writes an inserted symbol as a field with an empty result.
-_SYMBOL_FIELD = re.compile(
-    r'\{\\\*\\fldinst[^}]{0,400}?SYMBOL (\d+) \\\\f "([^"]+)"[^{}]*\}+?(?=\s*\{\\fldrslt)'
-)
+_RESULT = re.compile(r"\s*\{\\fldrslt")
 _MARGIN = re.compile("(?:header|footer)[lrf]?|annotation")
 _NOT_TEXT = set("colortbl fldinst fonttbl info listtable listtext objdata pict pntext sp stylesheet".split())
-_CHARACTERS = set("bullet emdash endash ldblquote line lquote rdblquote rquote tab".split())
+_SYMBOLS = {"\\_", "\\~", "\\{", "\\}", "\\\\"}
+_CHARACTERS = set("bullet chftn emdash endash ldblquote line lquote rdblquote rquote tab".split())
 
 
 @dataclass
@@ -33,10 +31,10 @@ class _Group:
 
 def convert(data: bytes, job: Job) -> Document:
     source = data.decode("latin-1")
-    return office.convert(_edited(source[source.index("{") :]).encode("latin-1"), "rtf", job)
+    return office.convert(_edited(source[source.index("{") :], job).encode("latin-1"), "rtf", job)
 
 
-def _edited(source: str) -> str:
+def _edited(source: str, job: Job) -> str:
     fonts = {number: name.strip() for number, name in reversed(_FONT.findall(source[:200_000]))}
     body: list[str] = []
     groups, margins = [_Group(body)], []
@@ -48,10 +46,12 @@ def _edited(source: str) -> str:
             written = text = text[to_skip:] if text else ""
             to_skip, code = max(to_skip - (1 if code else len(token[0])), 0), None
         if written == "{":
-            if symbol := _SYMBOL_FIELD.match(source, token.start()):
-                drawn = "" if group.unseen else marks.symbol(chr(int(symbol[1]) % 0x10000), symbol[2])
-                group.output.append(f"{{\\*\\fldinst}}{{\\fldrslt{_escaped(drawn)}}}")
-                at = _group_end(source, symbol.end())
+            if not group.unseen and (drawn := _drawn_field(source, token.start(), job)):
+                text, at = drawn
+                group.output.append(f"{{\\*\\fldinst}}{{\\fldrslt{_escaped(text)}}}")
+                continue
+            if group.unseen and source.startswith(("\\footnote", "\\*\\footnote"), at):
+                at = _group_end(source, token.start())
                 continue
             groups.append(replace(group))
             to_skip = 0
@@ -69,6 +69,8 @@ def _edited(source: str) -> str:
             continue
         elif word == "u" and number:
             written, to_skip = _shown(chr(int(number) % 0x10000), group), group.fallback_length
+        elif group.unseen and written in _SYMBOLS:
+            written = ""
         elif word:
             _apply(word, number, group, fonts)
             written = "" if group.unseen and word in _CHARACTERS else written
@@ -82,6 +84,23 @@ def _edited(source: str) -> str:
         raise formats.damaged("rtf")
     ends = dict.fromkeys("".join(margin) for margin in margins)
     return "".join(body) + "".join(f"\\par{margin}" for margin in ends) + "}"
+
+
+def _drawn_field(source: str, at: int, job: Job) -> tuple[str, int] | None:
+    """The text and the end of a field whose code starts here, if Word saved no result for it."""
+    if not source.startswith("{\\*\\fldinst", at) or not _RESULT.match(
+        source, middle := _group_end(source, at)
+    ):
+        return None
+    end = _group_end(source, middle)
+    text = "" if _plain(source[middle:end]).strip() else fields.shown(_plain(source[at:middle]), job)
+    return (text, end) if text else None
+
+
+def _plain(source: str) -> str:
+    """The text without control words. A character that is written by its number stays as it is written."""
+    kept = (token for token in _TOKEN.finditer(source) if token[3] or token[4] or token[0] == "\\\\")
+    return "".join(token[0] for token in kept).replace("\\\\", "\\")
 
 
 def _apply(word: str, number: str | None, group: _Group, fonts: dict[str, str]) -> None:

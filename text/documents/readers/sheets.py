@@ -21,6 +21,10 @@ GENERAL = 0
 
 _BATCH, _ROW = 50_000, 100
 _FIRST_CUSTOM_FORMAT = 164
+_ASIAN_DATES = {*range(27, 32), 36, *range(50, 59)}  # Built-in formats that anydoc shows as bare numbers.
+_ASIAN_TIMES = range(32, 36)
+_DATE, _TIME = 14, 21
+_UNSIGNED = re.compile(r"(?=.*[1-9])[\d\s.,'%$€£¥]+")
 _WHOLE = re.compile(r"-?\d+")
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _EXCEL = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
@@ -54,7 +58,14 @@ def number_format(number: int, code: str | None) -> int | str:
     """A file gives a code only for the formats that it defines itself."""
     if code:
         return GENERAL if code.lower() == "general" else code
+    if number in _ASIAN_DATES or number in _ASIAN_TIMES:
+        return _DATE if number in _ASIAN_DATES else _TIME
     return number if number < _FIRST_CUSTOM_FORMAT else GENERAL
+
+
+def signed(shown: str, value: str) -> str:
+    """Some formats show that a number is negative by its colour alone."""
+    return f"-{shown.strip()}" if value.startswith("-") and _UNSIGNED.fullmatch(shown) else shown
 
 
 def uncalculated(formula: str, place: str, job: Job) -> str:
@@ -75,7 +86,8 @@ def write(sheet: Sheet, writer: Writer, *, from_1904: bool) -> None:
     numbers = [each for each in numbers if each not in shown]
     for start in range(0, len(numbers), _BATCH):
         batch = numbers[start : start + _BATCH]
-        shown.update(zip(batch, _formatted(batch, from_1904), strict=False))
+        for number, formatted in zip(batch, _formatted(batch, from_1904), strict=False):
+            shown[number] = signed(formatted, number.value)
 
     def text(cell: str | Number, row: int, column: int) -> str:
         if isinstance(cell, Number):
