@@ -1,7 +1,9 @@
 """The text is what a reader of the page sees. The files in office/ are our own text, saved by LibreOffice."""
 
+import io
 from pathlib import Path
 
+import pypdfium2
 import pytest
 
 from library_of_context.text.documents import Refused, cut
@@ -163,6 +165,19 @@ def test_scanned_pages_are_marked_and_reported(read):
     for name, content in {"a.pdf": made.scanned_pdf(scan), "a.txt": b"\x89PNG\r\n"}.items():
         with pytest.raises(Refused, match=r"No text.*`ocr` extra"):
             read(name, content)
+
+
+@without_ocr
+@pytest.mark.parametrize(("height", "is_reported"), [(600, True), (792, False)])
+def test_a_scan_below_typed_text_is_reported_but_not_one_behind_its_text(read, height, is_reported):
+    file = pypdfium2.PdfDocument(pdf(["This note was typed above a scan that was pasted in."] * 6))
+    page, image = file[0], pypdfium2.PdfImage.new(file)
+    image.set_bitmap(pypdfium2.PdfBitmap.new_native(2, 2, pypdfium2.raw.FPDFBitmap_Gray))
+    image.set_matrix(pypdfium2.PdfMatrix().scale(612, height))
+    page.insert_obj(image)
+    page.gen_content()
+    file.save(saved := io.BytesIO())
+    assert bool(read("a.pdf", saved.getvalue()).unread) == is_reported
 
 
 def test_paragraphs_of_a_text_box_in_a_header_are_read_once(read):

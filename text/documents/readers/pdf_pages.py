@@ -58,7 +58,7 @@ def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
             index, lines, partial(_wide_spaces, layer, text)
         )
         known, scanned = " ".join(line.text for line in lines), ""
-        if is_garbled or (len(known) < _CAPTION_CHARACTERS and _is_scan(page, has_text=bool(lines))):
+        if is_garbled or _has_scan(page, layer, has_text=bool(lines)):
             kind = ocr.UNNAMED_LETTERS if is_garbled else ocr.IMAGE
             scanned = ocr.scan(lambda: _drawn(page), place, job, known=known, kind=kind)
         return Page(lines + [Line(_letters(note)) for note in _annotations(page)], scanned)
@@ -74,8 +74,8 @@ def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line
             places = list(glyph)
             shown[places[0] : places[-1] + 1] = (text[at] for at in reversed(places))
     for found in _DIGITS.finditer(text):
-        if (at := _exponent(layer, *found.span())) is not None:
-            shown[at] = marks.RAISED[0] + shown[at]
+        if (raised := _exponent(layer, *found.span())) is not None:
+            shown[raised] = marks.RAISED[0] + shown[raised]
     for at in range(len(text)) if struck else ():
         if not text[at].isspace() and text[at] != "\ufffe" and _is_within(layer, at, struck):
             shown[at] = marks.wrap(shown[at], marks.STRUCK)
@@ -158,20 +158,28 @@ def _struck_by_hand(page: pdfium.PdfPage) -> Iterator[Box]:
         raw.FPDFPage_CloseAnnot(annotation)
 
 
-def _is_scan(page: pdfium.PdfPage, *, has_text: bool) -> bool:
-    """Whether images cover much of a page. Without text, any image counts, as do letters drawn as shapes."""
-    covered, shapes = 0.0, 0
+def _has_scan(page: pdfium.PdfPage, layer: pdfium.PdfTextPage, *, has_text: bool) -> bool:
+    """Whether images cover much of a page, with little text over them.
+
+    On a page without text, any image counts, as do letters that are drawn as shapes.
+    """
+    images: list[Box] = []
+    shapes = 0
     for each in page.get_objects():
         if each.type == raw.FPDF_PAGEOBJ_IMAGE:
             outermost = each
             while outermost.container:  # An image's own bounds are relative to the form that holds it.
                 outermost = outermost.container
-            left, bottom, right, top = outermost.get_bounds()
-            covered += (right - left) * (top - bottom)
+            images.append(outermost.get_bounds())
         elif each.type == raw.FPDF_PAGEOBJ_PATH and not has_text:
             shapes += raw.FPDFPath_CountSegments(each)
     width, height = page.get_size()
-    return bool(covered > _SCAN_SHARE * width * height * has_text or shapes > _OUTLINED_LETTERS)
+    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in images)
+    if covered <= _SCAN_SHARE * width * height * has_text:
+        return shapes > _OUTLINED_LETTERS
+    lefts, bottoms, rights, tops = zip(*images, strict=True)
+    over = layer.get_text_bounded(min(lefts), min(bottoms), max(rights), max(tops))
+    return len(over) < _CAPTION_CHARACTERS
 
 
 def _drawn(page: pdfium.PdfPage) -> Any:
