@@ -5,7 +5,7 @@ from typing import Any
 
 from library_of_context.core.formats import anthropic_request, cache_markers, media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, SystemPrompt, is_blank, spoken
-from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
+from library_of_context.core.formats.parser import COMPACTION, Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.values import Message, Path, digest
 
 _THINKING = ("thinking", "redacted_thinking")
@@ -46,8 +46,10 @@ class AnthropicMessages(MessageFormat):
         # A reply that paused for a server tool goes back with nothing after it.
         last = blocks[-1]["type"] if blocks and role == "assistant" else ""
         reader.may_end_request = reader.must_be_last = last in _SERVER_CALLS or last.endswith("_tool_result")
-        if references := self.loaded_tools(message) if reader.setting and role != "system" else None:
-            reader.setting = "compaction" if _summary_in(blocks) else f"tools {sorted(references)}"
+        if _summary_in(blocks):
+            reader.setting = COMPACTION
+        elif role != "system" and (tools := self.loaded_tools(message)):
+            reader.setting = f"tools {sorted(tools)}"
         only_results = blocks and all(block["type"] == "tool_result" for block in blocks)
         return reader.reading("tool" if only_results else role)
 
@@ -94,9 +96,6 @@ class AnthropicMessages(MessageFormat):
             case {"type": "document", "source": {"type": "base64" | "url" | "file"} as source}:
                 return media.file_tokens(source.get("data"))
         return None
-
-    def loaded_tools(self, message: Message) -> list[str]:
-        return list(_references(message.get("content")))
 
     def split_opening(self, message: Message) -> tuple[Message, Message | None] | None:
         if not isinstance(blocks := message.get("content"), list) or not _summary_in(blocks[:1]):
@@ -152,8 +151,7 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
             _read_content(reader, (*path, "content"), kind)
         elif block_type in ("tool_use", "tool_result"):
             _read_tool_block(reader, path, block_type)
-        elif block_type == "compaction" and reader.peek((*path, "content")) is not None:
-            reader.setting = "compaction"
+        elif block_type == "compaction":
             reader.aside(reader.peek((*path, "content")))
         elif block_type in _LOADS_TOOLS:
             reader.setting = f"tools {digest(reader.peek(path[:2])).hex()}"
@@ -183,18 +181,6 @@ def _readable(value: object) -> Iterator[str]:
         case list():
             for item in value:
                 yield from _readable(item)
-
-
-def _references(value: object) -> Iterator[str]:
-    match value:
-        case dict() if value.get("type") == "tool_reference":
-            yield str(value.get("tool_name") or value.get("name"))
-        case dict() if value.get("type") != "tool_removal":
-            for key in ("content", "tool_references", "tool", "tool_changes"):
-                yield from _references(value.get(key))
-        case list():
-            for item in value:
-                yield from _references(item)
 
 
 def _summary_in(blocks: list[Message]) -> bool:

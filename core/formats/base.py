@@ -5,7 +5,7 @@ Stored messages are never changed, only copied.
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from library_of_context.core.formats import cache_markers
@@ -16,8 +16,8 @@ from library_of_context.core.values import Message, compact_json
 SystemPrompt: TypeAlias = str | list[Message]
 
 EMPTY_MESSAGE = "[empty message]"
-_TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")
-
+PROMPT_VARIABLE = "prompt_variable"
+"""The type that we give a stored prompt's variable, to count it with the tools."""
 
 MESSAGE_TOKENS = 4
 REPLY_TOKENS = 3
@@ -29,6 +29,7 @@ _UNREAD = {
     *("role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "status", *cache_markers.FIELDS),
     "internal_chat_message_metadata_passthrough",
 }
+_TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")
 _SEALED = {"signature", "encrypted_content", "encrypted_index", "fingerprint"}
 _CALLS = ("function", "custom", "function_call", "custom_tool_call", "tool_use", "tool_result")
 _SEALED_CHARACTERS_PER_TOKEN = 4
@@ -84,7 +85,7 @@ class MessageFormat(ABC):
 
     def loaded_tools(self, message: Message) -> list[str]:
         """The names of the deferred tools whose definitions the provider puts in at this message."""
-        return []
+        return list(_references(message.get("content")))
 
     def split_opening(self, message: Message) -> tuple[Message, Message | None] | None:
         """The part of a message that has to open a request, and the rest. ``None`` if it has no such part."""
@@ -147,9 +148,14 @@ class MessageFormat(ABC):
         """
         given, texts = ([], [system_prompt]) if isinstance(system_prompt, str) else (system_prompt, [])
         text = "\n\n".join(text for text in (*texts, *protected) if text.strip())
-        if text and given and given[-1].get("content"):  # Strict templates take one system message.
-            return [*given[:-1], self._run_on(given[-1], {"content": text}, "\n\n")]
-        return [*given, self.say("system", text)] if text else list(given)
+        if not text:
+            return list(given)
+        # Strict templates take one system message, so the text joins the last one that there is.
+        for n, message in reversed(list(enumerate(given))):
+            if (content := message.get("content")) is not None:
+                longer = self._run_on(message, {"content": text}, "\n\n" if content else "")
+                return [*given[:n], longer, *given[n + 1 :]]
+        return [*given, self.say("system", text)]
 
     def check_head(self, system_prompt: list[Message]) -> None:
         for n, message in enumerate(system_prompt):
@@ -207,8 +213,8 @@ def message_tokens(message: Message, message_format: MessageFormat, count: Calla
 
 def definition_tokens(tool: Message, message_format: MessageFormat, count: Callable[[str], int]) -> int:
     """What a tool's definition costs once it is loaded. A namespace's deferred tools are not counted."""
-    if "type" in tool and (media := message_format.media_tokens(tool)) is not None:
-        return media + TOOL_TOKENS  # A stored prompt's variable.
+    if tool.get("type") == PROMPT_VARIABLE:
+        return message_tokens(tool, message_format, count)
     if isinstance(members := tool.get("tools"), list):
         tool = tool | {"tools": [each for each in members if not is_deferred(each)]}
     return count(json.dumps(tool, ensure_ascii=False)) + TOOL_TOKENS
@@ -217,6 +223,18 @@ def definition_tokens(tool: Message, message_format: MessageFormat, count: Calla
 def is_deferred(tool: object) -> bool:
     """Whether the tool stays out of the prompt until the model loads it."""
     return isinstance(tool, dict) and tool.get("defer_loading") is True
+
+
+def _references(value: object) -> Iterator[str]:
+    match value:
+        case dict() if value.get("type") == "tool_reference":
+            yield str(value.get("tool_name") or value.get("name"))
+        case dict() if value.get("type") != "tool_removal":
+            for key in ("content", "tool_references", "tool", "tool_changes", "output", "value"):
+                yield from _references(value.get(key))
+        case list():
+            for item in value:
+                yield from _references(item)
 
 
 def _is_redacted(block: Message) -> bool:

@@ -7,7 +7,7 @@ from library_of_context.core.formats import media
 from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank
 from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.records import Role
-from library_of_context.core.values import Message
+from library_of_context.core.values import Message, Path, digest
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -35,7 +35,9 @@ class ChatCompletions(MessageFormat):
         if role == "tool":
             reader.result(reader.name(("tool_call_id" if message["role"] == "tool" else "name",)))
         if message.get("content") is not None or role in ("system", "user"):
-            _read_content(reader, "result" if role == "tool" else "words")
+            _read_content(reader, ("content",), "result" if role == "tool" else "words")
+            if tools := self.loaded_tools(message):
+                reader.setting = f"tools {sorted(tools)}"
         if message.get("refusal"):
             reader.words(("refusal",))
         if message.get("audio") and isinstance(said := reader.get(("audio",), dict).get("transcript"), str):
@@ -165,24 +167,28 @@ def _unparsed(reply: Message) -> Message:
     return without(reply, "parsed") | ({"tool_calls": calls} if calls else {})
 
 
-def _read_content(reader: Reader, kind: SlotKind) -> None:
-    if isinstance(reader.message.get("content"), str):
-        reader.words(("content",), kind)
+def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
+    """It also reads the providers' own blocks that LangChain passes on, such as a search result."""
+    if isinstance(reader.peek(content), str):
+        reader.words(content, kind)
         return
-    for path, block_type in reader.blocks(("content",)):
+    for path, block_type in reader.blocks(content):
         if block_type in ("text", "refusal"):
             reader.words((*path, block_type), kind)
+        elif block_type == "search_result" and reader.peek((*path, "content")):
+            _read_content(reader, (*path, "content"), kind)
+        elif block_type == "tool_search_output":
+            reader.setting = f"tools {digest(reader.peek((*path, 'tools'))).hex()}"
         elif block_type in _FOREIGN_BLOCKS:
             raise reader.refusal(
                 (*path, "type"), f"open the governor with format={_FOREIGN_BLOCKS[block_type]!r}"
             )
         elif block_type in _MEDIA:
-            if (
-                reader.peek(path).keys().isdisjoint(("url", "base64"))
-            ):  # LangChain's file has no inner object.
+            # LangChain's file has no inner object.
+            if reader.peek(path).keys().isdisjoint(("url", "base64")):
                 reader.get((*path, block_type), dict)
             reader.medium(_MEDIA[block_type], path)
-        elif reader.message["role"] != "assistant":
+        elif reader.message["role"] != "assistant" and block_type != "tool_reference":
             reader.medium(block_type, path)
 
 

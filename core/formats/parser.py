@@ -13,6 +13,9 @@ from library_of_context.core.values import Message, Path, compact_json
 SlotKind: TypeAlias = Literal["words", "result"]
 T = TypeVar("T")
 
+COMPACTION = "compaction"
+"""The ``setting`` of a provider's summary. The provider ignores the turns before it."""
+
 _TYPE_NAMES: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 
@@ -72,6 +75,11 @@ class ParsedMessage:
     """The ids of such work that it is a part of. It is refused without the message that started it."""
     feeds_program: bool = False
     """Whether its calls were made by such a program, which reads their results in place of the model."""
+
+    @property
+    def takes_only_results(self) -> bool:
+        """Whether the provider's own work waits for the results of its calls. Text after them is refused."""
+        return self.feeds_program or not set(self.starts).issubset(self.continues)
 
 
 def text_reading(role: Role, text: str) -> ParsedMessage:

@@ -3,8 +3,14 @@
 from typing import Any
 
 from library_of_context.core.formats import media
-from library_of_context.core.formats.base import EMPTY_MESSAGE, MessageFormat, is_blank, spoken
-from library_of_context.core.formats.parser import Call, ParsedMessage, Reader, SlotKind
+from library_of_context.core.formats.base import (
+    EMPTY_MESSAGE,
+    PROMPT_VARIABLE,
+    MessageFormat,
+    is_blank,
+    spoken,
+)
+from library_of_context.core.formats.parser import COMPACTION, Call, ParsedMessage, Reader, SlotKind
 from library_of_context.core.records import Role
 from library_of_context.core.values import Message, Path, compact_json, digest, strings
 
@@ -21,7 +27,7 @@ _FOREIGN_BLOCKS = {
     "image_url": "openai",
     "text": "openai",
 }
-_REPLACED_BY_A_NEWER = ("compaction", "current_time_reminder", "reasoning_deadline")
+_REPLACED_BY_A_NEWER = (COMPACTION, "current_time_reminder", "reasoning_deadline")
 _SETTINGS = (*_REPLACED_BY_A_NEWER, "additional_tools", "configuration_update", "mcp_list_tools")
 _INPUTS = ("agent_message", "compaction_trigger")
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
@@ -123,6 +129,14 @@ class Responses(MessageFormat):
         return None
 
 
+def prompt_variables(prompt: object) -> list[Message]:
+    """The variables of a stored prompt. The model reads them, so they are counted with the tools."""
+    match prompt:
+        case {"variables": dict(variables)}:
+            return [{"type": PROMPT_VARIABLE, "value": value} for value in variables.values()]
+    return []
+
+
 def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
     if isinstance(reader.peek(content), str):
         reader.words(content, kind)
@@ -166,7 +180,8 @@ def _read_other_item(reader: Reader, item_type: str) -> ParsedMessage:
         arguments = next((key for key in ("action", "operation", "arguments") if key in item), "action")
         reader.call(call_id, item_type.removesuffix("_call"), (arguments,), call_type=item_type)
         reader.caller(item.get("caller"))
-        reader.starts += [call_id] * (item_type == "mcp_approval_request")
+        if item_type == "mcp_approval_request":
+            reader.starts.append(call_id)
     elif item_type != "reasoning":
         _read_providers_work(reader, item_type)
     return reader.reading("assistant")

@@ -6,6 +6,7 @@ The new request then starts with the previous one, so the provider's prompt cach
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from library_of_context.core.formats.parser import COMPACTION
 from library_of_context.governor.desk.fit import Fitter, Shown
 from library_of_context.governor.desk.head import Protected
 from library_of_context.governor.desk.lay import GO_ON
@@ -78,6 +79,10 @@ def append(
     after_results = not after and not renderer.format.results_are_user_turns and _ends_on_results(before)
     if additions and (is_closed or after_results):
         return "protection"  # There is no user's turn to carry it.
+    if any(each.reading.setting == COMPACTION for step, _ in new for each in step.events) and any(
+        isinstance(each.entry, Protection) and not each.entry.in_head for each in desk.entries
+    ):
+        return "protection"  # The provider will ignore the turn that carries it.
 
     if (left := limit - desk.head_tokens - tokens_of([*before, *additions, *after])) < 0:
         return "room"

@@ -20,7 +20,7 @@ def is_newest(rendered: RenderedEntry, entries: Sequence[RenderedEntry]) -> bool
 def placed(rendered: RenderedEntry, desk: Desk, previous: Desk | None) -> Desk:
     """The desk with the text before the user's new words, or else after the newest results."""
     entries = desk.entries
-    if is_newest(rendered, entries) or _ends_on_a_programs_results(desk):
+    if is_newest(rendered, entries) or _takes_only_results(desk):
         return desk
     sent = len(previous.entries) if previous and not desk.laid else 0
     if sent == len(entries):  # The same input is asked again, so the text replaces the one that it had.
@@ -37,12 +37,12 @@ def placed(rendered: RenderedEntry, desk: Desk, previous: Desk | None) -> Desk:
     return replace(desk, entries=(*entries[: place - replaces], rendered, *entries[place:]))
 
 
-def _ends_on_a_programs_results(desk: Desk) -> bool:
-    """Whether the newest results go to a program at the provider, which takes nothing else."""
+def _takes_only_results(desk: Desk) -> bool:
+    """Whether the newest results go to a tool or a program that the provider is running."""
     if not desk.entries or _role(desk.entries[-1]) != "tool":
         return False
     call = next((each.message for each in reversed(desk.entries) if _role(each) == "assistant"), None)
-    return call is not None and FORMATS[desk.setup.format].read(call).feeds_program
+    return call is not None and FORMATS[desk.setup.format].read(call).takes_only_results
 
 
 def _role(rendered: RenderedEntry) -> str | None:

@@ -29,6 +29,8 @@ class Head:
     protections: list[RenderedEntry]
     prompt_tokens: int
     tool_tokens: int
+    has_variables: bool
+    """Whether the tools' tokens include a stored prompt's variables."""
 
     @classmethod
     def of(
@@ -45,6 +47,7 @@ class Head:
             protections,
             sum(map(renderer.tokens, messages)) + base.REPLY_TOKENS - tokens_of(protections),
             sum(renderer.tool_tokens(tool) for tool in tools if not base.is_deferred(tool)),
+            any(tool.get("type") == base.PROMPT_VARIABLE for tool in tools),
         )
 
     @property

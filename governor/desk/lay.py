@@ -148,7 +148,7 @@ class Laying:
         except DoesNotFit as error:
             parts = {
                 "the system prompt": self.head.prompt_tokens,
-                "tools": self.head.tool_tokens,
+                "tools and prompt variables" if self.head.has_variables else "tools": self.head.tool_tokens,
                 "protected text and standing instructions": tokens_of(self.head.protections),
                 "instructions in the thread": error.instructions,
                 "the input at its shortest": error.newest + marks,

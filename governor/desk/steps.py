@@ -102,7 +102,9 @@ class Step:
 
     @property
     def must_be_last(self) -> bool:
-        return self.events[-1].reading.must_be_last or (self.feeds_program and self.ends_on_results)
+        replies = [each.reading for each in self.events if each.event.role == "assistant"]
+        waits = self.ends_on_results and (self.feeds_program or replies[-1].takes_only_results)
+        return waits or self.events[-1].reading.must_be_last
 
     @property
     def may_end_request(self) -> bool:

@@ -24,18 +24,10 @@ class Conversation:
         self._context = library.open_context_governor(thread_id, format=format, **settings)
 
     def prepare(
-        self,
-        messages: Sequence[Message],
-        instructions: Message | None,
-        tools: Sequence[Any],
-        covers: Covers = "unknown",
-    ) -> tuple[str, list[Message]]:
-        """The protected text to add to ``instructions``, and the messages to send after them."""
-        own = [instructions] if instructions else []
-        sent = self._context.prepare_transcript([*own, *messages], tools=tools, covers=covers).messages
-        return _addition(instructions["content"], sent[0]["content"]) if instructions else "", sent[
-            len(own) :
-        ]
+        self, messages: Sequence[Message], tools: Sequence[Any], covers: Covers = "unknown"
+    ) -> list[Message]:
+        """The messages to send. A system message that was first stays first, and may gain protected text."""
+        return self._context.prepare_transcript(messages, tools=tools, covers=covers).messages
 
     def commit(self, reply: Sequence[Message], usage: Mapping[str, Any] | None, model: object) -> None:
         """``usage`` has ``input_tokens``, with any details of the cache."""
@@ -47,9 +39,3 @@ class Conversation:
 
     def record_result(self, result: Message) -> None:
         self._context.record("tool", result)
-
-
-def _addition(given: str | list[Message], sent: str | list[Message]) -> str:
-    if isinstance(sent, str):
-        return sent[len(given) :]
-    return "".join(block["text"] for block in sent[len(given) :])

@@ -9,10 +9,12 @@ from weakref import WeakKeyDictionary
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.config import get_config
 
 from library_of_context.core.errors import InvalidInput
+from library_of_context.core.formats.base import is_deferred
 from library_of_context.core.values import Message
 from library_of_context.governor.transcript_update import Covers
 from library_of_context.interfaces.frameworks.conversation import Conversation, Library
@@ -75,20 +77,15 @@ class GovernorMiddleware(AgentMiddleware[Any, Any]):
 
     def _prepare(self, thread_id: str, request: ModelRequest[Any]) -> tuple[Conversation, ModelRequest[Any]]:
         conversation = self._conversation(thread_id)
-        converted, system = Converted(request.messages), request.system_message
-        protected, sent = conversation.prepare(
-            converted.messages,
-            to_chat(system)[0] if system else None,
-            _definitions(request),
-            self._covers(conversation, request.messages),
+        system = [request.system_message] if request.system_message else []
+        converted = Converted([*system, *request.messages])
+        covers = self._covers(conversation, request.messages)
+        sent: list[Any] = converted.restore(
+            conversation.prepare(converted.messages, _definitions(request), covers)
         )
-        messages: list[Any] = converted.restore(sent)
-        if system and protected:
-            more: Any = (
-                protected if isinstance(system.content, str) else [{"type": "text", "text": protected}]
-            )
-            system = system.model_copy(update={"content": system.content + more})
-        return conversation, request.override(messages=messages, system_message=system)
+        return conversation, request.override(
+            system_message=sent[0] if system else None, messages=sent[len(system) :]
+        )
 
     def _covers(self, conversation: Conversation, messages: Sequence[BaseMessage]) -> Covers:
         """A first message with the id of the last request's is the same one, even if it was edited."""
@@ -100,7 +97,10 @@ class GovernorMiddleware(AgentMiddleware[Any, Any]):
 
 def _definitions(request: ModelRequest[Any]) -> list[Message]:
     """The tools, and the schemas of a structured answer."""
-    definitions = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
+    can_search = any(
+        "tool_search" in tool.get("type", "") for tool in request.tools if isinstance(tool, dict)
+    )
+    definitions = [_definition(tool, can_search) for tool in request.tools]
     if (answer := request.response_format) is not None:
         specs = (answer if isinstance(answer, ToolStrategy) else ToolStrategy(answer.schema)).schema_specs
         definitions += [
@@ -108,6 +108,16 @@ def _definitions(request: ModelRequest[Any]) -> list[Message]:
             for spec in specs
         ]
     return definitions
+
+
+def _definition(tool: BaseTool | Message, can_search: bool) -> Message:
+    """A model without the provider's tool search may get a deferred tool like any other."""
+    if isinstance(tool, dict):
+        return tool
+    definition = convert_to_openai_tool(tool)
+    if can_search and is_deferred(tool.extras):
+        return {**definition.get("function", definition), "defer_loading": True}
+    return definition
 
 
 def _commit(conversation: Conversation, response: ModelResponse[Any]) -> None:

@@ -5,6 +5,7 @@ governor left them unchanged, so nothing that only one provider understands is l
 """
 
 import base64
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -38,13 +39,22 @@ def to_chat(message: BaseMessage) -> list[Message]:
     for part in parts:
         if isinstance(part["content"], list):
             part["content"] = [b["block"] if _type(b) == _WRAPPED else b for b in part["content"]]
-    for call in message.invalid_tool_calls if isinstance(message, AIMessage) else ():
+    if isinstance(message, AIMessage):
+        _complete_reply(parts[0], message)
+    return [_without_bytes(part) for part in parts]
+
+
+def _complete_reply(reply: Message, original: AIMessage) -> None:
+    """Adds what LangChain's conversion leaves out, though the model may get it."""
+    for call in original.invalid_tool_calls:
         if call["id"] and call["name"]:
             function = {"name": call["name"], "arguments": call["args"] or ""}
-            parts[0].setdefault("tool_calls", []).append(
-                {"type": "function", "id": call["id"], "function": function}
-            )
-    return [_without_bytes(part) for part in parts]
+            made = {"type": "function", "id": call["id"], "function": function}
+            reply.setdefault("tool_calls", []).append(made)
+    if reasoning := original.additional_kwargs.get("reasoning_content"):
+        reply["reasoning_content"] = reasoning
+    if original.name:  # The governor would write a name that OpenAI refuses into the reply's text.
+        reply["name"] = re.sub(r"[^A-Za-z0-9_-]", "_", original.name)[:64]
 
 
 class Converted:
@@ -75,17 +85,43 @@ class Converted:
         if sent["role"] == "assistant":
             calls, invalid = default_tool_parser(sent.get("tool_calls") or [])
             return AIMessage(content, tool_calls=calls, invalid_tool_calls=invalid, name=sent.get("name"))
-        for message, _ in reversed(self._pairs) if sent["role"] == "tool" else ():
-            if isinstance(message, ToolMessage) and message.tool_call_id == sent["tool_call_id"]:
-                return message.model_copy(update={"content": content})
-        return convert_to_messages([sent | {"content": content}])[0]
+        if (found := self._original(sent)) is None:
+            return convert_to_messages([sent | {"content": content}])[0]
+        message, text = found
+        if text and isinstance(message.content, list) and isinstance(content, str) and text in content:
+            before, _, after = content.rpartition(text)
+            content = [*_text_blocks(before), *message.content, *_text_blocks(after)]
+        return message.model_copy(update={"content": content})
+
+    def _original(self, sent: Message) -> tuple[BaseMessage, str] | None:
+        """The message that was changed into this one, and its text if it was converted to one string."""
+        # The governor puts a blank line between the texts that it joins.
+        joined = f"\n\n{sent['content']}\n\n" if isinstance(sent["content"], str) else ""
+        found = []
+        for message, (part, *_) in reversed(self._pairs):
+            text = part["content"] if isinstance(part["content"], str) else ""
+            if part["role"] == sent["role"] == "tool":
+                if isinstance(message, ToolMessage) and message.tool_call_id == sent["tool_call_id"]:
+                    return message, text
+            elif part["role"] == sent["role"] and text and f"\n\n{text}\n\n" in joined:
+                found.append((message, text))
+        return max(found, key=lambda pair: len(pair[1]), default=None)
 
     def _block(self, sent: Message) -> Any:
         for message, parts in reversed(self._pairs):
             if isinstance(blocks := parts[0]["content"], list) and sent in blocks:
-                originals = (block for block in message.content if _wrapped(block) is not block)
-                return next((block for block in originals if _wrapped(block).get("block") == sent), sent)
+                return next((block for block in message.content if _became(block, sent)), sent)
         return sent
+
+
+def _text_blocks(text: str) -> list[Message]:
+    return [{"type": "text", "text": text}] if text else []
+
+
+def _became(block: Any, converted: Message) -> bool:
+    if isinstance(block, dict) and _type(block) == converted["type"] == "text":
+        return bool(block.get("text") == converted["text"])
+    return isinstance(block, dict) and _wrapped(block).get("block") == converted
 
 
 def _key(message: Message) -> bytes:

@@ -25,11 +25,12 @@ from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 from openai.types.responses import ResponseUsage
 
 from library_of_context.core.errors import InvalidInput
-from library_of_context.core.values import Message
+from library_of_context.core.formats.responses import prompt_variables
+from library_of_context.core.values import Message, to_json_value
 from library_of_context.governor.transcript_update import Covers
 from library_of_context.interfaces.frameworks.conversation import Conversation, Library
 
-_KEPT_BY_THE_PROVIDER = ("previous_response_id", "conversation_id", "prompt")
+_KEPT_BY_THE_PROVIDER = ("previous_response_id", "conversation_id")
 
 
 class GovernedModel(Model):
@@ -118,14 +119,15 @@ class GovernedModel(Model):
                     f"With {name}, the provider adds input that cannot be counted or paged. Leave it out."
                 )
         items = cast(list[Message], ItemHelpers.input_to_new_input_list(given))
-        system = {"role": "system", "content": instructions} if instructions else None
+        system = [{"role": "system", "content": instructions}] if instructions else []
+        definitions = [*definitions, *prompt_variables(to_json_value(options.get("prompt"), "prompt"))]
         # What a handoff's filter leaves of a run can look like the start of a new one.
         covers: Covers = "run" if self._handed_off else "unknown"
-        protected, sent = await asyncio.to_thread(
-            self._conversation.prepare, items, system, definitions, covers
-        )
+        sent = await asyncio.to_thread(self._conversation.prepare, [*system, *items], definitions, covers)
         self._handed_off = False
-        return instructions and instructions + protected, cast(list[TResponseInputItem], sent)
+        if system:
+            instructions, sent = sent[0]["content"], sent[1:]
+        return instructions, cast(list[TResponseInputItem], sent)
 
     async def _commit(
         self, response: ModelResponse, usage: Usage | ResponseUsage | None, handoffs: list[Handoff]
@@ -137,9 +139,8 @@ class GovernedModel(Model):
             if usage
             else None
         )
-        model = getattr(
-            self._model, "model", None
-        )  # The SDK's models have it, though their interface does not.
+        # The SDK's models have a name, though their interface does not.
+        model = getattr(self._model, "model", None)
         await asyncio.to_thread(self._conversation.commit, reply, counts, model)
 
 

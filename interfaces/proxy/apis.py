@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.formats import cache_markers
 from library_of_context.core.formats.base import EMPTY_MESSAGE
+from library_of_context.core.formats.responses import prompt_variables
 from library_of_context.core.records import FormatName
 from library_of_context.core.request import Request
 from library_of_context.core.validation import shown
@@ -88,7 +89,7 @@ class Responses(Api):
         instructions = body.get("instructions")
         head = [{"role": "system", "content": instructions}] if instructions else ""
         definitions = _definitions(body, _format_in(body.get("text")))
-        return Contents(items, head, [*definitions, *_variables(body.get("prompt"))])
+        return Contents(items, head, [*definitions, *prompt_variables(body.get("prompt"))])
 
     def write(self, body: Message, request: Request) -> Message:
         cache_markers.keep_as_many(request.messages, body["input"])
@@ -128,14 +129,11 @@ class Messages(Api):
                 "thread.type is 'continue', so the provider holds the history, and it cannot be bounded. "
                 "Leave out thread, and send the whole transcript in messages."
             )
-        match messages := _list(body, "messages"):
-            case [*_, {"role": "assistant", "content": str() | [*_, {"type": "text"}]}] if not _compacts(
-                body
-            ):
-                raise InvalidInput(
-                    "The last message is the start of the assistant's reply, and a governed request ends on "
-                    "the user's turn. Ask for that opening in the user's message."
-                )
+        if _ends_on_a_replys_text(messages := _list(body, "messages")) and not _compacts(body):
+            raise InvalidInput(
+                "The last message is the start of the assistant's reply, and a governed request ends on "
+                "the user's turn. Ask for that opening in the user's message."
+            )
         schema = _format_in(body.get("output_config"))
         return Contents(messages, _without_checksum(body.get("system") or ""), _definitions(body, schema))
 
@@ -170,9 +168,14 @@ _ROUTES: dict[tuple[str, ...], Api] = {
     ("responses", "compact"): Compaction(),
     ("messages",): Messages(),
 }
-_INPUT_FIELDS = ("messages", "system", "contents", "systemInstruction", "tools", "prompt", "requests")
-"""Where other APIs keep what a model reads: Bedrock's, Ollama's, Gemini's, text completions and batches."""
-_ONLY_COUNTS = re.compile(r"(?:count[_-]?tokens|input_tokens|tokenize|token_counter)\b", re.IGNORECASE)
+_INPUT_FIELDS = (
+    *("messages", "system", "tools", "prompt", "input", "inputs", "inputText", "request", "requests"),
+    *("contents", "systemInstruction", "system_instruction", "message", "chat_history"),
+)
+"""Where other APIs keep what a model reads, such as Bedrock's, Gemini's, text completions and batches."""
+_NO_CHAT_MODEL = re.compile(
+    r"count[_-]?tokens|input_tokens|tokenize|token_counter|embed|moderations|speech", re.IGNORECASE
+)
 _ERROR_TYPES = {
     HTTPStatus.UNAUTHORIZED: "authentication_error",
     HTTPStatus.FORBIDDEN: "permission_error",
@@ -189,8 +192,8 @@ def api_at(path: str) -> Api | None:
 
 
 def other_model_input(path: str, body: Message) -> list[object]:
-    """What a model would read of a request that no governed API takes. Empty if it calls no model."""
-    return [] if _ONLY_COUNTS.search(path) else [body[field] for field in _INPUT_FIELDS if field in body]
+    """What a model would read of a request that no governed API takes. Empty if it calls no chat model."""
+    return [] if _NO_CHAT_MODEL.search(path) else [body[field] for field in _INPUT_FIELDS if field in body]
 
 
 def error_body(status: HTTPStatus, problem: str) -> Message:
@@ -212,11 +215,11 @@ def _definitions(body: Message, reply_format: object) -> list[Any]:
     return [*tools, reply_format] if has_schema else tools
 
 
-def _variables(prompt: object) -> list[Message]:
-    match prompt:
-        case {"variables": dict(variables)}:
-            return [value if isinstance(value, dict) else {"value": value} for value in variables.values()]
-    return []
+def _ends_on_a_replys_text(messages: list[Any]) -> bool:
+    match messages:
+        case [*_, {"role": "assistant", "content": str() | [*_, {"type": "text"}]}]:
+            return True
+    return False
 
 
 def _compacts(body: Message) -> bool:
@@ -250,9 +253,7 @@ def _format_in(options: object) -> object:
 def _without_checksum(system: object) -> object:
     """Claude Code opens its system prompt with a billing line, whose checksum may differ each time."""
     match system:
-        case [dict() as first, *rest] if (text := str(first.get("text"))).startswith(
-            "x-anthropic-billing-header:"
-        ):
+        case [{"text": str(text)} as first, *rest] if text.startswith("x-anthropic-billing-header:"):
             return [first | {"text": re.sub(r"\bcch=\w+", "cch=00000", text)}, *rest]
     return system
 

@@ -131,7 +131,7 @@ def test_a_stored_prompts_variables_are_counted_with_media_at_its_price(library)
     image["image_url"] += "A" * 40_000
     _, tokens = send(library, "responses", [user("Go.")], prompt={"id": "p", "variables": {"chart": image}})
     assert 255 < tokens < 300
-    with pytest.raises(BudgetTooSmall):
+    with pytest.raises(BudgetTooSmall, match="prompt variables"):
         send(
             library, "responses", [user("Go.")], prompt={"id": "p", "variables": {"a": "Sales rose. " * 900}}
         )
@@ -220,6 +220,7 @@ SEARCHED = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}
         ("anthropic", [assistant(SEARCH)]),
         ("anthropic", [assistant(SEARCH, SEARCHED)]),
         ("anthropic", [assistant(SEARCH, use("a", caller={"tool_id": "s"})), user(result("a", "Rows."))]),
+        ("anthropic", [assistant(SEARCH, use("a")), user(result("a", "Rows."))]),
         ("responses", [{"type": "compaction_trigger"}]),
     ],
 )
@@ -383,3 +384,25 @@ def test_a_gateways_signed_thinking_is_dropped_at_a_laying(library):
 def test_a_compactions_pass_is_not_the_size_of_the_prompt():
     passes = [{"type": "compaction", "input_tokens": 900}, {"type": "message", "input_tokens": 70}]
     assert [prompt_tokens({"iterations": each}) for each in (passes, passes[1:])] == [None, 70]
+
+
+def test_protected_text_adds_no_second_system_message(library):
+    governor(library, thread="t").protect("Never push to main.")
+    tools = {"type": "additional_tools", "role": "developer", "tools": []}
+
+    chat = sent(library, "openai", [{"role": "system", "content": ""}, user(TASK)])
+    body, _ = send(library, "responses", [tools, user(TASK)], instructions="Be brief.")
+
+    assert chat == [{"role": "system", "content": "Never push to main."}, user(TASK)]
+    assert (body["instructions"], body["input"]) == ("Be brief.\n\nNever push to main.", [tools, user(TASK)])
+
+
+def test_protected_text_does_not_stay_behind_a_compaction(library):
+    messages = [user(TASK), assistant("Looking."), user("Go on.")]
+    send(library, "anthropic", messages[:1])
+    governor(library, thread="t").protect("Never push to main.")
+    assert "Never push" in str(sent(library, "anthropic", messages))
+
+    body, _ = send(library, "anthropic", [*messages, assistant(SUMMARY, "Found it."), user("Fix it.")])
+
+    assert "Never push" in str(body["system"])

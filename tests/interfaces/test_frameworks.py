@@ -23,7 +23,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from openai.types.responses import ResponseReasoningItem
 from pydantic import BaseModel
 
-from library_of_context import InvalidInput, connect
+from library_of_context import BudgetTooSmall, InvalidInput, connect
 from library_of_context.interfaces.frameworks.conversation import Conversation
 from library_of_context.langchain import GovernorMiddleware
 from library_of_context.openai_agents import GovernedModel
@@ -217,6 +217,17 @@ def test_history_that_the_provider_keeps_is_refused(library):
         asyncio.run(agents.Runner.run(agent, "Hello", previous_response_id="resp_1"))
 
 
+def test_the_variables_of_an_openai_agents_stored_prompt_are_counted(library):
+    def run(report):
+        model = GovernedModel(ScriptedModel([[assistant_message("Up.")]]), library, "t", token_budget=BUDGET)
+        agent = agents.Agent(name="A", model=model, prompt={"id": "pmpt_1", "variables": {"report": report}})
+        return asyncio.run(agents.Runner.run(agent, "Sum it up.")).final_output
+
+    assert run("Sales rose.") == "Up."
+    with pytest.raises(BudgetTooSmall, match="prompt variables"):
+        run("Sales rose. " * BUDGET)
+
+
 def said(words):
     """Capitals are the model's."""
     return [{"role": "assistant" if word.isupper() else "user", "content": word} for word in words.split()]
@@ -247,7 +258,7 @@ def test_the_thread_holds_what_the_framework_does(library, stored, given, held):
     for message in said(stored):
         context.record(message["role"], message)
 
-    _, sent = Conversation(library, "t", "openai").prepare(said(given), None, [])
+    sent = Conversation(library, "t", "openai").prepare(said(given), [])
 
     assert [event.text for event in context.history()] == held.split()
     assert sent == said(held)
@@ -336,12 +347,12 @@ def test_protected_text_joins_an_openai_agents_instructions(library):
 @pytest.mark.parametrize("erased", [0, 1])
 def test_a_resent_message_stays_erased(library, erased):
     conversation, context = Conversation(library, "t", "openai"), library.open_context_governor("t")
-    conversation.prepare(said("walrus"), None, [])
-    conversation.commit(said("NARWHAL"), None)
+    conversation.prepare(said("walrus"), [])
+    conversation.commit(said("NARWHAL"), None, None)
     gone = context.history()[erased]
     library.forget([gone.id], thread_id="t")
 
-    _, sent = conversation.prepare(said("walrus NARWHAL next"), None, [])
+    sent = conversation.prepare(said("walrus NARWHAL next"), [])
 
     assert gone.text not in json.dumps(sent)
     assert len(context.history()) == 3

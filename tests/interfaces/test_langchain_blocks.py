@@ -7,6 +7,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import StructuredTool
 
 from library_of_context.langchain import GovernorMiddleware
 from support.dialects import open_library, picture, quarters
@@ -151,3 +152,71 @@ def test_without_a_checkpointer_a_first_message_is_known_by_its_id(library):
     agent.invoke({"messages": [mistaken.model_copy(update={"content": "Pay Ida."})]})
 
     assert [message.content for message in seen[-1]] == ["Good morning.", "Done.", "Pay Ida."]
+
+
+CACHED = {"type": "text", "text": "Where is the ledger kept?", "cache_control": {"type": "ephemeral"}}
+
+
+@pytest.mark.parametrize("others", [[], [{"type": "image", "file_id": "file_9"}]])
+def test_a_message_that_gains_our_text_keeps_its_own_blocks(library, others):
+    library.add("The ledger is kept on the Ghent server.")
+    library.open_context_governor("t").protect("Never push to main.")
+    agent, seen = scripted(library)
+
+    agent.invoke({"messages": [SystemMessage([CACHED]), HumanMessage([CACHED, *others])]})
+
+    system, asked = seen[0]
+    assert (system.content[0], "Never push" in system.text) == (CACHED, True)
+    assert (asked.content[1:], "Ghent" in asked.text) == ([CACHED, *others], True)
+
+
+def test_protected_text_fills_an_empty_system_prompt(library):
+    library.open_context_governor("t").protect("Never push to main.")
+    agent, seen = scripted(library, system_prompt="")
+    agent.invoke({"messages": ["Push it."]})
+    assert [message.text for message in seen[0]] == ["Never push to main.", "Push it."]
+
+
+def test_the_reply_of_an_agent_with_a_name_is_not_rewritten(library):
+    agent, seen = scripted(library)
+    signed = AIMessage("Looked.", name="Research Agent", additional_kwargs={"signature": "s"}, id="r")
+    agent.invoke({"messages": ["Look.", signed, "More."]})
+    assert seen[0][1] == signed
+
+
+def test_reasoning_beside_the_content_is_counted(library):
+    agent, _ = scripted(library)
+    thought = AIMessage("Yes.", additional_kwargs={"reasoning_content": "Hmm." * 900})
+    agent.invoke({"messages": ["Is it?", thought, "Why?"]})
+    assert library.open_context_governor("t").latest_request().token_count > 900
+
+
+def test_a_large_search_result_is_cut_in_its_place(library):
+    rows = {"type": "text", "text": "\n".join(f"row {n} of the ledger" for n in range(2_000))}
+    found = {"type": "search_result", "source": "wiki", "title": "Ledger", "content": [rows]}
+    agent, seen = scripted(library, budget=1_500)
+
+    agent.invoke({"messages": ["Look.", calling("search"), ToolMessage([found], tool_call_id="call_1")]})
+
+    (sent,) = seen[0][-1].content
+    assert (sent["title"], "omitted" in sent["content"][0]["text"]) == ("Ledger", True)
+
+
+def test_a_deferred_tool_is_counted_once_it_is_loaded_and_its_step_stays(library):
+    def log():
+        """Fetch the next log."""
+        return "A step passed.\n" * 50
+
+    options = {"description": "Long." * 400, "extras": {"defer_loading": True}}
+    deferred = [StructuredTool.from_function(log, name=f"t{n}", **options) for n in range(9)]
+    references = {"tool_references": [{"type": "tool_reference", "tool_name": "t3"}]}
+    loaded = {"type": "tool_search_tool_result", "tool_use_id": "s", "content": references}
+    replies = [calling("log", n, [loaded] if n == 0 else "") for n in range(12)]
+    tools = [log, *deferred, {"type": "tool_search_tool_bm25_20251119", "name": "search"}]
+    agent, seen = scripted(library, replies, budget=2_000, tools=tools)
+
+    agent.invoke({"messages": ["Read every log."]})
+
+    first, second, *_ = sorted(library.open_context_governor("t").requests(), key=lambda each: each.number)
+    assert first.token_count < 200 < 700 < second.token_count
+    assert (len(seen[-1]) < 20, seen[-1][1].content) == (True, [loaded])

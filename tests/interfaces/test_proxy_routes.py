@@ -65,6 +65,9 @@ def test_a_paths_ending_names_its_api(rig, path, field):
         ("/v1beta/models/gemini:generateContent", {"contents": LONG}),
         ("/model/claude/invoke", {"messages": LONG}),
         ("/api/chat", {"messages": LONG}),
+        ("/v1internal:streamGenerateContent", {"request": [{"contents": LONG}]}),
+        ("/v1beta/interactions", {"input": LONG}),
+        ("/v1/chat", {"chat_history": LONG}),
     ],
 )
 def test_a_model_call_of_another_api_passes_only_if_it_fits(rig, path, body):
@@ -80,6 +83,7 @@ def test_a_model_call_of_another_api_passes_only_if_it_fits(rig, path, body):
     [
         ("/v1/messages/count_tokens", {"messages": LONG}),
         ("/v1/embeddings", {"input": [turn["content"] for turn in LONG]}),
+        ("/v1beta/models/gemini:batchEmbedContents", {"requests": LONG}),
         ("/v1/threads/thread_1/messages", LONG[0]),
     ],
 )
