@@ -1,22 +1,37 @@
-"""Tells a user's words from what a coding agent writes in the user's name, in hooks and in logs."""
+"""The tags in which coding agents write in the user's name, and how to tell that text from the user's words.
+
+Hooks and imports use ``split``. The desk sends all of a host's text, and asks only how long it holds.
+"""
 
 import re
 from typing import NamedTuple
 
-_REPORTS = (
+REPORTS = (
     *("task-notification", "teammate-message", "bash-stdout", "bash-stderr"),
     *("subagent_notification", "user_shell_command", "agent_message_board_notification"),
 )
 """What a background task, another agent or a shell command gave. It is worth keeping, as a result."""
-_NOTICES = (
-    *("system-reminder", r"local-command-\w+", r"ide_\w+", "command-message", "user-prompt-submit-hook"),
-    *("environment_context", "user_instructions", "permissions instructions", "skill", "turn_aborted"),
-    *("heartbeat", "image_resize_notice", "context_window_reminder", "session_context", "state_snapshot"),
+NOTICES = (
+    *(r"local-command-\w+", r"ide_\w+", "command-message", "user-prompt-submit-hook"),
+    *("turn_aborted", "heartbeat", "image_resize_notice", "context_window_reminder"),
 )
+"""These matter for one turn."""
+SETTINGS = (
+    *("user_instructions", "permissions instructions", "collaboration_mode", "multi_agent_mode"),
+    *("skills_instructions", "apps_instructions", "plugins_instructions", "persistent_mode"),
+    *("model_switch", "current_time_reminder", "context_window", "rollout_budget"),
+    *("session_context", "state_snapshot"),
+)
+"""Each holds until the next one with the same tag."""
+REMINDER, ENVIRONMENT, SKILL = "system-reminder", "environment_context", "skill"
+"""How long one of these holds depends on its text."""
+RULE_FILE = "# AGENTS.md instructions"
+
 _TYPED = {"command-name": "", "command-args": "", "bash-input": "!"}
 """Commands that the user typed, with the sign that the host took off."""
-_OPENING_TAG = re.compile(rf"\s*<({'|'.join((*_REPORTS, *_NOTICES, *_TYPED))})(?: [^<>]*)?>")
-_WHOLE_NOTICE = re.compile(r"# AGENTS\.md instructions\b|\[Request interrupted by user[^\]]*\]$")
+_TAGS = "|".join((*REPORTS, *NOTICES, *SETTINGS, REMINDER, ENVIRONMENT, SKILL, *_TYPED))
+_OPENING_TAG = re.compile(rf"\s*<({_TAGS})(?: [^<>]*)?>")
+_WHOLE_NOTICE = re.compile(rf"{re.escape(RULE_FILE)}\b|\[Request interrupted by user[^\]]*\]$")
 _AFTER_A_REPORT = re.compile(
     r"\s*(?:Read the output file to retrieve|Full transcript available at)[^\n]*\s*$"
 )
@@ -28,6 +43,13 @@ class Parts(NamedTuple):
     report: str
 
 
+def enclosing_tag(text: str) -> str | None:
+    """The host's tag that encloses all of the text, if it has no attributes."""
+    if not (tag := _OPENING_TAG.match(text)) or not tag[0].endswith(f"<{tag[1]}>"):
+        return None
+    return tag[1] if text.rstrip().endswith(f"</{tag[1]}>") else None
+
+
 def split(text: str) -> Parts:
     """Takes the host's tagged blocks off the start of the text. One that the user quotes later on stays."""
     if _WHOLE_NOTICE.match(text):
@@ -37,7 +59,7 @@ def split(text: str) -> Parts:
         inside, start = text[tag.end() : end].strip(), end + len(f"</{tag[1]}>")
         if inside and tag[1] in _TYPED:
             typed.append(_TYPED[tag[1]] + inside)
-        elif inside and tag[1] in _REPORTS:
+        elif inside and tag[1] in REPORTS:
             reports.append(inside)
     if not start:
         return Parts(text, "")

@@ -250,11 +250,11 @@ def _format_in(options: object) -> object:
     return options.get("format") if isinstance(options, dict) else None
 
 
-def _without_checksum(system: object) -> object:
+def _without_checksum(system: Any) -> object:
     """Claude Code opens its system prompt with a billing line, whose checksum may differ each time."""
     match system:
-        case [{"text": str(text)} as first, *rest] if text.startswith("x-anthropic-billing-header:"):
-            return [first | {"text": re.sub(r"\bcch=\w+", "cch=00000", text)}, *rest]
+        case [{"text": str(text)}, *rest] if text.startswith("x-anthropic-billing-header:"):
+            return [system[0] | {"text": re.sub(r"\bcch=\w+", "cch=00000", text)}, *rest]
     return system
 
 

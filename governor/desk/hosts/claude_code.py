@@ -4,10 +4,9 @@ import re
 
 from library_of_context.core.formats.parser import Call
 from library_of_context.governor.desk.hosts.labels import NOTICE, SAID, Label, instruction
+from library_of_context.text import host_notices
 
 _PROMPT = re.compile(r"You are (?:Claude Code|a Claude agent)|x-anthropic-billing-header")
-_REMINDER = "<system-reminder>"
-_NOTICE = re.compile(r"<(task-notification|local-command-\w+|bash-stdout|ide_\w+)>")
 _RULE_FILE = re.compile(r"^Contents of (\S[^\n]*?\.md)\b", re.MULTILINE)
 _SKILL = "Base directory for this skill:"
 _SUMMARY = "This session is being continued from a previous conversation"
@@ -39,9 +38,7 @@ def label(text: str) -> Label | None:
     if opening.startswith(_SUMMARY):
         return instruction("summary")
     # In a message that is one string, words after the closing tag are the user's.
-    if opening.startswith(_REMINDER) and text.rstrip().endswith("</system-reminder>"):
-        return reminder(text)
-    return NOTICE if (tag := _NOTICE.match(opening)) and text.rstrip().endswith(f"</{tag[1]}>") else None
+    return reminder(text) if host_notices.enclosing_tag(text) == host_notices.REMINDER else None
 
 
 def reminder(text: str) -> Label:

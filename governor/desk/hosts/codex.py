@@ -4,45 +4,29 @@ import re
 
 from library_of_context.core.formats.parser import Call
 from library_of_context.governor.desk.hosts.labels import NOTICE, Label, instruction
+from library_of_context.text import host_notices
 
-_RULE_FILE = "# AGENTS.md instructions"
 _SUMMARY = "Another language model started to solve this problem"
 _AGENTS_REPORT = "Message Type: FINAL_ANSWER"
 _TAG = re.compile(r"\s*<([a-z_ ]{3,40})>")
 _SKILL_NAME = re.compile(r"<name>([^<]*)</name>")
-_STATES = frozenset(
-    (
-        *("user_instructions", "permissions instructions", "collaboration_mode", "multi_agent_mode"),
-        *("skills_instructions", "apps_instructions", "plugins_instructions", "persistent_mode"),
-        *("model_switch", "current_time_reminder", "context_window", "rollout_budget"),
-    )
-)
-"""For these tags, the newest message replaces all earlier ones."""
-_NOTICES = frozenset(
-    (
-        *("turn_aborted", "subagent_notification", "user_shell_command", "image_resize_notice", "heartbeat"),
-        *("context_window_reminder", "agent_message_board_notification"),
-    )
-)
 _OPENING_CHARACTERS = 300
 
 
 def label(text: str) -> Label | None:
     opening = text[:_OPENING_CHARACTERS]
-    if opening.startswith(_RULE_FILE):
+    if opening.startswith(host_notices.RULE_FILE):
         return instruction(opening.partition("\n")[0])
     if opening.startswith(_SUMMARY):
         return instruction("summary")
     if opening.startswith(_AGENTS_REPORT):
         return NOTICE
-    if not (match := _TAG.match(opening)) or not text.rstrip().endswith(f"</{match[1]}>"):
-        return None
-    if (tag := match[1]) == "environment_context":
+    if (tag := host_notices.enclosing_tag(text)) == host_notices.ENVIRONMENT:
         # A later one may hold only the fields that changed.
         return instruction(f"{tag} {sorted(set(_TAG.findall(text)))}")
-    if tag == "skill":
+    if tag == host_notices.SKILL:
         return instruction(f"skill {_SKILL_NAME.findall(opening) or text}")
-    return instruction(tag) if tag in _STATES else NOTICE if tag in _NOTICES else None
+    return None
 
 
 def plan_key(call: Call) -> str | None:
