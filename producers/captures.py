@@ -85,7 +85,7 @@ def _key_if_new(db: Connection, thread: Thread, capture: Capture) -> str | None:
         if capture.kind == "tool":
             is_repeat = None in stored or set(stored).issuperset(digests)
         else:
-            is_repeat = stored[-1:] == digests  # A user can speak several times in one turn.
+            is_repeat = stored[-len(digests) :] == digests  # A user can speak several times in one turn.
     if is_repeat:
         return None
     # A capture that another hook has stored, and not yet taken out of the spool, may be from a past turn.

@@ -159,26 +159,31 @@ def turn_by_key(db: Connection, namespace: str, thread: str, key: str) -> TurnPl
 
 
 @dataclass(frozen=True, slots=True)
-class FirstCapture:
+class CapturedEvent:
     position: int
     at_micros: int
     role: str
+    state: str
     key: str
     text: str | None
     """``None`` if it was erased."""
 
 
-def first_capture(db: Connection, thread: int) -> FirstCapture | None:
-    """The thread's first event that was not imported."""
+def captured_events(db: Connection, thread: int, most: int = -1) -> list[CapturedEvent]:
+    """The thread's events that were not imported, oldest first."""
     query = """
-        SELECT position, at, role, ifnull(key, ''), CAST(text AS BLOB)
+        SELECT position, at, role, state, ifnull(key, ''), CAST(text AS BLOB)
         FROM records LEFT JOIN bodies ON record = seq
-        WHERE thread = ? AND position IS NOT NULL AND ifnull(key, '') NOT GLOB ? ORDER BY position LIMIT 1
+        WHERE thread = ? AND position IS NOT NULL AND ifnull(key, '') NOT GLOB ? ORDER BY position LIMIT ?
     """
-    if (row := db.execute(query, (thread, f"{KEY_PREFIX}*")).get) is None:
-        return None
-    position, at_micros, role, key, text = row
-    return FirstCapture(position, at_micros, role, key, None if text is None else from_bytes(text))
+    return [
+        CapturedEvent(position, at, role, state, key, None if text is None else from_bytes(text))
+        for position, at, role, state, key, text in db.execute(query, (thread, f"{KEY_PREFIX}*", most))
+    ]
+
+
+def first_capture(db: Connection, thread: int) -> CapturedEvent | None:
+    return next(iter(captured_events(db, thread, 1)), None)
 
 
 def make_room(db: Connection, thread: threads.Thread, position: int, count: int) -> None:

@@ -46,14 +46,7 @@ class ClaudeCode(Reader):
         entry = fields(value)
         kind, attachment = entry.get("type"), fields(entry.get("attachment"))
         chain = self._chain(entry) if entry.get("isSidechain") else ""
-        if (parent := str(entry.get("parentUuid"))) in self._prompts:
-            self._prompts.setdefault(str(entry.get("uuid")), self._prompts[parent])
-        elif entry.get("parentUuid", "") is None and not entry.keys() & {
-            "logicalParentUuid",
-            "compactMetadata",
-        }:
-            self._prompts.setdefault(str(entry.get("uuid")), None)
-
+        self._note_prompt(entry)
         if kind == "attachment" and attachment.get("type") == "queued_command":
             # What the user typed while the agent was working is logged only here.
             yield from self._said(entry, chain, "user", attachment.get("prompt"))
@@ -66,6 +59,16 @@ class ClaudeCode(Reader):
             yield Ignored(BOOKKEEPING)
         else:
             raise unknown("Its type", kind)
+
+    def _note_prompt(self, entry: Message) -> None:
+        """An entry follows the same prompt as its parent."""
+        key, parent = str(entry.get("uuid")), entry.get("parentUuid", "")
+        # A compaction has no parent either, but the conversation goes on.
+        is_compaction = "logicalParentUuid" in entry or "compactMetadata" in entry
+        if str(parent) in self._prompts:
+            self._prompts.setdefault(key, self._prompts[str(parent)])
+        elif parent is None and not is_compaction:
+            self._prompts.setdefault(key, None)
 
     def _said(self, entry: Message, chain: str, role: str, content: object) -> Iterator[Item]:
         thread = f"{self.name}:{check_name(entry.get('sessionId'), 'sessionId')}{chain}"

@@ -1,5 +1,6 @@
 """Codex's session logs, with or without the envelope that later versions put round each item."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -34,6 +35,8 @@ _IGNORED = {
 }
 _AGENTS_MESSAGES = ("agent_message", "inter_agent_communication")
 _CONTENT_FIELDS = ("content", "output", "arguments", "input")
+_TIME_OF_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
+"""Codex's ids are UUIDs of version 7, which begin with the time when they were made."""
 INHERITED = "repeated from the parent"
 
 
@@ -50,6 +53,9 @@ class Codex(Reader):
         """The line of each text that was logged for the screen, by its hash."""
         self._own_from = 0
         """A subagent's log repeats its parent's history up to this ordinal."""
+        self._spawned = ""
+        """For a subagent whose log gives no such ordinal, the time in its id."""
+        self._in_parents_turn = False
         self._rounds: list[list[str]] = []
         """The keys of the turns that each of the user's messages began."""
 
@@ -64,25 +70,34 @@ class Codex(Reader):
         if not isinstance(kind, str) and "record_type" not in entry and not self.recognises(entry):
             raise unknown("Its type", kind)
         ordinal = entry["ordinal"] if isinstance(entry.get("ordinal"), int) else line - 1
+        if "turn_id" in payload and (kind == "turn_context" or payload.get("type") == "task_started"):
+            self._in_parents_turn = "" < _time_of(payload["turn_id"]) < self._spawned
+        inherited = ordinal < self._own_from or self._in_parents_turn
         if self.recognises(entry):
             if self._thread is None:  # A fork's log goes on to repeat its parent's header.
-                self._thread = f"{self.name}:{check_name(payload.get('id'), 'Its id')}"
-                self._own_from = _number(payload.get("subagent_history_start_ordinal"))
+                self._begin(payload)
             self._started = entry.get("timestamp")
             yield Ignored(BOOKKEEPING)
         elif kind == "event_msg":
-            yield self._event(payload, line) if ordinal >= self._own_from else Ignored(BOOKKEEPING)
+            yield Ignored(BOOKKEEPING) if inherited else self._event(payload, line)
         else:
             item_type = str(payload.get("type") if kind == "response_item" else kind)
             is_item = kind == "response_item" or "payload" not in entry or item_type in _AGENTS_MESSAGES
             if item_type in _IGNORED or not is_item:
                 yield Ignored(_IGNORED.get(item_type, BOOKKEEPING))
             else:
-                yield from self._item(item_type, payload, entry.get("timestamp", self._started), ordinal)
+                yield from self._item(item_type, payload, entry.get("timestamp", self._started), inherited)
 
     def left_over(self) -> Iterable[tuple[int, str]]:
         reason = "This message was logged for the screen, and its copy for the model is not in the file."
         return [(line, reason) for text, line in self._shown.items() if text not in self._said]
+
+    def _begin(self, header: Message) -> None:
+        self._thread = f"{self.name}:{check_name(header.get('id'), 'Its id')}"
+        self._own_from = _number(header.get("subagent_history_start_ordinal"))
+        is_subagent = "subagent" in fields(header.get("source")) or header.get("thread_source") == "subagent"
+        if is_subagent and not self._own_from:
+            self._spawned = _time_of(header["id"])
 
     def _event(self, event: Message, line: int) -> Item:
         if event.get("type") == "thread_rolled_back" and self._thread:
@@ -95,7 +110,7 @@ class Codex(Reader):
             self._shown[hash(text)] = line
         return Ignored("logged twice")
 
-    def _item(self, kind: str, item: Message, time: object, ordinal: int) -> list[Item]:
+    def _item(self, kind: str, item: Message, time: object, inherited: bool) -> list[Item]:
         if self._thread is None:
             raise InvalidInput("It comes before the session's header.")
         # Items have no ids, and several can share a time.
@@ -111,7 +126,7 @@ class Codex(Reader):
         found: list[Item]
         if item.get("role") in ("system", "developer"):
             return [Ignored(HOST_TEXT)]
-        if ordinal < self._own_from:
+        if inherited:
             return [Ignored(INHERITED)]
         if kind == "message":
             found = without_notices(replace(turn, message={"role": item.get("role"), "content": content}))
@@ -131,6 +146,11 @@ class Codex(Reader):
 
 def _number(value: object) -> int:
     return value if isinstance(value, int) else 0
+
+
+def _time_of(id_: object) -> str:
+    """Text that sorts as the times do. It is empty for an id of another kind."""
+    return found[0] if (found := _TIME_OF_ID.match(str(id_))) else ""
 
 
 def _is_old_header(entry: Message) -> bool:

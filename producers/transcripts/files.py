@@ -39,6 +39,7 @@ OTHER_FILE = "file of another kind"
 _ZIP = b"PK\x03\x04"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
+_PACKED = (".zip", ".jsonl.zst")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
@@ -76,9 +77,7 @@ class _Import:
         for folder, subfolders, names in os.walk(root, onerror=refuse):
             subfolders.sort()
             for path in (Path(folder, name) for name in sorted(names)):
-                if not (
-                    path.name.lower().endswith((*_SUFFIXES, ".zip", ".jsonl.zst")) and os.path.isfile(path)
-                ):
+                if not (path.name.lower().endswith(_SUFFIXES + _PACKED) and os.path.isfile(path)):
                     self._counts.ignore(OTHER_FILE)
                     continue
                 name = ascii(str(path.relative_to(root)))[1:-1]

@@ -18,7 +18,12 @@ from library_of_context.producers.transcripts.reader import (
     fields,
     unknown,
 )
-from library_of_context.producers.transcripts.sessions import Tree, image_block, result_without_call
+from library_of_context.producers.transcripts.sessions import (
+    Tree,
+    image_block,
+    result_without_call,
+    without_notices,
+)
 
 _IGNORED = {
     **dict.fromkeys(("compaction", "branch_summary", "compactionSummary", "branchSummary"), SUMMARY),
@@ -69,7 +74,7 @@ class Pi(Reader):
         )
         match role:
             case "user" | "assistant":
-                return [turn]
+                return without_notices(turn)
             case "toolResult":
                 result = {"type": "tool_result", "tool_use_id": given.get("toolCallId"), "content": blocks}
                 result |= {"is_error": True} if given.get("isError") else {}

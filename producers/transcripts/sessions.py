@@ -30,14 +30,16 @@ def without_notices(turn: Turn) -> list[Item]:
             own.append(block)
             continue
         words, report = host_notices.split(text)
-        own += [fields(block) | {"text": words}] * bool(words or not text)
-        reports += [report] * bool(report)
-        notices += bool(text) and not (words or report)
+        if report:
+            reports.append(report)
+        if words or not text:
+            own.append(fields(block) | {"text": words})
+        elif not report:
+            notices += 1
     found: list[Item] = [Ignored(HOST_TEXT, notices)]
     if reports:
-        found.append(
-            result_without_call(replace(turn, key=f"{turn.key} report" if own else turn.key), reports)
-        )
+        key = f"{turn.key} report" if own else turn.key
+        found.append(result_without_call(replace(turn, key=key), reports))
     if own:
         content = fields(own[0])["text"] if isinstance(given, str) else own
         found.append(replace(turn, message=turn.message | {"content": content}))

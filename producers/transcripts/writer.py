@@ -19,7 +19,7 @@ from library_of_context.core.validation import check_name
 from library_of_context.core.values import digest, well_formed
 from library_of_context.producers import forks
 from library_of_context.producers.import_job import ImportCounts, Job
-from library_of_context.producers.transcripts.before_capture import count_earlier
+from library_of_context.producers.transcripts.captured_turns import LogTurns
 from library_of_context.producers.transcripts.cleaner import Cleaner
 from library_of_context.producers.transcripts.reader import (
     ConversationStart,
@@ -183,7 +183,7 @@ class Writer:
         with store.reading() as db:
             self._seen.add(thread_id := threads.find(db, namespace, name).id)
             first = imports.first_capture(db, thread_id)
-        earlier = count_earlier([cast(Event, new.draft.record) for new in turns], first) if first else 0
+        earlier = _log_turns(turns).count_before(first) if first else 0
         self._counts.ignore(CAPTURED, len(turns) - earlier)
         for start in range(0, earlier, BATCH_TURNS):
             with store.writing() as db:
@@ -202,9 +202,16 @@ class Writer:
         with self._job.store.writing() as db:
             thread = threads.find(db, self._job.namespace, name)
             stored = imports.turn_states(db, thread.id, list(states))
-            self._counts.ignore(REWOUND, sum(states[key] == "retired" for key in stored))
+            events = [(position, state, states[key]) for key, (position, state) in stored.items()]
+            if turns := self._beside_captures.get(name):
+                log = _log_turns(turns)
+                for capture in imports.captured_events(db, thread.id):
+                    n = None if capture.state == "erased" else log.find(capture)
+                    if n is not None and turns[n].key in states:
+                        events.append((capture.position, capture.state, states[turns[n].key]))
+            self._counts.ignore(REWOUND, sum(new == "retired" for *_, new in events))
             for wanted in set(states.values()):
-                if positions := [at for key, (at, state) in stored.items() if state != states[key] == wanted]:
+                if positions := [position for position, old, new in events if old != new == wanted]:
                     forks.separate(db, thread, min(positions))
                     thread_edits.set_state(db, thread, positions, wanted)
                     thread_edits.note_edit(db, thread)
@@ -242,6 +249,10 @@ class Writer:
         if (thread := threads.find(db, self._job.namespace, name)) is UNBORN:
             thread = imports.add_shared_thread(db, self._job.namespace, name)
         return thread
+
+
+def _log_turns(turns: list[_New]) -> LogTurns:
+    return LogTurns([cast(Event, new.draft.record) for new in turns])
 
 
 def _stored_key(thread: str, key: str) -> str:

@@ -192,6 +192,21 @@ def test_a_codex_subagent_does_not_repeat_its_parent(library, load):
     assert (said(library, "codex:child"), report.ignored["repeated from the parent"]) == (["a:My own."], 1)
 
 
+@pytest.mark.parametrize(("source", "held"), [({"subagent": {}}, 1), ("cli", 2)])
+def test_without_an_ordinal_a_subagents_turns_are_known_by_their_ids(library, load, source, held):
+    older, own, newer = (f"019b04ae-b1c{n}-7c72-a134-a4c2de66058c" for n in range(3))
+    load(
+        [
+            codex(0, "session_meta", id=own, source=source),
+            codex(1, "event_msg", type="task_started", turn_id=older),
+            codex_says(2, "user", "The parent's task."),
+            codex(3, "turn_context", turn_id=newer),
+            codex_says(4, "assistant", "My own."),
+        ]
+    )
+    assert said(library, f"codex:{own}") == ["u:The parent's task.", "a:My own."][-held:]
+
+
 def test_a_compressed_log_is_the_same_log(library, load, tmp_path):
     lines = [codex(0, "session_meta", id="s"), codex_says(1, "user", "One.")]
     (folder := tmp_path / "sessions").mkdir()
@@ -216,7 +231,7 @@ def test_pis_list_and_the_tree_that_it_becomes(library, load):
     header = {"type": "session", "id": "s", "cwd": "/shop"}
     picture = {"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png"}
     lines = [
-        pi(0, "user", "Look."),
+        pi(0, "user", '<skill name="tidy">Its whole text.</skill>\n\nLook.'),
         {"type": "model_change"},
         pi(
             2,
@@ -269,6 +284,51 @@ def test_gemini_clis_object_and_the_lines_that_replace_it(library, load):
     )
 
 
+def gemini(id, type, *parts, **more):
+    return {"id": id, "type": type, "content": list(parts), **more}
+
+
+def listing(output):
+    return {"functionResponse": {"id": "c", "name": "ls", "response": {"output": output}}}
+
+
+@pytest.mark.parametrize("patches", [False, True])
+def test_gemini_clis_copies_of_its_history_are_left_out(library, load, patches):
+    def rewritten(old, new):
+        removal = {"$patch": {"removeIds": [message["id"] for message in old]}}
+        return [*new, removal] if patches else [{"$set": {"messages": new}}]
+
+    call = {"id": "c", "name": "ls", "args": {}}
+    first = [
+        gemini("1", "user", "Go on."),
+        gemini("2", "gemini", toolCalls=[call | {"result": [listing("a.py")]}]),
+        gemini("3", "user", "Go on."),
+        gemini("4", "gemini", "Done."),
+    ]
+    masked = [
+        gemini("m1", "user", "Go on."),
+        gemini("m2", "gemini", {"functionCall": call}),
+        gemini("m2r", "user", listing("[masked]")),
+        gemini("m3", "user", "Go on."),
+        gemini("m4", "gemini", "Done.\n"),
+    ]
+    summarised = [
+        gemini("s", "user", "<state_snapshot>Listed.</state_snapshot>"),
+        gemini("sr", "gemini", "Got it. Thanks for the additional context!"),
+        gemini("s3", "user", "Go on."),
+        gemini("s4", "gemini", "Done."),
+    ]
+    lines = [{"sessionId": "s", "projectHash": "p"}, *first]
+    lines += [*rewritten(first, masked), *rewritten(masked, summarised)]
+
+    load(lines)
+    assert said(library, "gemini-cli:s") == ["u:Go on.", "a:ls()", "t:a.py", "u:Go on.", "a:Done."]
+
+    back = {"$rewindTo": "s3"} if patches else {"$set": {"messages": summarised[:2]}}
+    load([*lines, back, gemini("5", "user", "Stop.")])
+    assert said(library, "gemini-cli:s") == ["u:Go on.", "a:ls()", "t:a.py", "u:Stop."]
+
+
 def capture(library, time, *messages, kind="prompt", host_id=None):
     store = library.engine.store
     made = spool.Capture(
@@ -305,6 +365,32 @@ def test_a_captured_call_is_known_by_its_id(library, load):
     load(chat("Look.", use("a"), used("a", "A"), use("b"), used("b", "B")))
 
     assert said(library, "claude-code:s") == ["u:Look.", "a:ls()", "t:A", "a:ls()", "t:B"]
+
+
+def test_an_import_retires_captured_turns_that_were_rewound(library, load):
+    call = {"id": "a", "type": "function", "function": {"name": "ls", "arguments": "{}"}}
+    made = {"role": "assistant", "content": None, "tool_calls": [call]}
+    capture(library, at(0), {"role": "user", "content": "Go on."})
+    capture(library, at(2), {"role": "user", "content": "Go on."})
+    capture(
+        library, at(4), made, {"role": "tool", "tool_call_id": "a", "content": "A"}, kind="tool", host_id="a"
+    )
+    capture(library, at(5), {"role": "assistant", "content": "Dropped."}, kind="reply")
+    capture(library, at(6), {"role": "user", "content": "Keep them."})
+    capture(library, at(30), {"role": "user", "content": "Go on."})  # After the log was copied.
+    lines = chat("Go on.", "Well?", "Go on.", use("a"), used("a", "A"), "Dropped.")
+
+    report = load([*lines, claude(6, "user", "Keep them.", 1)])
+
+    assert said(library, "claude-code:s") == ["u:Go on.", "u:Keep them.", "u:Go on."]
+    assert report.ignored["rewound"] == 4
+
+
+def test_a_report_with_the_users_words_is_stored_once_by_hooks_that_run_twice(library):
+    messages = {"role": "tool", "content": "Lint ended"}, {"role": "user", "content": "What is this?"}
+    for lag in (0, 1):
+        capture(library, at(0) + timedelta(seconds=lag), *messages, host_id="turn-1")
+    assert said(library, "claude-code:s") == ["t:Lint ended", "u:What is this?"]
 
 
 def test_a_fork_does_not_recall_a_capture_that_an_import_moved_past_it(library, load):
