@@ -244,14 +244,14 @@ def _refuse_if_lent(db: Connection, namespace: str, record_id: str) -> None:
     found = scope.read(db, Scope.of(db, namespace), record_id)
     if found is None or found.state == "erased":
         return
-    if notes.home(db, record_id) == LIBRARY_WIDE:
+    if (home := notes.home(db, record_id)) == LIBRARY_WIDE:
         raise InvalidInput(
             f"{shown(record_id)} is library-wide, so nothing was erased. The owner can forget it in the "
             f"namespace '{LIBRARY_WIDE}', which on the command line is --namespace '{LIBRARY_WIDE}'."
         )
     raise InvalidInput(
-        f"{shown(record_id)} belongs to a team, so nothing was erased. The owner can take it back with "
-        "`libctx team withdraw`, or forget its original."
+        f"{shown(record_id)} belongs to a team, so nothing was erased. The owner can forget it in the "
+        f"namespace {shown(home)}, or take a proposal back with `libctx team withdraw`."
     )
 
 

@@ -291,7 +291,7 @@ def test_a_member_cannot_change_what_the_team_has(members):
     web.link(own.id, copy)
     assert own.id not in [related.record.id for related in api.traverse(copy)]
     web.forget(everything=True)
-    assert web.read(copy).state == "current"
+    assert api.read(copy).state == "current"
 
 
 def test_teams_survive_an_export(members, opened, tmp_path):

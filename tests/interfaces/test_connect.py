@@ -72,6 +72,7 @@ def parameters_by_method(cls):
             RemoteLibrary,
             {
                 "backup",
+                "namespaces",
                 "project_folder",
                 "set_project_folder",
                 "join_team",

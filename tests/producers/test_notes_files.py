@@ -139,7 +139,7 @@ def test_a_forgotten_note_leaves_its_file_and_takes_its_mark(library, shelf):
     assert headings(shelf) == [f"{new.id}: finding, reported"]
     assert library.note_history(new.id) == [new]
     library.forget(everything=True)
-    assert os.listdir(shelf.parent) == []
+    assert not shelf.parent.exists()
 
 
 def test_a_forgotten_note_leaves_no_byte_behind(library, tmp_path):
