@@ -46,7 +46,9 @@ def write(db: Connection, namespace: int, root: Root, version: Version) -> Writt
     elif version.parts is None:  # Another run has replaced it since we looked.
         return Written("unchanged")
     else:
-        written = Written("edited" if stored.current else "restored", _replace(db, namespace, stored, version))
+        written = Written(
+            "edited" if stored.current else "restored", _replace(db, namespace, stored, version)
+        )
     if known["root"] != version.details["root"] == root.key:
         folders.link_to_folder(db, stored, folder_of(db, namespace, root))
     return written

@@ -5,7 +5,6 @@ pydantic checks each field against the line's annotations. The rules that relate
 
 import json
 import re
-from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, Strict, TypeAdapter, ValidationError
@@ -118,7 +117,7 @@ def _explained(error: ValidationError, prefix: str = "") -> InvalidInput:
 
 def _check_quotes(line: PageLine) -> None:
     room = limits.RECORD_CHARACTERS
-    for before, piece in pairwise([None, *line.pieces]):
+    for before, piece in zip([None, *line.pieces], line.pieces, strict=False):
         if isinstance(piece, str):
             continue
         if not isinstance(before, str):

@@ -83,6 +83,7 @@ def test_a_desk_that_shows_the_note_is_laid_again_when_it_fails_and_when_it_pass
     library.brief()
     mended = sound(context.prepare(QUESTION), "openai")
     assert (FACT in mended, CHECK_FAILED in mended) == (True, False)
+    assert [CHECK_FAILED in str(context.request(n).messages) for n in (1, 2, 3)] == [False, True, False]
 
 
 def test_a_failure_that_a_desks_own_brief_finds_is_on_that_desk_and_costs_no_second_laying(library):
