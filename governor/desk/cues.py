@@ -23,6 +23,8 @@ class Cue:
     """The two turns before the text, which explain a follow-up question."""
     asks: bool = True
     """Whether the text wants an answer. Recall then adds to what the desk shows, and need not beat it."""
+    working: bool = False
+    """Whether the thread's latest events have a tool's result."""
     resumed: bool = False
     """Whether the model is already working on this text, and the input is a tool's result."""
 
@@ -47,4 +49,5 @@ def cue_for(
     questions = wants_an_answer(f"{text[:_ENDING_CHARACTERS]} {text[-_ENDING_CHARACTERS:]}")
     if not questions and asks(reply) and len(text.encode(errors="replace")) <= SHORT_ANSWER_BYTES:
         text = f"{reply}\n{text}"  # Alone, "yes, go ahead" would only match earlier answers like it.
-    return Cue(text, start, tuple(reversed(earlier)), questions, resumed=start < input_position)
+    working = any(event.role == "tool" for event in recent)
+    return Cue(text, start, tuple(reversed(earlier)), questions, working, resumed=start < input_position)

@@ -108,7 +108,7 @@ class Recalled:
         count, with_id = self.renderer.count, bool(self.renderer.read_tool)
         cut, lines, spent = _Cut(self.candidates, shown, self.cue), _Lines(), FENCE_TOKENS
         most, beside_tools, tools_left = (limit - spent for limit in self.limits)
-        left = tools_left if cut.continues_work else beside_tools if shown.has_tool_steps else most
+        left = tools_left if cut.continues_work else beside_tools if cut.uses_tools else most
         taken: list[tuple[Dated, Quote]] = []
         outcomes: list[RecallOutcome] = []
         facts: set[Passage | None] = set()
@@ -165,7 +165,8 @@ class _Cut:
                 is_latest = cue is not None and passage.position >= cue.position - LATEST_EVENTS
                 same_subject |= is_latest and not passage.in_tool_step and each.confidence >= confidence.SURE
         self._asks, resumed = (cue.asks, cue.resumed) if cue else (True, False)
-        self.continues_work = resumed or (shown.has_tool_steps and (same_subject or not self._asks))
+        self.uses_tools = shown.has_tool_steps or bool(cue and cue.working)
+        self.continues_work = resumed or (self.uses_tools and (same_subject or not self._asks))
         """Whether the input goes on with tool work that the desk shows. Recall then adds little."""
         self._score = on_desk + (BELOW_DESK_FOR_QUESTION if self._asks else LEAD_OVER_DESK)
         self._work_score = max(on_desk + LEAD_OVER_DESK, self._best - WORK_DEPTH)

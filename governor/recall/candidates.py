@@ -141,7 +141,7 @@ class CandidateSearch:
     ) -> tuple[Array, Array]:
         """The best by keyword, by meaning and by time, the turns around the very best, and an even sample."""
         catalog, index = self.index.catalog, self.index.vectors
-        hits = np.flatnonzero(has)
+        hits = np.flatnonzero(has != 0)  # Much faster on booleans.
         # Ties go to the later passage.
         scores = rarity_of(has[hits]) / np.sqrt(np.minimum(catalog.siblings.values[hits], 4)) + hits / (
             1e3 * len(has)

@@ -14,6 +14,7 @@ from library_of_context.governor.recall import confidence
 from library_of_context.governor.recall.arrays import NONE, Array, best, places
 from library_of_context.governor.recall.candidates import CandidateSearch
 from library_of_context.governor.recall.cosine_scale import CosineScale
+from library_of_context.governor.recall.flat_index import FlatIndex
 from library_of_context.text.english import STOP_WORDS
 from library_of_context.text.terms import ordered_terms
 
@@ -21,7 +22,7 @@ from library_of_context.text.terms import ordered_terms
 SHARE = 1.5
 SAME_SPEAKER = 0.13
 OTHER_SIZE = -0.13  # A short fact is seldom corrected inside a long text.
-LEAST_SCORE = 0.35
+LEAST_SCORE = 0.25
 
 # A turn is embedded with the end of the turn before it. This much of that turn is taken out again.
 LEAD_IN_OF_FACT, LEAD_IN_OF_LATER = 0.45, 0.3
@@ -30,8 +31,8 @@ MOST_TERMS = 5
 MOST_HAVING = 30
 """A term in more passages than this does not link a correction to its fact."""
 NEAREST = 24
-NEXT_ROWS, NEWEST_ROWS = 1_000, 3_000
-"""Only this many passages just after the fact, and at the library's end, are compared by meaning."""
+NEXT_ROWS, NEWEST_ROWS = 500, 1_000
+"""In a large index, only this many passages after the fact, and the newest, are compared by meaning."""
 SHORTEST_BYTES = 13
 
 _PART = KINDS.index("part")
@@ -52,12 +53,11 @@ def corrections_of(
     scored: list[tuple[float, int]] = []
     for search in searches:
         catalog, index = search.index.catalog, search.index.vectors
-        later = _later(search, fact)
         rows = places(catalog.passage.values, np.fromiter(shares, np.int64))
-        rows = rows[(rows != NONE) & later[rows]]
+        rows = _later(search, fact, rows[rows != NONE])
         scores = np.zeros(len(rows))
-        if sought is not None and index and later.any():
-            rows = np.union1d(rows, index.nearest(sought, NEAREST, _bounded(later)))
+        if sought is not None and index:
+            rows = np.union1d(rows, _nearest_later(search, index, fact, sought))
             before = catalog.before.values[rows]
             vectors, held = index.vectors(np.concatenate((rows, before)))
             own, lead_in = np.split(scale.closeness(vectors @ sought) * held, 2)
@@ -99,18 +99,27 @@ def _sought(home: CandidateSearch, row: int, query: Array) -> Array:
     return sought.astype(np.float32)
 
 
-def _later(search: CandidateSearch, fact: Passage) -> Array:
-    """A file's time does not say when its text was written, so files do not correct each other."""
+def _nearest_later(search: CandidateSearch, index: FlatIndex, fact: Passage, sought: Array) -> Array:
+    count = len(catalog := search.index.catalog)
+    if not index.quantised:
+        later = np.zeros(count, np.bool_)
+        later[_later(search, fact, np.arange(count))] = True
+        return index.nearest(sought, NEAREST, later)
+    start, newest = np.searchsorted(catalog.record.values, fact.order, "right"), count - NEWEST_ROWS
+    rows = _later(search, fact, np.r_[start : min(start + NEXT_ROWS, newest), newest:count])
+    nearest: Array = rows[best(index.products(sought, rows), NEAREST)]
+    return nearest
+
+
+def _later(search: CandidateSearch, fact: Passage, rows: Array) -> Array:
+    """Those of the rows that could correct the fact.
+
+    A file's time does not say when its text was written, so files do not correct each other.
+    """
     catalog = search.index.catalog
-    at, split = catalog.at.values, np.searchsorted(catalog.record.values, fact.order, "right")
-    later: Array = np.concatenate((at[:split] > fact.at_micros, at[split:] >= fact.at_micros))
-    later &= search.visible & (catalog.size.values >= SHORTEST_BYTES)
-    return later & (catalog.kind.values != _PART) if fact.file else later
-
-
-def _bounded(later: Array) -> Array:
-    first, last = later.argmax(), len(later) - later[::-1].argmax()
-    if last - first > NEXT_ROWS + NEWEST_ROWS:
-        later = later.copy()
-        later[first + NEXT_ROWS : last - NEWEST_ROWS] = False
-    return later
+    later = catalog.at.values[rows] + (catalog.record.values[rows] > fact.order) > fact.at_micros
+    later &= search.visible[rows] & (catalog.size.values[rows] >= SHORTEST_BYTES)
+    if fact.file:
+        later &= catalog.kind.values[rows] != _PART
+    kept: Array = rows[later]
+    return kept

@@ -17,6 +17,8 @@ FREQUENT_SPEAKER = 0.05
 LEAST_CLOSENESS = 0.3
 """A passage below this is unrelated, whatever its rank, unless a keyword is in it or near it."""
 FOREIGN_MEANING = 0.6
+SHORT_BYTES, MOST_BREVITY = 200, 1.8
+"""Terms count for more in a short passage. It seldom has them by chance, and its vector says less."""
 ECHO_BYTES = 4
 
 
@@ -57,7 +59,8 @@ def scored(
         # An English model finds any two texts of another language alike, and is often wrong about them.
         closeness = FOREIGN_MEANING * scale.closeness(cosine, typical=float(query @ centre))
     closeness *= found.has_vector
-    share = confidence.share(found.matched, float(weights.confidence.sum()))
+    brevity = np.clip((SHORT_BYTES / found.size) ** 0.25, 1, MOST_BREVITY)
+    share = confidence.share(found.matched, float(weights.confidence.sum())) * brevity
     of_speaker = found.is_turn & (found.speaker > 0)
     sure = np.maximum(
         confidence.with_meaning(closeness, share, of_speaker) * found.has_vector,

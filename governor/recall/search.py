@@ -166,6 +166,7 @@ class _Search:
         """Puts the best passage first, and what may correct the best facts right after each of them."""
         by_score = sorted(chosen, key=lambda ranked: -ranked.score)
         known = {_place(ranked.passage): ranked for ranked in chosen}
+        texts = {ranked.passage.text: place for place, ranked in known.items()}
         first = {_place(by_score[0].passage): by_score[0]}
         facts = (ranked for ranked in by_score[: len(CORRECTIONS) + 1] if _states_a_fact(ranked))
         for fact, most in zip(facts, CORRECTIONS, strict=False):
@@ -175,7 +176,8 @@ class _Search:
             )
             for passage in self._passages(ids):
                 cost = passage.end - passage.start
-                if cost <= size and not passage.in_tool_step and passage.text != fact.passage.text:
+                is_repeat = texts.setdefault(passage.text, _place(passage)) != _place(passage)
+                if cost <= size and not passage.in_tool_step and not is_repeat:
                     size -= cost
                     ranked = known.get(_place(passage)) or Ranked(passage, fact.score - confidence.DEPTH, ())
                     first.setdefault(_place(passage), ranked._replace(corrects=fact.passage))

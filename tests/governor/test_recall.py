@@ -195,6 +195,7 @@ def test_a_flat_index_finds_the_nearest_visible_rows_and_gives_their_vectors_bac
     assert found[0] == rows[1]
     assert visible[found].all()
     assert held.tolist() == [True, False]
+    assert index.products(vectors[1], np.array([rows[1], 1])) == pytest.approx([1, 0], abs=0.01)
     assert np.abs(given - [vectors[1], np.zeros(384)]).max() <= error
 
 
@@ -219,6 +220,7 @@ def test_a_library_too_large_to_rank_whole_finds_by_meaning_within_filters(tmp_p
 
         assert library.search("number 12345")[0].text == "n12345"
         assert [hit.text for hit in library.search("number 12345", labels=["rare:yes"])] == ["n17"]
+        assert "n12345" in recalled(library.open_context_governor("t").preview("Where is number 12345"))
 
 
 def test_a_system_prompt_that_always_changes_does_not_crowd_recall_out(library):

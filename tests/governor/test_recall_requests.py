@@ -1,0 +1,258 @@
+"""When a request recalls, what comes with a fact, and how recalled text reads."""
+
+import hashlib
+import json
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from library_of_context import InvalidInput, LibraryOfContext
+from library_of_context.governor.desk_store import DeskStore
+from library_of_context.governor.recall.query import Question
+from library_of_context.text.dates import periods
+from library_of_context.text.embedding import OnnxEmbedder
+
+NOW = datetime.now(UTC)
+TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object"}}}]
+FACTS = [
+    "The boiler in the cellar was serviced by Hartmann and Sons.",
+    "Glaciers carve valleys as they slide slowly downhill.",
+    "The choir rehearses on the second floor of the town hall.",
+    "Sourdough needs a lively starter and a long, cold rise.",
+    "The nightly export writes to bucket_7f3 and then stops.",
+    "Saturn has more known moons than any other planet.",
+    "The ferry to the island runs twice a day in winter.",
+    "A violin has four strings, tuned in fifths.",
+]
+
+
+class CrowdedEmbedder:
+    """The default model with one direction added to every vector, so that all cosines are above 0.75."""
+
+    name, dimensions = "crowded", 385
+
+    def __init__(self):
+        self._model = OnnxEmbedder()
+
+    def embed(self, texts):
+        return np.hstack([self._model.embed(texts), np.full((len(texts), 1), 1.8)])
+
+
+def recalled(request):
+    return [item.text for item in request.desk.recalled]
+
+
+def sent(request):
+    return "\n".join(message["content"] or "" for message in request.messages)
+
+
+def say(library, thread, *texts, at=None):
+    context = library.open_context_governor(thread, shared=True)
+    for n, text in enumerate(texts):
+        context.record(("user", "assistant")[n % 2], text, at=at and at + timedelta(minutes=n))
+    return context
+
+
+def ask(library, text, *, tools=None, **settings):
+    assert library.flush()
+    return library.open_context_governor("asking", **settings).preview(text, tools=tools)
+
+
+@pytest.fixture(scope="module", params=["default", "another model", "keywords alone"])
+def asking(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("facts")
+    settings = {
+        "embedder": CrowdedEmbedder() if request.param == "another model" else None,
+        # Nothing listens on this socket, so nothing is embedded.
+        "redis_url": f"unix://{folder}/absent" if request.param == "keywords alone" else "",
+    }
+    with LibraryOfContext(folder / "library.sqlite", **settings) as library:
+        for fact in FACTS:
+            library.add(fact)
+        assert request.param == "keywords alone" or library.flush()
+        yield library.open_context_governor("asking")
+
+
+@pytest.mark.parametrize(
+    "text", ["Who serviced the boiler?", "boiler serviced by whom", "The boiler needs a service."]
+)
+@pytest.mark.parametrize("tools", [None, TOOLS])
+def test_good_evidence_is_recalled_whatever_the_wording_and_the_tools(asking, text, tools):
+    assert FACTS[0] in recalled(asking.preview(text, tools=tools))
+
+
+@pytest.mark.parametrize(
+    "text", ["How do I renew my passport?", "Which tax form is due on the second of May?"]
+)
+def test_a_question_on_another_subject_recalls_nothing(asking, text):
+    assert not recalled(asking.preview(text))
+
+
+def test_a_rare_identifier_is_recalled_whatever_the_rest_means(asking):
+    text = "Write a cheerful birthday poem for my aunt about kittens, roses, summer picnics and bucket_7f3."
+    assert FACTS[4] in recalled(asking.preview(text))
+
+
+def test_a_hit_says_how_sure_it_is(library):
+    library.add(FACTS[0])
+    assert library.flush()
+    assert library.search("Who repaired the heating boiler?")[0].confidence > 0.5
+    assert library.search("How do I renew my passport?")[0].confidence == 0
+
+
+def test_a_model_that_knows_no_meaning_is_harmless(tmp_path):
+    class Hashes:
+        name, dimensions = "hashes", 32
+
+        def embed(self, texts):
+            return [[byte - 127.5 for byte in hashlib.sha256(text.encode()).digest()] for text in texts]
+
+    with LibraryOfContext(tmp_path / "library.sqlite", embedder=Hashes()) as library:
+        library.add(FACTS[0])
+        assert FACTS[0] in recalled(ask(library, "Who serviced the boiler in the cellar?"))
+
+
+def test_a_command_in_tool_work_recalls_a_record_but_not_turns_that_sound_like_it(library):
+    context = library.open_context_governor("work", token_budget=3_000, recent_token_budget=200)
+    context.record("user", "Go on.")
+    for n in range(30):
+        context.record("assistant", f"I would publish the website to the staging host, take {n}. " * 12)
+        context.record("user", "Not yet.")
+    call = {"id": "c", "type": "function", "function": {"name": "get_weather", "arguments": json.dumps({})}}
+    context.commit({"role": "assistant", "content": None, "tool_calls": [call]})
+    context.record("tool", {"role": "tool", "tool_call_id": "c", "content": "Sunny."})
+    context.commit("It is sunny.")
+    note = library.add("To publish the website to the staging host, connect to the VPN first.")
+    assert library.flush()
+
+    request = context.prepare("Publish the website to the staging host.", tools=TOOLS)
+
+    assert recalled(request) == [note.text]
+
+
+@pytest.mark.parametrize(
+    ("fact", "correction", "question"),
+    [
+        ("Ingrid keeps the spare key.", "Ingrid moved away, so Pavel has it.", "Who keeps the spare key?"),
+        ("Our pet is a cat.", "Sadly she died, and we have adopted a puppy.", "What pet do we have?"),
+    ],
+)
+def test_a_correction_comes_with_its_fact(library, fact, correction, question):
+    say(library, "first", *FACTS[:4], fact, "Noted.", at=NOW - timedelta(days=30))
+    say(library, "second", *FACTS[4:], correction, "Noted.", at=NOW - timedelta(days=3))
+
+    text = sent(ask(library, question))
+
+    assert -1 < text.find(fact) < text.find(correction)
+
+
+def test_facts_that_differ_in_a_number_are_all_kept_and_true_repeats_are_not(library):
+    readings = [f"The water meter in flat {n} reads {n * 37} litres." for n in range(1, 7)]
+    for text in [*readings, *[readings[0]] * 5]:
+        library.add(text)
+
+    texts = recalled(ask(library, "What do the water meters read?"))
+
+    assert set(texts) == set(readings)
+    assert texts.count(readings[0]) <= 2
+
+
+def test_threads_are_kept_apart_and_gaps_are_marked(library):
+    at = datetime(2025, 5, 6, 12, tzinfo=UTC)
+    say(library, "a", "Plan the garden party.", "Shall I cancel the garden party?", at=at)
+    say(library, "b", "Is the garden party catered?", *FACTS[1:], "Yes, order for the garden party.", at=at)
+
+    lines = sent(ask(library, "Did I cancel the garden party?", timezone="UTC")).splitlines()
+
+    assert lines[2:9] == [
+        "[A conversation]",
+        "2025-05-06",
+        "user: Plan the garden party.",
+        "assistant: Shall I cancel the garden party?",
+        "[A conversation]",
+        "2025-05-06",
+        "user: Is the garden party catered?",
+    ]
+    assert "..." in lines[9 : lines.index("user: Yes, order for the garden party.")]
+
+
+def test_ids_are_shown_only_to_a_model_that_can_read_them(library):
+    record, question = library.add(FACTS[0]), "Who serviced the boiler?"
+    tools = library.open_context_governor("asking").paging_tools
+    assert record.id not in sent(ask(library, question))
+    assert record.id in sent(ask(library, question, tools=tools))
+
+
+def test_dates_are_in_the_governors_zone_and_stay_so_for_another_process(library):
+    say(library, "old", FACTS[0], at=datetime(2025, 1, 31, 20, tzinfo=UTC))
+    assert library.flush()
+    first = library.open_context_governor("asking", timezone="Asia/Tokyo").prepare("Who serviced the boiler?")
+    library.engine.desks = DeskStore()
+    context = library.open_context_governor("asking", timezone="America/Lima")
+    context.commit("Hartmann.")
+
+    assert "2025-02-01" in sent(first)
+    assert sent(context.prepare("Thanks.")).startswith(sent(first))
+
+
+def test_yesterday_is_the_users_yesterday(library):
+    midnight = datetime.now(ZoneInfo("Pacific/Kiritimati")).replace(hour=0, minute=0)
+    say(library, "a", FACTS[0], at=midnight - timedelta(hours=23))
+    say(library, "b", FACTS[1], at=midnight - timedelta(hours=25))
+
+    assert (
+        recalled(ask(library, "What did we discuss yesterday?", timezone="Pacific/Kiritimati")) == FACTS[:1]
+    )
+
+
+@pytest.mark.parametrize("zone", ["Mars/Olympus", "", "../etc/passwd", "Europe", 2])
+def test_an_unknown_zone_is_refused(library, zone):
+    with pytest.raises(InvalidInput, match="IANA"):
+        library.open_context_governor("t", timezone=zone)
+
+
+@pytest.mark.parametrize(
+    ("question", "wanted", "unwanted"),
+    [
+        ("Where did we leave off?", "printer", "nurse"),
+        ("remind me what we discussed last time", "printer", "nurse"),
+        ("What did we talk about a couple of weeks ago?", "nurse", "printer"),
+        ("What do you know about me?", "nurse", "Night shifts"),
+    ],
+)
+def test_a_question_about_the_past_itself_is_answered(library, question, wanted, unwanted):
+    say(library, "a", "I work as a nurse in Tartu.", "Night shifts are hard.", at=NOW - timedelta(days=16))
+    say(library, "b", "The printer jams on thick paper.", "Try the rear tray.", at=NOW - timedelta(days=1))
+    context = library.open_context_governor("asking")
+    context.record("user", "Hello again")
+    context.record("assistant", "Hello!")
+
+    text = sent(ask(library, question))
+
+    assert wanted in text
+    assert unwanted not in text
+
+
+@pytest.mark.parametrize(
+    "text", ["Can you tell me?", "Did it work?", "What about Friday?", "What did we say about tax last time?"]
+)
+def test_other_questions_are_not_taken_for_ones_about_the_past(text):
+    assert Question.of(text, NOW).about == "subject"
+
+
+@pytest.mark.parametrize(
+    ("text", "inside", "outside"),
+    [
+        ("a couple of weeks ago", 16, 5),
+        ("a few days back", 4, 9),
+        ("the day before yesterday", 2, 1),
+        ("in the last 3 days", 2, 5),
+        ("a fortnight ago", 14, 3),
+    ],
+)
+def test_loose_times_are_read(text, inside, outside):
+    ((start, end),) = periods(text, NOW)
+    assert start <= NOW - timedelta(days=inside) < end
+    assert not start <= NOW - timedelta(days=outside) < end
