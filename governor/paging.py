@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
 from library_of_context.core.errors import InvalidInput, NotFound
@@ -124,10 +125,10 @@ def _read(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> Pa
     record = queries.read(governed.engine, governed.namespace, governed.name, record_id, filled=False)
     if "pages" in record.details and len(record.text) <= 2 * len(record.details["pages"]):
         return Page([], "That id is an earlier answer of this tool. Repeat the call that it answered.")
-    return page_of(record, arguments, fits)
+    return page_of(record, arguments, fits, governed.timezone)
 
 
-def page_of(record: Record, arguments: dict[str, Any], fits: Fits) -> Page:
+def page_of(record: Record, arguments: dict[str, Any], fits: Fits, zone: tzinfo | None = None) -> Page:
     """What fits of a record, given any of ``start_line``, ``end_line``, ``offset`` and ``pattern``."""
     first, last, offset = (
         check_count(arguments.get(name, default), name, 0, RECORD_CHARACTERS)
@@ -140,10 +141,10 @@ def page_of(record: Record, arguments: dict[str, Any], fits: Fits) -> Page:
         return Page([], f"Nothing is there. The record ends at line {_line_at(text, len(text) - 1)}.")
     if pattern := check_text(arguments.get("pattern", ""), "pattern"):
         return _matches(record, pattern, start, end, fits)
-    return _range(record, start, end, fits)
+    return _range(record, start, end, fits, fence.local_day(record.at, zone))
 
 
-def _range(record: Record, start: int, end: int, fits: Fits) -> Page:
+def _range(record: Record, start: int, end: int, fits: Fits, day: str) -> Page:
     text = record.text
     first, lines = _line_at(text, start), _line_at(text, len(text) - 1)
     start_byte = len(to_bytes(text[:start]))
@@ -151,7 +152,7 @@ def _range(record: Record, start: int, end: int, fits: Fits) -> Page:
     def page(stop: int) -> Page:
         part = text[start:stop]
         last = first + part.count("\n", 0, len(part) - 1)
-        lead = f"{record.at.date()} [{record.id}] {caption(record)}lines {first}-{last} of {lines}:\n"
+        lead = f"{day} [{record.id}] {caption(record)}lines {first}-{last} of {lines}:\n"
         onward = f"start_line={last + 1}" if part.endswith("\n") else f"offset={stop}"
         row = _Row(lead, part, (record.id, start_byte, start_byte + len(to_bytes(part))))
         return Page([row], f"To go on, call again with {onward}." if stop < end else "")

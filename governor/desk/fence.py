@@ -7,7 +7,7 @@ seem to answer a question that it never followed.
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from library_of_context.core.records import Passage
@@ -42,8 +42,11 @@ def fence(texts: Iterable[str], tag: str = "recalled", about: str = "Stored earl
 
 
 def day(passage: Passage, zone: tzinfo | None = None) -> str:
-    """The passage's date in the zone, by default the machine's."""
-    moment = from_micros(passage.at_micros)
+    return local_day(from_micros(passage.at_micros), zone)
+
+
+def local_day(moment: datetime, zone: tzinfo | None = None) -> str:
+    """The date in the zone, by default the machine's."""
     try:
         return moment.astimezone(zone).date().isoformat()
     except (OverflowError, ValueError, OSError):  # At the ends of the calendar.

@@ -3,17 +3,18 @@
 The ranker only orders passages, so it has a best one for any question. Confidence is absolute: at 0 or less
 nothing shows that the passage is wanted, and at 1 or more that is certain enough to spend recall's share.
 
-Hooks import this module, so it must not import numpy. Its formulas take floats or arrays alike.
+Hooks import this module, so it must not import numpy.
 """
 
 import math
 import re
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 from library_of_context.text.english import STOP_WORDS
 from library_of_context.text.terms import ordered_terms
 
-Value = TypeVar("Value", bound=Any)
+Value: TypeAlias = Any
+"""A number, or an array with one for each passage."""
 
 # Where confidence is 0 and where it is 1.
 WITH_MEANING = (1.03, 1.25)

@@ -60,7 +60,7 @@ def scale_of(model: LoadedModel) -> CosineScale:
 
 def _levels(cosines: Array) -> tuple[float, float]:
     """The mean cosine of questions with other answers, and with their own."""
-    own = np.eye(*cosines.shape, dtype=bool)
+    own = np.eye(len(cosines), len(_PAIRS), dtype=np.bool_)
     return float(cosines[~own].mean()), float(cosines[own].mean())
 
 

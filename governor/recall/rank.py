@@ -149,7 +149,8 @@ def timeliness(at: Array, periods: Array) -> Array:
 
 
 def of_traits(traits: Array) -> Array:
-    return _OF_TRAITS.take(traits)
+    scores: Array = _OF_TRAITS.take(traits)
+    return scores
 
 
 def shrunk_mean(total: Array, count: int) -> Array:

@@ -202,7 +202,7 @@ def _label_advice(caller: Caller, filters: dict[str, Any]) -> str:
 
 def _origin(found: Record | Hit) -> str:
     told = " ".join(label for label in found.labels if not label.startswith(_PLACE_IN_FILE))
-    origin = f"[{found.id}] {found.at.date()} {found.heading or found.author or found.kind}"
+    origin = f"[{found.id}] {fence.local_day(found.at)} {found.heading or found.author or found.kind}"
     return f"{origin} ({told[:_SHOWN_LABELS_CHARACTERS]})" if told else origin
 
 
