@@ -18,7 +18,7 @@ LEAST_CLOSENESS = 0.3
 """A passage below this is unrelated, whatever its rank, unless a keyword is in it or near it."""
 FOREIGN_MEANING = 0.6
 SHORT_BYTES, MOST_BREVITY = 200, 1.8
-"""Terms count for more in a short passage. It seldom has them by chance, and its vector says less."""
+"""Beside meaning, terms count for more in a short passage, whose vector is mostly the previous turn's."""
 ECHO_BYTES = 4
 
 
@@ -60,10 +60,10 @@ def scored(
         closeness = FOREIGN_MEANING * scale.closeness(cosine, typical=float(query @ centre))
     closeness *= found.has_vector
     brevity = np.clip((SHORT_BYTES / found.size) ** 0.25, 1, MOST_BREVITY)
-    share = confidence.share(found.matched, float(weights.confidence.sum())) * brevity
+    share = confidence.share(found.matched, float(weights.confidence.sum()))
     of_speaker = found.is_turn & (found.speaker > 0)
     sure = np.maximum(
-        confidence.with_meaning(closeness, share, of_speaker) * found.has_vector,
+        confidence.with_meaning(closeness, share * brevity, of_speaker) * found.has_vector,
         confidence.by_keywords(share, of_speaker) * ~(found.has_vector & understood),
     )
     hit = (found.rarity > 0) | (found.time > 0)

@@ -83,7 +83,8 @@ def recall(
 def _passes(found: Scored, question: Question) -> Array:
     below = found.total.max(where=found.related, initial=-np.inf) - found.total
     surest = 1 if question.literal else found.confidence.max()
-    return confidence.passes(below, found.confidence, surest) & found.related
+    passes: Array = confidence.passes(below, found.confidence, surest) & found.related
+    return passes
 
 
 def _packing_order(scores: Array, costs: Array) -> Array:
