@@ -21,6 +21,7 @@ from library_of_context.governor.desk import cues, fence, hosts
 from library_of_context.governor.desk.head import Protected
 from library_of_context.governor.desk.model import Desk, Setup
 from library_of_context.governor.desk.recall import Candidate
+from library_of_context.governor.desk.steps import without_host_text
 from library_of_context.governor.recall.query import Question
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import turns
@@ -153,7 +154,8 @@ class ThreadSource:
 
     @cached_property
     def cue(self) -> cues.Cue | None:
-        return cues.cue_for(self.asked.focus, self._request, self.input_position, self._recent)
+        recent = list(without_host_text(self._recent, self.governed.format))
+        return cues.cue_for(self.asked.focus, self._request, self.input_position, recent)
 
     def candidates(self, tokens: int) -> Sequence[Candidate]:
         """Recalled passages.
@@ -187,12 +189,15 @@ class ThreadSource:
 
     @cached_property
     def _request(self) -> Event | None:
-        """What the user last said."""
-        for event in itertools.chain(reversed(self.planned.new), self._recent):
-            if event.role == "user" and event.state == "current":
-                return event
-        positions = threads.positions_of(self.db, self.thread, "user", 1)
-        return next(self._between(positions[0] - 1, positions[0]), None) if positions else None
+        """What the user last said. A host's rules and notices in the user's role do not count."""
+        events = without_host_text(self._users_turns(), self.governed.format)
+        return next((event for event in events if event.state == "current"), None)
+
+    def _users_turns(self) -> Iterator[Event]:
+        """Newest first."""
+        yield from (event for event in reversed(self.planned.new) if event.role == "user")
+        for position in threads.positions_of(self.db, self.thread, "user", MOST_USER_MESSAGES):
+            yield from self._between(position - 1, position)
 
     def _recall(self, tokens: int) -> Sequence[Candidate]:
         with whole_import():

@@ -136,6 +136,17 @@ def steps_backwards(
     return _with_server_work(_exchanges(newest_first, message_format, system_prompt))
 
 
+def without_host_text(events: Iterable[Event], message_format: MessageFormat) -> Iterator[Event]:
+    """The events, with only the user's own words as the text of a user's turn. One with none is dropped."""
+    for event in events:
+        if event.role != "user":
+            yield event
+            continue
+        parts = _parts(ParsedEvent.of(event, message_format), "")
+        if words := [part.text for label, part in parts if label == SAID]:
+            yield event if len(parts) == 1 else replace(event, text="\n".join(words))
+
+
 def _with_server_work(steps: Iterator[Step]) -> Iterator[Step]:
     """Makes one step of the replies over which a provider's tool or program runs, and all between them."""
     held: list[Step] = []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from library_of_context import LibraryOfContext
 from library_of_context.core.formats import cache_markers
 from support.dialects import governor, open_library, reply, results
 from support.providers import refusals
@@ -69,3 +70,30 @@ def test_codexs_own_items_keep_their_places_and_its_metadata_is_free(library):
     assert (plain.messages[0], plain.messages[-2:], setting in plain.messages) == (tools, ending, True)
     assert len(marked.messages) == len(plain.messages) < 50
     assert marked.messages[-3].items() >= metadata.items()
+
+
+def reminder(text):
+    return {"type": "text", "text": f"<system-reminder>\n{text}\n</system-reminder>"}
+
+
+@pytest.fixture
+def with_model(path):
+    with LibraryOfContext(path) as opened:
+        yield opened
+
+
+def test_recall_searches_for_the_users_words_and_not_the_hosts(with_model):
+    library = with_model
+    library.add("The nightly export of the ledger fails because the Ghent server is full.")
+    library.add("Indent Python with tabs. Run linters before each commit, says Ida.")
+    library.flush()
+    rules = reminder(
+        "Contents of /shop/CLAUDE.md:\nIndent Python with tabs. Run the linter before each commit."
+    )
+    asked = {"role": "user", "content": [rules, {"type": "text", "text": TASK["content"]}]}
+    *rounds, last = work("anthropic", 0, 20)
+    last["content"].append(reminder("The to-do list is empty."))
+
+    for n, transcript in enumerate(([asked], [asked, *rounds, last])):
+        sent = str(governor(library, "anthropic", 8_000, f"t{n}").prepare_transcript(transcript).messages)
+        assert ("Ghent" in sent, "says Ida" in sent) == (True, False)
