@@ -1,4 +1,4 @@
-"""Turns bytes into text. chardet names the encoding, and names none for binary data."""
+"""Turns bytes into text. chardet names the encoding."""
 
 from library_of_context.text.documents.document import Document, Refused
 
@@ -19,14 +19,12 @@ def decode(data: bytes, format: str, encoding: str | None = None, *, is_text: bo
         exclude_encodings=["iso8859-1"],
         compat_names=False,
     )["encoding"]
-    if guess is None and not (is_text or encoding == "utf-8"):
-        raise Refused("No converter: it looks like a binary file. If it is text, set its encoding to utf-8.")
-    is_unicode = (guess or "").startswith(("ascii", "utf"))
-    name = (guess if is_unicode else encoding or guess) or "utf-8"
+    is_unicode = guess is None or guess.startswith(("ascii", "utf"))
+    name = (guess or "utf-8") if is_unicode else encoding or guess
     text = data.decode(name, "replace")
     is_damaged = "\ufffd" in text and "\ufffd" not in data.decode(name, "ignore")
-    if is_damaged and guess is None and not is_text:
-        raise Refused("No converter: it is a binary file, and not valid utf-8.")
+    if guess is None and not is_text and (is_damaged or ("\0" in text and encoding != "utf-8")):
+        raise Refused("No converter: it looks like a binary file. If it is text, set its encoding to utf-8.")
     return Document(
         text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"),
         format,

@@ -54,10 +54,13 @@ def test_a_few_accents_among_many_plain_rows_are_read_as_written(read):
     assert (document.text, document.encoding) == (text, "cp1252")
 
 
-@pytest.mark.parametrize(
-    "content", [b"\x1b[1mok\x1b[0m", b"up\n" + bytes(4096) + b"up again\n", b"BMW,320d\n"]
-)
-def test_text_that_looks_binary_is_read_once_its_encoding_is_set(read, tmp_path, content):
+@pytest.mark.parametrize("text", ["\x1b[1mok\x1b[0m", "BMW,320d\n", "ID3,Köln\n"])
+def test_colour_codes_or_a_start_like_a_signature_do_not_make_text_binary(read, text):
+    assert read("a.log", text.encode()).text == text
+
+
+def test_a_log_with_zero_bytes_is_read_once_its_encoding_is_set(read, tmp_path):
+    content = b"up\n" + bytes(4096) + b"up again\n"
     with pytest.raises(Refused, match="set its encoding to utf-8"):
         read("a.log", content)
     (tmp_path / "noise.bin").write_bytes(bytes(range(256)))
