@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -64,6 +65,13 @@ def port_number(text: str) -> int:
     if not (text.isdecimal() and int(text) < 2**16):
         raise argparse.ArgumentTypeError(f"{text!r} is not a port; pass a number from 0 to 65535")
     return int(text)
+
+
+def token_count(text: str) -> int:
+    """An argparse type. It takes 32000, 32,000 as we print it, and 32k."""
+    if not (found := re.fullmatch(r"(\d+|\d{1,3}(?:[,_]\d{3})+)([kK]?)", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of tokens; pass one such as 32000")
+    return int(found[1].replace(",", "")) * (1_000 if found[2] else 1)
 
 
 def check_library(path: Path) -> Path:

@@ -17,10 +17,11 @@ from library_of_context.core.records import Event, FormatName
 from library_of_context.interfaces.context import ContextGovernor
 from library_of_context.interfaces.library import LibraryOfContext
 from library_of_context.interfaces.simulation import reuse
-from library_of_context.interfaces.simulation.recording import Exchange, Recording
+from library_of_context.interfaces.simulation.recording import Exchange, Recording, Window
 from library_of_context.text.embedding import Embedder, OnnxEmbedder
 
-USUAL_BUDGETS = (2_000, 4_000, 8_000, 16_000, 32_000, 64_000, 128_000)
+USUAL_BUDGETS = (2_000, 4_000, 8_000, 16_000, 32_000, 64_000, 100_000)
+"""The last is the default of ``libctx run``."""
 SURELY_FITS = 0.9
 """Under this share of the budget, a desk is the whole conversation, so there is nothing to replay."""
 INDEXING_SECONDS = 3_600
@@ -51,7 +52,7 @@ class Result:
     kept: Counter[str] = field(default_factory=Counter)
 
 
-class _OnceOnly(OnnxEmbedder):
+class _CachingEmbedder(OnnxEmbedder):
     """The default model. Each budget's replay stores the same texts, and only the first embeds them."""
 
     def __init__(self) -> None:
@@ -113,7 +114,7 @@ class Simulation:
         self.results = [Result("everything", None)]
         self.results += [Result(method, budget) for budget in budgets for method in ("desk", "trimming")]
         self._budgets, self._model = budgets, model
-        self._embedder: _OnceOnly | None = None
+        self._embedder: _CachingEmbedder | None = None
 
     def replay(self, recording: Recording, on_request: Callable[[], None]) -> None:
         """Budgets advance together, so that the results cover the same requests if the user interrupts."""
@@ -130,11 +131,10 @@ class Simulation:
             for n, copied in enumerate(reuse.copied_by_reply(recording)):
                 sent = []
                 for result in self.results:
-                    previous, window = windows[result.budget][max(n - 1, 0)], windows[result.budget][n]
-                    kept = [each for each in copied if each.event >= window.start]
-                    plain = Sent(window.tokens, window.start != previous.start, kept)
-                    governor = governors.get(result.budget or 0) if result.method == "desk" else None
-                    sent.append(_governed(governor, recording, n, copied, plain) if governor else plain)
+                    request = _trimmed(windows[result.budget], n, copied)
+                    if result.method == "desk" and result.budget in governors:
+                        request = _governed(governors[result.budget], recording, n, copied, request)
+                    sent.append(request)
                 self._add(sent, before, head, copied)
                 before = [each.tokens for each in sent]
                 on_request()
@@ -160,9 +160,16 @@ class Simulation:
     @contextmanager
     def _governor(self, recording: Recording, budget: int) -> Iterator[ContextGovernor]:
         with suppress(LibraryError):  # The library then warns that it recalls by keyword only.
-            self._embedder = self._embedder or _OnceOnly()
+            self._embedder = self._embedder or _CachingEmbedder()
         with _scratch_library(self._embedder) as library:
             yield library.open_context_governor("replay", token_budget=budget, format=recording.format)
+
+
+def _trimmed(windows: Sequence[Window], n: int, copied: Sequence[reuse.Copied]) -> Sent:
+    """With no budget, or one that the recording fits, this is the whole conversation."""
+    start, tokens = windows[n]
+    laid = n > 0 and start != windows[n - 1].start
+    return Sent(tokens, laid, [each for each in copied if each.event >= start])
 
 
 def _governed(

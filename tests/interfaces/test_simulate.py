@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import tempfile
 
@@ -49,18 +50,19 @@ def simulate(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     monkeypatch.setenv("LIBRARY_OF_CONTEXT_DB", str(tmp_path / "mine.sqlite"))
     monkeypatch.setenv("LIBRARY_OF_CONTEXT_REDIS_URL", f"unix://{tmp_path}/absent")
-    handler = signal.getsignal(signal.SIGTERM)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
 
     def run(log, *flags, status=0):
         (path := tmp_path / "log.json").write_text(json.dumps(log))
-        assert main(["simulate", str(path), *map(str, flags)]) == status
+        assert main(["simulate", *map(str, flags), str(path)]) == status
         assert sorted(os.listdir(tmp_path)) == ["log.json", "scratch"]
         assert os.listdir(scratch) == []
         printed = capsys.readouterr()
         return json.loads(printed.out) if "--json" in flags else printed
 
     yield run
-    signal.signal(signal.SIGTERM, handler)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 def test_the_desk_keeps_the_opening_that_trimming_drops(simulate):
@@ -128,6 +130,13 @@ def test_dollars_need_a_known_price_and_a_refusal_is_told(simulate):
     assert "No price is known" in unknown.err
 
 
+def test_a_loss_is_said_in_words(simulate):
+    said = simulate(agent_log(), "--budget", "3k", "100,000").out
+
+    assert re.search(r"At 3,000, the desk costs \d+% more than sending everything", said)
+    assert "At 100,000" not in said
+
+
 def test_an_interrupted_run_shows_what_it_has(simulate, monkeypatch):
     show = Meter.show
 
@@ -147,6 +156,7 @@ def test_an_interrupted_run_shows_what_it_has(simulate, monkeypatch):
         ([{"role": "user", "content": "Anyone?"}], [], "no reply of a model"),
         ({"weather": "fine"}, [], "no format that import knows"),
         (agent_log(1), ["--budget", 3], "--budget is 3"),
+        (agent_log(1), ["--budget", "1,5"], "'1,5' is not a number of tokens"),
     ],
 )
 def test_bad_input_is_explained(simulate, log, flags, cause):

@@ -15,31 +15,34 @@ from library_of_context.interfaces.cli import options, terminal
 from library_of_context.interfaces.cli.progress import Meter
 
 if TYPE_CHECKING:
+    from rich.table import Table
+
     from library_of_context.core.reports import ImportReport
     from library_of_context.interfaces.library import LibraryOfContext
     from library_of_context.interfaces.simulation.replay import Result
 
 MOST_REASONS = 3
-MEANINGS = {"block": "runs of lines", "value": "paths, ids and names"}
-LEGEND = (
-    "Cost is input with a warm prompt cache, against sending everything.",
-    "A laying rebuilds the request, which loses the cache.",
-    "All figures are estimates, without the tool definitions and prompts that a log lacks.",
-)
+KINDS = {
+    "block": "runs of lines that replies copied, such as the text that an edit replaces",
+    "value": "paths, ids, names and numbers that replies repeated",
+}
 
 
 def register(commands: options.Commands) -> None:
     parser = commands.add_parser(
         "simulate",
         help="show what a recorded transcript would have cost and kept",
+        usage="%(prog)s PATH [--budget N [N ...]] [--model NAME] [--json]",
         description="Replay a log under several budgets, beside plain trimming. "
         "No provider is called, and your library is not opened.",
     )
-    parser.add_argument("path", metavar="PATH", help="whatever import reads: a file, a zip, a folder, or -")
+    parser.add_argument(
+        "path", metavar="PATH", nargs="?", help="whatever import reads: a file, a zip, a folder, or -"
+    )
     parser.add_argument(
         "--budget",
         metavar="N",
-        type=int,
+        default=[],
         nargs="+",
         action="extend",
         help="tokens in a request; repeatable (default: up to three that the log outgrows)",
@@ -50,17 +53,18 @@ def register(commands: options.Commands) -> None:
 
 
 def simulate(arguments: argparse.Namespace) -> int:
-    budgets = sorted(set(arguments.budget or ()))
-    for budget in budgets:
-        check_count(budget, "--budget", limits.SMALLEST_BUDGET_TOKENS, limits.LARGEST_BUDGET_TOKENS)
+    path, budgets = _path_and_budgets(arguments)
     from library_of_context.core.costs import has_price
     from library_of_context.interfaces.simulation import replay
 
     if arguments.model and not has_price(arguments.model):
         terminal.complain(f"No price is known for {arguments.model!r}, so only tokens are shown.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the copies of the log are removed.
+    # So that the copies of the log are removed. Windows has no SIGHUP.
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     with replay.log_library() as log:
-        report = _read(log, arguments.path)
+        report = _read(log, path)
         with Meter("Counting", "conversations") as meter:
             sizes = []
             for recording in replay.recordings(log):
@@ -96,6 +100,21 @@ def simulate(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _path_and_budgets(arguments: argparse.Namespace) -> tuple[str, list[int]]:
+    path, words = arguments.path, list(arguments.budget)
+    if path is None and len(words) > 1:  # In ``--budget 8000 log.json``, the flag takes the path too.
+        path = words.pop()
+    if path is None:
+        raise InvalidInput("Name the log to replay, as in: libctx simulate session.jsonl")
+    try:
+        budgets = sorted(set(map(options.token_count, words)))
+    except argparse.ArgumentTypeError as error:
+        raise InvalidInput(f"--budget: {error}.") from None
+    for budget in budgets:
+        check_count(budget, "--budget", limits.SMALLEST_BUDGET_TOKENS, limits.LARGEST_BUDGET_TOKENS)
+    return path, budgets
+
+
 def _read(log: LibraryOfContext, path: str) -> ImportReport:
     from library_of_context.interfaces import transfer
 
@@ -129,74 +148,98 @@ def _figures(result: Result) -> dict[str, Any]:
         "dollars": round(cost.dollars, 6) if cost.has_price else None,
         "layings": result.layings,
         "too_large": result.too_large,
-        **{f"{kind}s": {"used": result.used[kind], "kept": result.kept[kind]} for kind in ("block", "value")},
+        **{f"{kind}s": {"used": result.used[kind], "kept": result.kept[kind]} for kind in KINDS},
     }
 
 
 def _print(facts: dict[str, int], results: Sequence[Result]) -> None:
-    from rich.table import Column, Table
-
-    from library_of_context.core.costs import money
-
-    several = facts["conversations"] > 1
-    subject = (
-        f"in {facts['conversations']:,} conversations. The longest" if several else "in a conversation that"
-    )
+    subject = "a conversation that"
+    if facts["conversations"] > 1:
+        subject = f"{facts['conversations']:,} conversations. The longest"
     terminal.print_line(
-        f"{_requests(facts['requests'])} {subject} grows to {facts['longest_tokens']:,} tokens."
+        f"{_requests(facts['requests'])} in {subject} grows to {facts['longest_tokens']:,} tokens."
     )
     if facts["replayed"] < facts["requests"]:
         terminal.print_line(f"Interrupted: these figures cover the first {facts['replayed']:,}.")
+    console = terminal.console()
+    findings = "\n".join(_findings(results, facts["longest_tokens"]))
+    caveat = "All figures are estimates, without the tool definitions and prompts that a log lacks."
+    for part in filter(None, (_table(results), findings, _legend(results[0]), caveat)):
+        console.print()
+        console.print(part, soft_wrap=isinstance(part, str))
 
-    used = results[0].used
-    kinds = [kind for kind in ("block", "value") if used[kind]]
-    priced = results[0].cost.has_price
-    headings = [
-        "tokens\nsent",
-        *["dollars"] * priced,
-        "cost",
-        "layings",
-        *(f"{kind}s\nkept" for kind in kinds),
-    ]
-    columns = [
-        Column("budget", justify="right"),
-        Column(),
-        *(Column(each, justify="right") for each in headings),
-    ]
-    table = Table(*columns, box=None, pad_edge=False, header_style="dim")
+
+def _table(results: Sequence[Result]) -> Table:
+    from rich.table import Table
+
+    from library_of_context.core.costs import money
+
+    table = Table(box=None, pad_edge=False, header_style="dim")
     for result in results:
         cost = result.cost
-        table.add_row(
-            f"{result.budget:,}" if result.method == "desk" else "",
-            result.method,
-            f"{cost.actual.sent:,}",
-            *[money(cost.dollars)] * priced,
-            cost.verdict if result.budget else "",
-            f"{result.layings:,}",
-            *(f"{100 * result.kept[kind] // used[kind]}%" for kind in kinds),
-            style="bold" if result.method == "desk" else None,
-        )
-    print()
-    terminal.console().print(table)
-    print()
-    for note in (*_notes(results, facts["longest_tokens"]), *LEGEND):
-        terminal.print_line(note)
+        cells = {
+            "budget": f"{result.budget:,}" if result.method == "desk" else "",
+            "": result.method,
+            "tokens\nsent": f"{cost.actual.sent:,}",
+            **({"dollars": money(cost.dollars)} if cost.has_price else {}),
+            "cost": cost.verdict if result.budget else "",
+            "layings": f"{result.layings:,}",
+            **{f"{kind}s\nkept": _share(result, kind) for kind in KINDS if result.used[kind]},
+        }
+        if not table.columns:
+            for heading in cells:
+                table.add_column(heading, justify="right" if heading else "left", overflow="fold")
+        table.add_row(*cells.values(), style="bold" if result.method == "desk" else None)
+    return table
 
 
-def _notes(results: Sequence[Result], longest_tokens: int) -> Iterator[str]:
-    for result in results:
-        if result.too_large:
-            outcome = "the desk refuses" if result.method == "desk" else "trimming sends"
-            yield f"At {result.budget:,}, {outcome} {_requests(result.too_large)} that cannot fit."
-    if longest_tokens <= (results[1].budget or 0):
+def _findings(results: Sequence[Result], longest_tokens: int) -> Iterator[str]:
+    """What the table shows, in sentences. Each loss gets one."""
+    desks, trimmings = results[1::2], results[2::2]
+    if longest_tokens <= (desks[0].budget or 0):
         yield "The log fits every budget whole, so there is nothing to save. Try a longer one."
-    elif any(result.method == "desk" and result.cost.verdict.endswith("more") for result in results):
+    for desk, trimming in zip(desks, trimmings, strict=True):
+        at = f"At {desk.budget:,},"
+        if desk.cost.verdict.endswith("more"):
+            yield f"{at} the desk costs {desk.cost.verdict} than sending everything."
+        for kind in KINDS:
+            if (ours := desk.kept[kind]) < (theirs := trimming.kept[kind]):
+                yield f"{at} the desk keeps fewer {kind}s than trimming: {ours:,} against {theirs:,}."
+        if desk.too_large:
+            yield f"{at} the desk refuses {_requests(desk.too_large)} that cannot fit."
+        if trimming.too_large:
+            yield f"{at} trimming goes over the budget in {_requests(trimming.too_large)}."
+    if any(desk.cost.verdict.endswith("more") for desk in desks):
         yield "A desk saves money only once a conversation is several times its budget."
-    if used := +results[0].used:
-        for kind, count in sorted(used.items()):
-            yield f"{kind.capitalize()}s are the {MEANINGS[kind]} that replies reused: {count:,} in all."
-    else:
+    if not results[0].used.total():
         yield "No reply took text from its history, so what was kept cannot be measured."
+
+
+def _legend(everything: Result) -> Table:
+    from rich.table import Table
+
+    cost = "Input with a warm prompt cache, against everything."
+    meanings = {
+        "desk": "What libctx would have sent.",
+        "trimming": "Dropping the oldest steps whenever the budget is full.",
+        "cost": cost if everything.cost.has_price else f"{cost} --model adds dollars.",
+        "layings": "How often the request was rebuilt, which loses the cache.",
+    }
+    for kind, meaning in KINDS.items():
+        if count := everything.used[kind]:
+            meanings[f"{kind}s kept"] = (
+                f"The share still in the request, of the {meaning} ({count:,} in all)."
+            )
+    legend = Table.grid(padding=(0, 2))
+    legend.add_column(style="dim", no_wrap=True)
+    for word, meaning in meanings.items():
+        legend.add_row(word, meaning)
+    return legend
+
+
+def _share(result: Result, kind: str) -> str:
+    """Rounded down, so that 100% means that nothing was lost."""
+    return f"{100 * result.kept[kind] // result.used[kind]}%"
 
 
 def _requests(count: int) -> str:
