@@ -13,7 +13,8 @@ from library_of_context.interfaces.cli import terminal
 def choose_namespace(arguments: argparse.Namespace) -> None:
     """Sets ``arguments.namespace``, if the command takes one and the user has not chosen in any way."""
     given = vars(arguments)
-    if given.get("namespace", "") is not None or settings.from_environment("NAMESPACE"):
+    takes_default = "namespace" in given and arguments.namespace is None
+    if not takes_default or settings.from_environment("NAMESPACE"):
         return
     if given.get("all_namespaces") or given.get("project") is not None or given.get("moved_from"):
         return
@@ -42,9 +43,13 @@ def _namespace_here(named_database: str | None) -> str | None:
 
     from library_of_context.governor.projects import find
 
-    found = find(database, projects.root_of(local) if local else root)
-    # Hooks for all projects run in any folder, but a plain folder is a project only once they have.
-    if not (local or is_repository or found.exists):
-        return None
+    if local or is_repository:
+        found = find(database, projects.root_of(local) if local else root)
+    else:
+        # With hooks for all projects, a plain folder is a project once an agent has worked there.
+        nearby = (find(database, each) for each in folders if not home.is_relative_to(each) or each == here)
+        if not (worked_in := next((each for each in nearby if each.exists), None)):
+            return None
+        found = worked_in
     terminal.complain(f"Using this project's namespace, {found.name}.")
     return found.name

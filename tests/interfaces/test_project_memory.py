@@ -72,6 +72,39 @@ def test_the_owners_note_reaches_the_agent_from_any_folder_of_the_project(
     assert "Friday" not in libctx("notes").out
 
 
+def test_a_plain_folder_where_an_agent_worked_is_a_project_with_its_subfolders(agent, libctx, monkeypatch):
+    (agent.folder / ".git").rmdir()
+    libctx("install", "claude-code")
+    replace(agent, folder=agent.folder.parent, session="home").prompt("I am in the home folder.")
+    (agent.folder / "src").mkdir()
+    monkeypatch.chdir(agent.folder / "src")
+    assert "namespace" not in libctx("notes").err
+    agent.prompt("Hello.")
+    libctx(*NOTE)
+    assert "Friday" in start(agent.other("two"))
+
+
+def test_forget_and_restore_say_what_they_act_on(agent, libctx, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    libctx("install", "claude-code")
+    libctx(*NOTE)
+    libctx(*NOTE, "--namespace", "default")
+    libctx("backup", "../copy.sqlite")
+    assert projects.namespace_of(agent.folder) in libctx("forget", "--everything", "--yes").err
+    assert "Friday" in libctx("notes", "--namespace", "default").out
+    assert "all its namespaces" in libctx("restore", "../copy.sqlite").out
+
+
+def test_a_folder_that_moved_and_left_a_link_keeps_its_memory(agent, libctx, monkeypatch):
+    libctx("install", "claude-code")
+    libctx(*NOTE)
+    agent.folder.symlink_to(agent.folder.rename(agent.folder.with_name("store")))
+    monkeypatch.chdir(agent.folder)
+    libctx("project", "--moved-from", agent.folder)
+    assert "Friday" in start(agent)
+    assert "Friday" in libctx("notes").out
+
+
 def test_hooks_that_use_another_library_are_pointed_out(agent, libctx, monkeypatch):
     libctx("install", "claude-code")
     monkeypatch.delenv("LIBRARY_OF_CONTEXT_DB")

@@ -6,9 +6,11 @@ There is no ``--yes``. An agent that can run ``libctx`` would use it to approve 
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from library_of_context.core import settings
@@ -16,8 +18,6 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.interfaces.cli import options, terminal
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from library_of_context.governor.approvals import Approvals, PendingCheck
 
 # All but visible ASCII and single inner spaces. Other characters can be invisible, or look like others.
@@ -76,7 +76,9 @@ def _take_over_memory(arguments: argparse.Namespace) -> None:
 
     if arguments.namespace is not None:
         raise InvalidInput("--moved-from chooses the namespace. Leave out it or --namespace.")
-    old, new = check_path(arguments.moved_from, "--moved-from").resolve(), projects.root_of(".")
+    given, new = check_path(arguments.moved_from, "--moved-from"), projects.root_of(".")
+    # A link that was left at the old path now leads to the new one.
+    old = Path(os.path.abspath(given)) if given.resolve() == new else given.resolve()
     arguments.namespace, replaced = move(options.existing_database(arguments), old, new)
     terminal.complain(f"This project now uses the namespace {arguments.namespace}. Start its agents again.")
     if replaced:

@@ -20,7 +20,7 @@ def register(commands: options.Commands) -> None:
     options.add_json_option(out)
     out.set_defaults(run=backup)
 
-    back = commands.add_parser("restore", help="put a backup in the library's place, keeping what was there")
+    back = commands.add_parser("restore", help="replace all namespaces with a backup, keeping what was there")
     back.add_argument("path", metavar="PATH", help="the backup")
     back.add_argument("--revive", action="store_true", help="bring back what was erased since the backup")
     options.add_library_options(back, namespace=False)
@@ -54,7 +54,7 @@ def restore(arguments: argparse.Namespace) -> None:
     if arguments.json:
         terminal.print_json(done)
         return
-    terminal.print_line(f"Restored {database}: records {done.records:,}.")
+    terminal.print_line(f"Restored {database}, with all its namespaces: records {done.records:,}.")
     if done.kept:
         terminal.print_line(f"What it replaced is kept as {done.kept}. Delete that when you are sure.")
     if done.erased_again:
