@@ -33,7 +33,7 @@ from library_of_context.governor.thread_source import PrepareInput
 from library_of_context.governor.transcript import Transcript
 from library_of_context.governor.transcript_update import Covers, batch_of, lock_for, update
 from library_of_context.producers import turns
-from library_of_context.store import thread_edits, threads, transcript_hashes
+from library_of_context.store import request_log, thread_edits, threads, transcript_hashes
 from library_of_context.store.transcript_hashes import Entry, Hashes
 
 _REMEMBERED_CALLERS = 10_000
@@ -55,6 +55,8 @@ class Exchange:
     _thread_id: int = 0
     _caller: Hashable = None
     _may_be_two_callers: bool = False
+    number: int | None = None
+    """The request's number in the thread's request log. ``None`` if nothing was stored."""
 
     @property
     def transcript_tokens(self) -> int:
@@ -148,9 +150,13 @@ def sync(
                         _remember(governed, caller)
                 with settings.engine.store.reading() as db:
                     thread_id = governed.find(db).id
+                    logged = request_log.last(db, thread_id)
                 length, edits = batch.after or (0, 0)
                 after = (length + len(batch.arrivals), edits)
-                return Exchange(request, governed, transcript, tokens, after, thread_id, caller, not proven)
+                number = logged.number if logged else None
+                return Exchange(
+                    request, governed, transcript, tokens, after, thread_id, caller, not proven, number
+                )
 
 
 def _locate(transcript: Transcript, name: str | None, caller: Hashable) -> tuple[GovernedThread, bool]:

@@ -1,7 +1,8 @@
 """Reads the log: its entries, their costs, and past requests with today's erasures applied."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -73,13 +74,17 @@ def request(store: Store, namespace: str, name: str, number: int) -> Request:
         return past(db, namespace, name, number).request()
 
 
-def namespace_cost(
-    store: Store, namespace: str, since: datetime | None = None, threads: Collection[str] | None = None
-) -> Cost:
-    """The cost of the namespace's logged requests, or of those of the named threads."""
+def cost_of_requests(store: Store, namespace: str, numbers: Mapping[str, Collection[int]]) -> Cost:
+    """``numbers`` has the requests of each thread. Those that were erased or pruned are left out."""
+    cost = Cost()
     with store.reading() as db:
-        costs = thread_costs(db, namespace, since)
-    return sum((each.cost for each in costs if threads is None or each.thread in threads), Cost())
+        for name, wanted in numbers.items():
+            with suppress(NotFound):
+                thread = threads.find(db, namespace, name)
+                for number in wanted:
+                    rows = request_log.rows(db, thread.id, number - 1, 1)
+                    cost = sum((usage.cost_of(row) for row in rows if row.number == number), cost)
+    return cost
 
 
 def thread_costs(db: Connection, namespace: str, since: datetime | None) -> list[ThreadCost]:

@@ -94,7 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
 def run(argv: Sequence[str]) -> int:
     """Run one command and return its exit status. A command that returns nothing has succeeded."""
     arguments = build_parser().parse_args(argv)
-    terminal.tolerate_any_encoding()
+    terminal.tolerate_any_output()
     terminal.show_warnings_plainly()
     try:
         project_memory.choose_namespace(arguments)

@@ -103,7 +103,10 @@ def warnings_held() -> Iterator[None]:
         stderr.writelines({line[:60]: line for line in held.getvalue().splitlines(keepends=True)}.values())
 
 
-def tolerate_any_encoding() -> None:
-    """A character that the terminal's encoding lacks prints as ``?`` instead of ending the command."""
+def tolerate_any_output() -> None:
+    """A character that the terminal's encoding lacks prints as ``?``, and a closed stream prints nothing."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, io.StringIO())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

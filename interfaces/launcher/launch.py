@@ -1,6 +1,7 @@
 """The command and environment that start an agent. Each module in ``hosts`` fills them in for its host."""
 
 import json
+import re
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,9 @@ ANTHROPIC_URL = "https://api.anthropic.com"
 OPENAI_URL = "https://api.openai.com/v1"
 MCP_SERVER = "libctx"
 LOOPBACK = "127.0.0.1"
+TOOLS_PATH = "/mcp"
+SECRET_HEADER = "x-library-secret"
+"""Takes the place of the secret in the URL, for a host that gets its URL in a flag."""
 
 
 @dataclass
@@ -25,6 +29,9 @@ class Launch:
     folder: Path
     """For files that the host must read. Only the owner can open it, and it is deleted at the end."""
     secret: str = field(default_factory=lambda: secrets.token_hex(24))
+    """It is never put on a command line, which other users can list."""
+    visible_secret: str | None = None
+    """For a host that can get a secret only in a flag. It admits model calls, but not calls to the tools."""
     origins: set[str] | None = field(default_factory=set)
     """The servers that the proxy may contact. ``None`` lets the host name any."""
     reroute: Callable[[str, Mapping[str, str]], str] = lambda url, _headers: url
@@ -62,13 +69,13 @@ class Launch:
         if not self.upstream:
             return self.base_url(configured or OPENAI_URL, source)
         parts = urlsplit(self.upstream).path.split("/")
-        is_whole = "backend-api" in parts or any(part[:1] == "v" and part[1:2].isdigit() for part in parts)
-        return self.base_url(self.upstream.rstrip("/") + "/v1" * (not is_whole), "--upstream")
+        has_version = "backend-api" in parts or any(re.match(r"v\d", part) for part in parts)
+        return self.base_url(self.upstream.rstrip("/") + ("" if has_version else "/v1"), "--upstream")
 
     def tools_url(self) -> str:
         """The MCP server with the paging tools. It is started only for a host that asks for this."""
         self.has_tools = True
-        return f"{self.address}/mcp"
+        return f"{self.address}{TOOLS_PATH}"
 
     def write_json(self, name: str, value: object) -> Path:
         (path := self.folder / name).write_text(json.dumps(value))
@@ -81,8 +88,8 @@ class Launch:
     def has_flag(self, *flags: str) -> bool:
         return not set(flags).isdisjoint(self.command[1 : self._end_of_flags()])
 
-    def remove_flag(self, flag: str) -> None:
-        for start, stop, _ in reversed(self._find((flag,))):
+    def remove_flags(self, *flags: str) -> None:
+        for start, stop, _ in reversed(self._find(flags)):
             del self.command[start:stop]
 
     def append_flags(self, *words: str) -> None:

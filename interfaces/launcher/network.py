@@ -3,7 +3,9 @@
 import ssl
 import urllib.request
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+from urllib.parse import SplitResult, urlsplit
 
 import httpx2
 
@@ -41,8 +43,7 @@ class Network:
         parts = urlsplit(origin)
         _, exempt = self._setting("no_proxy")
         name, url = self._setting(f"{parts.scheme}_proxy", "all_proxy")
-        rules = {"no": ",".join(exempt.replace("*.", ".").split())}
-        if not url or urllib.request.proxy_bypass_environment(parts.netloc, rules):  # type: ignore[attr-defined]
+        if not url or _is_exempt(parts, exempt.replace(",", " ").split()):
             return None
         url = url if "://" in url else f"http://{url}"
         try:
@@ -57,6 +58,16 @@ class Network:
         return next(
             ((name, self._variables[name]) for name in spellings if self._variables.get(name)), ("", "")
         )
+
+
+def _is_exempt(server: SplitResult, no_proxy: list[str]) -> bool:
+    """``no_proxy`` has names, which cover their subdomains, and addresses or ranges such as 10.0.0.0/8."""
+    for entry in no_proxy:
+        with suppress(ValueError):
+            if entry == "*" or ip_address(server.hostname or "") in ip_network(entry, strict=False):
+                return True
+    names = {"no": ",".join(entry.removeprefix("*") for entry in no_proxy)}
+    return bool(urllib.request.proxy_bypass_environment(server.netloc, names))  # type: ignore[attr-defined]
 
 
 def _tls(variables: Mapping[str, str]) -> ssl.SSLContext:

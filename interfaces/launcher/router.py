@@ -2,6 +2,8 @@
 
 import asyncio
 import hmac
+import os
+from contextlib import suppress
 from http import HTTPStatus
 
 from starlette.datastructures import Headers
@@ -10,14 +12,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.interfaces.http.guard import why_foreign
-from library_of_context.interfaces.launcher import peers
-from library_of_context.interfaces.launcher.launch import Launch, check_url
+from library_of_context.interfaces.launcher.launch import SECRET_HEADER, TOOLS_PATH, Launch, check_url
 from library_of_context.interfaces.launcher.network import Network
 from library_of_context.interfaces.proxy.apis import error_body
 from library_of_context.interfaces.proxy.app import Proxy
 from library_of_context.interfaces.proxy.exchange import Governor
-
-TOOLS_PATH = "/mcp"
 
 
 class Router:
@@ -25,10 +24,11 @@ class Router:
 
     def __init__(self, launch: Launch, governor: Governor, network: Network) -> None:
         self._launch, self._governor, self._network = launch, governor, network
-        self._secret_is_visible = any(launch.secret in word for word in launch.command)
         self.tools: ASGIApp | None = None
+        self.requests: dict[str, set[int]] = {}
+        """The numbers of this run's requests in each thread's log. Another run may share a thread."""
         self.threads: list[str] = []
-        """The threads that this run has written to, the latest first."""
+        """The same threads, the latest first."""
         self.calls_under_way = 0
         self.was_called = False
 
@@ -36,8 +36,9 @@ class Router:
         headers = Headers(scope=scope)
         secret, _, path = scope["raw_path"].decode("latin-1").removeprefix("/").partition("/")
         try:
-            await self._admit(scope, headers, secret)
-            if self.tools and f"/{path}" == TOOLS_PATH:
+            wants_tools = f"/{path}" == TOOLS_PATH
+            await self._admit(scope, headers, secret, wants_tools=wants_tools)
+            if self.tools and wants_tools:
                 await self.tools({**scope, "path": TOOLS_PATH}, receive, send)
                 return
             url = self._launch.reroute(path.replace("/", "://", 1), headers)
@@ -57,19 +58,36 @@ class Router:
         finally:
             self.calls_under_way -= 1
 
-    async def _admit(self, scope: Scope, headers: Headers, secret: str) -> None:
+    async def _admit(self, scope: Scope, headers: Headers, secret: str, *, wants_tools: bool) -> None:
         if problem := why_foreign(headers):
             raise InvalidInput(problem)
-        if not hmac.compare_digest(secret.encode(), self._launch.secret.encode()):
+        given, visible = headers.get(SECRET_HEADER, secret).encode(), self._launch.visible_secret
+        if hmac.compare_digest(given, self._launch.secret.encode()):
+            return
+        if wants_tools or not visible or not hmac.compare_digest(given, visible.encode()):
             raise InvalidInput("Use the whole base URL that libctx run set.")
-        ports = scope["client"][1], self._launch.port
-        if self._secret_is_visible and await asyncio.to_thread(peers.is_another_user, *ports):
+        if await asyncio.to_thread(is_another_user, scope["client"][1], self._launch.port):
             raise InvalidInput("This proxy serves only the user who started it.")
 
     def _watching(self, send: Send) -> Send:
         async def watch(message: Message) -> None:
-            if name := dict(message.get("headers", ())).get(b"x-library-stored-in", b"").decode():
+            headers = dict(message.get("headers", ()))
+            if number := headers.get(b"x-library-request"):
+                name = headers[b"x-library-stored-in"].decode()
+                self.requests.setdefault(name, set()).add(int(number))
                 self.threads = [name, *(other for other in self.threads if other != name)]
             await send(message)
 
         return watch
+
+
+def is_another_user(client_port: int, server_port: int) -> bool:
+    """Whether another user opened this loopback connection. Only Linux tells; elsewhere this is false."""
+    client, server = f":{client_port:04X}", f":{server_port:04X}"
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with suppress(OSError), open(table, encoding="ascii") as rows:
+            for _, local, remote, _, _, _, _, user, _, inode, *_ in map(str.split, rows):
+                is_this_one = local.endswith(client) and remote.endswith(server) and inode != "0"
+                if is_this_one and int(user) != os.geteuid():
+                    return True
+    return False

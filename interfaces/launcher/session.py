@@ -7,21 +7,20 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing, contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from library_of_context.core import limits
 from library_of_context.core.errors import StorageError
-from library_of_context.governor.request_log.reader import namespace_cost
+from library_of_context.governor.request_log.reader import cost_of_requests
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces.cli.terminal import complain, warnings_held
 from library_of_context.interfaces.http import listeners
 from library_of_context.interfaces.http.server import Server
 from library_of_context.interfaces.http.service import Service
 from library_of_context.interfaces.launcher import child, hosts
-from library_of_context.interfaces.launcher.launch import Launch, check_url
+from library_of_context.interfaces.launcher.launch import TOOLS_PATH, Launch, check_url
 from library_of_context.interfaces.launcher.network import Network
-from library_of_context.interfaces.launcher.router import TOOLS_PATH, Router
+from library_of_context.interfaces.launcher.router import Router
 from library_of_context.interfaces.proxy.exchange import Governor
 from library_of_context.interfaces.proxy.server import quiet_uvicorn
 
@@ -32,7 +31,6 @@ def run(
     settings: GovernedThread, command: Sequence[str], environment: Mapping[str, str], upstream: str | None
 ) -> int:
     """Returns the command's exit status."""
-    started = datetime.now(UTC)
     if upstream is not None:
         check_url(upstream, "--upstream")
     with listeners.loopback_port(0) as listener, tempfile.TemporaryDirectory(prefix="libctx-") as folder:
@@ -46,7 +44,7 @@ def run(
         with warnings_held(), _serving(router, listener, settings, network, with_tools=launch.has_tools):
             status = child.run(launch.command, launch.environment)
     with suppress(OSError, StorageError):  # The terminal may be gone, and the status must still pass.
-        cost = namespace_cost(settings.engine.store, settings.namespace, started, router.threads)
+        cost = cost_of_requests(settings.engine.store, settings.namespace, router.requests)
         if cost.requests:
             complain(cost.summary())
         elif not router.was_called:

@@ -42,6 +42,7 @@ class Governed:
             (b"x-library-tokens-received", b"%d" % exchange.transcript_tokens),
             (b"x-library-tokens-sent", b"%d" % exchange.request.token_count),
             (b"x-library-stored-in", exchange.governed.name.strip().encode()),
+            *([(b"x-library-request", b"%d" % exchange.number)] if exchange.number else []),
         ]
 
     def commit(self, response: Message | bytes) -> None:

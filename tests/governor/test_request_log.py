@@ -203,7 +203,10 @@ def test_a_thread_is_pruned_by_size_and_the_rest_reads_back(library, path, monke
         context.request(1)
     with library.engine.store.reading() as db:
         assert not db.execute("SELECT 1 FROM ephemeral_texts WHERE text = 'It is minute 0.'").get
-    assert reader.namespace_cost(library.engine.store, "default") == sum((each.cost for each in log), Cost())
+    asked = {context.governed.name: range(1, log[-1].number + 1), "unknown": [1]}
+    assert reader.cost_of_requests(library.engine.store, "default", asked) == sum(
+        (each.cost for each in log), Cost()
+    )
 
 
 def test_an_idle_thread_is_pruned_by_age_and_its_numbers_go_on(library, monkeypatch):

@@ -161,6 +161,17 @@ def test_with_install_a_note_from_each_host_reaches_the_other(machine):
     assert all(note in machine.libctx("notes").stdout for note in notes)
 
 
+def test_codex_with_its_own_provider_gets_the_secret_in_its_environment(machine):
+    with providing(lambda _: Reply("Hello."), window_tokens=100_000) as provider:
+        table = f'name = "Gateway"\nbase_url = "{provider.url}/v1"\nenv_key = "OPENAI_API_KEY"'
+        table += '\nenv_http_headers = { X-Team = "TEAM" }'
+        machine.write(".codex/config.toml", f'model_provider = "gateway"\n[model_providers.gateway]\n{table}')
+        run = machine.libctx("run", "--", program("codex"), *Codex.flags, "Start.", TEAM="shop")
+    assert "1 request sent" in run.stderr, run.stderr
+    headers = provider.requests[-1][2]
+    assert (headers["x-team"], "x-library-secret" in headers) == ("shop", False)
+
+
 def test_aider_is_redirected_although_its_own_files_name_the_upstream(machine):
     with providing(lambda _: Reply("Nothing to edit."), window_tokens=100_000) as provider:
         machine.write("shop/.env", f"OPENAI_API_BASE={provider.url}/v1\n")

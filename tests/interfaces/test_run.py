@@ -12,12 +12,14 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import dotenv
 import pytest
 
 from library_of_context import InvalidInput
-from library_of_context.interfaces.launcher import hosts, peers
+from library_of_context.interfaces.launcher import hosts, router
 from library_of_context.interfaces.launcher.hosts import claude_code, codex
 from library_of_context.interfaces.launcher.launch import Launch
+from library_of_context.interfaces.launcher.network import Network
 from support.commands import LIBCTX, run_libctx
 from support.mock_provider import MockProvider, Reply, providing
 from support.processes import require, running
@@ -75,6 +77,39 @@ sys.exit(7)
     assert run.stderr.startswith("libctx: 2 requests sent ")
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", int(url.split(":")[2].split("/")[0])))
+
+
+def test_two_runs_in_one_thread_each_count_their_own_requests():
+    ask = """
+def ask(turns):
+    named = urllib.request.Request(openai + "/chat/completions", headers={"X-Library-Thread": "both"})
+    post(named, talk[:turns])
+"""
+    with providing(lambda _: Reply("Hi."), window_tokens=9_000) as provider:
+        command = [*LIBCTX, "run", "--upstream", provider.url, "--", sys.executable, "-uc"]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with running(*command, CLIENT + ask + "ask(1); print(); input()", **pipes, text=True) as first:
+            first.stdout.readline()
+            second = run_client(ask + "ask(1); ask(1)", "--upstream", provider.url)
+            assert "1 request sent" in first.communicate("\n")[1]
+    assert "2 requests sent" in second.stderr
+
+
+def test_a_secret_that_others_can_list_does_not_open_the_tools(tmp_path):
+    (codex := tmp_path / "codex").write_text(f"""#!{sys.executable}
+import json, os, sys, urllib.request, urllib.error
+url = json.loads(sys.argv[-1].partition("openai_base_url=")[2]).partition("/http/")[0] + "/mcp"
+for headers in ({{}}, {{"X-Library-Secret": os.environ["LIBRARY_OF_CONTEXT_RUN_SECRET"]}}):
+    headers |= {{"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}}
+    try:
+        ping = b'{{"jsonrpc": "2.0", "id": 1, "method": "ping"}}'
+        print(urllib.request.urlopen(urllib.request.Request(url, ping, headers)).status)
+    except urllib.error.HTTPError as error:
+        print(error.status)
+""")
+    codex.chmod(0o700)
+    with providing(lambda _: Reply("Hi."), window_tokens=9_000) as provider:
+        assert run_libctx("run", "--upstream", provider.url, "--", codex).stdout == "403\n200\n"
 
 
 def test_a_small_budget_and_a_silent_upstream_each_get_one_line_with_the_remedy():
@@ -141,37 +176,50 @@ def test_the_users_http_proxy_and_certificates_are_used(tmp_path):
     assert tunnels == [[b"CONNECT", server.encode()]] * 2
 
 
-def test_signals_reach_the_program_once_and_it_does_not_outlive_a_kill():
-    script = 'trap "echo INT" INT; trap "echo TERM; exit" TERM; read a; echo "$a"; '
-    script += "while :; do sleep 9 >&- & wait; done"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
-    with running(*LIBCTX, "run", "--", "sh", "-c", script, **pipes) as process:
-        print("typed", file=process.stdin, flush=True)
-        assert process.stdout.readline() == "typed\n"
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.stdout.readline() == "INT\n"
-        process.kill()
-        assert process.stdout.read() == "TERM\n"
+SIGNAL_PRINTER = """
+import signal, sys
+numbers = {signal.SIGINT, signal.SIGHUP, signal.SIGTERM, signal.SIGUSR2}
+signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+print("ready", flush=True)
+while (number := signal.sigwait(numbers)) != signal.SIGTERM:
+    print(number.name, flush=True)
+print("ended")
+"""
+IN_TERMINAL = (sys.executable, "-c", "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])")
 
 
-def test_the_program_has_the_terminal_and_its_death_by_ctrl_c_is_the_status():
+def test_each_signal_reaches_the_program_once_whether_it_is_sent_to_the_group_or_to_libctx():
     ours, theirs = os.openpty()
-    leader = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
-    command = [
-        sys.executable,
-        "-c",
-        leader,
-        *LIBCTX,
-        "run",
-        "--",
-        "sh",
-        "-c",
-        "echo ready >/dev/tty; exec sleep 60",
-    ]
+    command = [*IN_TERMINAL, *LIBCTX, "run", "--", sys.executable, "-c", SIGNAL_PRINTER]
     with running(*command, stdin=theirs) as process, open(ours, "r+b", buffering=0) as terminal:
-        os.close(theirs)
         assert terminal.readline() == b"ready\r\n"
-        terminal.write(b"\x03")
+        for name, send in [
+            (b"SIGINT", lambda: terminal.write(b"\x03")),
+            (b"SIGINT", lambda: process.send_signal(signal.SIGINT)),
+            (b"SIGHUP", lambda: os.killpg(process.pid, signal.SIGHUP)),
+            (b"SIGHUP", lambda: process.send_signal(signal.SIGHUP)),
+        ]:
+            send()
+            assert terminal.readline().strip().removeprefix(b"^C") == name
+            process.send_signal(signal.SIGUSR2)  # A second copy of the signal would come before this one.
+            assert terminal.readline().strip().removeprefix(b"^C") == b"SIGUSR2"
+        process.terminate()
+        assert (terminal.readline(), process.wait()) == (b"ended\r\n", 0)
+    os.close(theirs)
+
+
+def test_the_program_does_not_outlive_a_kill():
+    with running(
+        *LIBCTX, "run", "--", sys.executable, "-c", SIGNAL_PRINTER, stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        process.kill()
+        assert process.stdout.read() == b"ended\n"
+
+
+def test_death_by_a_signal_is_the_status_even_with_closed_output_and_a_grandchild_left():
+    script = '"$@" run -- sh -c "exec 3<&0; cat <&3 & kill -INT \\$\\$" >&- 2>&-'
+    with running("sh", "-c", script, "sh", *LIBCTX, stdin=subprocess.PIPE) as process:
         assert process.wait() == 128 + signal.SIGINT
 
 
@@ -181,9 +229,9 @@ def test_a_connection_of_another_user_is_recognised(monkeypatch):
         socket.create_connection(server.getsockname()) as client,
     ):
         ports = client.getsockname()[1], server.getsockname()[1]
-        assert not peers.is_another_user(*ports)
+        assert not router.is_another_user(*ports)
         monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-        assert peers.is_another_user(*ports) == (sys.platform == "linux")
+        assert router.is_another_user(*ports) == (sys.platform == "linux")
 
 
 # From here on, nothing is started or contacted.
@@ -250,7 +298,41 @@ def test_codex_keeps_its_provider(command, upstream, key, goes_to):
         "~/.codex/work.config.toml": 'model_provider = "azure"',
     }
     launch = configured(command, files, upstream)
-    assert f'{key}="{launch.address}/https/{goes_to}"' in launch.values("--config")
+    assert f'{key}="http://127.0.0.1:1/{launch.visible_secret or "-"}/https/{goes_to}"' in launch.values(
+        "--config"
+    )
+    assert (launch.visible_secret is not None) == (key == "openai_base_url")
+    assert "/SECRET" not in " ".join(launch.command)
+
+
+def test_aider_gets_our_urls_and_keeps_its_own_variables_in_a_file_and_not_in_flags():
+    files = {
+        ".aider.conf.yml": "set-env: [GROQ_API_KEY=hush]\nopenai-api-base: https://gateway.example/v1",
+        "mine.env": """NOTE='C:\\\\new "café"'""",
+    }
+    launch = configured("aider --env-file mine.env main.py", files)
+    assert launch.command == ["aider", "main.py", f"--env-file={Path.cwd()}/aider.env"]
+    written = dotenv.dotenv_values("aider.env")
+    assert written["NOTE"] == dotenv.dotenv_values("mine.env")["NOTE"] == 'C:\\new "café"'
+    assert written["AIDER_OPENAI_API_BASE"] == f"{launch.address}/https/gateway.example/v1"
+    assert "GROQ_API_KEY=hush" in json.loads(written["AIDER_SET_ENV"])
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "server", "direct"),
+    [
+        ("localhost, .corp.example", "llm.corp.example", True),
+        ("*.corp.example", "llm.corp.example:8443", True),
+        ("corp.example", "notcorp.example", False),
+        ("localhost,10.0.0.0/8", "10.2.3.4:4000", True),
+        ("10.0.0.0/8", "11.2.3.4", False),
+        ("::1", "[::1]:4000", True),
+        ("localhost,*", "llm.example", True),
+    ],
+)
+def test_no_proxy_takes_names_and_ranges(no_proxy, server, direct):
+    network = Network({"HTTPS_PROXY": "proxy.example:3128", "NO_PROXY": no_proxy})
+    assert (network._proxy_for(f"https://{server}") is None) == direct
 
 
 def test_codex_with_a_chatgpt_login_goes_to_that_server_unless_another_is_named():

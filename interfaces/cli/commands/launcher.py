@@ -18,12 +18,16 @@ NOT_FOUND = 127
 
 
 def register(commands: options.Commands) -> None:
-    parser = commands.add_parser("run", help="run a coding agent, or any program, behind a private proxy")
+    parser = commands.add_parser(
+        "run",
+        help="run a coding agent, or any program, behind a private proxy",
+        usage="%(prog)s [options] -- COMMAND [ARGUMENT ...]",
+    )
     options.add_library_options(parser)
     parser.add_argument(
         "--budget",
         metavar="N",
-        type=int,
+        type=options.token_count,
         default=DEFAULT_BUDGET_TOKENS,
         help=f"the most tokens in a request (default: {DEFAULT_BUDGET_TOKENS})",
     )
@@ -45,11 +49,12 @@ def run(arguments: argparse.Namespace) -> int:
     environment = dict(os.environ)  # Before our libraries add their own variables.
     if sys.platform == "win32":
         raise InvalidInput("libctx run needs a POSIX system. Use libctx proxy.")
-    if not (command := arguments.command[arguments.command[:1] == ["--"] :]):
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
         raise InvalidInput("Name the program to run, as in: libctx run -- claude")
     check_count(arguments.budget, "--budget", limits.SMALLEST_BUDGET_TOKENS, limits.LARGEST_BUDGET_TOKENS)
     if not shutil.which(command[0]):
-        if os.sep in command[0] and os.path.exists(command[0]):
+        if os.sep in command[0] and os.path.isfile(command[0]):
             terminal.complain(f"{shown(command[0])} is not executable. Name its interpreter before it.")
             return NOT_EXECUTABLE
         terminal.complain(f"The command {shown(command[0])} was not found. Install it, or give its path.")

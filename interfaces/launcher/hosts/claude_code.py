@@ -43,7 +43,7 @@ def configure(launch: Launch) -> None:
     allowed = [*permissions.get("allow", ()), f"mcp__{MCP_SERVER}"]
     settings = given | {"env": _variables(given) | ours, "permissions": permissions | {"allow": allowed}}
     server = {"type": "http", "url": launch.tools_url(), "alwaysLoad": True}
-    launch.remove_flag("--settings")
+    launch.remove_flags("--settings")
     launch.command[1:1] = [
         f"--mcp-config={launch.write_json('mcp.json', {'mcpServers': {MCP_SERVER: server}})}",
         f"--settings={launch.write_json('settings.json', settings)}",

@@ -1,6 +1,7 @@
 """Codex. Its provider keeps its name and settings, so that ``codex resume`` lists the same sessions."""
 
 import json
+import secrets
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.interfaces.launcher.hosts import config
-from library_of_context.interfaces.launcher.launch import MCP_SERVER, OPENAI_URL, Launch
+from library_of_context.interfaces.launcher.launch import MCP_SERVER, OPENAI_URL, SECRET_HEADER, Launch
 
 SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"
+SECRET_VARIABLE = "LIBRARY_OF_CONTEXT_RUN_SECRET"
 SYSTEM_FILE = Path("/etc/codex/config.toml")
 
 
@@ -36,14 +38,23 @@ def configure(launch: Launch) -> None:
     key, configured = ".".join(keys), setting(*keys)
     if not configured and not launch.upstream:
         launch.reroute = by_login
-        launch.base_url(SUBSCRIPTION_URL, key)
+        launch.base_url(SUBSCRIPTION_URL, key)  # This lets the proxy contact it.
+    # Codex takes a base URL only in a flag or in its own files. It takes headers from its environment.
+    launch.environment[SECRET_VARIABLE] = launch.secret
+    server, header = f"mcp_servers.{MCP_SERVER}", f"env_http_headers.{SECRET_HEADER}"
     overrides = {
-        key: launch.openai_url(configured and str(configured), key),
-        f"mcp_servers.{MCP_SERVER}.url": launch.tools_url(),
-        f"mcp_servers.{MCP_SERVER}.required": True,
-        f"mcp_servers.{MCP_SERVER}.omit_tools_from": ["deferred", "code_mode"],
-        f"mcp_servers.{MCP_SERVER}.default_tools_approval_mode": "approve",
+        f"{server}.url": launch.tools_url().replace(launch.secret, "-"),
+        f"{server}.{header}": SECRET_VARIABLE,
+        f"{server}.required": True,
+        f"{server}.omit_tools_from": ["deferred", "code_mode"],
+        f"{server}.default_tools_approval_mode": "approve",
     }
+    if name == "openai":  # The built-in provider cannot be given a header.
+        launch.visible_secret = secrets.token_hex(24)
+    else:
+        overrides[f"model_providers.{name}.{header}"] = SECRET_VARIABLE
+    url = launch.openai_url(configured and str(configured), key)
+    overrides[key] = url.replace(launch.secret, launch.visible_secret or "-")
     launch.append_flags(*(f"--config={key}={json.dumps(value)}" for key, value in overrides.items()))
 
 
@@ -55,7 +66,7 @@ def by_login(url: str, headers: Mapping[str, str]) -> str:
 def _layers(launch: Launch) -> list[dict[str, Any]]:
     """The configuration, weakest first. A project's own file cannot choose the provider."""
     home = Path(launch.environment.get("CODEX_HOME") or Path.home() / ".codex")
-    paths = [home / "config.toml"] * (not launch.has_flag("--ignore-user-config"))
+    paths = [] if launch.has_flag("--ignore-user-config") else [home / "config.toml"]
     paths += [home / f"{profile}.config.toml" for profile in launch.values("-p", "--profile")[-1:]]
     files = [config.read(path, tomllib.loads) for path in (SYSTEM_FILE, *paths)]
     return files + [_override(given) for given in launch.values("-c", "--config")]

@@ -1,6 +1,7 @@
 """Programs that take their base URLs from environment variables: the SDKs, LangChain, LiteLLM and aider."""
 
 import io
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import yaml
 from library_of_context.core import projects
 from library_of_context.core.errors import InvalidInput
 from library_of_context.interfaces.launcher.hosts import config
-from library_of_context.interfaces.launcher.launch import Launch
+from library_of_context.interfaces.launcher.launch import Launch, without_proxy_for_loopback
 
 _OPENAI = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 _ANTHROPIC = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL")
@@ -25,45 +26,58 @@ _OTHERS = {
 
 
 def configure(launch: Launch) -> None:
-    # Our variables would hide the file's, and its key would go to the wrong provider. Yet to follow the
-    # file would be as wrong for a program that does not read it.
+    # A program that loads ``.env`` keeps the variables that we set, so the file's key would go to the
+    # default provider. But we cannot take the file's URL either, since the program may not load it.
     path = Path(dotenv.find_dotenv(usecwd=True) or ".env")
     in_file = _read_dotenv(path)
-    for names in (_OPENAI, _ANTHROPIC, *((name,) for name in _OTHERS)):
-        if (name := _first(names, in_file)) and not launch.upstream and not _first(names, launch.network):
+    unsettled = () if launch.upstream else (_OPENAI, _ANTHROPIC)
+    for names in (*unsettled, *((name,) for name in _OTHERS)):
+        if (name := _first(names, in_file)) and not _first(names, launch.network):
             raise InvalidInput(
-                f"{path} sets {name}, and the program may or may not read that file. "
-                "Export the variable, or pass --upstream."
+                f"{path} sets {name}, and libctx cannot tell whether the program reads that file. "
+                f"Export the variable{', or pass --upstream' if names in unsettled else ''}."
             )
     launch.environment |= _redirected(launch, launch.network)
 
 
 def configure_aider(launch: Launch) -> None:
-    """aider's files win over its environment, and its flags win over both."""
+    """aider's ``.env`` files win over its environment. It reads ``--env-file`` last, so ours goes there.
+
+    Its ``set-env`` and ``openai-api-base`` options win over those files, so that file also sets both.
+    """
     folders = (Path.home(), projects.checkout_of(Path.cwd()), Path.cwd())
     saved: dict[str, Any] = {}
     usual = [f"{folder}/.aider.conf.yml" for folder in folders]
     for path in launch.values("-c", "--config")[-1:] or usual:
         saved |= config.read(Path(path), yaml.safe_load)
-    named = launch.values("--env-file") or [saved.get("env-file") or ".env"]
-    for path in (*(f"{folder}/.env" for folder in folders), named[-1]):
-        launch.network |= _read_dotenv(Path(path))
 
-    listed = saved.get("set-env") or []
-    pairs = launch.values("--set-env") or ([listed] if isinstance(listed, str) else listed)
-    kept = {name.strip(): value.strip() for name, _, value in (str(pair).partition("=") for pair in pairs)}
-    launch.network |= kept
-    bases = [saved.get("openai-api-base"), launch.network.get("AIDER_OPENAI_API_BASE")]
-    for base in filter(None, [*bases, *launch.values("--openai-api-base")]):
-        launch.network["OPENAI_API_BASE"] = str(base)
+    def option(name: str) -> list[str]:
+        """From the flags, else from the variable, else from the configuration."""
+        variable = f"AIDER_{name.upper().replace('-', '_')}"
+        value: Any = launch.network.get(variable, "")
+        if value.startswith("["):
+            value = config.parsed(f"list: {value}", yaml.safe_load, variable)["list"]
+        value = launch.values(f"--{name}") or value or saved.get(name) or []
+        return list(map(str, value if isinstance(value, list) else [value]))
 
-    ours = _redirected(launch, launch.network)
-    # Any --set-env hides all of the file's.
-    repeated = {} if launch.values("--set-env") else kept
-    launch.append_flags(
-        *(f"--set-env={name}={value}" for name, value in (repeated | ours).items()),
-        f"--openai-api-base={ours['OPENAI_API_BASE']}",
-    )
+    own_file = _read_dotenv(Path([".env", *option("env-file")][-1]))
+    for folder in folders:
+        launch.network |= _read_dotenv(folder / ".env")
+    launch.network |= own_file
+    pairs = (pair.partition("=") for pair in option("set-env"))
+    set_env = {name.strip(): value.strip() for name, _, value in pairs}
+    bases = option("openai-api-base")
+    launch.network |= set_env | ({"OPENAI_API_BASE": bases[-1]} if bases else {})
+
+    ours = _redirected(launch, launch.network) | without_proxy_for_loopback(launch.network)
+    variables = own_file | {
+        "AIDER_SET_ENV": json.dumps([f"{name}={value}" for name, value in (set_env | ours).items()]),
+        "AIDER_OPENAI_API_BASE": ours["OPENAI_API_BASE"],
+    }
+    lines = (f"{name}={json.dumps(value, ensure_ascii=False)}\n" for name, value in variables.items())
+    (file := launch.folder / "aider.env").write_text("".join(lines), encoding="utf-8")
+    launch.remove_flags("--env-file", "--set-env", "--openai-api-base")
+    launch.append_flags(f"--env-file={file}")
 
 
 def _redirected(launch: Launch, variables: Mapping[str, str]) -> dict[str, str]:
