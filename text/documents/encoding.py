@@ -19,8 +19,8 @@ def decode(data: bytes, format: str, encoding: str | None = None, *, is_text: bo
         exclude_encodings=["iso8859-1"],
         compat_names=False,
     )["encoding"]
-    is_unicode = guess is None or guess.startswith(("ascii", "utf"))
-    name = (guess or "utf-8") if is_unicode else encoding or guess
+    is_unicode = guess.startswith(("ascii", "utf")) if guess else not (is_text and encoding)
+    name = (guess if is_unicode else encoding or guess) or "utf-8"
     text = data.decode(name, "replace")
     is_damaged = "\ufffd" in text and "\ufffd" not in data.decode(name, "ignore")
     if guess is None and not is_text and (is_damaged or ("\0" in text and encoding != "utf-8")):
