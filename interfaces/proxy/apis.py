@@ -18,6 +18,11 @@ from library_of_context.governor.desk.lay import GO_ON
 from library_of_context.interfaces.proxy.streams import ChatStream, MessagesStream, ResponsesStream, Stream
 from library_of_context.text.injections import without_injections
 
+_NO_PREFILL = (
+    "The last message is the start of the assistant's reply, and a governed request ends on the user's turn. "
+    "Ask for that opening in the user's message."
+)
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -51,9 +56,14 @@ class Chat(Api):
     stream = ChatStream
 
     def read(self, body: Message) -> Contents:
+        match messages := _list(body, "messages"):
+            # Each server has its own way to say that the model is to continue the last reply.
+            case [*_, {"role": "assistant"} as last]:
+                if last.get("prefix") or last.get("partial") or body.get("continue_final_message"):
+                    raise InvalidInput(_NO_PREFILL)
         functions = [] if body.get("functions") is None else _list(body, "functions")
         definitions = [*_definitions(body, body.get("response_format")), *functions]
-        return Contents(_list(body, "messages"), "", definitions)
+        return Contents(messages, "", definitions)
 
     def write(self, body: Message, request: Request) -> Message:
         cache_markers.keep_as_many(request.messages, body["messages"])
@@ -130,10 +140,7 @@ class Messages(Api):
                 "Leave out thread, and send the whole transcript in messages."
             )
         if _ends_on_a_replys_text(messages := _list(body, "messages")) and not _compacts(body):
-            raise InvalidInput(
-                "The last message is the start of the assistant's reply, and a governed request ends on "
-                "the user's turn. Ask for that opening in the user's message."
-            )
+            raise InvalidInput(_NO_PREFILL)
         schema = _format_in(body.get("output_config"))
         return Contents(messages, _without_checksum(body.get("system") or ""), _definitions(body, schema))
 

@@ -22,17 +22,14 @@ def readable(text: str, metadata: Message) -> str:
             sources[text[start:end]] = _links([cited.get("metadata")])
     for reference in map(fields, items(metadata.get("content_references"))):
         alt = reference.get("alt")
-        if (
-            said := alt
-            if alt and isinstance(alt, str)
-            else _links([*items(reference.get("items")), reference])
-        ):
+        links = _links([*items(reference.get("items")), reference])
+        if said := alt if alt and isinstance(alt, str) else links:
             sources[str(reference.get("matched_text")).strip()] = said
 
     def plain(match: re.Match[str]) -> str:
         said = sources.get(match[1]) or _own_text(match[1])
         needs_space = match[0] != match[1] or (said.startswith("(") and match.start() > 0)
-        return said and " " * needs_space + said
+        return f" {said}" if said and needs_space else said
 
     return _STRAY_MARKS.sub("", _MARKUP.sub(plain, text))
 

@@ -139,8 +139,8 @@ class Codex(Reader):
         turns = [each for each in found if isinstance(each, Turn)]
         if any(each.message.get("role") == "user" for each in turns):
             self._rounds.append([])
-        for keys in self._rounds[-1:]:
-            keys += [each.key for each in turns]
+        if self._rounds:
+            self._rounds[-1] += [each.key for each in turns]
         return found
 
 

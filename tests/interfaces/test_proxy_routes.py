@@ -92,6 +92,16 @@ def test_what_calls_no_chat_model_passes_whole(rig, path, body):
     assert (rig.provider.requests[-1][1], "x-library-stored-in" in response.headers) == (path, False)
 
 
+@pytest.mark.parametrize(
+    ("on_reply", "on_body"),
+    [({"prefix": True}, {}), ({"partial": True}, {}), ({}, {"continue_final_message": True})],
+)
+def test_the_start_of_a_reply_is_refused_rather_than_changed(rig, on_reply, on_body):
+    messages = [LONG[0], {"role": "assistant", "content": "{", **on_reply}]
+    response = rig.http.post("/v1/chat/completions", json={"model": "mock", "messages": messages, **on_body})
+    assert (response.status_code, "start of the assistant's reply" in response.text) == (400, True)
+
+
 def test_a_websocket_is_told_to_use_http(rig):
     response = rig.http.get("/v1/responses", headers={"Connection": "Upgrade", "Upgrade": "websocket"})
     assert (response.status_code, rig.provider.requests) == (426, [])
