@@ -23,6 +23,8 @@ from library_of_context.store.scope import Scope
 WIDTH = 96
 """Candidates from each source, in a namespace too large to rank whole."""
 WIDTH_AMONG_REPEATS = 2_000
+MOST_READ = 1_000
+"""For a request. In a log of near-duplicates there would be no end to reading."""
 LABEL_BYTES = 45
 """What a passage's speaker and date cost in a request, in bytes of ordinary text."""
 COST_POWER = 1.5
@@ -66,8 +68,8 @@ def recall(
         for found in opened.rankings(width):
             costs, passes = found.size + LABEL_BYTES, _passes(found, question)
             order = _packing_order(found.total, costs)
-            unique = opened.read(found, order[passes[order]], costs, size)
-            if len(unique.repeats) < width // 2:
+            unique = opened.read(found, order[passes[order]][: max(MOST_READ, 4 * width)], costs, size)
+            if not width // 2 <= len(unique.repeats) < MOST_READ // 2:
                 break
         chosen = unique.kept
         if variants := list(unique.variants()):
