@@ -1,7 +1,9 @@
 """One run: set the host up, serve it from a thread of this process, and wait for it to end."""
 
 import asyncio
+import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +33,9 @@ def run(
     settings: GovernedThread, command: Sequence[str], environment: Mapping[str, str], upstream: str | None
 ) -> int:
     """Returns the command's exit status."""
+    for number in (signal.SIGTERM, signal.SIGHUP):  # So that the temporary folder is always removed.
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     if upstream is not None:
         check_url(upstream, "--upstream")
     with listeners.loopback_port(0) as listener, tempfile.TemporaryDirectory(prefix="libctx-") as folder:
@@ -39,7 +44,9 @@ def run(
         network = Network(launch.network)
         for origin in launch.origins or ():
             network.upstream(origin)  # A bad setting is reported before the agent starts.
-        settings.counter.count("")  # A first download shows its progress while the terminal is still ours.
+        # A first run downloads both. Later, its progress would be hidden and the agent would seem to hang.
+        settings.counter.count("")
+        settings.engine.model.load()
         router = Router(launch, Governor(settings, shared=False), network)
         with warnings_held(), _serving(router, listener, settings, network, with_tools=launch.has_tools):
             status = child.run(launch.command, launch.environment)
