@@ -95,13 +95,18 @@ def log_library() -> Iterator[LibraryOfContext]:
 
 def recordings(log: LibraryOfContext) -> Iterator[Recording]:
     """The conversations in which a model replied, one in memory at a time."""
-    for thread in log.threads(limit=limits.PAGE_RECORDS):
-        context = log.open_context_governor(thread.id)
-        events: list[Event] = []
-        while page := context.history(after=events[-1].position if events else 0, limit=_EVENTS_AT_A_TIME):
-            events += page
-        if (recording := Recording([event for event in events if event.state == "current"])).exchanges:
-            yield recording
+    for namespace in log.namespaces():  # An export may hold several.
+        library = log.in_namespace(namespace.name)
+        for thread in library.threads(limit=limits.PAGE_RECORDS):
+            if (recording := Recording(_events(library.open_context_governor(thread.id)))).exchanges:
+                yield recording
+
+
+def _events(context: ContextGovernor) -> list[Event]:
+    events: list[Event] = []
+    while page := context.history(after=events[-1].position if events else 0, limit=_EVENTS_AT_A_TIME):
+        events += page
+    return [event for event in events if event.state == "current"]
 
 
 def budgets_for(longest_tokens: int) -> list[int]:

@@ -8,9 +8,11 @@ import tempfile
 
 import pytest
 
+from library_of_context import LibraryOfContext
 from library_of_context.interfaces.cli import main
 from library_of_context.interfaces.cli.progress import Meter
 from library_of_context.text.embedding import OnnxEmbedder
+from support.commands import run_libctx
 
 ORDER = "ORD-73105"
 SOURCE = ["def total(items):", "    return sum(items)"]
@@ -135,6 +137,17 @@ def test_a_loss_is_said_in_words(simulate):
 
     assert re.search(r"At 3,000, the desk costs \d+% more than sending everything", said)
     assert "At 100,000" not in said
+
+
+def test_an_export_of_several_namespaces_is_replayed_whole(tmp_path):
+    with LibraryOfContext(path := tmp_path / "mine.sqlite") as library:
+        for name in ("shop", "depot"):
+            context = library.in_namespace(name).open_context_governor("talk")
+            context.record("user", "Hello.")
+            context.record("assistant", "Hello again.")
+    run_libctx("export", "--db", path, "--all-namespaces", tmp_path / "all.jsonl")
+
+    assert run_libctx("simulate", tmp_path / "all.jsonl").stdout.startswith("2 requests in 2 conversations")
 
 
 def test_an_interrupted_run_shows_what_it_has(simulate, monkeypatch):

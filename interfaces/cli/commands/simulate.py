@@ -124,9 +124,9 @@ def _read(log: LibraryOfContext, path: str) -> ImportReport:
             meter.show(records, "into a temporary library")
 
         if path == "-":
-            report = transfer.import_stream(log, sys.stdin.buffer, False, show)
+            report = transfer.import_stream(log, sys.stdin.buffer, True, show)
         else:
-            report = transfer.import_file(log, path, False, show)
+            report = transfer.import_file(log, path, True, show)
     for reason in report.reasons[:MOST_REASONS]:
         terminal.complain(f"skipped {reason}")
     if report.skipped > MOST_REASONS:
