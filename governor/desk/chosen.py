@@ -195,7 +195,11 @@ def _must_be_sent(step: Step) -> bool:
 
 
 def _quoted(steps: Sequence[Step]) -> list[Step]:
-    return [step.as_quoted() if step.has_reply else step for step in steps]
+    """The last resort: replies are quoted, and the blocks of a user's message become one text."""
+    return [
+        step.as_quoted() if step.has_reply else step.as_one_text() if step.kind == "said" else step
+        for step in steps
+    ]
 
 
 def _total(shown: Iterable[Shown]) -> int:

@@ -124,9 +124,11 @@ class Step:
     def calls(self) -> list[Call]:
         return [call for each in self.events for call in each.as_written.calls]
 
+    def as_one_text(self) -> "Step":
+        return replace(self, events=tuple(each.as_plain() for each in self.events))
+
     def as_quoted(self) -> "Step":
-        plain = tuple(each.as_plain() for each in self.events)
-        return replace(self, events=plain, unanswered=(), quoted=True)
+        return replace(self.as_one_text(), unanswered=(), quoted=True)
 
 
 def steps_backwards(

@@ -236,3 +236,16 @@ def test_any_query_is_accepted_and_identifiers_are_found(library):
     for query in ("can't", "NOT", '"', "'", "", "*", "a AND (", "\x00"):
         assert isinstance(library.search(query), list)
     assert {word: library.search(word)[0].id for word in stored} == stored
+
+
+@every_format
+def test_an_input_of_hundreds_of_small_blocks_is_cut_like_one_text(library, format):
+    kind = "input_text" if format == "responses" else "text"
+    blocks = [{"type": kind, "text": f"Clause {n} of the lease says little."} for n in range(400)]
+    question = {"type": kind, "text": "Which clause covers the deposit?"}
+
+    request = governor(library, format, 1_000).prepare([{"role": "user", "content": [*blocks, question]}])
+
+    sound(request, format)
+    assert "Clause 0 " in json.dumps(request.messages)
+    assert question["text"] in json.dumps(request.messages)
