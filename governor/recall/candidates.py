@@ -88,12 +88,12 @@ class CandidateSearch:
         since rarity is measured over all of them.
         """
         catalog, rarities = self.index.catalog, weights.rarity
-        has, sitting_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
+        has, session_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
         terms = best(rarities, MOST_TERMS)
         for bit, term in enumerate(terms.tolist()):
             if rarities[term] and len(rows := self._lists[term]):
                 has[rows] |= 1 << bit
-                sitting_has[catalog.sitting.values[rows]] |= 1 << bit
+                session_has[catalog.session.values[rows]] |= 1 << bit
         rarity_of = _RarityOfBits(rarities[terms])
 
         time = self._time(among)
@@ -104,10 +104,10 @@ class CandidateSearch:
 
         before, after = catalog.before.values[rows], catalog.after.values[rows]
         two_before = np.where(before == NONE, NONE, catalog.before.values[before])
-        sittings = catalog.sitting.values[rows]
+        sessions = catalog.session.values[rows]
         own = has[rows]
         rarity = rarity_of(
-            np.concatenate((own, own | has[before] | has[after] | has[two_before], sitting_has[sittings]))
+            np.concatenate((own, own | has[before] | has[after] | has[two_before], session_has[sessions]))
         )
         vectors, has_vector = self.index.vectors_of(self._db, rows, query)
         is_turn = catalog.thread.values[rows] > 0
@@ -115,7 +115,7 @@ class CandidateSearch:
             passage=catalog.passage.values[rows],
             rarity=rarity[: len(rows)],
             rarity_nearby=rarity[len(rows) : 2 * len(rows)],
-            rarity_in_sitting=rarity[2 * len(rows) :],
+            rarity_in_session=rarity[2 * len(rows) :],
             matched=_RarityOfBits(weights.confidence[terms])(own),
             exact=np.minimum(_RarityOfBits(weights.exact[terms])(own), weights.exact.max(initial=0)),
             vectors=vectors,
@@ -123,8 +123,8 @@ class CandidateSearch:
             background=background,
             before=places(rows, before),
             after=places(rows, after),
-            sitting=np.unique(sittings, return_inverse=True)[1],
-            sitting_size=catalog.sitting_size.values[sittings],
+            session=np.unique(sessions, return_inverse=True)[1],
+            session_size=catalog.session_size.values[sessions],
             place=catalog.place.values[rows],
             is_turn=is_turn,
             speaker=self._speaker(rows, is_turn, among),

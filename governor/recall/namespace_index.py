@@ -17,7 +17,7 @@ from library_of_context.store import keywords, passages
 from library_of_context.store.connection import Connection
 from library_of_context.text.terms import ordered_terms, root
 
-SITTING_GAP_MICROS = 30 * 60 * 1_000_000
+SESSION_GAP_MICROS = 30 * 60 * 1_000_000
 ROW_BYTES = 68
 _CHUNK_ROWS = 50_000
 _KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
@@ -47,13 +47,13 @@ class Catalog:
         self.siblings = Column(np.int32)
         """How many passages the record has."""
         self.before, self.after = Column(np.int32), Column(np.int32)
-        """The neighbouring rows in the same sitting."""
-        self.sitting = Column(np.int32)
-        """The first row of this row's sitting: a run of turns with no long pause, or one other record."""
+        """The neighbouring rows in the same session."""
+        self.session = Column(np.int32)
+        """The first row of this row's session: a run of turns with no long pause, or one other record."""
         self.place = Column(np.int32)
-        """The row's position in its sitting, from 0."""
-        self.sitting_size = Column(np.int32)
-        """The number of rows in a sitting, stored in its first row."""
+        """The row's position in its session, from 0."""
+        self.session_size = Column(np.int32)
+        """The number of rows in a session, stored in its first row."""
         self.authors: dict[str | None, int] = {None: 0}
         self.shared_threads: set[int] = set()
         self.threads_seen = 0
@@ -133,7 +133,7 @@ class Catalog:
         return matching if kinds else ~matching
 
     def _link(self, first: int) -> None:
-        """Give each new row its neighbours and sitting. Threads interleave, so rows are sorted by thread."""
+        """Give each new row its neighbours and session. Threads interleave, so rows are sorted by thread."""
         threads = self.thread.values[first:]
         self.threads_seen = max(self.threads_seen, int(threads.max()))
         streams = np.where(threads > 0, threads, -self.record.values[first:])
@@ -147,20 +147,20 @@ class Catalog:
         closes &= streams > 0
         self._last_row_of_thread.update(zip(streams[closes].tolist(), rows[closes].tolist(), strict=True))
         at = self.at.values
-        before[np.abs(at[rows] - at[before]) > SITTING_GAP_MICROS] = NONE
+        before[np.abs(at[rows] - at[before]) > SESSION_GAP_MICROS] = NONE
 
-        for column in (self.before, self.after, self.sitting, self.place, self.sitting_size):
+        for column in (self.before, self.after, self.session, self.place, self.session_size):
             column.extend(np.full(len(rows), NONE))
         linked = before != NONE
         self.before.values[rows] = before
         self.after.values[before[linked]] = rows[linked]
-        sittings = np.where(linked, self.sitting.values[before], rows)
+        sessions = np.where(linked, self.session.values[before], rows)
         run_starts = np.maximum.accumulate(np.where(opens | ~linked, np.arange(len(rows)), 0))
         places = (
             np.where(linked, self.place.values[before] + 1, 0)[run_starts] + np.arange(len(rows)) - run_starts
         )
-        self.sitting.values[rows], self.place.values[rows] = sittings[run_starts], places
-        np.maximum.at(self.sitting_size.values, sittings[run_starts], (places + 1).astype(np.int32))
+        self.session.values[rows], self.place.values[rows] = sessions[run_starts], places
+        np.maximum.at(self.session_size.values, sessions[run_starts], (places + 1).astype(np.int32))
 
 
 class Postings:

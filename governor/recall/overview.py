@@ -10,15 +10,15 @@ import numpy as np
 from library_of_context.governor.recall import rank
 from library_of_context.governor.recall.arrays import NONE, Array
 from library_of_context.governor.recall.candidates import CandidateSearch
-from library_of_context.governor.recall.namespace_index import SITTING_GAP_MICROS, Catalog
+from library_of_context.governor.recall.namespace_index import SESSION_GAP_MICROS, Catalog
 from library_of_context.governor.recall.query import SIGNALS, Question
 from library_of_context.governor.recall.scores import Scored
 from library_of_context.text import passages
 
-SITTINGS = 3
-"""How many sittings answer a question that names no time."""
+SESSIONS = 3
+"""How many sessions answer a question that names no time."""
 MEANT = 4.0  # For being from the time, or by the speaker, that the question asks about.
-EARLIER_SITTING = -1.5
+EARLIER_SESSION = -1.5
 REPLY = -1.5  # What the user said shows the subjects in fewer tokens.
 OLDEST = -1.0  # For the oldest statement about the user, and less for newer ones.
 ABOUT_SELF = 2.0
@@ -55,8 +55,8 @@ def _about_the_user(catalog: Catalog, turns: Array) -> tuple[Array, Array]:
 def _conversations(
     catalog: Catalog, turns: Array, question: Question, own_threads: Collection[int]
 ) -> tuple[Array, Array]:
-    """The user's turns in the sittings that are meant, the replies to them, and how each sitting ended."""
-    at, sitting = catalog.at.values, catalog.sitting.values
+    """The user's turns in the sessions that are meant, the replies to them, and how each session ended."""
+    at, session = catalog.at.values, catalog.session.values
     rows = np.flatnonzero(turns)
     if question.periods:
         rows = rows[rank.timeliness(at[rows], np.array(question.periods)) == 1]
@@ -64,19 +64,19 @@ def _conversations(
     else:
         if question.about == "last time":
             going_on = np.isin(catalog.thread.values[rows], list(own_threads))
-            going_on &= at[rows] > question.now_micros - SITTING_GAP_MICROS
-            earlier = rows[~np.isin(sitting[rows], sitting[rows[going_on]])]
+            going_on &= at[rows] > question.now_micros - SESSION_GAP_MICROS
+            earlier = rows[~np.isin(session[rows], session[rows[going_on]])]
             rows = earlier if len(earlier) else rows
-        newest_first = sitting[rows[np.argsort(at[rows], kind="stable")[::-1]]]
+        newest_first = session[rows[np.argsort(at[rows], kind="stable")[::-1]]]
         _, firsts = np.unique(newest_first, return_index=True)
-        meant = newest_first[np.sort(firsts)[: 1 if question.about == "last time" else SITTINGS]]
-        rows = rows[np.isin(sitting[rows], meant)]
-        age = (sitting[rows, None] == meant) @ np.arange(len(meant))
+        meant = newest_first[np.sort(firsts)[: 1 if question.about == "last time" else SESSIONS]]
+        rows = rows[np.isin(session[rows], meant)]
+        age = (session[rows, None] == meant) @ np.arange(len(meant))
     by_user, before, after = catalog.by_user.values, catalog.before.values[rows], catalog.after.values[rows]
     wanted = by_user[rows] | (by_user[before] & (before != NONE)) | (after == NONE)
     rows, age = rows[wanted], age[wanted]
     scores = rank.of_traits(catalog.traits.values[rows]) + _opening(catalog, rows)
-    return rows, scores + REPLY * ~by_user[rows] + EARLIER_SITTING * age
+    return rows, scores + REPLY * ~by_user[rows] + EARLIER_SESSION * age
 
 
 def _opening(catalog: Catalog, rows: Array) -> Array:

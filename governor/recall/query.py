@@ -176,9 +176,9 @@ class Ranked(NamedTuple):
         if not self.signals:
             return "recalled as a possible correction"
         first, second = sorted(range(len(SIGNALS) - 1), key=self.signals.__getitem__)[:-3:-1]
-        return f"recalled by {SIGNALS[first]}" + (
-            f" and {SIGNALS[second]}" if self.signals[second] > 0 else ""
-        )
+        names = [SIGNALS[n] for n in (first, second) if n == first or self.signals[n] > 0]
+        return "recalled by " + " and ".join(_IN_WORDS.get(name, name) for name in names)
 
 
-SIGNALS = ("keywords", "meaning", "neighbours", "sitting", "speaker", "time", "substance")
+SIGNALS = ("keywords", "meaning", "neighbours", "session", "speaker", "time", "substance")
+_IN_WORDS = {"neighbours": "nearby turns", "session": "its session"}

@@ -26,9 +26,9 @@ SHARE_NEARBY = 1.8
 LENT = 0.05
 MEANING_OF_REPLY = 0.15  # A reply shows which part of a turn mattered.
 
-# A sitting, a run of turns with no long pause, usually has one subject and opens with it.
-SHARE_IN_SITTING = 1.2
-MEANING_OF_SITTING = 0.4
+# A session, a run of turns with no long pause, usually has one subject and opens with it.
+SHARE_IN_SESSION = 1.2
+MEANING_OF_SESSION = 0.4
 OPENING = 1.5
 
 SPEAKER = 1.8  # People mostly state facts about themselves.
@@ -60,7 +60,7 @@ class Evidence:
     rarity: Array
     """The summed rarity of the question's terms that the passage has."""
     rarity_nearby: Array
-    rarity_in_sitting: Array
+    rarity_in_session: Array
     matched: Array
     """The summed ``confidence.term_weight`` of those terms."""
     exact: Array
@@ -73,10 +73,10 @@ class Evidence:
     before: Array
     after: Array
     """Rows of these arrays, or -1."""
-    sitting: Array
-    sitting_size: Array
+    session: Array
+    session_size: Array
     place: Array
-    """The position in its sitting, from 0."""
+    """The position in its session, from 0."""
     is_turn: Array
     speaker: Array
     """From 0 to 1: how far the question is about whoever said this."""
@@ -91,7 +91,7 @@ class Evidence:
             return parts[0]
         columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
         offsets = np.cumsum([0, *(len(part.passage) for part in parts[:-1])])
-        for name in ("before", "after", "sitting"):
+        for name in ("before", "after", "session"):
             columns[name] = [
                 np.where(rows < 0, rows, rows + n) for rows, n in zip(columns[name], offsets, strict=True)
             ]
@@ -122,7 +122,7 @@ def rank(
         likeness = _deviations(found.vectors @ leaders - typical, found) * _trust(found)
 
     share = 1 / max(total_rarity, 1e-6)
-    sitting_meaning = np.bincount(found.sitting, meaning)[found.sitting] / found.sitting_size
+    session_meaning = np.bincount(found.session, meaning)[found.session] / found.session_size
     opening = np.where(found.is_turn, 1 / (1 + found.place), 0.5)
     signals = np.array(
         [
@@ -131,7 +131,7 @@ def rank(
             SHARE_NEARBY * share * found.rarity_nearby
             + LENT * _lent(first_look, found)
             + MEANING_OF_REPLY * np.append(meaning, 0)[found.after],
-            SHARE_IN_SITTING * share * found.rarity_in_sitting + MEANING_OF_SITTING * sitting_meaning,
+            SHARE_IN_SESSION * share * found.rarity_in_session + MEANING_OF_SESSION * session_meaning,
             SPEAKER * found.speaker,
             TIME * found.time,
             _trust(found) * _substance(found, opening, siblings),

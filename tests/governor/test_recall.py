@@ -171,7 +171,7 @@ def test_a_hit_says_why_it_ranked(library):
 
     by_meaning, by_word = library.search("doctor medicine")[0], library.search("invoice")[0]
 
-    assert max(by_meaning.why, key=by_meaning.why.get) in ("meaning", "sitting")
+    assert max(by_meaning.why, key=by_meaning.why.get) in ("meaning", "session")
     assert "keywords" not in by_meaning.why
     assert by_word.why["keywords"] > 0
     assert sum(by_word.why.values()) == pytest.approx(by_word.score, abs=0.05)
