@@ -132,9 +132,7 @@ def _erase_in_batches(store: Store, namespace: str, selection: Selection, erased
         if weight >= fair_share.batch_size(BATCH_RECORDS):
             with store.writing() as db:
                 erased.add(db, going := erasure.with_marks(db, batch))
-                if selection.ids:
-                    request_log.drop_quotes(db, namespaces.find(db, namespace) or 0, batch)
-                erasure.erase_records(db, going)
+                erasure.erase_records(db, going, by_age=bool(selection.before))
             fair_share.give_way()
             batch, weight = [], 0
         batch.append(seq)
@@ -152,10 +150,8 @@ def _erase_rest(
     if dry_run:
         erased.not_found += found.not_found
         return
-    if selection.ids:
-        request_log.drop_quotes(db, own, found.records)
     if going:
-        erasure.erase_records(db, going)
+        erasure.erase_records(db, going, by_age=bool(selection.before))
     erasure.erase_threads(db, found.threads)
     if selection.before and selection.takes("event"):
         _erase_requests(db, namespace, own, selection.thread_id, to_micros(selection.before))
@@ -168,7 +164,7 @@ def _erase_requests(db: Connection, namespace: str, own: int, thread: str | None
     """The request log keeps old system prompts, and desks keep ephemeral text."""
     only = threads.find(db, namespace, thread).id if thread else None
     request_log.prune_before(db, own, micros, only)
-    ephemeral.erase(db, threads.names(db, own) if only is None else [only], micros)
+    ephemeral.erase(db, ephemeral.older(db, threads.names(db, own) if only is None else [only], micros))
 
 
 def _erase_in_kept(path: Path, namespace: str, selection: Selection, ids: Mapping[str, int]) -> list[str]:

@@ -1,7 +1,7 @@
 """Each thread's latest desk, and the system prompts and tool definitions that desks refer to."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from library_of_context.core.briefs import Line
@@ -28,6 +28,18 @@ def save(db: Connection, thread: int, stamp: str, calibration: object, desk_layo
     )
 
 
+def drop(db: Connection, threads: Collection[int]) -> None:
+    """Deletes the threads' desks, so that the next request of each is a laying."""
+    db.execute(
+        """
+        DELETE FROM desks WHERE thread IN (SELECT value FROM json_each(:threads));
+        -- A desk that is being made from an earlier snapshot starts over.
+        UPDATE threads SET version = version + 1 WHERE id IN (SELECT value FROM json_each(:threads))
+        """,
+        {"threads": json.dumps(list(threads))},
+    )
+
+
 def calibrate(db: Connection, thread: int, calibration: object) -> None:
     db.execute("UPDATE desks SET calibration = ? WHERE thread = ?", (json.dumps(calibration), thread))
 
@@ -50,7 +62,7 @@ def brief(db: Connection, thread: int) -> list[str]:
 
 
 def save_prompts(db: Connection, thread: int, prompts: Mapping[str, object]) -> None:
-    """Stores prompts by digest. A trigger deletes a prompt once no desk uses it."""
+    """Stores prompts by digest. A trigger deletes a prompt once no desk or logged request uses it."""
     used = {digest for (digest,) in db.execute("SELECT digest FROM prompt_uses WHERE thread = ?", (thread,))}
     for digest in prompts.keys() - used:
         db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?)", (digest, json.dumps(prompts[digest])))

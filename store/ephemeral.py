@@ -1,13 +1,16 @@
 """Text that a caller gave for one request. It is kept so that any process can repeat the prompt's prefix."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from library_of_context.core.times import to_micros
 from library_of_context.core.values import from_bytes, to_bytes
+from library_of_context.store import desks
 from library_of_context.store.connection import Connection
 from library_of_context.store.pages import ERASED
+
+_GIVEN = "(SELECT value FROM json_each(?))"
 
 
 def save(db: Connection, thread: int, text_id: str, text: str, at: datetime) -> None:
@@ -34,17 +37,23 @@ def prune(db: Connection, thread: int, before_micros: int, logged_desk: str) -> 
     )
 
 
-def erase(db: Connection, threads: Collection[int], before_micros: int) -> None:
-    """Deletes the threads' older texts, and the desks that show any."""
-    db.execute(
-        """
-        DELETE FROM desks WHERE thread IN (SELECT value FROM json_each(:threads)) AND EXISTS (
-            SELECT 1 FROM ephemeral_texts e WHERE e.thread = desks.thread AND at < :at AND instr(layout, e.id)
-        );
-        -- A desk that is being made from an earlier snapshot starts over.
-        UPDATE threads SET version = version + 1 WHERE id IN (SELECT value FROM json_each(:threads))
-        AND EXISTS (SELECT 1 FROM ephemeral_texts WHERE thread = threads.id AND at < :at);
-        DELETE FROM ephemeral_texts WHERE thread IN (SELECT value FROM json_each(:threads)) AND at < :at
-        """,
-        {"threads": json.dumps(list(threads)), "at": before_micros},
-    )
+def texts(db: Connection, threads: Collection[int]) -> Iterator[tuple[str, str]]:
+    """The id and text of each that the threads have."""
+    query = f"SELECT id, CAST(text AS BLOB) FROM ephemeral_texts WHERE thread IN {_GIVEN}"
+    return ((id_, from_bytes(data)) for id_, data in db.execute(query, (json.dumps(list(threads)),)))
+
+
+def older(db: Connection, threads: Collection[int], micros: int) -> list[str]:
+    query = f"SELECT id FROM ephemeral_texts WHERE thread IN {_GIVEN} AND at < ?"
+    return [id_ for (id_,) in db.execute(query, (json.dumps(list(threads)), micros))]
+
+
+def erase(db: Connection, ids: Collection[str]) -> None:
+    """Deletes the texts, and the desks that show any."""
+    given = (json.dumps(list(ids)),)
+    query = f"""
+        SELECT DISTINCT thread FROM ephemeral_texts e JOIN desks USING (thread)
+        WHERE e.id IN {_GIVEN} AND instr(layout, e.id)
+    """
+    desks.drop(db, [thread for (thread,) in db.execute(query, given)])
+    db.execute(f"DELETE FROM ephemeral_texts WHERE id IN {_GIVEN}", given)

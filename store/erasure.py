@@ -15,6 +15,7 @@ from library_of_context.store import (
     notes,
     outbox,
     pages,
+    pasted_text,
     records,
     threads,
 )
@@ -199,12 +200,33 @@ def reading_threads(db: Connection, among: Collection[int]) -> set[int]:
     return _column(db.execute(query, {"given": json.dumps(list(among))}))
 
 
+def _threads_that_see(db: Connection, seqs: Collection[int]) -> set[int]:
+    """Like ``reading_threads``, but a private thread's records are seen only by that thread and its forks."""
+    query = f"""
+        SELECT DISTINCT r.namespace, iif(t.shared, NULL, t.id)
+        FROM records r LEFT JOIN threads t ON t.id = r.thread WHERE r.seq IN {_GIVEN}
+    """
+    places = db.execute(query, {"given": json.dumps(list(seqs))}).fetchall()
+    found = {thread for _, thread in places if thread}
+    query = "SELECT id, parent FROM threads WHERE namespace = ? AND parent NOT NULL ORDER BY id"
+    for namespace in {namespace for namespace, thread in places if thread}:
+        for fork, parent in db.execute(query, (namespace,)):
+            if parent in found:
+                found.add(fork)
+    return found | reading_threads(db, {namespace for namespace, thread in places if not thread})
+
+
 def _column(rows: Iterable[tuple[Any, ...]]) -> set[Any]:
     return {value for (value,) in rows}
 
 
-def erase_records(db: Connection, seqs: Collection[int]) -> None:
-    """The caller then runs ``keywords.merge``, until which the records' terms may stay in the file."""
+def erase_records(db: Connection, seqs: Collection[int], *, by_age: bool = False) -> None:
+    """The caller then runs ``keywords.merge``, until which the records' terms may stay in the file.
+
+    ``by_age`` spares the prompts that may quote them, which go when they are as old themselves.
+    """
+    if not by_age:
+        pasted_text.erase(db, seqs, _threads_that_see(db, seqs))
     going = {"going": json.dumps(list(seqs))}
     erased_parts.remember(db, seqs)
     pages.drop_quotes(db, seqs, reading_threads(db, homes(db, seqs)))

@@ -1,18 +1,14 @@
 """The request log's rows. The migration that makes the table describes each column."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from library_of_context.core.briefs import Line
-from library_of_context.core.values import from_bytes
 from library_of_context.store import ephemeral
 from library_of_context.store.connection import Connection
 from library_of_context.store.pages import ERASED
 from library_of_context.store.threads import NAMED, Thread
-
-_LEAST_QUOTE_BYTES = 8
-"""A shorter text, such as "Yes.", would be found in prompts that never quoted it."""
 
 
 class Row(NamedTuple):
@@ -148,34 +144,6 @@ def unlogged_prompt_bytes(db: Connection, digests: Iterable[str]) -> int:
 def keep_prompts(db: Connection, thread: int, snapshot: int, digests: Iterable[str]) -> None:
     uses = [(thread, snapshot, digest) for digest in digests]
     db.executemany("INSERT OR IGNORE INTO request_prompts VALUES (?, ?, ?)", uses)
-
-
-def drop_quotes(db: Connection, namespace: int, seqs: Collection[int]) -> None:
-    """Drops the namespace's past prompts and ephemeral texts that hold the whole text of one of the records.
-
-    A program may have pasted it there. What a thread's current desk uses stays until it is replaced.
-    """
-    query = """
-        SELECT CAST(text AS BLOB) FROM bodies
-        WHERE record IN (SELECT value FROM json_each(?)) AND octet_length(text) >= ?
-    """
-    for (data,) in list(db.execute(query, (json.dumps(list(seqs)), _LEAST_QUOTE_BYTES))):
-        db.execute(
-            """
-            WITH own AS (SELECT id FROM threads WHERE namespace = :namespace)
-            DELETE FROM request_prompts WHERE thread IN own AND digest IN (
-                SELECT digest FROM prompts
-                WHERE digest IN (SELECT digest FROM request_prompts WHERE thread IN own)
-                AND instr(body, :escaped)
-            );
-            DELETE FROM ephemeral_texts WHERE thread IN (SELECT id FROM threads WHERE namespace = :namespace)
-            AND instr(CAST(text AS BLOB), :data) AND NOT EXISTS (
-                SELECT 1 FROM desks
-                WHERE thread = ephemeral_texts.thread AND instr(layout, ephemeral_texts.id)
-            )
-            """,
-            {"namespace": namespace, "data": data, "escaped": json.dumps(from_bytes(data))[1:-1]},
-        )
 
 
 def prune_expired(db: Connection, micros: int, most_snapshots: int) -> None:

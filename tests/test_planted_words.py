@@ -1,7 +1,8 @@
 """A seeded walk that plants unique words through every way in, and follows where each one goes.
 
-No word may reach a caller who should not see it, no erased word may stay in a file beside the library, and
-no other word may be lost. ``PLANTED_SEEDS=1-50`` runs more walks. A failure prints the steps that led to it.
+No word may reach a caller who should not see it, no erased word may stay in a past request or in a file
+beside the library, and no other word may be lost. ``PLANTED_SEEDS=1-50`` runs more walks. A failure prints
+the steps that led to it.
 """
 
 import json
@@ -34,7 +35,7 @@ ROUNDS = 4
 STEPS_IN_A_ROUND = (
     *["say", "erase_word"] * 4,
     *["repeat", "edit", "look_up"] * 3,
-    *["fork", "protect", "promote", "erase_thread"],
+    *["fork", "protect", "promote", "erase_thread", "paste"],
     *["add", "note", "ingest", "import_chat", "export", "import_again"],
 )
 WORD = re.compile("zq[a-z]{8}")
@@ -180,6 +181,22 @@ class Walk:
         plant.caller.library.promote(self._event_of(plant).id, thread_id=plant.caller.thread)
         plant.is_shared = True
 
+    def paste(self):
+        """A program puts a word that it read into one request's system prompt and ephemeral text."""
+        caller = self._pick(c for c in self.callers if isinstance(c, Governed) and not c.in_flight)
+        plant = self._pick(
+            p
+            for p in self.plants.values()
+            if p.is_shared and p.namespace == caller.namespace and not p.is_erased and not p.is_withdrawn
+        )
+        if plant:
+            context = caller.context()
+            context.prepare("Go on.", system_prompt=f"Say {plant.word}.", ephemeral=f"See {plant.word}.")
+            context.commit("I will.")
+            self.say(caller)
+            self.erase_word(plant)
+            self.seen["pasted"] += 1
+
     def add(self):
         plant, library = self._shared_plant()
         if plant.namespace == self.home and self.random.random() < 0.5:
@@ -259,6 +276,14 @@ class Walk:
         ]
         assert not kept, f"Erased words are on disk: {kept}"
 
+    def check_past_requests(self):
+        for caller in self.callers:
+            context = caller.context()
+            for entry in context.requests():
+                kept = [plant for plant in self._in(context.request(entry.number)) if plant.is_erased]
+                assert not kept, f"Request {entry.number} of {caller} shows the erased {kept}"
+                self.seen["past requests"] += 1
+
     def check_nothing_is_lost(self):
         for plant in self.plants.values():
             if not (plant.is_erased or plant.is_withdrawn):
@@ -327,9 +352,11 @@ def test_no_word_leaks_outlives_its_erasure_or_is_lost(seed, tmp_path, tmp_path_
                 walk.libraries[walk.home].backup(backup)
         for caller in walk.callers:
             walk.say(caller)
+        walk.check_past_requests()
         walk.check_nothing_is_lost()
     walk.check_files()
     assert all(walk.seen[what] for what in ("edits", "erased", "erased in flight", "recalled from others"))
+    assert all(walk.seen[what] for what in ("pasted", "past requests"))
 
     assert run_libctx("restore", backup, "--db", walk.database).returncode == 0
     walk.check_files()
