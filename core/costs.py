@@ -113,21 +113,37 @@ class Cost:
         percent = round(100 * (self.ratio - 1))
         return f"{min(-percent, 99)}% less" if percent < 0 else f"{percent}% more" if percent else "the same"
 
+    @property
+    def was_never_cached(self) -> bool:
+        """Whether the provider cached nothing, although the comparison is with a warm cache."""
+        return bool(self.reported and self.everything.cached and not self.actual.cached)
+
     def summary(self) -> str:
-        """The figures in a sentence or two, with what is estimated."""
-        counted = f"{self.requests:,} request{'s' * (self.requests != 1)}"
-        text = f"{counted} sent {self.actual.sent:,} tokens in place of about {self.everything.sent:,}. "
-        compared = f"{self.verdict} {'as' if self.verdict == 'the same' else 'than'}"
-        if self.has_price:
-            some = f" for the {self.priced:,} with a known price" * (self.priced < self.requests)
-            text += f"Input cost {money(self.dollars)}{some}, {compared} about "
-            text += f"{money(self.everything_dollars)} for everything with a warm cache."
-        else:
-            text += f"At usual cache prices, input cost {compared} everything with a warm cache."
-        if not self.reported:
-            return f"{text} All figures are estimates."
+        """The figures in a few sentences, with what is estimated."""
         guessed = self.requests - self.reported
-        return text + f" The provider's usage is missing for {guessed:,}, so it is estimated." * bool(guessed)
+        about = "about " if guessed else ""
+        counted = f"{self.requests:,} request{'s' * (self.requests != 1)}"
+        compared = f"{self.verdict} {'as' if self.verdict == 'the same' else 'than'}"
+        said = [
+            f"{counted} sent {about}{self.actual.sent:,} tokens in place of about {self.everything.sent:,}."
+        ]
+        if self.has_price:
+            some = f" for the {self.priced:,} with a known price" if self.priced < self.requests else ""
+            said.append(
+                f"Input cost {about}{money(self.dollars)}{some}, {compared} about "
+                f"{money(self.everything_dollars)} for everything with a warm cache."
+            )
+        else:
+            said.append(f"At usual cache prices, input cost {compared} everything with a warm cache.")
+        if not self.reported:
+            said.append("All figures are estimates.")
+        elif guessed:
+            said.append(f"The provider's usage is missing for {guessed:,}, so it is estimated.")
+        else:
+            said.append("The tokens sent are the provider's figures, and the comparison is an estimate.")
+        if self.was_never_cached:
+            said.append("The provider read nothing from its cache. If it has none, compare the tokens.")
+        return " ".join(said)
 
     def _plus(self, other: "Cost", times: int) -> "Cost":
         return Cost(

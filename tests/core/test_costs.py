@@ -38,7 +38,7 @@ def test_an_unknown_model_has_tokens_only():
     cost = Cost.of(InputTokens(2_000), InputTokens(8_000), "our-own-model", reported=True)
     assert (cost.has_price, cost.verdict) == (False, "75% less")
     assert "$" not in cost.summary()
-    assert "estimate" not in cost.summary()
+    assert "the provider's figures, and the comparison is an estimate" in cost.summary()
 
 
 def test_a_sum_says_how_much_of_it_is_priced():

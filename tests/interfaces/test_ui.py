@@ -161,18 +161,20 @@ def test_notes_show_marks_and_checks_and_looking_stores_nothing(page, view):
     expect(page.locator(".card", has_text="Tuesdays")).to_contain_text(
         re.compile(r"failed\s+path_exists deploy")
     )
+    for day, line in (("Fridays", "line-through"), ("Tuesdays", "none")):
+        expect(page.locator(".prose", has_text=day)).to_have_css("text-decoration-line", line)
     assert view.library.notes()[0].warning is None
 
 
 def test_it_follows_an_agent_from_an_empty_namespace_and_drops_erased_text(page, view):
-    library = view.library.in_namespace("live")
+    library = view.library.in_namespace("жив/a?b#c")
     for path, text in (
         ("notes", "No notes yet"),
         ("brief", "is empty"),
         ("search", "No shared"),
         ("", "No threads"),
     ):
-        page.goto(f"./{path}?namespace=live")
+        page.goto(str(httpx.URL(f"./{path}", params={"namespace": library.namespace})))
         expect(page.locator(".empty")).to_contain_text(text)
 
     context = governor(library, thread="agent", recall_token_budget=0)
@@ -184,7 +186,8 @@ def test_it_follows_an_agent_from_an_empty_namespace_and_drops_erased_text(page,
     context.prepare("And then?")
     expect(page.locator("#request h2")).to_have_text("Request 2 of 2")
 
-    page.keyboard.press("ArrowLeft")
+    page.locator("#number").fill("1")
+    page.keyboard.press("Enter")
     expect(page.locator("#request h2")).to_have_text("Request 1 of 2")
     library.forget([context.history()[0].id], thread_id="agent")
     expect(page.locator(".part pre")).to_have_text("[erased]")
