@@ -21,7 +21,7 @@ _SECTION_OF = {Protection: "protected", Brief: "brief", Recall: "recalled"}
 
 
 class Counts(NamedTuple):
-    """The columns of the log that have these names."""
+    """Columns of an entry. ``0002_request_log.sql`` describes them; ``whole`` is the whole transcript."""
 
     prefix: int
     whole: int

@@ -13,7 +13,7 @@ from library_of_context.store import pages, records, request_log, scope, threads
 from library_of_context.store.connection import Connection
 
 _LAYINGS = {
-    "start": "the thread had no desk yet",
+    "start": "the thread had no desk to continue",
     "room": "it had no room for the new input",
     "protection": "protected text or a standing instruction changed",
     "record": "a record on the desk was taken back, erased or no longer shared",

@@ -12,6 +12,10 @@ from library_of_context.governor.desk.calibration import prompt_tokens
 from library_of_context.store.request_log import Row
 
 LONGEST_MODEL_NAME = 200
+CACHE_SECONDS, LONG_CACHE_SECONDS = 300, 3_600
+"""How long providers keep a prompt that is not used: by default, and when paid to keep it longer."""
+ROUNDING_TOKENS = 256
+"""Providers cache whole blocks, and our counts are estimates. So a shortfall this small is not a miss."""
 
 # Where Anthropic, Chat Completions, Responses, DeepSeek and LangChain put each figure.
 _CACHED = (
@@ -20,6 +24,8 @@ _CACHED = (
     "input_tokens_details.cached_tokens",
     "prompt_cache_hit_tokens",
     "input_token_details.cache_read",
+    "input_token_details.priority_cache_read",
+    "input_token_details.flex_cache_read",
 )
 _WRITTEN = (
     "cache_creation_input_tokens",
@@ -27,6 +33,7 @@ _WRITTEN = (
     "input_tokens_details.cache_write_tokens",
     "input_token_details.cache_creation",
 )
+_FOR_MINUTES = ("input_token_details.ephemeral_5m_input_tokens",)
 _FOR_HOUR = ("cache_creation.ephemeral_1h_input_tokens", "input_token_details.ephemeral_1h_input_tokens")
 
 
@@ -53,28 +60,37 @@ class Usage:
         if cached is None and written is None:
             return cls(name, sent)
         cached = min(cached or 0, sent)
-        written = min(max(written or 0, for_hour or 0), sent - cached)
+        # LangChain gives 0 for the total when it gives the parts.
+        written = min(written or (for_hour or 0) + (_figure(given, _FOR_MINUTES) or 0), sent - cached)
         return cls(name, sent, InputTokens(sent, cached, written, min(for_hour or 0, written)))
 
 
-def cost_with(row: Row, usage: Usage) -> Cost:
-    """The cost of an entry. What the provider did not say is estimated."""
+def cost_with(row: Row, usage: Usage, pause_seconds: float = 0) -> Cost:
+    """The cost of an entry, which came this long after the one before. What is not reported is estimated."""
     sent, ours = usage.prompt_tokens or row.token_count, sum(json.loads(row.sections))
     prefix, whole, whole_prefix = (n * sent // ours for n in (row.prefix, row.whole, row.whole_prefix))
-    actual = usage.billed or InputTokens.estimated(sent, prefix)
+    expected, everything = InputTokens.estimated(sent, prefix), InputTokens.estimated(whole, whole_prefix)
+    actual = usage.billed or expected
     if (whole, whole_prefix) == (sent, prefix):
         everything = actual  # The same request costs the same.
     elif usage.billed:
-        # A miss on a prefix that we kept, as after a pause, would have been a miss for everything too.
-        missed = 0 if row.laid else max(InputTokens.estimated(sent, prefix).cached - actual.cached, 0)
-        # The provider would have cached at least as much of it, and charged for writing in the same way.
-        cached = min(max(InputTokens.estimated(whole, whole_prefix).cached - missed, actual.cached), whole)
-        written = (whole - cached) * bool(actual.written)
-        everything = InputTokens(whole, cached, written, written * bool(actual.written_for_hour))
-    else:
-        everything = InputTokens.estimated(whole, whole_prefix)
+        missed = expected.cached - actual.cached
+        everything = _billed_alike(everything, actual, max(missed, 0) if row.laid else missed, pause_seconds)
     at = from_micros(row.at) if usage.model else None
     return Cost.of(actual, everything, usage.model, at, reported=usage.billed is not None)
+
+
+def _billed_alike(warm: InputTokens, billed: InputTokens, missed: int, pause_seconds: float) -> InputTokens:
+    """The whole transcript, as the provider of ``billed`` would have billed it.
+
+    ``missed`` tokens of the request should have been cached and were not. That may be our fault, so the whole
+    transcript misses them too only if the cache had time to expire.
+    """
+    has_expired = pause_seconds > (LONG_CACHE_SECONDS if billed.written_for_hour else CACHE_SECONDS)
+    shared_miss = missed if has_expired or missed <= ROUNDING_TOKENS else 0
+    cached = min(max(warm.cached - shared_miss, billed.cached), warm.sent)
+    written = warm.sent - cached if billed.written else 0
+    return InputTokens(warm.sent, cached, written, written if billed.written_for_hour else 0)
 
 
 def cost_of(row: Row) -> Cost:

@@ -67,6 +67,7 @@ def add(db: Connection, thread: Thread, text_bytes: int, saved: Saved, previous:
     prompts: tuple[str, ...] = ()
     if is_snapshot or (before and before.setup != desk.setup):
         changes["setup"] = asdict(desk.setup)
+    if "setup" in changes or saved.revision != last.revision:  # An erasure may have released them.
         prompts = desk.setup.system_prompt_digest, desk.setup.tools_digest
     if desk.considered:
         changes["recall"] = _best_records(desk.considered)
@@ -111,7 +112,11 @@ def answered(db: Connection, thread: Thread, reported: usage.Usage) -> Answered 
     last = request_log.last(db, thread.id)
     if last is None or last.cost or last.position != thread.length:
         return None
-    return Answered(last.number, usage.cost_with(last, reported), reported.model)
+    previous = request_log.rows(db, thread.id, last.number - 2, 1)[
+        0
+    ]  # Or the same entry, if it is the first.
+    cost = usage.cost_with(last, reported, pause_seconds=(last.at - previous.at) / 1e6)
+    return Answered(last.number, cost, reported.model)
 
 
 def save_cost(db: Connection, thread: Thread, answer: Answered) -> None:

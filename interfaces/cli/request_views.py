@@ -9,7 +9,7 @@ from library_of_context.core.request import LoggedRequest
 from library_of_context.governor.request_log.reader import ThreadCost
 from library_of_context.interfaces.cli.terminal import one_line
 
-_HEADINGS = ["sent", "cached", "written", "everything", "cost", "vs. all"]
+_HEADINGS = ["sent", "cached", "written", "everything", "cost", "compared"]
 
 
 def request_table(requests: Sequence[LoggedRequest]) -> Text:

@@ -164,6 +164,33 @@ def test_a_record_that_was_pasted_into_a_past_prompt_is_erased_there_too(library
     assert context.request(2) == later
 
 
+def test_a_prompt_in_use_goes_if_it_has_the_whole_text_and_is_not_sent_again(library, path):
+    fact = library.add("The customer is Pangolin.")
+    idle, busy = governor(library), governor(library, thread="busy")
+    idle.prepare("Hello.", system_prompt=f"Be kind. {fact.text}")
+    busy.prepare("Hello.", ephemeral="Serving Pangolin.")
+    busy.commit("Hello.")
+    library.forget([fact.id])
+    assert b"Pangolin" not in path.read_bytes()
+    assert "Pangolin" not in repr([idle.request(1), busy.request(1), busy.prepare("And now?")])
+
+
+def test_an_erasure_spares_the_prompts_that_cannot_quote_it(library):
+    fact, context = library.add("The customer is Pangolin."), governor(library, recall_token_budget=0)
+    governor(library, thread="private").record("user", "It is noon, so be brief.")
+    sent = [context.prepare("Hello.", system_prompt="Be brief.", ephemeral="It is noon.")]
+    context.commit("Hello.")
+    sent.append(context.prepare("Who is it?", system_prompt="Greet the customer."))
+    context.commit("Nobody.")
+    library.forget([fact.id])
+    library.forget(threads=["private"])
+    sent.append(context.prepare("Still?", system_prompt="Greet the customer."))
+    assert not sent[-1].desk.laid
+    context.commit("Yes.")
+    sent.append(context.prepare("Goodbye."))
+    assert [context.request(n) for n in (1, 2, 3, 4)] == sent
+
+
 def test_text_that_is_no_longer_shared_leaves_past_requests(library):
     other = governor(library, thread="other", shared=True)
     other.record("user", "The zebrafish password is narwhal.")
@@ -273,14 +300,36 @@ def test_a_response_prices_its_request_and_an_unchanged_transcript_costs_the_sam
         assert each.cost.dollars == pytest.approx(2_000 * 3.75 / 1e6)
 
 
-def test_a_lapsed_cache_is_not_counted_as_our_loss(library):
+@pytest.mark.parametrize(
+    ("pause_seconds", "for_hour", "is_loss"), [(20, False, True), (400, False, False), (400, True, True)]
+)
+def test_a_cache_miss_is_our_loss_unless_the_cache_had_time_to_expire(
+    library, monkeypatch, pause_seconds, for_hour, is_loss
+):
     library.add("The zebrafish password is narwhal.")
-    context = governor(library, "anthropic", 8_000)
-    for question in ("Hello.", "What is the zebrafish password?"):
-        sent = context.prepare(question, system_prompt=LONG_PROMPT)
-        context.commit("Yes.", usage={"cache_creation_input_tokens": sent.token_count}, model=SONNET)
+    context, start = governor(library, "anthropic", 8_000), time.time_ns()
+    for n, question in enumerate(("Hello.", "What is the zebrafish password?")):
+        monkeypatch.setattr(writer.time, "time_ns", lambda n=n: start + n * pause_seconds * 10**9)
+        tokens = (sent := context.prepare(question, system_prompt=LONG_PROMPT)).token_count
+        written = {"ephemeral_1h_input_tokens": tokens * for_hour}
+        usage = {"cache_creation_input_tokens": tokens, "cache_creation": written}
+        context.commit("Yes.", usage=usage, model=SONNET)
     assert sent.desk.recalled
-    assert 1 < context.requests()[1].cost.ratio < 1.1
+    cost = context.requests()[1].cost
+    assert cost.ratio > 8 if is_loss else 1 < cost.ratio < 1.1
+    assert ("read nothing from its cache" in cost.summary()) == is_loss
+
+
+def test_a_provider_that_caches_whole_blocks_shows_no_loss_for_that(library):
+    library.add("The zebrafish password is narwhal.")
+    context, cached = governor(library, budget=8_000), 0
+    for question in ("Hello.", "What is the zebrafish password?"):
+        tokens = context.prepare(question, system_prompt=LONG_PROMPT).token_count
+        usage = {"prompt_tokens": tokens, "prompt_tokens_details": {"cached_tokens": cached}}
+        context.commit("Yes.", usage=usage)
+        cached = tokens - 100
+    cost = context.requests()[1].cost
+    assert cost.everything.cached == cost.actual.cached
 
 
 def test_the_whole_transcript_is_estimated_closely_and_a_laying_is_a_loss(library):

@@ -58,6 +58,8 @@ class Reply:
     status: int = 200
     fault: str | None = None
     """Halfway through, ``cut`` drops the connection, ``stop`` ends the body, and ``stall`` waits for ever."""
+    usage: dict = field(default_factory=dict)
+    """Figures that replace the provider's own."""
 
 
 Model = Callable[[Prompt], Reply]
@@ -96,6 +98,7 @@ class MockProvider(ThreadingHTTPServer):
         if (reply := self._model(prompt)).status != 200:
             return reply, _error(reply.text)
         response = _RESPONSES[prompt.format](reply, prompt.tokens)
+        response["usage"] |= reply.usage
         return reply, {"id": uuid4().hex, "model": prompt.body["model"], **response}
 
 

@@ -37,6 +37,7 @@ class Agent:
 
     def __init__(self, url: str, format: str, *, thread: str | None = None, stream: bool = False) -> None:
         self.format, self.stream, self.transcript = format, stream, []
+        self.model = "mock"
         headers = {"X-Library-Thread": thread} if thread else {}
         sdk, base = (anthropic.Anthropic, url) if format == "anthropic" else (openai.OpenAI, f"{url}/v1")
         self.client = sdk(base_url=base, api_key=KEY, max_retries=0, default_headers=headers)
@@ -52,14 +53,14 @@ class Agent:
 
     def step(self, result: str = "") -> None:
         """One request. Each call in its reply gets the result."""
-        common = {"model": "mock", "tools": [FORMATS[self.format].tool(*TOOL)]}
+        common = {"model": self.model, "tools": [FORMATS[self.format].tool(*TOOL)]}
         getattr(self, f"_{self.format}")(common, result)
 
     def _openai(self, common: dict, result: str) -> None:
         api = self.client.chat.completions
         body = {"messages": [{"role": "developer", "content": "Be brief."}, *self.transcript]}
         if self.stream:
-            with api.stream(messages=[], extra_body=body | common, model="mock") as stream:
+            with api.stream(messages=[], extra_body=body | common, model=self.model) as stream:
                 message = stream.get_final_completion().choices[0].message
         else:
             message = api.create(messages=[], extra_body=body, **common).choices[0].message
