@@ -124,9 +124,7 @@ class Cost:
         about = "about " if guessed else ""
         counted = f"{self.requests:,} request{'s' * (self.requests != 1)}"
         compared = f"{self.verdict} {'as' if self.verdict == 'the same' else 'than'}"
-        said = [
-            f"{counted} sent {about}{self.actual.sent:,} tokens in place of about {self.everything.sent:,}."
-        ]
+        said = [f"{counted} sent {self.actual.sent:,} tokens in place of about {self.everything.sent:,}."]
         if self.has_price:
             some = f" for the {self.priced:,} with a known price" if self.priced < self.requests else ""
             said.append(

@@ -206,7 +206,7 @@ def _threads_that_see(db: Connection, seqs: Collection[int]) -> set[int]:
         SELECT DISTINCT r.namespace, iif(t.shared, NULL, t.id)
         FROM records r LEFT JOIN threads t ON t.id = r.thread WHERE r.seq IN {_GIVEN}
     """
-    places = db.execute(query, {"given": json.dumps(list(seqs))}).fetchall()
+    places = list(db.execute(query, {"given": json.dumps(list(seqs))}))
     found = {thread for _, thread in places if thread}
     query = "SELECT id, parent FROM threads WHERE namespace = ? AND parent NOT NULL ORDER BY id"
     for namespace in {namespace for namespace, thread in places if thread}:

@@ -28,7 +28,7 @@ def erase(db: Connection, seqs: Collection[int], readers: Collection[int]) -> No
         SELECT CAST(text AS BLOB), CAST(ifnull(heading, '') AS BLOB) FROM records JOIN bodies ON record = seq
         WHERE seq IN {_GIVEN}
     """
-    rows = db.execute(query, (json.dumps(list(seqs)),)).fetchall()
+    rows = list(db.execute(query, (json.dumps(list(seqs)),)))
     found = terms(" ".join(from_bytes(data) for row in rows for data in row)) - STOP_WORDS
     words = {word for word in found if len(word.encode(errors="replace")) >= _LEAST_WORD_BYTES}
     whole = [from_bytes(data) for data, _ in rows if len(data) >= _LEAST_QUOTE_BYTES]
@@ -39,7 +39,7 @@ def erase(db: Connection, seqs: Collection[int], readers: Collection[int]) -> No
         SELECT digest FROM request_prompts WHERE thread IN {_GIVEN}
         UNION SELECT digest FROM prompt_uses WHERE thread IN {_GIVEN}
     """
-    for (digest,) in db.execute(query, (among, among)).fetchall():
+    for (digest,) in list(db.execute(query, (among, among))):
         prompt = "\n".join(strings(desks.prompt(db, digest, None)))
         if words & terms(prompt):
             query = f"DELETE FROM request_prompts WHERE digest = ? AND thread IN {_GIVEN}"
