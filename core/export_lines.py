@@ -73,6 +73,7 @@ _Flag = Annotated[bool, Rule(check_flag)]
 _Count = Annotated[int, Rule(partial(check_count, least=0, most=2**63))]
 _Offset = Annotated[int, Rule(partial(check_count, least=0, most=limits.LAST_POSITION))]
 _Position = Annotated[int, Rule(partial(check_count, least=1, most=limits.LAST_POSITION))]
+_Time = Annotated[datetime, Rule(check_time)]
 _Digest = Annotated[bytes, Rule(_check_digest)]
 _Object = Annotated[Message, Rule(_check_object)]
 
@@ -110,7 +111,9 @@ class RecordLine:
     id: _Name
     kind: Kind
     state: State = "current"
-    at: Annotated[datetime, Rule(check_time)]
+    at: _Time
+    stored_at: _Time | None = None
+    """For a record whose ``at`` is a file's own time."""
     thread: _Name | None = None
     position: _Position | None = None
     role: Role | None = None

@@ -57,6 +57,7 @@ def draft(copy: Record, *, searchable: bool = True) -> records.Draft:
 
 def insert(db: Connection, namespace: str, new: records.Draft, source_id: str) -> None:
     seq = records.insert(db, namespaces.ensure(db, namespace), new, priority=records.BULK_PRIORITY)
+    records.copy_stored_at(db, seq, source_id)
     for ancestor in sharing.ancestry(db, source_id):
         records.link(db, seq, sharing.COPY_OF, ancestor)
 

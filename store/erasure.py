@@ -29,6 +29,8 @@ WITH_THREAD, WITH_NAMESPACE = 1, 2
 
 _GIVEN = "(SELECT value FROM json_each(:given))"
 _GOING = "(SELECT value FROM json_each(:going))"
+_STORED_BEFORE = f"r.at < :at AND {records.STORED_AT} < :at"
+"""The first test is implied by the second, but it has an index."""
 _OF_KINDS = "state != 'erased' AND (:kinds = '[]' OR kind IN (SELECT value FROM json_each(:kinds)))"
 
 
@@ -84,7 +86,7 @@ def find_at_or_under(db: Connection, namespace: int, key: str) -> set[int]:
 def find_older(
     db: Connection, namespace: int, micros: int, thread: int | None, kinds: Collection[str]
 ) -> set[int]:
-    """Records older than a time.
+    """Records that were stored before a time.
 
     A folder with a newer file is left out, and so is a part whose text a newer version repeats. The newer
     would go with them.
@@ -92,10 +94,10 @@ def find_older(
     rows = db.execute(
         f"""
         SELECT seq FROM records r
-        WHERE namespace = :namespace AND at < :at AND (:thread IS NULL OR thread = :thread) AND {_OF_KINDS}
-        AND NOT (kind = 'folder' AND EXISTS (
+        WHERE namespace = :namespace AND {_STORED_BEFORE} AND (:thread IS NULL OR thread = :thread)
+        AND {_OF_KINDS} AND NOT (kind = 'folder' AND EXISTS (
             SELECT 1 FROM links JOIN records file ON file.seq = source
-            WHERE target = r.seq AND relation = '{PART_OF}' AND file.at >= :at
+            WHERE target = r.seq AND relation = '{PART_OF}' AND ifnull(file.stored_at, file.at) >= :at
         ))
         """,
         {"namespace": namespace, "at": micros, "thread": thread, "kinds": json.dumps(list(kinds))},
@@ -108,7 +110,7 @@ def namespaces_with_older(db: Connection, micros: int, kinds: Collection[str]) -
     """The names of those that hold any text from before a time."""
     query = f"""
         SELECT name FROM namespaces n
-        WHERE EXISTS (SELECT 1 FROM records WHERE namespace = n.id AND at < :at AND {_OF_KINDS})
+        WHERE EXISTS (SELECT 1 FROM records r WHERE namespace = n.id AND {_STORED_BEFORE} AND {_OF_KINDS})
         OR (:kinds = '[]' OR 'event' IN (SELECT value FROM json_each(:kinds))) AND EXISTS (
             SELECT 1 FROM threads t WHERE namespace = n.id AND (
                 EXISTS (SELECT 1 FROM ephemeral_texts WHERE thread = t.id AND at < :at)
@@ -243,7 +245,7 @@ def erase_records(db: Connection, seqs: Collection[int], *, by_age: bool = False
 
         -- An event keeps its event_id, so that a retry does not bring it back.
         UPDATE records SET state = 'erased', revision = :revision, author = NULL, heading = NULL,
-                           digest = NULL, key = iif(kind = 'event', key, NULL)
+                           digest = NULL, stored_at = NULL, key = iif(kind = 'event', key, NULL)
         WHERE seq IN {_GOING};
 
         -- A desk that is being made from an earlier snapshot starts over.

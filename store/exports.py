@@ -12,11 +12,12 @@ from library_of_context.store import namespaces
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.imports import STAND_IN
+from library_of_context.store.records import STORED_AT
 from library_of_context.store.sharing import COPY_OF
 
 _OWN = "(:namespace IS NULL OR r.namespace = :namespace)"
-_PASSES_FILTERS = """
-    (:since IS NULL OR r.at >= :since) AND (:until IS NULL OR r.at < :until)
+_PASSES_FILTERS = f"""
+    (:since IS NULL OR {STORED_AT} >= :since) AND (:until IS NULL OR {STORED_AT} < :until)
     AND NOT EXISTS (
         SELECT 1 FROM json_each(:labels)
         WHERE NOT EXISTS (SELECT 1 FROM labels WHERE label = value AND record = r.seq)
@@ -32,7 +33,7 @@ _RECORDS = """
            (SELECT json_group_array(label) FROM labels WHERE record = r.seq),
            (SELECT json_group_array(json_array(relation, far.id))
             FROM links JOIN records far ON far.seq = target WHERE source = r.seq),
-           b.record IS NULL OR EXISTS (SELECT 1 FROM passages WHERE record = r.seq)
+           b.record IS NULL OR EXISTS (SELECT 1 FROM passages WHERE record = r.seq), r.stored_at
     FROM records r LEFT JOIN bodies b ON b.record = r.seq LEFT JOIN threads t ON t.id = r.thread
     LEFT JOIN unmasked u ON u.record = r.seq
 """
@@ -180,13 +181,14 @@ def _thread(db: Connection, thread: int, spaces: dict[int, str]) -> ThreadLine:
 
 def _record(row: Sequence[Any], spaces: dict[int, str]) -> RecordLine:
     namespace, id_, kind, state, at, thread, position, role, format_name, author, heading = row[:11]
-    key, digest, details, text, message, labels, links, searchable = row[11:]
+    key, digest, details, text, message, labels, links, searchable, stored_at = row[11:]
     return RecordLine(
         namespace=spaces.get(namespace),
         id=id_,
         kind=kind,
         state=state,
         at=from_micros(at),
+        stored_at=None if stored_at is None else from_micros(stored_at),
         thread=thread,
         position=position,
         role=role,

@@ -4,6 +4,7 @@ A folder's or a file's key is its ``file:`` URL. A file keeps one record through
 """
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from library_of_context.store import keywords, outbox, parts, records
 from library_of_context.store.connection import Connection
 from library_of_context.store.parts import PART_OF as PART_OF
 
-_COLUMNS = "r.seq, r.id, r.key, r.state = 'current', r.at, b.details"
+_COLUMNS = f"r.seq, r.id, r.key, r.state = 'current', r.at, {records.STORED_AT}, b.details"
 _FILES = f"""
     SELECT {_COLUMNS} FROM records r JOIN bodies b ON b.record = r.seq
     WHERE r.namespace = ? AND r.kind = 'file' AND r.thread IS NULL
@@ -34,6 +35,9 @@ class StoredFile:
     key: str
     current: bool
     at_micros: int
+    """The file's own time."""
+    stored_micros: int
+    """When it was last added, edited, moved or restored."""
     details: dict[str, Any]
 
 
@@ -82,9 +86,19 @@ def with_bytes(db: Connection, namespace: int, size: int, sha256: str | None) ->
     return [_file(row) for row in db.execute(query, (namespace, size, sha256))]
 
 
+def with_erased_parts(db: Connection, namespace: int) -> list[StoredFile]:
+    query = f"""
+        SELECT {_COLUMNS} FROM bodies b INDEXED BY files_with_erased_parts
+        CROSS JOIN records r ON r.seq = b.record
+        WHERE iif(json_valid(details), details ->> 'erased_parts', NULL) NOT NULL
+        AND r.namespace = ? AND r.kind = 'file'
+    """
+    return [_file(row) for row in db.execute(query, (namespace,))]
+
+
 def rewrite_file(db: Connection, file: StoredFile, new: Record) -> None:
     """Bring a file's own record up to date, and make it current."""
-    db.execute("UPDATE records SET at = ? WHERE seq = ?", (to_micros(new.at), file.seq))
+    records.redate(db, [file.seq], to_micros(new.at))
     _set_details(db, file, new.details)
     db.execute("DELETE FROM labels WHERE record = ?", (file.seq,))
     db.executemany("INSERT INTO labels VALUES (?, ?)", [(label, file.seq) for label in new.labels])
@@ -94,10 +108,26 @@ def rewrite_file(db: Connection, file: StoredFile, new: Record) -> None:
         outbox.requeue(db, [file.seq])
 
 
+def mark_stored(db: Connection, file_id: str) -> None:
+    """Records that the file and the parts of its latest version were stored now."""
+    db.execute(
+        f"""
+        UPDATE records SET stored_at = :now WHERE seq IN (
+            SELECT seq FROM records WHERE id = :file
+            UNION ALL
+            SELECT part.seq FROM records file
+            CROSS JOIN links ON target = file.seq AND relation = '{PART_OF}'
+            CROSS JOIN records part ON part.seq = source AND part.at = file.at WHERE file.id = :file
+        )
+        """,
+        {"now": time.time_ns() // 1000, "file": file_id},
+    )
+
+
 def rename_file(db: Connection, file: StoredFile, key: str, path: str, details: dict[str, Any]) -> None:
     """Gives a file another key, and ``path`` as its text.
 
-    The index in memory needs passages in the order of their records, so the old rows are used again.
+    Its passages keep their rows, because the index in memory needs them in the order of their records.
     """
     db.execute("UPDATE records SET key = ? WHERE seq = ?", (key, file.seq))
     db.execute("UPDATE bodies SET text = ? WHERE record = ?", (path, file.seq))
@@ -141,5 +171,5 @@ def _set_details(db: Connection, file: StoredFile, details: dict[str, Any]) -> N
 
 
 def _file(row: Sequence[Any]) -> StoredFile:
-    seq, file_id, key, current, at, details = row
-    return StoredFile(seq, file_id, key, bool(current), at, json.loads(details))
+    seq, file_id, key, current, at, stored_at, details = row
+    return StoredFile(seq, file_id, key, bool(current), at, stored_at, json.loads(details))

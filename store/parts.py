@@ -78,10 +78,7 @@ def make_current(db: Connection, parts: Collection[StoredPart], at_micros: int) 
     """Also queues those that were retired before they had vectors."""
     if not parts:
         return
-    db.execute(
-        "UPDATE records SET at = ? WHERE seq IN (SELECT value FROM json_each(?))",
-        (at_micros, json.dumps([part.seq for part in parts])),
-    )
+    records.redate(db, [part.seq for part in parts], at_micros)
     records.set_state(db, [part.id for part in parts], "current")
     outbox.requeue(db, [part.seq for part in parts if not part.current])
 

@@ -20,6 +20,9 @@ TURN_PRIORITY, BULK_PRIORITY = 0, 1
 SHORT_RECORD_PASSAGES = 32
 """Analysing more passages than this is bulk work."""
 
+STORED_AT = "ifnull(r.stored_at, r.at)"
+"""SQL: the time of the record ``r`` for retention and export. An old file may have been stored just now."""
+
 # Text is passed as bytes, since SQLite's text interface refuses lone surrogates.
 SELECT = f"""
     SELECT r.id, r.kind, r.state, r.at, r.author, r.heading, r.position, r.role, r.format,
@@ -162,6 +165,23 @@ def set_state(db: Connection, ids: Collection[str], state: State) -> None:
         "UPDATE records SET state = ?, revision = ? WHERE id IN (SELECT value FROM json_each(?))",
         (state, next_revision(db), json.dumps(list(ids))),
     )
+
+
+def redate(db: Connection, seqs: Collection[int], at_micros: int) -> None:
+    """Gives records another time of their own, and keeps the time when they were stored."""
+    db.execute(
+        f"UPDATE records AS r SET at = ?, stored_at = {STORED_AT} WHERE seq IN (SELECT value FROM json_each(?))",
+        (at_micros, json.dumps(list(seqs))),
+    )
+
+
+def set_stored_at(db: Connection, seq: int, micros: int) -> None:
+    db.execute("UPDATE records SET stored_at = ? WHERE seq = ?", (micros, seq))
+
+
+def copy_stored_at(db: Connection, seq: int, source_id: str) -> None:
+    query = "UPDATE records SET stored_at = (SELECT stored_at FROM records WHERE id = ?) WHERE seq = ?"
+    db.execute(query, (source_id, seq))
 
 
 def revision(db: Connection) -> int:

@@ -44,6 +44,12 @@ def find(text: str, wanted: Iterable[Fingerprint]) -> list[tuple[int, int]]:
     return spans
 
 
+def surely_in(text: str, wanted: Iterable[Fingerprint]) -> set[Fingerprint]:
+    """Those passages that the text has, and that are too long to be there by chance."""
+    long = [each for each in wanted if each.length >= SHORT_CHARACTERS]
+    return {each for start, end in find(text, long) if (each := of(text[start:end]))}
+
+
 def _likeliest(text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Those that are whole lines or, if there are none, those that split no word."""
 

@@ -4,7 +4,8 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -154,7 +155,7 @@ class _Run:
             "labels": self._labels,
             "missing": False,
         }
-        same_bytes = stored is not None and _same_bytes(found, known)
+        same_bytes = stored is not None and versions.has_bytes(found, known)
         if not same_bytes:
             self._moved.discard(found.name)
         if not (
@@ -186,7 +187,10 @@ class _Run:
                 raise Refused(cause)
             document = self._convert(found, stored.details.get("encoding") if stored and same_bytes else None)
             document, redacted = omissions.without_secrets(document)
-            document, erased, all_found = omissions.without_erased(document, self._erased(stored))
+            sha256 = versions.hash_of_bytes(found)
+            elsewhere = () if same_bytes else self._erased_elsewhere.fingerprints(sha256)
+            wanted = replace(self._erased(stored), elsewhere=elsewhere)
+            document, erased, all_found = omissions.without_erased(document, wanted)
             if same_bytes and not all_found:
                 raise Refused(_WOULD_RETURN)
         except Refused as refusal:
@@ -198,7 +202,7 @@ class _Run:
             self._mounts[found.status.st_dev] = self._root.mount_of(found.name)
         source = {
             "size": found.status.st_size,
-            "bytes_sha256": versions.hash_of_bytes(found),
+            "bytes_sha256": sha256,
             "mount": self._mounts[found.status.st_dev],
             "redacted": redacted,
         }
@@ -217,6 +221,11 @@ class _Run:
             return omissions.Erased()
         with self._store.reading() as db:
             return omissions.Erased.of(db, self._namespace, stored)
+
+    @cached_property
+    def _erased_elsewhere(self) -> omissions.ErasedElsewhere:
+        """Found before the first new text is stored, while the library still shows which files changed."""
+        return omissions.ErasedElsewhere(self._store, self._intake.namespace, self._root, self._labels)
 
     def _report_conversion(self, name: str, details: dict[str, Any]) -> None:
         if encoding := details.get("encoding"):
@@ -259,12 +268,3 @@ class _Run:
         # A disk that is not mounted looks like a folder with no files.
         retired = missing.Departures(self._store, namespace, self._intake.prune and bool(seen)).settle(files)
         return sorted({root.name_of(file.key) for file in files}), sorted(map(root.name_of, retired))
-
-
-def _same_bytes(found: FoundFile, known: dict[str, Any]) -> bool:
-    if known["size"] != found.status.st_size:
-        return False
-    return known["bytes_sha256"] is not None and (
-        known["stamp"] == versions.stamp(found.status)
-        or known["bytes_sha256"] == versions.hash_of_bytes(found)
-    )

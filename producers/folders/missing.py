@@ -29,7 +29,7 @@ def find(
             return False
         owner = file.details["root"]
         is_ours = owner == root.key or root.lies_within(owner)
-        if is_ours and file.details.get("stored_micros", 0) < since_micros:
+        if is_ours and file.stored_micros < since_micros:
             return True
         # Another run has just stored it, or it was ingested on its own from a place that this walk skips.
         return not os.path.lexists(root.folder / name)

@@ -28,10 +28,8 @@ class Moves:
 
     def follow(self, unknown: Sequence[FoundFile]) -> set[str]:
         """Moves stored files to these files' paths. Returns the names to which one was moved."""
-        moves, by_key = (
-            dict(self._same_bytes(unknown)),
-            {self.root.key_of(each.name): each for each in unknown},
-        )
+        moves = dict(self._same_bytes(unknown))
+        by_key = {self.root.key_of(each.name): each for each in unknown}
         if self.root.path == self.root.folder:
             self._add_followers(moves, by_key)
         moved, pairs = set[str](), list(moves.items())
@@ -54,6 +52,7 @@ class Moves:
             yield from _paired(new_keys, [file for file in stored if self._may_have_moved(file)])
 
     def _add_followers(self, moves: dict[str, StoredFile], unknown: dict[str, FoundFile]) -> None:
+        """Adds to ``moves`` the other files of each folder that has moved."""
         together = defaultdict(list)
         for key, file in moves.items():
             for pair in _folder_moves(file, key):
@@ -75,8 +74,8 @@ class Moves:
                     taken.add(file.seq)
 
     def _may_have_moved(self, file: StoredFile) -> bool:
-        is_ours = file.key.startswith(self.root.prefix) or not labels_conflict(file, self.labels)
-        return is_ours and not os.path.lexists(path_of(file.key)) and not is_unmounted(file.details)
+        is_gone = not os.path.lexists(path_of(file.key)) and not is_unmounted(file.details)
+        return is_gone and is_within_reach(file, self.root, self.labels)
 
     def _write(self, moves: Sequence[tuple[str, StoredFile]], found_keys: Container[str]) -> list[str]:
         """The relative path is left as it was, so that the run then sees which headings have changed."""
@@ -90,11 +89,17 @@ class Moves:
                     continue
                 name = root.name_of(key)
                 details = files[0].details | {"root": root.key, "mount": root.mount_of(name)}
-                details = writer.stamped(details) if key in found_keys else details
                 folders.rename_file(db, files[0], key, spelt(path_of(key)), details)
                 folders.link_to_folder(db, files[0], writer.folder_of(db, self.namespace, root))
+                if key in found_keys:  # The others are then missing, and were not stored by this run.
+                    folders.mark_stored(db, files[0].id)
                 moved.append(name)
         return moved
+
+
+def is_within_reach(file: StoredFile, root: Root, labels: Sequence[str]) -> bool:
+    """Whether a run over this root may find the file again under another name."""
+    return file.key.startswith(root.prefix) or not labels_conflict(file, labels)
 
 
 def labels_conflict(file: StoredFile, labels: Sequence[str]) -> bool:
@@ -103,15 +108,18 @@ def labels_conflict(file: StoredFile, labels: Sequence[str]) -> bool:
 
 
 def _is_one_folder(matched: Sequence[tuple[StoredFile, FoundFile]], reappears: Sequence[bool]) -> bool:
-    """``matched`` have the same bytes in both folders. ``reappears`` is about each name in the old one.
+    """Whether a new folder is an old one that has moved.
 
-    Unrelated folders can share a few files, such as a licence. But only a move keeps a file's time.
+    ``matched`` are the files with the same bytes in both. ``reappears`` says, for each file of the old one,
+    whether the new one has that name. Unrelated folders can share a few files, such as a licence, but only a
+    move keeps a file's time.
     """
     kept_time = any(found.status.st_mtime_ns // 1000 <= file.at_micros for file, found in matched)
     return 2 * len(matched) > len(reappears) or (kept_time and 2 * sum(reappears) >= len(reappears))
 
 
 def _is_evidence(file: StoredFile) -> bool:
+    """Whether a move of its folder would have taken it along, with bytes that tell it from other files."""
     return file.current and file.details["size"] > 0 and not file.details.get("missing")
 
 

@@ -1,14 +1,19 @@
 """Takes secrets and erased parts out of a document before it is split. Every line keeps its number."""
 
 import itertools
+import os
+import stat
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from library_of_context.core.process_forks import whole_import
-from library_of_context.store import parts
-from library_of_context.store.connection import Connection
+from library_of_context.producers.folders import versions
+from library_of_context.producers.folders.files import FoundFile, Root, path_of
+from library_of_context.producers.folders.moves import is_within_reach
+from library_of_context.store import folders, namespaces, parts
+from library_of_context.store.connection import Connection, Store
 from library_of_context.store.erased_parts import MARKER
 from library_of_context.store.folders import StoredFile
 from library_of_context.store.scope import Scope
@@ -50,6 +55,8 @@ class Erased:
     places: int = 0
     """How many places of the latest version had those fingerprints."""
     gaps: Sequence[Gap] = ()
+    elsewhere: Sequence[Sequence[Any]] = ()
+    """The fingerprints of other files, whose text may have moved into this one."""
 
     @classmethod
     def of(cls, db: Connection, namespace: int, file: StoredFile) -> "Erased":
@@ -63,6 +70,34 @@ class Erased:
         return cls(known.get("erased_parts", ()), places, gaps)
 
 
+class ErasedElsewhere:
+    """Follows erased parts to other files, for the changes that are not recognised as moves."""
+
+    def __init__(self, store: Store, namespace: str, root: Root, labels: Sequence[str]) -> None:
+        with store.reading() as db:
+            files = folders.with_erased_parts(db, namespaces.find(db, namespace) or 0)
+        self._files = [
+            (file.details, _is_in_place(file)) for file in files if is_within_reach(file, root, labels)
+        ]
+
+    def fingerprints(self, bytes_sha256: str | None) -> list[Sequence[Any]]:
+        """Those of a file's exact copies, and of all files that are gone or changed, whose text it may have."""
+        return [
+            each
+            for known, is_in_place in self._files
+            if not is_in_place or known["bytes_sha256"] == bytes_sha256
+            for each in known["erased_parts"]
+        ]
+
+
+def _is_in_place(file: StoredFile) -> bool:
+    try:
+        found = FoundFile(file.details["path"], path := path_of(file.key), os.lstat(path))
+        return stat.S_ISREG(found.status.st_mode) and versions.has_bytes(found, file.details)
+    except OSError:
+        return False
+
+
 def without_secrets(document: Document) -> tuple[Document, int]:
     """The redacted document, and the number of secrets removed."""
     if not (found := secrets.find(document.text)):
@@ -72,12 +107,16 @@ def without_secrets(document: Document) -> tuple[Document, int]:
 
 def without_erased(document: Document, erased: Erased) -> tuple[Document, dict[str, Any], bool]:
     """The document, the details to store with its file, and whether all that was erased was found in it."""
-    if not (erased.fingerprints or erased.gaps):
+    if not (erased.fingerprints or erased.gaps or erased.elsewhere):
         return document, {}, True
     with whole_import():
         from library_of_context.text import fingerprints
 
     text, known = document.text, {fingerprints.Fingerprint(*each) for each in erased.fingerprints}
+    if others := {fingerprints.Fingerprint(*each) for each in erased.elsewhere} - known:
+        known |= fingerprints.surely_in(text, others)
+    if not (known or erased.gaps):
+        return document, {}, True
     spans = fingerprints.find(text, known)
     gaps = [span for gap in erased.gaps if (span := gap.span_in(text))]
     all_found = len(spans) >= erased.places and len(gaps) == len(erased.gaps)

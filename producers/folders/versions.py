@@ -64,6 +64,13 @@ def hash_of_bytes(found: FoundFile) -> str | None:
         return hashed.hexdigest() if stamp(os.fstat(file.fileno())) == stamp(found.status) else None
 
 
+def has_bytes(found: FoundFile, known: dict[str, Any]) -> bool:
+    """Whether the file has the bytes that a stored file with these details had."""
+    if known["size"] != found.status.st_size or known["bytes_sha256"] is None:
+        return False
+    return known["stamp"] == stamp(found.status) or known["bytes_sha256"] == hash_of_bytes(found)
+
+
 def time_of(status: os.stat_result, details: dict[str, Any]) -> int:
     """The date that a file states, as mail does, or else its last change. Failing both, the present."""
     now = time.time_ns() // 1000

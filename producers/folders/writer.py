@@ -3,12 +3,11 @@
 Only parts with a new text or heading are inserted. The others keep their records, keywords and vectors.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Record
@@ -49,6 +48,8 @@ def write(db: Connection, namespace: int, root: Root, version: Version) -> Writt
         written = Written(
             "edited" if stored.current else "restored", _replace(db, namespace, stored, version)
         )
+    if written.change != "unchanged":
+        folders.mark_stored(db, stored.id)
     if known["root"] != version.details["root"] == root.key:
         folders.link_to_folder(db, stored, folder_of(db, namespace, root))
     return written
@@ -64,17 +65,13 @@ def folder_of(db: Connection, namespace: int, root: Root) -> str:
     return folder.id
 
 
-def stamped(details: dict[str, Any]) -> dict[str, Any]:
-    """A file's details with the time of this write, by which a run knows what another wrote meanwhile."""
-    return details | {"stored_micros": time.time_ns() // 1000}
-
-
 def _add(db: Connection, namespace: int, root: Root, version: Version) -> Written:
     folder = folder_of(db, namespace, root)
     file = _file_record(new_id(), version, version.at_micros)
     records.link(db, _insert_container(db, namespace, file, version.key), parts.PART_OF, folder)
     for part in (drafts := _parts_of(file, version)):
         parts.add(db, namespace, file.id, part)
+    folders.mark_stored(db, file.id)
     return Written("new", len(drafts))
 
 
@@ -121,7 +118,7 @@ def _time_of_same_text(stored: StoredFile, version: Version) -> int:
 
 
 def _free_time(micros: int, earlier: Sequence[StoredPart], kept: Sequence[StoredPart]) -> int:
-    """A version's parts are known by its time, so no part that it leaves behind may have that time."""
+    """The first time from ``micros`` that no retired part has. A version is the parts that share a time."""
     staying = {part.seq for part in kept}
     taken = {part.at_micros for part in earlier if part.seq not in staying}
     while micros in taken:
@@ -140,7 +137,7 @@ def _file_record(file_id: str, version: Version, at_micros: int) -> Record:
         at=from_micros(at_micros),
         kind="file",
         labels=tuple(labels_of(file_id, version.details)),
-        details=stamped(version.details),
+        details=version.details,
     )
 
 

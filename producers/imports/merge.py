@@ -163,6 +163,8 @@ class Merge:
         self._tally.new += not (erased or line.stand_in)
         if new:
             seq = records.insert(db, own, new, thread=thread, priority=records.BULK_PRIORITY)
+            if line.stored_at:
+                records.set_stored_at(db, seq, to_micros(line.stored_at))
             if line.kind == "mark":
                 note_rules.apply_mark(db, namespace, line)
             return seq

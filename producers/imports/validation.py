@@ -58,7 +58,6 @@ class _FileDetails(_Details):
     mount: str | None
     labels: list[Any]
     stamp: list[Any] | None
-    stored_micros: int = 0
     date_micros: int = 0
     missing: bool = False
     left_out: int = 0

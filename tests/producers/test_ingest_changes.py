@@ -64,6 +64,7 @@ def on_disk(library, word):
 
 def rewrite_as_format_1(library, *keys):
     with library.engine.store.writing() as db:
+        db.execute("UPDATE records SET stored_at = NULL")
         for key in keys:
             db.execute(
                 "UPDATE bodies SET details = json_remove(details, ?) WHERE details NOT NULL", (f"$.{key}",)
@@ -109,10 +110,11 @@ def test_what_an_older_converter_read_is_read_again_and_gets_its_own_time(librar
     with monkeypatch.context() as older:
         older.setattr(converter, "CONVERSION_VERSION", 1)
         library.ingest(page)
-    rewrite_as_format_1(library, "missing", "stored_micros", "encoding", "unread", "needs_ocr")
+    rewrite_as_format_1(library, "missing", "encoding", "unread", "needs_ocr")
     dated(page, JUNE_2019)
 
     assert [library.ingest(page).converted for _ in range(2)] == [1, 0]
+    assert library.forget(before=MAY_2021).records == 0
     assert [part.at for part in parts_of(library, "page.html")] == [JUNE_2019]
 
 
@@ -339,9 +341,59 @@ def test_retention_takes_old_versions_and_nothing_of_the_latest(library, folder)
     library.ingest(folder)
     (folder / "log.md").rename(folder / "journal.md")
     library.ingest(folder)
+    cutoff = datetime.now(UTC)
     library.ingest(write(folder, {"journal.md": notes(2) + "# End\n\nA heron signs.\n"}))
 
-    library.forget(before=MAY_2021)
+    library.forget(before=cutoff)
     library.ingest(write(folder, {"journal.md": (text := notes(2) + "# End\n\nAn otter signs.\n")}))
 
     assert (file_of(library, "journal.md").text, on_disk(library, "walrus")) == (text, False)
+
+
+def test_retention_and_export_go_by_when_an_old_file_was_stored(library, folder, tmp_path):
+    library.ingest(write(folder, {"log.md": "A walrus signs."}))
+    cutoff = datetime.now(UTC)
+    write(folder, {"deed.md": "The deed is from 2019.", "log.md": "A heron signs."})
+    for name in ("deed.md", "log.md"):
+        dated(folder / name, JUNE_2019)
+    library.ingest(folder)
+    library.join_team("legal")
+    library.approve_proposal(library.promote(parts_of(library, "deed.md")[0].id, team="legal").id)
+    library.export(tmp_path / "since.jsonl", since=cutoff)
+    library.export(tmp_path / "until.jsonl", until=cutoff)
+
+    assert "The deed" not in (tmp_path / "until.jsonl").read_text()
+    with opened(tmp_path / "copy.sqlite") as copy:
+        copy.import_(tmp_path / "since.jsonl")
+        assert copy.forget(before=cutoff).records == 0
+        assert library.forget(before=cutoff, all_namespaces=True).namespaces == ["default"]
+        library.leave_team("legal")
+        assert served(copy) == served(library)
+    assert [text for _, text, _ in served(library)] == ["The deed is from 2019.", "A heron signs."]
+    assert not on_disk(library, "walrus")
+    library.forget(before=datetime.now(UTC))
+    assert served(library) == []
+
+
+@pytest.mark.parametrize("target", ["people.md", "travel.md", "office/bins.md"])
+@pytest.mark.parametrize("left_behind", [None, "Moved to another file.\n", notes(2) + PRIVATE])
+def test_an_erased_part_stays_out_of_the_file_that_its_text_moved_to(library, folder, target, left_behind):
+    library.ingest(write(folder, {"staff.md": notes(2) + PRIVATE}))
+    erase_private(library)
+    (folder / "staff.md").unlink()
+    write(folder, {"staff.md": left_behind} if left_behind else {})
+
+    for ending in ("" if left_behind else "A heron signs.\n", "A walrus signs.\n"):
+        library.ingest(write(folder, {target: notes(2) + PRIVATE + ending}))
+        assert file_of(library, target).text.endswith(ending)
+    assert not on_disk(library, "zygomycosis")
+
+
+def test_other_files_keep_the_words_of_an_erased_part(library, folder):
+    library.ingest(write(folder, {"staff.md": PRIVATE, "pin.txt": "471\n"}))
+    library.forget([parts_of(library, name)[0].id for name in ("staff.md", "pin.txt")])
+    (folder / "pin.txt").unlink()
+
+    library.ingest(write(folder, {"other.md": PRIVATE + "471\n"}))
+
+    assert file_of(library, "other.md").text == PRIVATE + "471\n"
