@@ -22,7 +22,7 @@ PROMPT = (
 )
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("read_file", "run_tests")]
 SUBJECTS = ["basket", "coupon", "invoice", "refund", "shipping", "stock", "tax", "voucher", "wishlist"]
-QUESTION = "Before you finish: how did we agree to round totals?"
+QUESTION = "Good. When do releases go out?"
 
 
 def source_file(subject: str, chance: random.Random) -> str:
@@ -35,8 +35,8 @@ def source_file(subject: str, chance: random.Random) -> str:
 def record_agent(library: LibraryOfContext) -> None:
     chance = random.Random(7)
     library.note(
-        "We agreed to round totals half up, once, after tax.",
-        source="finance",
+        "Releases go out on Tuesdays at 09:00, and never during a sale.",
+        source="runbook",
         basis="reported",
         category="decision",
     )
@@ -54,7 +54,7 @@ def record_agent(library: LibraryOfContext) -> None:
     context.prepare(given, system_prompt=PROMPT, tools=TOOLS)
     context.commit("The coupon is rounded before tax, and again after it.", model="claude-sonnet-4-5")
     context.prepare(QUESTION, system_prompt=PROMPT, tools=TOOLS)
-    context.commit("Half up, once, after tax.", model="claude-sonnet-4-5")
+    context.commit("On Tuesdays at 09:00.", model="claude-sonnet-4-5")
 
 
 def main() -> None:
