@@ -1,4 +1,4 @@
-"""``rewind``: takes back a thread's last events. They are retired, and not erased."""
+"""``rewind``: takes back a thread's last events. They and their promoted copies are retired, not erased."""
 
 import itertools
 from dataclasses import replace
@@ -11,7 +11,7 @@ from library_of_context.governor import thread_writes
 from library_of_context.governor.desk.steps import steps_backwards
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import forks
-from library_of_context.store import thread_edits, threads
+from library_of_context.store import sharing, thread_edits, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.threads import Thread
 
@@ -28,15 +28,15 @@ def rewind(governed: GovernedThread, to: int | None) -> list[Event]:
             going = list(threads.events_backwards(db, thread, to, thread.length))
             if going:
                 _refuse_inside_step(governed, db, thread, to, going)
-        return [replace(event, state="retired") for event in reversed(going) if event.state == "current"]
+        return going[::-1]
 
     def write(db: Connection, thread: Thread, going: list[Event]) -> None:
         if going:
             forks.separate(db, thread, going[0].position)
-            thread_edits.set_state(db, thread, [event.position for event in going], "retired")
-            thread_edits.note_edit(db, thread)
+            sharing.retire_copies(db, thread_edits.take_back(db, thread, [event.position for event in going]))
 
-    return thread_writes.plan_then_write(governed, plan, write, needed=bool)
+    taken = thread_writes.plan_then_write(governed, plan, write, needed=bool)
+    return [replace(event, state="retired") for event in taken if event.state == "current"]
 
 
 def _refuse_inside_step(

@@ -36,6 +36,8 @@ def promote(
         ) is None:
             copy_id = copy.id
             sharing.insert(db, destination, new, record_id)
+        elif team is None and _record(db, copy_id).state == "retired":
+            store_sharing.restore_copy(db, copy_id)  # The turn was taken back, and a fork has kept it.
         return _described(
             db, store_sharing.proposal(db, copy_id) or CopyStatus(copy_id, None, "promoted", copy_id)
         )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from library_of_context.core.scopes import PROPOSALS_PREFIX, TEAM_PREFIX, ProposalStatus
-from library_of_context.store import namespaces, pages, records
+from library_of_context.store import namespaces, outbox, pages, records
 from library_of_context.store.connection import Connection
 from library_of_context.store.notes import SUPERSEDES
 
@@ -81,6 +81,18 @@ def made_of(db: Connection, record_id: str) -> dict[str, str]:
         (record_id,),
     )
     return dict(rows)
+
+
+def retire_copies(db: Connection, ids: Sequence[str]) -> None:
+    """Retires the promoted copies of these records. One that is only proposed counts as withdrawn."""
+    copies = records.by_id(db, [copy for record_id in ids for copy in made_of(db, record_id).values()])
+    if current := [copy.id for copy in copies.values() if copy.state == "current"]:
+        records.set_state(db, current, "retired")
+
+
+def restore_copy(db: Connection, copy_id: str) -> None:
+    records.set_state(db, [copy_id], "current")
+    outbox.requeue(db, [seq_of(db, copy_id)])
 
 
 def replaced_by(db: Connection, note_id: str) -> list[str]:

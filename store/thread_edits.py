@@ -20,7 +20,17 @@ def set_state(db: Connection, thread: Thread, positions: Collection[int], state:
     ids = dict(db.execute(f"SELECT seq, id FROM records WHERE {_AT} AND state != 'erased'", chosen))
     records.set_state(db, ids.values(), state)
     if state == "current":
+        db.execute(f"UPDATE records SET taken_back = 0 WHERE {_AT} AND state = 'current'", chosen)
         outbox.requeue(db, ids)
+
+
+def take_back(db: Connection, thread: Thread, positions: Collection[int]) -> list[str]:
+    """Takes the thread's own events at these positions out of it, erased ones too. Returns their ids."""
+    set_state(db, thread, positions, "retired")
+    note_edit(db, thread)
+    chosen = {"thread": thread.id, "positions": json.dumps(list(positions))}
+    rows = db.execute(f"UPDATE records SET taken_back = 1 WHERE {_AT} RETURNING id", chosen)
+    return [record_id for (record_id,) in rows]
 
 
 def move(db: Connection, thread: Thread, moves: Mapping[int, int]) -> None:

@@ -13,6 +13,8 @@ from library_of_context.store.connection import Connection
 _PAGE_EVENTS = 16
 
 NAMED = f"t.name NOT GLOB {namespaces.ERASED_PATTERN}"
+_RETIRED = "(state = 'retired' OR taken_back)"
+"""SQL: whether an event has left its thread. One that ``rewind`` took back stays out when it is erased."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +136,7 @@ def events_backwards(
     """
     query = f"""
         {records.SELECT} WHERE r.thread = ? AND r.position > ? AND r.position <= ?
-        AND (? OR r.state != 'retired') ORDER BY r.position DESC LIMIT {_PAGE_EVENTS}
+        AND (? OR NOT {_RETIRED}) ORDER BY r.position DESC LIMIT {_PAGE_EVENTS}
     """
     for owner, seen in thread.lineage:
         through = min(through, seen)
@@ -146,9 +148,9 @@ def events_backwards(
 
 def page_end(db: Connection, thread: Thread, after: int, limit: int) -> int:
     """The position through which to read, to get ``limit`` events that are not retired."""
-    query = """
+    query = f"""
         SELECT position FROM records INDEXED BY retired_events
-        WHERE thread = ? AND position <= ? AND position > ? AND state = 'retired' ORDER BY position
+        WHERE thread = ? AND position <= ? AND position > ? AND {_RETIRED} ORDER BY position
     """
     end = after + limit
     for owner in reversed(thread.lineage):
@@ -172,8 +174,8 @@ def positions_of(
 
 def last_digests(db: Connection, thread: Thread, count: int) -> list[tuple[int, bytes | None]]:
     """The position and digest of each of the thread's last events that are not retired, in order."""
-    query = """
-        SELECT position, digest FROM records WHERE thread = ? AND position <= ? AND state != 'retired'
+    query = f"""
+        SELECT position, digest FROM records WHERE thread = ? AND position <= ? AND NOT {_RETIRED}
         ORDER BY position DESC LIMIT ?
     """
     found: list[tuple[int, bytes | None]] = []
@@ -188,9 +190,9 @@ def keyed(
     """The position and digest of each event that was written under an ``event_id``."""
     for owner, seen in thread.lineage:
         rows = db.execute(
-            """
+            f"""
             SELECT position, digest FROM records INDEXED BY records_by_key
-            WHERE thread = ? AND key = ? AND position <= ? AND (? OR state != 'retired') ORDER BY seq
+            WHERE thread = ? AND key = ? AND position <= ? AND (? OR NOT {_RETIRED}) ORDER BY seq
             """,
             (owner, key, seen, retired),
         ).fetchall()
@@ -228,7 +230,7 @@ def listing(db: Connection, namespace: str, limit: int, offset: int) -> list[Thr
         f"""
         SELECT t.name, t.length - (
                    SELECT count(*) FROM records INDEXED BY retired_events
-                   WHERE thread = t.id AND state = 'retired' AND position IS NOT NULL
+                   WHERE thread = t.id AND {_RETIRED} AND position IS NOT NULL
                ), t.shared, parent.name, last.at
         FROM threads t
         JOIN namespaces n ON n.id = t.namespace

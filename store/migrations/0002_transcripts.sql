@@ -51,4 +51,5 @@ DROP TABLE trails;
 DROP INDEX shared_forks;
 CREATE INDEX forks ON threads (parent) WHERE parent IS NOT NULL;
 CREATE INDEX branches ON threads (branch_of) WHERE branch_of IS NOT NULL;
-CREATE INDEX retired_events ON records (thread, position) WHERE state = 'retired' AND position IS NOT NULL;
+CREATE INDEX retired_events ON records (thread, position)
+WHERE (state = 'retired' OR taken_back) AND position IS NOT NULL;

@@ -112,3 +112,42 @@ def test_an_export_keeps_what_was_taken_back_out_of_the_thread(library, context,
     with LibraryOfContext(tmp_path / "copy.sqlite", embedder=WordEmbedder()) as copy:
         assert copy.import_(tmp_path / "export.jsonl").new == 3
         assert texts(copy.open_context_governor("chat")) == ["One", "Yes."]
+
+
+@pytest.mark.parametrize("erased_first", [False, True])
+def test_a_turn_that_is_taken_back_and_erased_stays_out_and_frees_its_event_id(
+    library, context, erased_first
+):
+    context.prepare("Hello")
+    context.commit("Hi.")
+    context.prepare("My password is zebra", event_id="message")
+    context.commit("Noted.", event_id="reply")
+    ids = [event.id for event in context.history(after=2)]
+    steps = [lambda: context.rewind(to=2), lambda: library.forget(ids, thread_id="chat")]
+    for step in reversed(steps) if erased_first else steps:
+        step()
+    assert (texts(context), library.threads()[0].events) == (["Hello", "Hi."], 2)
+    for _ in ("sent", "retried"):
+        context.prepare("I lost my password", event_id="message")
+        context.commit("Reset it.", event_id="reply")
+    assert texts(context) == ["Hello", "Hi.", "I lost my password", "Reset it."]
+    assert [event.position for event in context.history(after=2, limit=1)] == [5]
+
+
+def test_promoted_copies_leave_with_their_turn(library, context):
+    context.prepare("How long do refunds take?")
+    reply = context.commit("Refunds take zebra days.")
+    for team in ("approved", "waiting"):
+        library.join_team(team)
+        library.promote(reply.id, thread_id="chat", team=team)
+    library.approve_proposal(library.proposals(team="approved")[0].id)
+    copy = library.promote(reply.id, thread_id="chat")
+    context.fork("left").rewind()
+    kept = context.fork("kept")
+    assert library.search("zebra")  # A fork takes back only its own turn.
+
+    context.rewind()
+    assert (library.search("zebra"), library.proposals()) == ([], [])
+    assert library.read(copy.id).state == "retired"
+    library.promote(kept.history()[-1].id, thread_id="kept")
+    assert [hit.id for hit in library.search("zebra")] == [copy.id]

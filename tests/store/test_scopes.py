@@ -8,7 +8,7 @@ import json
 import re
 import tempfile
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hypothesis import HealthCheck, Phase, given, settings
@@ -61,6 +61,9 @@ class World:
         self.ids: list[str] = []
         self.pages: dict[Path, Entry] = {}
         self.looked_up: set[str] = set()
+        self.originals: dict[str, set[str]] = {}
+        """For each copy, all that it was first made from."""
+        self.retired_copies: set[str] = set()
 
     def visible(self, project, reader=None, *, by_id=False):
         def sees(id_, entry):
@@ -82,6 +85,9 @@ class World:
     def keep(self, id_, entry):
         self.entries[id_] = entry
         self.ids.append(id_)
+
+    def copied(self, copy, source):
+        self.originals.setdefault(copy, {source, *self.originals.get(source, ())})
 
     def step(self, action, first, second):
         thread, team = pick(self.threads, first), pick(TEAMS, second)
@@ -122,16 +128,20 @@ class World:
                 id_ = pick(events, second)
                 copy = library.promote(id_, thread_id=thread.name)
                 self.keep(copy.id, Entry(self.entries[id_].word, project))
+                self.copied(copy.id, id_)
             case "propose" if own and (project, team) in self.members:
                 entry = self.entries[id_ := pick(own, second // 2)]
                 proposal = library.promote(id_, thread_id=thread.name, team=team)
                 self.proposals[proposal.id] = Entry(entry.word, team, is_note=entry.is_note)
                 self.ids.append(proposal.id)
+                self.copied(proposal.id, id_)
             case "approve" if self.proposals:
                 id_ = pick(list(self.proposals), second)
                 with suppress(Conflict):  # Its original was taken back.
                     self.approved[id_] = library.approve_proposal(id_).record_id
-                    self.keep(self.approved[id_], self.proposals[id_])
+                    retired = self.approved[id_] in self.retired_copies
+                    self.keep(self.approved[id_], replace(self.proposals[id_], retired=retired))
+                    self.copied(self.approved[id_], id_)
             case "withdraw" if self.proposals:
                 library.withdraw_proposal(id_ := pick(list(self.proposals), second))
                 self.entries.pop(self.approved.pop(id_, None), None)
@@ -158,13 +168,18 @@ class World:
         return events[-1] if events and self.entries[events[-1].id].thread is thread else None
 
     def rewind(self, thread):
-        """A fork that had inherited the turn keeps it, as a record of its own."""
+        """A fork that had inherited the turn keeps it, as a record of its own. Promoted copies go."""
         last = self.last_said(thread)
         self.context(thread.project, thread.name).rewind(to=last.position - 1)
         (entry := self.entries[last.id]).retired = True
+        for id_, promoted in self.entries.items():
+            if promoted.thread is None and last.id in self.originals.get(id_, ()):
+                promoted.retired = True
+                self.retired_copies.add(id_)
         for fork in [each for each in self.threads if last.id in each.inherited]:
             [copy] = [e for e in self.context(fork.project, fork.name).history() if e.text == last.text]
             fork.inherited.remove(last.id)
+            self.copied(copy.id, last.id)
             if fork.parent is thread:
                 self.keep(copy.id, Entry(entry.word, fork.project, fork))
             else:
