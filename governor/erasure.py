@@ -81,7 +81,7 @@ def forget(
     kept, unfinished = backups.kept_paths(store.path), spool.unfinished(store.path)
     erased = _erase(store, namespace, selection, dry_run=dry_run)
     if not dry_run:
-        leftovers += erasure_cleanup.clear_files(store, erased.namespaces)
+        leftovers += erasure_cleanup.clear_files(store, namespace, all_namespaces=selection.all_namespaces)
         leftovers += erasure_cleanup.clear_copies(engine, erased.homes, redis_url)
         with store.reading() as db:
             ids = erasure.erased_ids(db) if kept else {}
@@ -183,9 +183,7 @@ def _erase_in_kept(path: Path, namespace: str, selection: Selection, ids: Mappin
                 erasure.erase_again(db, ids)
             if not selection.ids:
                 _erase(store, namespace, selection)
-            with store.reading() as db:
-                names = {namespace, *namespaces.names(db).values()}
-            return erasure_cleanup.clear_files(store, names)
+            return erasure_cleanup.clear_files(store, namespace, all_namespaces=True)
     except LibraryError as error:
         why = f"Delete it when you no longer need it. It could not be cleared: {error}"
         return [erasure_cleanup.leftover(f"{path}, which restore kept. {why}")]

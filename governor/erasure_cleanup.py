@@ -20,11 +20,14 @@ _AGAIN = "until forget is run again"
 log = logging.getLogger(__name__)
 
 
-def clear_files(store: Store, names: Collection[str]) -> list[str]:
-    """Clears the shelf files of these namespaces and of teams, the keyword index and the WAL."""
+def clear_files(store: Store, namespace: str, *, all_namespaces: bool) -> list[str]:
+    """Clears the shelf files of a namespace and of the teams, or of all, then the keyword index and the WAL.
+
+    It does not ask which namespaces lost records, since an interrupted run may have erased those.
+    """
     with store.reading() as db:
-        teams = notes.teams_with_shelves(db)
-    leftovers = [each for name in sorted({*names, *teams}) for each in _clear_shelves(store, name)]
+        others = namespaces.names(db).values() if all_namespaces else notes.teams_with_shelves(db)
+    leftovers = [each for name in sorted({namespace, *others}) for each in _clear_shelves(store, name)]
     try:
         keywords.merge(store)
         store.scrub()

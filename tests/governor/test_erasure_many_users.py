@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext
-from library_of_context.governor import erasure
+from library_of_context.governor import erasure, erasure_cleanup
 from library_of_context.ops import backups
 from library_of_context.store import keywords
 from support.commands import run_libctx
@@ -97,6 +97,20 @@ def test_retention_runs_across_namespaces_and_can_spare_documents(library, path,
     assert library.in_namespace("team:help").search("refunds")
     assert user.forget(everything=True, kinds=["note"]).kinds == {"note": 1}
     assert [thread.id for thread in user.threads()] == ["live"]
+
+
+def test_a_rerun_finishes_retention_that_was_interrupted(library, path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    library.in_namespace("ann").note("She likes zqword.", source="her", basis="reported")
+    with monkeypatch.context() as patched:
+        patched.setattr(erasure_cleanup, "clear_files", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            library.forget(before="2999-01-01", all_namespaces=True)
+    assert library.forget(before="2999-01-01", all_namespaces=True).records == 0
+    library.close()
+    assert b"zqword" not in on_disk(path)
 
 
 @pytest.mark.parametrize(
