@@ -17,7 +17,7 @@ LIBRARY_WIDE = "*"
 """The namespace that every other one reads."""
 TEAM_PREFIX, PROPOSALS_PREFIX = "team:", "proposals:"
 
-_PATH = re.compile(r"^(~?[/\\]|[A-Za-z]:\\)|(^|[/\\])\.\.?($|[/\\])")
+_PATH = re.compile(r"^(~?[/\\]|[A-Za-z]:[/\\])|(^|[/\\])\.\.?($|[/\\])")
 
 ProposalStatus: TypeAlias = Literal["proposed", "approved", "withdrawn"]
 PROPOSAL_STATUSES: tuple[ProposalStatus, ...] = get_args(ProposalStatus)

@@ -1,14 +1,19 @@
-"""One open library file: its store, model and indexes, and the embedded indexer or the link to Redis."""
+"""One open library file: its store, model and indexes, and the embedded indexer or the link to Redis.
 
+The libraries that a process opens on one file share an engine, so opening another costs almost nothing.
+"""
+
+import copy
+import os
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from library_of_context.core import redis_names
 from library_of_context.core.errors import InvalidInput, StorageError
-from library_of_context.core.process_forks import order_fork_hooks
+from library_of_context.core.process_forks import fork_safe_lock, order_fork_hooks
 from library_of_context.governor.desk_store import DeskStore
 from library_of_context.governor.indexes import Indexes
 from library_of_context.producers.notices import Notices
@@ -138,3 +143,70 @@ class Engine:
     def _is_queued(self, readable: Sequence[int], last: int, *, quarantined: bool) -> bool:
         with self.store.connection() as db:
             return any(progress.is_queued(db, n, up_to=last, quarantined=quarantined) for n in readable)
+
+
+@dataclass
+class _Shared:
+    engine: Engine
+    holders: int = 0
+
+
+_shared_lock = fork_safe_lock()
+_shared: dict[Hashable, _Shared] = {}
+
+
+class EngineHold:
+    """Keeps a file's engine open. The engine closes when its last hold is released.
+
+    Only callers with the same settings share one. An embedder object counts as the same only if it is the
+    very same object, since two may differ in ways that we cannot see, such as their keys.
+    """
+
+    def __init__(self, path: Path, redis_url: str, embedder: EmbedderChoice) -> None:
+        choice = check_embedder(embedder)
+        self._key = os.path.realpath(path), redis_url, id(choice) if isinstance(choice, Embedder) else choice
+        self._held: _Shared | None = None
+        held = self._join() or self._open(path, redis_url, embedder)
+        self.engine = copy.copy(held.engine)
+        """It has the shared engine's parts. After ``release`` it refuses work, even if others go on."""
+
+    def release(self) -> None:
+        """Releasing again does no harm."""
+        self.engine.store = self.engine.store.closed_copy()
+        self._leave()
+
+    def _join(self) -> _Shared | None:
+        with _shared_lock:
+            if (held := _shared.get(self._key)) is None:
+                return None
+            held.holders += 1
+            self._held = held
+        try:
+            held.engine.resume()
+        except StorageError:  # The file at the path is another one now.
+            self._leave(is_stale=True)
+        except BaseException:
+            self._leave()
+            raise
+        return self._held
+
+    def _open(self, path: Path, redis_url: str, embedder: EmbedderChoice) -> _Shared:
+        own = _Shared(Engine(path, redis_url, embedder))  # This can wait, so it is done without the lock.
+        with _shared_lock:
+            self._held = held = _shared.setdefault(self._key, own)
+            held.holders += 1
+        if held is not own:  # Another thread was first.
+            own.engine.close()
+        return held
+
+    def _leave(self, *, is_stale: bool = False) -> None:
+        with _shared_lock:
+            held, self._held = self._held, None
+            if held is None:
+                return
+            held.holders -= 1
+            is_last = held.holders == 0
+            if (is_last or is_stale) and _shared.get(self._key) is held:
+                del _shared[self._key]
+        if is_last:
+            held.engine.close()

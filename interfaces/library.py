@@ -68,9 +68,8 @@ from library_of_context.core.validation import (
     shown,
 )
 from library_of_context.governor import briefs, namespaces, queries, sharing
-from library_of_context.governor.engine import Engine
+from library_of_context.governor.engine import Engine, EngineHold
 from library_of_context.governor.recall.query import Filters
-from library_of_context.governor.shared_engines import EngineHold
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.interfaces import transfer
 from library_of_context.interfaces.arguments import (
@@ -416,21 +415,23 @@ class LibraryOfContext:
         ``library_wide``.
         """
         earlier = check_corrected(supersedes, amends, why)
-        place = writer.place_of(self.engine.store, self.namespace, earlier)
-        shelf = place.shelf if shelf is None else check_choice(shelf, "shelf", SHELVES)
-        if category is None:
-            category = place.category_on(shelf)
         is_owner = self.access is Access.OWNER
-        library_wide = check_flag(library_wide, "library_wide") or (place.library_wide and is_owner)
-        if library_wide or self.namespace == LIBRARY_WIDE:
+        place = writer.place_of(self.engine.store, self.namespace, earlier).changed(
+            shelf=None if shelf is None else check_choice(shelf, "shelf", SHELVES),
+            category=None if category is None else check_choice(category, "category", CATEGORIES),
+            labels=check_labels(labels),
+            library_wide=check_flag(library_wide, "library_wide"),
+            is_owner=is_owner,
+        )
+        if place.library_wide or self.namespace == LIBRARY_WIDE:
             self.access.require(Access.ADMINISTER, "library_wide")
-            if shelf != "operator":
+            if place.shelf != "operator":
                 raise InvalidInput(
-                    f"shelf is {shown(shelf)}, and only operator can be library-wide. Use that."
+                    f"shelf is {shown(place.shelf)}, and only operator can be library-wide. Use that."
                 )
         details: dict[str, Any] = {
-            "shelf": shelf,
-            "category": check_choice(category, "category", CATEGORIES),
+            "shelf": place.shelf,
+            "category": place.category,
             "source": check_name(source, "source"),
             "basis": check_choice(basis, "basis", BASES),
             "cites": list(check_cites(cites, "cites")),
@@ -441,7 +442,7 @@ class LibraryOfContext:
             text=check_short(text, "text"),
             at=datetime.now(UTC),
             author=check_author(author),
-            labels=check_note_labels(check_labels(labels) or place.labels, details),
+            labels=check_note_labels(place.labels, details),
             details=details | {"checks": [asdict(check) for check in attached.checks]},
         )
         corrects = (earlier, correction_mark(note, amends, why)) if earlier else None
@@ -453,7 +454,7 @@ class LibraryOfContext:
             self.engine.store,
             by,
             note,
-            library_wide=library_wide,
+            library_wide=place.library_wide,
             corrects=corrects,
             new_folder=attached.new_folder,
             approved=attached.approved,

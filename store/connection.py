@@ -4,6 +4,7 @@ SQLite keeps one table of file locks for the whole process, and a forked child i
 the locks. So a child closes every connection that it inherited before it opens one of its own.
 """
 
+import copy
 import hashlib
 import os
 import threading
@@ -62,7 +63,8 @@ class Store:
     """
 
     def __init__(self, path: Path, *, patience_seconds: float | None = None) -> None:
-        self.path = path
+        self._given_path = path
+        self._real_path = os.path.realpath(path)  # The process's folder, or a link, may change later.
         self._busy_seconds = BUSY_SECONDS if patience_seconds is None else patience_seconds
         self._open: dict[Connection, list[_FileId]] = {}
         """Every connection, with the WAL's files as it found them."""
@@ -81,6 +83,18 @@ class Store:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def path(self) -> Path:
+        """The path as it was given, unless a link in it has changed and it now leads elsewhere."""
+        is_same = os.path.realpath(self._given_path) == self._real_path
+        return self._given_path if is_same else Path(self._real_path)
+
+    def closed_copy(self) -> "Store":
+        """A store that refuses all work as a closed one does. This one stays open."""
+        closed = copy.copy(self)
+        closed._closed = True
+        return closed
 
     @safe_contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -163,7 +177,6 @@ class Store:
     def _set_up(self, patience_seconds: float | None) -> None:
         try:
             create_private(self.path)
-            self._real_path = str(self.path.resolve())  # The process may change its folder later.
         except OSError as error:
             raise StorageError(
                 f"{self.path} cannot be opened: {error.strerror}. Choose another path."

@@ -83,7 +83,8 @@ async def answer(chat: AsyncContextGovernor, text: str | None, situation: Situat
                     pieces.append(piece)
                     yield piece
         # If the stream breaks off, this is not reached. The message stays unanswered, and can be asked again.
-        await chat.commit("".join(pieces), usage=usage, model=MODEL)
+        if await chat.history(limit=1):  # If the user has left meanwhile, a reply would store the name again.
+            await chat.commit("".join(pieces), usage=usage, model=MODEL)
 
     return StreamingResponse(relay(), media_type="text/plain")
 

@@ -107,7 +107,25 @@ class Place:
     labels: Sequence[str] = ()
     library_wide: bool = False
 
-    def category_on(self, shelf: Shelf) -> Category:
+    def changed(
+        self,
+        *,
+        shelf: Shelf | None,
+        category: Category | None,
+        labels: Sequence[str],
+        library_wide: bool,
+        is_owner: bool,
+    ) -> "Place":
+        """This place, with whatever the writer has chosen. Only the owner's correction stays library-wide."""
+        shelf = shelf or self.shelf
+        return Place(
+            shelf,
+            category or self._category_on(shelf),
+            labels or self.labels,
+            library_wide or (self.library_wide and is_owner),
+        )
+
+    def _category_on(self, shelf: Shelf) -> Category:
         """A note becomes an instruction when it moves to the operator shelf, and a finding when it leaves."""
         if (shelf == "operator") == (self.shelf == "operator"):
             return self.category

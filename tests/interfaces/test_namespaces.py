@@ -31,17 +31,32 @@ def test_libraries_of_one_file_share_an_engine_until_the_last_closes(path, tmp_p
     threads = threading.active_count()
     (tmp_path / "link").symlink_to(tmp_path)
     others = [LibraryOfContext(tmp_path / "link" / path.name, namespace=n, embedder=EMBEDDER) for n in "abc"]
-    assert {other.engine for other in others} == {first.engine}
+    assert {other.engine.store for other in others} == {first.engine.store}
     assert threading.active_count() <= threads
     with first.in_namespace("a") as view:
         view.add("Closing a view closes nothing.")
+    context = first.open_context_governor("chat")
     for closed in (first, first, *others[1:]):
         closed.close()
+    for late in (first.threads, view.threads, context.history):
+        with pytest.raises(StorageError, match="closed"):  # Whether or not another library is still open.
+            late()
     assert "view" in found(others[0], "view")
     others[0].close()
-    with pytest.raises(StorageError, match="closed"):
-        view.add("Too late.")
     assert not path.with_name(f"{path.name}-wal").exists()
+
+
+def test_a_link_that_goes_does_not_hide_the_files_beside_the_library(path, tmp_path):
+    (link := tmp_path / "current").symlink_to(tmp_path)
+    with (
+        LibraryOfContext(link / path.name, embedder=EMBEDDER),
+        LibraryOfContext(path, embedder=EMBEDDER) as library,
+    ):
+        library.note("The code is 4417.", source="ann", basis="reported")
+        assert list(tmp_path.glob("*-shelves/*/*.md"))
+        link.unlink()
+        library.forget(everything=True)
+    assert not list(tmp_path.glob("*-shelves/*/*.md"))
 
 
 def test_a_file_that_was_replaced_is_opened_anew(library, path):
@@ -66,7 +81,7 @@ def test_namespaces_are_listed_with_their_size_the_last_used_first(library, path
 
 
 @pytest.mark.parametrize(
-    "name", ["../ann", "/home/ann", "a/../b", "..", "~/ann", "./ann", r"C:\ann", r"..\ann"]
+    "name", ["../ann", "/home/ann", "a/../b", "..", "~/ann", "./ann", r"C:\ann", "C:/ann", r"..\ann"]
 )
 def test_a_path_is_not_a_namespace_unless_the_file_has_it(library, tmp_path, name):
     with pytest.raises(InvalidInput, match="is a path"):
