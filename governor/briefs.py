@@ -241,12 +241,12 @@ class Reader:
     def _handoffs(self, limit: int) -> Iterator[Section]:
         last = briefs.last_handoff(self.db, self.scope, self.namespace)
         yield from self._ending(last)
-        others, total = briefs.open_handoffs(self.db, self.scope, last, limit) if last else ([], 0)
-        if others:
+        ids = [each.id for each in briefs.open_handoffs(self.db, self.namespace) if last and each.id != last.id]
+        if others := briefs.by_id(self.db, self.scope, ids[:limit]):
             yield Section(
-                title="Left open in other authors' last handoffs",
+                title="Left open in other agents' handoffs",
                 items=[open_work_line(row) for row in others],
-                beyond=total - len(others),
+                beyond=len(ids) - len(others),
                 command=self.command("gather", "--kind=handoff"),
             )
 

@@ -15,6 +15,9 @@ from library_of_context.store.staleness import CHECK_HAS_FAILED
 SectionName: TypeAlias = Category | Literal["agent", "owner"]
 """``owner`` has the instructions that the owner wrote here, and ``instruction`` all others."""
 
+ALONGSIDE = "alongside"
+"""The link from a handoff to an earlier one of the same author that it does not replace."""
+
 _TEXT_BYTES = 16_000
 """An imported record or a turn can be any size, and a brief shows only its start."""
 _SELECT = f"""
@@ -42,6 +45,14 @@ class Row:
 class Count(NamedTuple):
     notes: int = 0
     checks: int = 0
+
+
+class OpenHandoff(NamedTuple):
+    id: str
+    at_micros: int
+    author: str | None
+    session: int | None
+    """When the MCP session that wrote it began."""
 
 
 class Exchange(NamedTuple):
@@ -102,23 +113,35 @@ def last_handoff(db: Connection, scope: Scope, namespace: str) -> Row | None:
     return _row(row) if row else None
 
 
-def open_handoffs(db: Connection, scope: Scope, last: Row, limit: int) -> tuple[list[Row], int]:
-    """Each other author's latest handoff, if it left work to do: the newest ones, and how many there are."""
-    found = db.execute(
-        """
-        SELECT seq FROM (
-            SELECT seq, max(at) AS at FROM records INDEXED BY handoffs_by_author
-            WHERE namespace = (SELECT namespace FROM records WHERE seq = :last)
-            AND kind = 'handoff' AND state = 'current' AND author IS NOT :author GROUP BY author
-        ) CROSS JOIN bodies ON record = seq
-        WHERE iif(json_valid(details), ifnull(details ->> 'open', details ->> 'next'), NULL) NOT NULL
+def open_handoffs(db: Connection, namespace: str) -> list[OpenHandoff]:
+    """The handoffs that left work to do and have not been replaced, newest first.
+
+    Each author's latest handoff replaces all their earlier ones, except those that it links as ``ALONGSIDE``.
+    """
+    rows = db.execute(
+        f"""
+        WITH latest AS (
+            SELECT seq, max(at) FROM records INDEXED BY handoffs_by_author
+            WHERE namespace = (SELECT id FROM namespaces WHERE name = :name)
+            AND kind = 'handoff' AND state = 'current' GROUP BY author
+        ), standing (seq) AS (
+            SELECT seq FROM latest
+            UNION SELECT target FROM latest CROSS JOIN links ON source = seq AND relation = '{ALONGSIDE}'
+        )
+        SELECT id, at, author, details ->> 'session'
+        FROM standing CROSS JOIN records USING (seq) CROSS JOIN bodies ON record = seq
+        WHERE namespace = (SELECT id FROM namespaces WHERE name = :name) AND kind = 'handoff'
+        AND iif(json_valid(details), ifnull(details ->> 'open', details ->> 'next'), NULL) NOT NULL
         ORDER BY at DESC
         """,
-        {"last": last.seq, "author": last.author},
-    ).fetchall()
-    query = f"{_SELECT} FROM records r JOIN bodies b ON b.record = r.seq WHERE r.seq = :seq AND {VISIBLE}"
-    rows = [row for (seq,) in found[:limit] for row in db.execute(query, {"seq": seq, **scope.bindings})]
-    return [_row(row) for row in rows], len(found)
+        {"name": namespace},
+    )
+    return [OpenHandoff(*row) for row in rows]
+
+
+def by_id(db: Connection, scope: Scope, ids: Sequence[str]) -> list[Row]:
+    query = f"{_SELECT} FROM records r JOIN bodies b ON b.record = r.seq WHERE r.id = :id AND {VISIBLE}"
+    return [_row(row) for id_ in ids for row in db.execute(query, {"id": id_, **scope.bindings})]
 
 
 def last_exchange(db: Connection, scope: Scope, namespace: str) -> Exchange | None:

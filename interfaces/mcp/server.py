@@ -1,6 +1,7 @@
 """The tools as a server of the official SDK. Nothing here waits for a model until a tool needs one."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -41,6 +42,7 @@ def create_server(engine: Engine, namespace: str, tools: Sequence[Tool]) -> Serv
     """Uses the SDK's low-level server, because the one that derives schemas ignores a misspelt argument."""
     check_project(namespace)
     by_name = {tool.name: tool for tool in tools}
+    began_micros = time.time_ns() // 1000
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(tool) for tool in tools])
@@ -48,7 +50,7 @@ def create_server(engine: Engine, namespace: str, tools: Sequence[Tool]) -> Serv
     async def call_tool(
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        caller = Caller(engine, namespace, _client_name(context))
+        caller = Caller(engine, namespace, _client_name(context), began_micros)
         try:
             if (tool := by_name.get(call.name)) is None:
                 raise InvalidInput(f"There is no tool {shown(call.name)}. Use one of {', '.join(by_name)}.")

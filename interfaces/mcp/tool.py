@@ -1,9 +1,10 @@
-"""What a tool is, and who calls it.
+"""What a tool is, who calls it, and how its arguments are read.
 
 The host sends the schemas with every request, so they are written by hand to keep them short. Only the
 names of arguments are checked here. The library checks the values, and its errors say how to fix them.
 """
 
+import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,7 +13,6 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
 from library_of_context.interfaces.library import LibraryOfContext, LibraryView
-from library_of_context.interfaces.mcp.arguments import given
 from library_of_context.interfaces.operations import Access
 
 Schema: TypeAlias = dict[str, Any]
@@ -34,6 +34,8 @@ class Caller:
     namespace: str
     name: str
     """What it calls itself, which is kept as the author of what it writes."""
+    began_micros: int = 0
+    """When the server started. A host starts one for each session, so this tells its sessions apart."""
 
     @property
     def library(self) -> LibraryOfContext:
@@ -64,7 +66,44 @@ class Tool:
                 raise InvalidInput(
                     f"{self.name} has no argument {shown(name)}. It takes {', '.join(self.parameters)}."
                 )
-        values = given(arguments, self.schema)
+        values = _given(arguments, self.schema)
         if missing := [name for name in self.required if name not in values]:
             raise InvalidInput(f"{self.name} needs {' and '.join(missing)}. Call again with that.")
         return self.run(caller, **values)
+
+
+def _given(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that have a value, each as the type that the object's ``schema`` gives it.
+
+    Models in strict mode must write every argument, so they write null or "" for those they do not mean.
+    """
+    properties, required = schema["properties"], schema.get("required", ())
+    values = {name: _typed(value, properties.get(name, {})) for name, value in arguments.items()}
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not None and (value != "" or name in required)
+    }
+
+
+def _typed(value: Any, schema: Mapping[str, Any]) -> Any:
+    """Hosts send a list as JSON text, and a number as a string. What cannot be read is left as it is."""
+    types = {each.get("type") for each in schema.get("anyOf", [schema])}
+    if isinstance(value, str) and not types & {"string", None}:
+        value = _parsed(value.strip())
+    if "integer" in types and isinstance(value, float) and value.is_integer():
+        return int(value)
+    if schema.get("type") == "array":
+        # One item may come without its list. A comma or a bracket suggests a list that is badly written.
+        if isinstance(value, dict) or (isinstance(value, str) and not set(value) & set(",[")):
+            value = [value]
+        if isinstance(value, list):
+            return [_typed(item, schema["items"]) for item in value if item not in (None, "")]
+    return _given(value, schema) if isinstance(value, dict) and "properties" in schema else value
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text) if text else None
+    except (ValueError, RecursionError):
+        return text

@@ -9,8 +9,10 @@ from typing import Any
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.note_types import BASES, CHECK_KINDS, MARKS, Category, Shelf
 from library_of_context.core.notes import Note, standing_of
-from library_of_context.core.validation import check_choice, check_name, shown
+from library_of_context.core.validation import check_choice, check_name, check_text, shown
+from library_of_context.interfaces.arguments import check_author
 from library_of_context.interfaces.mcp.tool import TEXT, TEXTS, Caller, Tool, one_of
+from library_of_context.producers.notes import writer
 
 _SHELVES: tuple[Shelf, ...] = ("shared", "agent")
 _CATEGORIES: tuple[Category, ...] = ("decision", "finding", "open")
@@ -55,9 +57,18 @@ def promote(caller: Caller, **arguments: Any) -> str:
     return f"The {'team' if promotion.team else 'project'} sees it as {promotion.record_id}."
 
 
-def handoff(caller: Caller, **arguments: Any) -> str:
-    arguments.setdefault("author", caller.name)  # One host can run several agents.
-    return f"Stored as {caller.library.handoff(**arguments).id}. It leads the next brief."
+def handoff(caller: Caller, *, author: str | None = None, **parts: Any) -> str:
+    written, replaced = writer.write_session_handoff(
+        caller.engine.store,
+        caller.namespace,
+        {name: check_text(text, name) for name, text in parts.items()},
+        check_author(author) or caller.name,
+        caller.began_micros,
+    )
+    answer = f"Stored as {written.id}. It leads the next brief."
+    if replaced:
+        answer += f" It replaces {', '.join(replaced)}, which left work open. Note what remains of that as open."
+    return answer
 
 
 def _check_not_instruction(caller: Caller, note_id: str) -> None:

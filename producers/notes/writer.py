@@ -218,6 +218,35 @@ def write_handoff(
     store: Store, namespace: str, parts: Mapping[str, str], *, author: str | None = None, force: bool = False
 ) -> Record:
     """``parts`` are by the names in ``HANDOFF_PARTS``."""
+    new = records.draft(_handoff(parts, author, force=force))
+    with store.writing() as db:
+        records.insert(db, namespaces.ensure(db, namespace), new)
+    return new.record
+
+
+def write_session_handoff(
+    store: Store, namespace: str, parts: Mapping[str, str], author: str, began_micros: int
+) -> tuple[Record, list[str]]:
+    """For one of a host's sessions, which all have its name as their author.
+
+    What another session left open after this one began was not in this one's brief, so it is not replaced.
+    Also returns the ids of the earlier sessions' handoffs that left work open, and are replaced.
+    """
+    record = _handoff(parts, author, force=False)
+    new = records.draft(replace(record, details=record.details | {"session": began_micros}))
+    replaced = []
+    with store.writing() as db:
+        earlier = briefs.open_handoffs(db, namespace)
+        seq = records.insert(db, namespaces.ensure(db, namespace), new)
+        for other in (each for each in earlier if each.author == author and each.session != began_micros):
+            if other.at_micros >= began_micros:
+                records.link(db, seq, briefs.ALONGSIDE, other.id)
+            else:
+                replaced.append(other.id)
+    return new.record, replaced
+
+
+def _handoff(parts: Mapping[str, str], author: str | None, *, force: bool) -> Record:
     said = {name: text for name in HANDOFF_PARTS if (text := parts.get(name, "").strip())}
     if not said:
         raise InvalidInput(f"The handoff is empty. Pass at least one of {', '.join(HANDOFF_PARTS)}.")
@@ -232,11 +261,7 @@ def write_handoff(
             f"The handoff seems to hold a secret ({found[0].kind}), which would reach the model's provider "
             "with the next brief. Say where it is kept instead, or pass force."
         )
-    record = Record(id=new_id(), kind="handoff", text=page, at=datetime.now(UTC), author=author, details=said)
-    new = records.draft(record)
-    with store.writing() as db:
-        records.insert(db, namespaces.ensure(db, namespace), new)
-    return record
+    return Record(id=new_id(), kind="handoff", text=page, at=datetime.now(UTC), author=author, details=said)
 
 
 def history(store: Store, namespace: str, note_id: str) -> list[Note]:

@@ -264,7 +264,7 @@ def test_open_work_stays_until_its_own_author_hands_off_again(library):
     library.handoff(done="Ran the suite.", author="tester")
     library.handoff(done="Fixed typos.", author="reviewer")
 
-    left = sections(library.brief())["Left open in other authors' last handoffs"]
+    left = sections(library.brief())["Left open in other agents' handoffs"]
 
     assert [line.partition(" by ")[2] for line in left] == [
         "unknown: next: Ask Ana.",

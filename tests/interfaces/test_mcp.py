@@ -138,6 +138,25 @@ def test_agents_of_one_host_keep_their_own_open_work(tools):
     assert 'by "builder": open: The webhook is unsigned.' in tools("brief")
 
 
+def test_sessions_of_one_host_replace_only_what_they_could_have_seen(library, tools):
+    with serving(library) as second:
+        tools("handoff", open="The form is slow.")
+        first = id_in(tools("handoff", open="The webhook is unsigned."))
+        second("handoff", next="Fix typos.")
+        assert "replaces" not in second("handoff", done="Fixed typos.")
+
+    brief = tools("brief")
+    assert [text in brief for text in ("webhook", "Fixed typos", "slow", "Fix typos")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    with serving(library) as later:
+        assert f"It replaces {first}," in later("handoff", done="Signed it.")
+    assert "webhook" not in tools("brief")
+
+
 def test_read_pages_through_a_record_and_finds_lines(library, tools):
     lines = [f"step {n}: compiled module_{n}" for n in range(150)]
     record = library.add("\n".join(lines))
