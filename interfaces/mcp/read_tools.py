@@ -9,7 +9,7 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.core.records import Hit, Record, Related
 from library_of_context.core.staleness import with_warning
 from library_of_context.core.truncation import most
-from library_of_context.core.validation import check_count, check_labels, check_name, check_words
+from library_of_context.core.validation import check_count, check_labels, check_words
 from library_of_context.governor import briefs, paging, reading_desk
 from library_of_context.governor.desk import fence
 from library_of_context.interfaces.arguments import check_thread
@@ -88,8 +88,8 @@ def timeline(caller: Caller, **arguments: Any) -> str:
     return _listed(caller, caller.library.timeline, _record_entry, **arguments)
 
 
-def traverse(caller: Caller, *, id: str, **arguments: Any) -> str:
-    return _listed(caller, caller.library.traverse, _related_entry, id=_bare(id), **arguments)
+def traverse(caller: Caller, **arguments: Any) -> str:
+    return _listed(caller, caller.library.traverse, _related_entry, **arguments)
 
 
 def labels(
@@ -119,7 +119,7 @@ def read(
     caller: Caller, *, id: str, thread_id: str | None = None, max_tokens: int = USUAL_TOKENS, **part: Any
 ) -> str:
     budget = Budget(max_tokens)
-    record = caller.library.read(_bare(id), thread_id=thread_id)
+    record = caller.library.read(id, thread_id=thread_id)
     page = paging.page_of(record, part, lambda page: budget.fits(page.text))
     if not budget.fits(page.text):
         raise InvalidInput(f"Nothing of it fits in {budget.tokens:,} tokens. Raise max_tokens.")
@@ -160,11 +160,6 @@ def brief(caller: Caller, *, max_tokens: int = USUAL_TOKENS) -> str:
     if budget.fits(whole := page(limits.LARGEST_BRIEF_BYTES, "")):
         return whole
     return page(most(most_bytes, lambda n: budget.fits(page(n))))
-
-
-def _bare(record_id: object) -> str:
-    """An id without the brackets in which results show it."""
-    return check_name(record_id, "id").strip("[] ")
 
 
 def _listed(

@@ -20,6 +20,8 @@ Schema: TypeAlias = dict[str, Any]
 TEXT: Schema = {"type": "string"}
 NUMBER: Schema = {"type": "integer"}
 TEXTS: Schema = {"type": "array", "items": TEXT}
+_IDS = ("id", "supersedes", "successor")
+"""These arguments may come in the brackets in which results show an id."""
 
 
 def one_of(choices: Collection[str]) -> Schema:
@@ -79,6 +81,9 @@ def _given(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str,
     """
     properties, required = schema["properties"], schema.get("required", ())
     values = {name: _typed(value, properties.get(name, {})) for name, value in arguments.items()}
+    for name in _IDS:
+        if isinstance(values.get(name), str):
+            values[name] = values[name].strip("[] ")
     return {
         name: value
         for name, value in values.items()
@@ -91,6 +96,8 @@ def _typed(value: Any, schema: Mapping[str, Any]) -> Any:
     types = {each.get("type") for each in schema.get("anyOf", [schema])}
     if isinstance(value, str) and not types & {"string", None}:
         value = _parsed(value.strip())
+    if types == {"string"} and type(value) is int:  # Some hosts parse a text such as "8000".
+        return str(value)
     if "integer" in types and isinstance(value, float) and value.is_integer():
         return int(value)
     if schema.get("type") == "array":
@@ -103,7 +110,8 @@ def _typed(value: Any, schema: Mapping[str, Any]) -> Any:
 
 
 def _parsed(text: str) -> Any:
+    """Also reads a list in single quotes, which is how the library's errors show one."""
     try:
-        return json.loads(text) if text else None
+        return json.loads(text if '"' in text else text.replace("'", '"')) if text else None
     except (ValueError, RecursionError):
         return text

@@ -63,12 +63,12 @@ class IngestRun:
 
 
 class _Run:
-    def __init__(self, intake: IngestRun, root: Root, converter: Converter) -> None:
-        self._intake, self._store, self._root, self._converter = intake, intake.store, root, converter
-        self._labels = sorted(intake.labels)
+    def __init__(self, options: IngestRun, root: Root, converter: Converter) -> None:
+        self._options, self._store, self._root, self._converter = options, options.store, root, converter
+        self._labels = sorted(options.labels)
         self._started_micros = time.time_ns() // 1000
         with self._store.reading() as db:
-            self._namespace = namespaces.find(db, intake.namespace)
+            self._namespace = namespaces.find(db, options.namespace)
             self._had_files = self._namespace is not None and folders.has_files(db, self._namespace)
         self._moved: set[str] = set()
         self._batch: list[Version] = []
@@ -157,21 +157,15 @@ class _Run:
         }
         same_bytes = stored is not None and versions.has_bytes(found, known)
         if not same_bytes:
-            self._moved.discard(found.name)
-        if not (
-            stored and same_bytes and known["path"] == details["path"] and self._converter.is_current(known)
-        ):
-            content, parts = self._read(found, details["path"], stored, same_bytes=same_bytes)
-            self._report_conversion(found.name, content)
-            key, at = self._root.key_of(found.name), versions.time_of(found.status, content)
-            return Version(found.name, key, at, details | content | {"stamp": stamp}, parts)
-        self._report_conversion(found.name, known)
-        at = versions.time_of(found.status, known)
-        restamp = stamp != known["stamp"] and stamp and found.status.st_size > REHASHED_BYTES
-        outdated = restamp or versions.is_dated_late(stored, at) or any(twin.current for twin in files[1:])
-        if stored.current and not outdated and details.items() <= known.items():
-            return None
-        return Version(found.name, stored.key, at, known | details | {"stamp": stamp}, parts=None)
+            self._moved.discard(found.name)  # It is reported as edited.
+        # A part's heading has its file's path, so a new path needs new parts.
+        if stored and same_bytes and known["path"] == details["path"] and self._converter.is_current(known):
+            self._report_conversion(found.name, known)
+            return _with_same_parts(found, files, details, stamp)
+        content, parts = self._read(found, details["path"], stored, same_bytes=same_bytes)
+        self._report_conversion(found.name, content)
+        key, at = self._root.key_of(found.name), versions.time_of(found.status, content)
+        return Version(found.name, key, at, details | content | {"stamp": stamp}, parts)
 
     def _read(
         self, found: FoundFile, path: str, stored: StoredFile | None, *, same_bytes: bool
@@ -181,7 +175,7 @@ class _Run:
             raise Refused(
                 f"Its path has {len(path):,} characters; the limit is {LONGEST_PATH:,}. Shorten it."
             )
-        refused_stamp, cause = self._intake.refusals.pop(found.name, (None, ""))
+        refused_stamp, cause = self._options.refusals.pop(found.name, (None, ""))
         try:
             if refused_stamp == versions.stamp(found.status):
                 raise Refused(cause)
@@ -195,7 +189,7 @@ class _Run:
                 raise Refused(_WOULD_RETURN)
         except Refused as refusal:
             if stamp := versions.settled_stamp(found.status):
-                self._intake.refusals[found.name] = (stamp, str(refusal))
+                self._options.refusals[found.name] = (stamp, str(refusal))
             raise
         self._converted += document.converted
         if found.status.st_dev not in self._mounts:
@@ -211,7 +205,7 @@ class _Run:
 
     def _convert(self, found: FoundFile, earlier_encoding: str | None) -> Document:
         """The same bytes keep their encoding under a new path, unless this run sets another."""
-        if self._intake.encoding or not earlier_encoding:
+        if self._options.encoding or not earlier_encoding:
             return self._converter.read(Path(found.path))
         with Converter(encoding=earlier_encoding) as converter:
             return converter.read(Path(found.path))
@@ -225,7 +219,7 @@ class _Run:
     @cached_property
     def _erased_elsewhere(self) -> omissions.ErasedElsewhere:
         """Found before the first new text is stored, while the library still shows which files changed."""
-        return omissions.ErasedElsewhere(self._store, self._intake.namespace, self._root, self._labels)
+        return omissions.ErasedElsewhere(self._store, self._options.namespace, self._root, self._labels)
 
     def _report_conversion(self, name: str, details: dict[str, Any]) -> None:
         if encoding := details.get("encoding"):
@@ -250,7 +244,7 @@ class _Run:
 
     def _commit(self) -> None:
         with self._store.writing() as db:
-            self._namespace = namespace = namespaces.ensure(db, self._intake.namespace)
+            self._namespace = namespace = namespaces.ensure(db, self._options.namespace)
             outcomes = [writer.write(db, namespace, self._root, version) for version in self._batch]
         for version, written in zip(self._batch, outcomes, strict=True):
             self._count(version.name, written.change)
@@ -266,5 +260,18 @@ class _Run:
         with self._store.reading() as db:
             files = missing.find(db, namespace, root, seen, self._refused, self._started_micros)
         # A disk that is not mounted looks like a folder with no files.
-        retired = missing.Departures(self._store, namespace, self._intake.prune and bool(seen)).settle(files)
+        retired = missing.Departures(self._store, namespace, self._options.prune and bool(seen)).settle(files)
         return sorted({root.name_of(file.key) for file in files}), sorted(map(root.name_of, retired))
+
+
+def _with_same_parts(
+    found: FoundFile, files: Sequence[StoredFile], details: dict[str, Any], stamp: list[int] | None
+) -> Version | None:
+    """What to write for a file that need not be converted, or ``None`` if its record is up to date."""
+    stored, *twins = files
+    known, at = stored.details, versions.time_of(found.status, stored.details)
+    saves_hashing = stamp and stamp != known["stamp"] and found.status.st_size > REHASHED_BYTES
+    outdated = saves_hashing or versions.is_dated_late(stored, at) or any(twin.current for twin in twins)
+    if stored.current and not outdated and details.items() <= known.items():
+        return None
+    return Version(found.name, stored.key, at, known | details | {"stamp": stamp}, parts=None)

@@ -68,7 +68,7 @@ def has_bytes(found: FoundFile, known: dict[str, Any]) -> bool:
     """Whether the file has the bytes that a stored file with these details had."""
     if known["size"] != found.status.st_size or known["bytes_sha256"] is None:
         return False
-    return known["stamp"] == stamp(found.status) or known["bytes_sha256"] == hash_of_bytes(found)
+    return bool(known["stamp"] == stamp(found.status) or known["bytes_sha256"] == hash_of_bytes(found))
 
 
 def time_of(status: os.stat_result, details: dict[str, Any]) -> int:

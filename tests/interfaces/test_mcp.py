@@ -123,6 +123,15 @@ def test_arguments_are_taken_as_hosts_send_them(library, tools, tmp_path):
     assert re.findall(r"^\[(\w+)\]", found, re.M) == [note.id]
 
 
+def test_ids_and_lists_are_taken_as_results_and_errors_show_them(library, tools):
+    old = id_in(tools("note", text="The port is 8000.", labels="['a:b']", **FACT))
+    assert old in tools("search", query=8000, labels=["a:b"])
+
+    new = id_in(tools("note", text="The port is 9000.", supersedes=f"[{old}]", why="A clash.", **FACT))
+
+    assert tools("mark", id=f"[{new}]", mark="resolved", why="Gone.") == f"{new} is resolved."
+
+
 def test_a_correction_stays_where_its_note_was(library, tools):
     old = tools("note", text="Use tabs.", shelf="agent", category="decision", labels=["a:b"], **FACT)
 
@@ -240,7 +249,7 @@ def test_a_proposal_waits_for_the_owner(library, tools):
         ("add", {"text": "Hello", "lables": ["a:b"]}, "no argument 'lables'. It takes text, labels"),
         ("add", {"text": "Hello", "namespace": "other"}, "no argument 'namespace'"),
         ("add", {"text": None}, "add needs text"),
-        ("add", {"text": 7}, "pass a string"),
+        ("add", {"text": [7]}, "pass a string"),
         ("add", {"text": "Hello", "labels": "a:b, c:d"}, "pass a list"),
         ("add", {"text": "Hello", "labels": '["a:b"'}, "pass a list"),
         ("gather", {"limit": "ten"}, "limit is 'ten'"),
