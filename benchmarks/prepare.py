@@ -3,24 +3,29 @@
 The floor is one durable commit, one embedding of the same input, and one float32 FAISS flat scan on one
 thread. Both median and p95 are held against its median. Each round adds an input and a reply to the
 library. The library's own thread indexes them between timed calls, as it would during a model's.
+
+Each input repeats words of a stored turn, and that turn has its real vector, so there is something to recall.
 """
 
+import random
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from itertools import compress
+from contextlib import ExitStack, closing
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
 
+import apsw
 import faiss
 
 from benchmarks import bare, corpus, libraries, support
 from benchmarks.support import Row, Timings
 from library_of_context import ContextGovernor, LibraryOfContext
+from library_of_context.text.english import STOP_WORDS
 
 INPUT_WORDS = {"questions": None, "60-word turns": 60}
+ASKED_ABOUT_WORDS = range(20, 50)
 WARM_UP_ROUNDS = 3
-LEAST_RECALLING = 0.25
-"""The share of desks that must gain passages. On the others, recall is not sure or has nothing to add."""
+LEAST_RECALLING = 0.9
+"""The share of desks that must gain passages. The odd input has only common words."""
 MEDIAN_TARGETS = {1_000: 2.5, 100_000: 1.5, 1_000_000: 1}
 """For a question, by the number of passages."""
 
@@ -48,39 +53,88 @@ class Floor:
         self._log.close()
 
 
+class Exchange(NamedTuple):
+    stored: str
+    """The turn that the input is about."""
+    said: str
+    reply: str
+
+
+def exchanges_about_stored(
+    library: Path, passages: int, count: int, *, seed: str, words: int | None = None
+) -> list[Exchange]:
+    """Questions about stored turns, or with ``words`` statements of that length, each with a short reply.
+
+    Those turns get real vectors in place of their synthetic ones, so call it before opening the library.
+    """
+    writer, chance, made = corpus.Writer(seed), random.Random(seed), list[Exchange]()
+    query = "SELECT CAST(text AS TEXT) FROM passages JOIN bodies USING (record) WHERE id = ?"
+    with closing(apsw.Connection(str(library))) as db, db:
+        for passage in chance.sample(range(1, passages + 1), passages):
+            if len(made) == count:
+                break
+            if len(stored := (text := db.execute(query, (passage,)).get).split()) not in ASKED_ABOUT_WORDS:
+                continue
+            vector = libraries.embedder().embed([text]).astype("<f4").tobytes()
+            db.execute("UPDATE vectors SET data = ? WHERE passage = ?", (vector, passage))
+            if words is None:
+                telling = [word.rstrip(".") for word in stored if word.lower() not in STOP_WORDS]
+                said = f"What was there about {' '.join(telling[: chance.randint(5, 8)])}?"
+            else:
+                said = f"{text} {writer.statement(writer.topic(), words - len(stored))}"
+            made.append(Exchange(text, said, writer.statement(writer.topic(), 20)))
+    return made
+
+
 def converse(
-    governor: ContextGovernor, floor: Floor, settle: Callable[[], None], exchanges: Sequence[tuple[str, str]]
+    governor: ContextGovernor,
+    floor: Floor,
+    settle: Callable[[], None],
+    exchanges: Sequence[Exchange],
+    rounds: int,
 ) -> tuple[Timings, list[int]]:
-    """The timings, and how many passages each call recalled that the desk before it lacked."""
-    timings, gains = Timings(), []
-    for number, (said, reply) in enumerate(exchanges):
-        if floor_first := number % 2:  # Whichever goes first wakes an idle processor.
+    """The timings, and how many passages each call recalled that the desk before it lacked.
+
+    An exchange about a turn that the desk shows is skipped, since there would be nothing to recall.
+    """
+    timings, gains, shown = Timings(), list[int](), set[str]()
+    for stored, said, reply in exchanges:
+        if stored in shown:
+            continue
+        if floor_first := len(gains) % 2:  # Whichever goes first wakes an idle processor.
             floor.time(said, timings)
         with timings.of("prepare"):
             desk = governor.prepare(said).desk
         gains.append(len({item.id for item in desk.recalled} & set(desk.swapped_in)))
+        shown = {item.text for item in (*desk.recent, *desk.recalled)}
         governor.commit(reply)
         settle()
         if not floor_first:
             floor.time(said, timings)
+        if len(gains) == rounds:
+            break
+    support.require(len(gains) == rounds, f"the library has too few turns to ask about for {rounds} rounds.")
     return timings, gains
 
 
 def measure(folder: Path, passages: int, rounds: int) -> tuple[list[Row], list[str]]:
     rows, notes = [], []
-    with (
-        libraries.copy(folder, passages) as path,
-        closing(Floor(path)) as floor,
-        libraries.watching(path) as settle,
-        LibraryOfContext(path, redis_url="") as library,
-    ):
+    with ExitStack() as stack:
+        path = stack.enter_context(libraries.copy(folder, passages))
+        warm_up = exchanges_about_stored(path, passages, 2 * WARM_UP_ROUNDS, seed="warm up")
+        inputs = {
+            kind: exchanges_about_stored(path, passages, 2 * rounds + 4, seed=kind, words=words)
+            for kind, words in INPUT_WORDS.items()
+        }
+        floor = stack.enter_context(closing(Floor(path)))
+        settle = stack.enter_context(libraries.watching(path))
+        library = stack.enter_context(LibraryOfContext(path, redis_url=""))
         governor = library.open_context_governor(libraries.THREAD)
-        converse(governor, floor, settle, corpus.exchanges(WARM_UP_ROUNDS, passages, seed="warm up"))
+        converse(governor, floor, settle, warm_up, WARM_UP_ROUNDS)
         for kind, words in INPUT_WORDS.items():
-            exchanges = corpus.exchanges(rounds, passages, seed=kind, words=words)
-            timings, gains = converse(governor, floor, settle, exchanges)
+            timings, gains = converse(governor, floor, settle, inputs[kind], rounds)
             recalling = sum(map(bool, gains))
-            enough = words or recalling >= int(LEAST_RECALLING * rounds)
+            enough = recalling >= LEAST_RECALLING * rounds
             support.require(enough, f"only {recalling} of {rounds} {kind} recalled.")
             name, least = f"{passages:,} passages, {kind}", timings.median("floor")
             median_target, p95_target = (2, 3) if passages == 100_000 else (3, None)
@@ -89,8 +143,6 @@ def measure(folder: Path, passages: int, rounds: int) -> tuple[list[Row], list[s
                 Row(f"{name}, median", timings.median("prepare"), least, at_most=median_target),
                 Row(f"{name}, p95", timings.p95("prepare"), least, at_most=p95_target),
             ]
-            if with_recall := list(compress(timings.samples["prepare"], gains)):
-                rows.append(Row(f"{name}, median of those that recalled", median(with_recall), least))
             parts = " + ".join(f"{part} {timings.median(part):.2f}" for part in Floor.PARTS)
             notes.append(
                 f"{name}: the floor is {parts} ms, and its own p95 {timings.p95('floor'):.2f} ms. "
