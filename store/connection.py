@@ -233,6 +233,8 @@ class Store:
         db = Connection(self._real_path)
         try:
             db.set_busy_timeout(int(self._busy_seconds * 1000))
+            # Plans then ignore bound values. Otherwise SQLite compiles many statements again for each use.
+            db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
             db.pragma("synchronous", "full")
             db.pragma("fullfsync", True)  # On macOS a plain fsync does not reach the disk.
             db.pragma("foreign_keys", True)

@@ -63,8 +63,8 @@ def lease(db: Connection, most_passages: int, *, watched: bool = True) -> tuple[
 
     If a lease that is not ``watched`` runs out, its holder is taken to have died while embedding.
     """
-    ended = "SELECT DISTINCT lease FROM outbox WHERE lease GLOB ? AND available_at <= ?"
-    for (abandoned,) in list(db.execute(ended, (f"{_UNWATCHED}*", _now()))):
+    ended = f"SELECT DISTINCT lease FROM outbox WHERE lease GLOB '{_UNWATCHED}*' AND available_at <= ?"
+    for (abandoned,) in list(db.execute(ended, (_now(),))):
         blame(db, abandoned)
     token = ("" if watched else _UNWATCHED) + secrets.token_hex(12)
     passages: list[LeasedPassage] = []
