@@ -46,6 +46,7 @@ CACHE_BYTES = 64 * 2**20
 _ENTRY_BYTES = 1_000
 """The approximate memory of one entry's Python objects, without its text."""
 
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _FIELDS = {
     kind: [field.name for field in fields(kind)]
     for kind in (Turn, Protection, Recall, StepList, StandIn, Remark, Ephemeral)
@@ -70,6 +71,8 @@ class _Cached(NamedTuple):
     revision: int
     """The library's revision when the desk was last known to have no erased text."""
     size: int
+    entries_json: str = ""
+    """The entries as they were stored, without the brackets, if this process saved them."""
 
 
 class DeskStore:
@@ -98,14 +101,14 @@ class DeskStore:
     def save(self, db: Connection, thread: int, saved: Saved, calibration: Calibration | None) -> None:
         desk = saved.outcome.desk
         prompts = {desk.setup.system_prompt_digest: saved.system_prompt, desk.setup.tools_digest: saved.tools}
-        desks.save(
-            db, thread, saved.stamp, calibration and (calibration.scale, calibration.offset), _layout(saved)
-        )
+        entries_json = _entries_json(desk, self._cache.get(thread))
+        layout = _layout(saved, entries_json)
+        desks.save(db, thread, saved.stamp, calibration and (calibration.scale, calibration.offset), layout)
         if desk.laid:
             desks.save_prompts(db, thread, prompts)
             briefs = (each.entry for each in desk.entries if isinstance(each.entry, Brief))
             desks.save_brief(db, thread, [line for brief in briefs for line in brief.lines])
-        self._keep(thread, _Cached(saved, saved.revision, _size(saved)))
+        self._keep(thread, _Cached(saved, saved.revision, _size(saved) + len(entries_json), entries_json))
 
     def drop(self, threads: Iterable[int]) -> None:
         with self._lock:
@@ -127,21 +130,28 @@ def _size(saved: Saved) -> int:
     return 8 * desk.head_tokens + sum(_ENTRY_BYTES + each.size for each in desk.entries)
 
 
-def _layout(saved: Saved) -> str:
+def _entries_json(desk: Desk, earlier: _Cached | None) -> str:
+    """Most desks only add to the one before, so only what they add is encoded."""
+    known = earlier.saved.outcome.desk.entries if earlier and earlier.entries_json else ()
+    kept = len(known) if desk.entries[: len(known)] == known else 0
+    added = _to_json([encoded(each) for each in desk.entries[kept:]])[1:-1]
+    return ",".join(filter(None, (earlier.entries_json if earlier and kept else "", added)))
+
+
+def _layout(saved: Saved, entries_json: str) -> str:
     outcome, desk = saved.outcome, saved.outcome.desk
     layout = {
         "setup": asdict(desk.setup),
         "head_tokens": desk.head_tokens,
         "position": desk.position,
         "laid": desk.laid,
-        "entries": [encoded(each) for each in desk.entries],
         "token_count": outcome.token_count,
         "count_kind": outcome.count_kind,
         "swaps": (outcome.swaps.swapped_in, outcome.swaps.swapped_out, outcome.swaps.retained),
         "revision": saved.revision,
         "focus": saved.focus_digest,
     }
-    return json.dumps(layout, separators=(",", ":"), check_circular=False)
+    return f'{_to_json(layout)[:-1]},"entries":[{entries_json}]}}'
 
 
 def encoded(rendered: RenderedEntry) -> tuple[object, ...]:
