@@ -140,6 +140,18 @@ def postings(db: Connection, namespace: int, term: str) -> str:
     return str(indexed or staged or "")
 
 
+def some(db: Connection, namespace: int, term: str, limit: int) -> list[int]:
+    """The ids of any ``limit`` passages with this term, newest first. It reads less than ``newest``."""
+    rows = db.execute(
+        f"""
+        SELECT rowid FROM keywords WHERE keywords MATCH ?
+        UNION ALL SELECT passage {_STAGED} AND instr(terms, ?) LIMIT ?
+        """,
+        (_match(namespace, term), namespace, _spaced(term), limit),
+    )
+    return sorted([passage for (passage,) in rows], reverse=True)
+
+
 def newest(db: Connection, namespace: int, term: str, limit: int) -> list[int]:
     """The ids of the last passages with this term."""
     return newest_with_all(db, namespace, [term], limit)

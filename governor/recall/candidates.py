@@ -3,9 +3,10 @@
 In a small namespace every visible passage is a candidate. In a large one only the promising ones are.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
 
 RANK_ALL_UP_TO = 1_500
+TWO_THREADS_FROM = 30_000
+"""From this many passages on, keywords are scored on another thread while the vectors are scanned."""
 SAMPLE_ROWS = 96
 MOST_TERMS = 32
 """Only the rarest terms are used, so that a passage's matches fit in one 32-bit integer."""
@@ -27,6 +30,7 @@ ABOUT_ASKER = 0.6
 PART_SIBLINGS = 2
 """Every document part is treated as having this many passages, because part length is arbitrary."""
 
+_First, _Second = TypeVar("_First"), TypeVar("_Second")
 _PART = KINDS.index("part")
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 
@@ -88,19 +92,23 @@ class CandidateSearch:
         since rarity is measured over all of them.
         """
         catalog, rarities = self.index.catalog, weights.rarity
-        has, session_has = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
         terms = best(rarities, MOST_TERMS)
-        for bit, term in enumerate(terms.tolist()):
-            if rarities[term] and len(rows := self._lists[term]):
-                has[rows] |= 1 << bit
-                session_has[catalog.session.values[rows]] |= 1 << bit
-        rarity_of = _RarityOfBits(rarities[terms])
-
-        time = self._time(among)
+        rarity_of, time = _RarityOfBits(rarities[terms]), self._time(among)
         if self.count <= max(RANK_ALL_UP_TO, 4 * width):
+            has, session_has = self._term_bits(terms, rarities)
             rows, background = np.flatnonzero(self.visible), np.ones(self.count, np.float32)
         else:
-            rows, background = self._promising(has, rarity_of, time, query, width)
+
+            def by_keywords() -> tuple[Array, list[Array]]:
+                bits = self._term_bits(terms, rarities)
+                return bits, self._best_by_keywords(bits[0], rarity_of, time, width)
+
+            by_meaning = partial(self._best_by_meaning, query, time, width)
+            is_long = query is not None and self.count >= TWO_THREADS_FROM
+            ((has, session_has), sources), nearest = (
+                _at_once(by_keywords, by_meaning) if is_long else (by_keywords(), by_meaning())
+            )
+            rows, background = self._with_surroundings([*sources, *nearest], width)
 
         before, after = catalog.before.values[rows], catalog.after.values[rows]
         two_before = np.where(before == NONE, NONE, catalog.before.values[before])
@@ -136,11 +144,21 @@ class CandidateSearch:
             traits=catalog.traits.values[rows],
         )
 
-    def _promising(
-        self, has: Array, rarity_of: "_RarityOfBits", time: Array | None, query: Array | None, width: int
-    ) -> tuple[Array, Array]:
-        """The best by keyword, by meaning and by time, the turns around the very best, and an even sample."""
-        catalog, index = self.index.catalog, self.index.vectors
+    def _term_bits(self, terms: Array, rarities: Array) -> Array:
+        """A bit for each of the terms: for every row whether it has it, and the same for every session."""
+        catalog = self.index.catalog
+        has, session_has = bits = np.zeros((2, len(catalog) + 1), "<u4")  # The last is for NONE.
+        for bit, term in enumerate(terms.tolist()):
+            if rarities[term] and len(rows := self._lists[term].astype(np.intp)):
+                has[rows] |= 1 << bit
+                session_has[catalog.session.values[rows].astype(np.intp)] |= 1 << bit
+        return bits
+
+    def _best_by_keywords(
+        self, has: Array, rarity_of: "_RarityOfBits", time: Array | None, width: int
+    ) -> list[Array]:
+        """The best rows by keyword and, if the question names a time, the best of that time."""
+        catalog = self.index.catalog
         hits = np.flatnonzero(has != 0)  # Much faster on booleans.
         # Ties go to the later passage.
         scores = rarity_of(has[hits]) / np.sqrt(np.minimum(catalog.siblings.values[hits], 4)) + hits / (
@@ -148,14 +166,20 @@ class CandidateSearch:
         )
         top = best(scores, width)
         sources = [hits[top[np.argsort(-scores[top])]]]
-        if query is not None and index:
-            sources.append(index.nearest(query, width, self.visible))
         if time is not None:
             then = time > 0
             sources += [hits[then[hits]][best(scores[then[hits]], width // 2)], best(time, width // 2)]
-            if query is not None and index:
-                sources.append(index.nearest(query, width // 2, then))
+        return sources
 
+    def _best_by_meaning(self, query: Array | None, time: Array | None, width: int) -> list[Array]:
+        if query is None or not (index := self.index.vectors):
+            return []
+        sources = [index.nearest(query, width, self.visible)]
+        return sources if time is None else [*sources, index.nearest(query, width // 2, time > 0)]
+
+    def _with_surroundings(self, sources: list[Array], width: int) -> tuple[Array, Array]:
+        """The sources' rows, the turns around the very best, and an even sample, with ``background``."""
+        catalog = self.index.catalog
         near = np.concatenate([rows[: width // 3] for rows in sources])
         for links in (catalog.before.values, catalog.after.values):
             first = links[near]
@@ -217,6 +241,16 @@ class _RarityOfBits:
         for n in range(1, len(self._tables)):
             total += self._tables[n].take(octets[:, n])
         return total
+
+
+def _at_once(first: Callable[[], _First], second: Callable[[], _Second]) -> tuple[_First, _Second]:
+    """Runs ``first`` on another thread. After Ctrl-C it may outlast the lock, so it must only read."""
+    results: list[_First] = []
+    helper = threading.Thread(target=lambda: results.append(first()), name="libctx-keywords", daemon=True)
+    helper.start()
+    own = second()
+    helper.join()
+    return results[0] if results else first(), own  # If it failed there, the caller gets the error here.
 
 
 def _filtered(db: Connection, index: NamespaceIndex, visible: Array, filters: Filters) -> Array:

@@ -75,27 +75,30 @@ class FlatIndex:
 
     def vectors(self, rows: Array) -> tuple[Array, Array]:
         """The rows' vectors, approximate if quantised, and a mask of the rows that have one."""
-        vectors, held = self._scaled(rows)
+        vectors, held = self._codes(rows)
         if self.quantised:
+            vectors = vectors.astype(np.float32)
             vectors *= np.float32(1 / self._scale)
         vectors[~held] = 0
         return vectors, held
 
     def products(self, query: Array, rows: Array) -> Array:
         """The query's inner product with each row's vector, or 0. For a few rows it beats ``nearest``."""
-        vectors, held = self._scaled(rows)
-        products: Array = vectors @ query * held / self._scale
+        codes, held = self._codes(rows)
+        # With ``@``, BLAS would wake its threads for this size, and they spin for long afterwards.
+        products: Array = np.einsum("ij,j->i", codes, query) * held / self._scale
         return products
 
-    def _scaled(self, rows: Array) -> tuple[Array, Array]:
+    def _codes(self, rows: Array) -> tuple[Array, Array]:
         import faiss
 
         slots = self._slot_of_row.values[rows]
         # A view of FAISS's own memory, good until the next add. ``reconstruct_batch`` is slower.
         memory = faiss.rev_swig_ptr(self._index.codes.data(), len(self) * self._index.code_size)
         codes = memory.reshape(len(self), -1).take(np.maximum(slots, 0), axis=0)
-        vectors = (codes ^ 128).view(np.int8).astype(np.float32) if self.quantised else codes.view(np.float32)
-        return vectors, slots != NONE
+        if self.quantised:
+            codes ^= 128
+        return codes.view(np.int8 if self.quantised else np.float32), slots != NONE
 
     def _rounded(self, vectors: Array) -> Array:
         if not self.quantised:

@@ -178,8 +178,7 @@ class Postings:
         rows = self._rows.pop(term, None)
         if rows is None:
             ids = np.fromstring(keywords.postings(db, self._namespace, term), np.int64, sep=",")
-            found = places(passages, ids)
-            rows = found[found != NONE].astype(np.int32)
+            rows = _rows_of(ids, passages).astype(np.int32)
             self.bytes += rows.nbytes + _BYTES_PER_TERM
         elif later := self._later.pop(term, None):
             rows = np.concatenate((rows, np.array(later, np.int32)))
@@ -194,7 +193,7 @@ class Postings:
         if term in self._rows or len(passages) < QUANTISED_FROM_ROWS:
             rows = self.rows(db, term, passages)
         else:
-            rows = places(passages, np.array(keywords.newest(db, self._namespace, term, most + 1), np.int64))
+            rows = places(passages, np.array(keywords.some(db, self._namespace, term, most + 1), np.int64))
         return rows[rows != NONE] if len(rows) <= most else None
 
     def note(self, first_row: int, terms_of_rows: Sequence[set[str]]) -> None:
@@ -203,6 +202,15 @@ class Postings:
                 if term in self._rows:
                     self._later.setdefault(term, []).append(row)
                     self.bytes += 4
+
+
+def _rows_of(ids: Array, passages: Array) -> Array:
+    """The rows that have these passage ids. If the namespace's ids have no gaps, that needs no search."""
+    if len(passages) and passages[-1] - passages[0] == len(passages) - 1:
+        rows: Array = ids[(ids >= passages[0]) & (ids <= passages[-1])] - passages[0]
+    else:
+        rows = places(passages, ids)
+    return rows[rows != NONE]
 
 
 class NamespaceIndex:

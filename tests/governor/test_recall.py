@@ -9,7 +9,7 @@ import pytest
 from library_of_context import LibraryOfContext
 from library_of_context.core.ids import new_id
 from library_of_context.core.records import Passage, Record
-from library_of_context.governor.recall import duplicates
+from library_of_context.governor.recall import candidates, duplicates
 from library_of_context.governor.recall.flat_index import QUANTISED_FROM_ROWS, FlatIndex
 from library_of_context.governor.recall.query import Ranked
 from library_of_context.store import namespaces, records
@@ -209,7 +209,7 @@ class NumberedEmbedder:
         return self.vectors[[int(text.split()[-1].lstrip("n")) for text in texts]]
 
 
-def test_a_library_too_large_to_rank_whole_finds_by_meaning_within_filters(tmp_path):
+def test_a_library_too_large_to_rank_whole_finds_by_meaning_within_filters(tmp_path, monkeypatch):
     with LibraryOfContext(tmp_path / "library.sqlite", embedder=NumberedEmbedder()) as library:
         with library.engine.store.writing() as db:
             for n in range(QUANTISED_FROM_ROWS + 100):
@@ -221,6 +221,11 @@ def test_a_library_too_large_to_rank_whole_finds_by_meaning_within_filters(tmp_p
         assert library.search("number 12345")[0].text == "n12345"
         assert [hit.text for hit in library.search("number 12345", labels=["rare:yes"])] == ["n17"]
         assert "n12345" in recalled(library.open_context_governor("t").preview("Where is number 12345"))
+
+        hits = library.search("n77 or number 12345")
+        monkeypatch.setattr(candidates, "TWO_THREADS_FROM", QUANTISED_FROM_ROWS)
+        assert library.search("n77 or number 12345") == hits
+        assert {"n77", "n12345"} <= {hit.text for hit in hits}
 
 
 def test_a_system_prompt_that_always_changes_does_not_crowd_recall_out(library):
