@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from library_of_context.governor.desk.model import Cut, RenderedEntry, StandIn, Turn, Why, tokens_of
@@ -32,11 +32,15 @@ class Fitter:
     renderer: Renderer
     task: Sequence[str]
     """The texts that state the task. A cut keeps the places that share rare words with them."""
+    _whole: dict[tuple[int, Why], tuple[Step, Shown]] = field(default_factory=dict, init=False, compare=False)
+    """A laying selects twice. Each step is kept beside its entries, so that no other gets its ``id``."""
 
     def whole(self, step: Step, why: Why, limit: float = math.inf) -> Shown | None:
         if sum(len(each.text) for each in step.events) > limit * _LONGEST_TOKEN:
             return None
-        shown = self._rendered([step], why, {}, media=True)[0]
+        if (key := (id(step), why)) not in self._whole:
+            self._whole[key] = step, self._rendered([step], why, {}, media=True)[0]
+        _, shown = self._whole[key]
         return shown if tokens_of(shown) <= limit else None
 
     def cut(self, steps: Sequence[Step], why: Why, limit: int, *, media: bool = True) -> list[Shown] | None:

@@ -24,6 +24,11 @@ _RULE = re.compile(
     r"|you must|must (?:not|never|always))\b",
     re.IGNORECASE | re.MULTILINE,
 )
+_RULE_WORDS = (
+    *("never", "always", "do not", "don", "make sure", "remember", "avoid", "only", "must"),
+    *("from now on", "going forward", "at all times", "under no"),
+)
+"""Every match of ``_RULE`` has one of these, and they are much quicker to look for."""
 _STATE_FIELDS = ("status", "state", "done", "completed")
 _DONE = ("completed", "done", "cancelled")
 _STATES = ("pending", "in_progress", "in progress", "not_started", "todo", "open", *_DONE)
@@ -58,8 +63,7 @@ def opening_task(steps: Sequence[Step]) -> list[int]:
 
 def rules(steps: Sequence[Step]) -> Iterator[int]:
     """The user's messages that read as a rule in English, newest first."""
-    texts = ((n, steps[n].text) for n in said(steps))
-    return (n for n, text in texts if len(text) <= LONGEST_RULE_CHARACTERS and _RULE.search(text))
+    return (n for n in said(steps) if _is_rule(steps[n].text))
 
 
 def said(steps: Sequence[Step]) -> Iterator[int]:
@@ -92,6 +96,12 @@ def item_states(call: Call) -> list[str]:
         if isinstance(value, list) and value and _state(value[0]) and all(states := list(map(_state, value))):
             return states
     return []
+
+
+def _is_rule(text: str) -> bool:
+    if len(text) > LONGEST_RULE_CHARACTERS:
+        return False
+    return any(map(text.casefold().__contains__, _RULE_WORDS)) and bool(_RULE.search(text))
 
 
 def _until_a_task(steps: Sequence[Step], numbers: Iterable[int]) -> list[int]:
