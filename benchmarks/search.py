@@ -72,7 +72,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             shared.append(len(set(found["flat"]) & set(found["indexed"])) / len(found["flat"]))
         support.require(library.status()["healthy"], "the model did not load, so ours used keywords alone.")
     rows = [
-        Row(f"{given.passages:,} passages, LanceDB {name}, {label}", figure("ours"), figure(name))
+        Row(
+            f"{given.passages:,} passages, LanceDB {name}, {label}",
+            figure("ours"),
+            figure(name),
+            at_most=1 if label == "median" else None,
+        )
         for name in ("flat", "indexed")
         for label, figure in (("median", timings.median), ("p95", timings.p95))
     ]
