@@ -27,7 +27,7 @@ RETRY_SECONDS = 0.002
 
 
 class WriteLock:
-    """Each writer opens the lock file itself, so the lock also works between threads. Closing releases it."""
+    """Each writer opens the lock file itself, so the lock also works between threads."""
 
     def __init__(self, path: Path, patience_seconds: float | None = None) -> None:
         self._path, self._patience_seconds = path, patience_seconds
@@ -51,8 +51,11 @@ class WriteLock:
         finally:
             if file is not None:
                 try:
-                    file.close()
+                    # A child that is forked during the close keeps a descriptor that it takes for closed.
+                    if sys.platform != "win32" and not file.closed:
+                        fcntl.flock(file, fcntl.LOCK_UN)
                 finally:
+                    file.close()
                     self._files.discard(file)
 
     def _open(self) -> io.FileIO:
