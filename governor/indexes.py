@@ -3,7 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress, product
 from operator import methodcaller
@@ -57,7 +57,7 @@ class Indexes:
                 yield db, [_caught_up(db, namespace, slot) for namespace, slot in slots.items()]
         self._drop_idle(slots)
 
-    @contextmanager
+    @safe_contextmanager
     def reading_ahead(self, namespaces: Sequence[int], terms: Collection[str]) -> Iterator[None]:
         """Reads the terms' passage lists on another thread, while the caller embeds its question.
 

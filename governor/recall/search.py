@@ -1,10 +1,10 @@
 """Searches a scope and returns ranked passages. Scope and filters apply before any limit."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
 
+from library_of_context.core.interrupts import safe_contextmanager
 from library_of_context.core.records import Passage
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall import confidence
@@ -104,7 +104,7 @@ def _place(passage: Passage) -> tuple[int, int]:
     return passage.order, passage.start
 
 
-@contextmanager
+@safe_contextmanager
 def _opened(engine: Engine, scope: Scope, question: Question, filters: Filters) -> Iterator["_Search | None"]:
     """Embeds the question, and then locks the indexes. Gives ``None`` if there is nothing to search."""
     # No lock is held while the model runs, or loads.
