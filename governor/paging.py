@@ -103,10 +103,12 @@ def _search(governed: GovernedThread, arguments: dict[str, Any], fits: Fits) -> 
     found = [hit.passage for hit in ranked if not _PAGING_CALL.search(hit.passage.text)]
     if not found:
         return Page([], "Nothing matches. Try other words.")
+    with governed.engine.store.reading() as db:
+        own = {thread for thread, _ in governed.find(db).lineage}
 
     def page(hits: int, characters: int = RECORD_CHARACTERS) -> Page:
         ordered = fence.in_reading_order(
-            fence.Dated(p, fence.day(p, governed.timezone)) for p in found[:hits]
+            fence.Dated(p, fence.day(p, governed.timezone), p.thread in own) for p in found[:hits]
         )
         rows = [
             _Row(lead, text, (p.record_id, p.start, p.start + len(to_bytes(text))))

@@ -38,7 +38,8 @@ def investigator():
         prompt = yield Reply(calls=[Call("build_log", {"build": build})])
     assert DETAIL not in prompt.text
     prompt = yield Reply(calls=[Call("library_search", {"query": "vendored zlib"})])
-    record_id = re.findall(r"\d{4}-\d\d-\d\d (\w+) ", prompt.text.rpartition(DETAIL)[0])[-1]
+    assert "[This conversation]" in str(prompt.messages[-1])
+    record_id = re.findall(r"([a-z]{10}) tool:", prompt.text.rpartition(DETAIL)[0])[-1]
     prompt = yield Reply(calls=[Call("library_read", {"id": record_id, "pattern": "waiver"})])
     yield Reply("The first build said: " + re.search(r"line 31: ([\w:. ]+)", str(prompt.messages[-1]))[1])
 
