@@ -241,7 +241,9 @@ class Reader:
     def _handoffs(self, limit: int) -> Iterator[Section]:
         last = briefs.last_handoff(self.db, self.scope, self.namespace)
         yield from self._ending(last)
-        ids = [each.id for each in briefs.open_handoffs(self.db, self.namespace) if last and each.id != last.id]
+        ids = [
+            each.id for each in briefs.open_handoffs(self.db, self.namespace) if last and each.id != last.id
+        ]
         if others := briefs.by_id(self.db, self.scope, ids[:limit]):
             yield Section(
                 title="Left open in other agents' handoffs",

@@ -170,7 +170,8 @@ def set_state(db: Connection, ids: Collection[str], state: State) -> None:
 def redate(db: Connection, seqs: Collection[int], at_micros: int) -> None:
     """Gives records another time of their own, and keeps the time when they were stored."""
     db.execute(
-        f"UPDATE records AS r SET at = ?, stored_at = {STORED_AT} WHERE seq IN (SELECT value FROM json_each(?))",
+        f"UPDATE records AS r SET at = ?, stored_at = {STORED_AT}"
+        " WHERE seq IN (SELECT value FROM json_each(?))",
         (at_micros, json.dumps(list(seqs))),
     )
 

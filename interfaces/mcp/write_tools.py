@@ -67,7 +67,9 @@ def handoff(caller: Caller, *, author: str | None = None, **parts: Any) -> str:
     )
     answer = f"Stored as {written.id}. It leads the next brief."
     if replaced:
-        answer += f" It replaces {', '.join(replaced)}, which left work open. Note what remains of that as open."
+        answer += (
+            f" It replaces {', '.join(replaced)}, which left work open. Note what remains of that as open."
+        )
     return answer
 
 

@@ -81,7 +81,7 @@ class ErasedElsewhere:
         ]
 
     def fingerprints(self, bytes_sha256: str | None) -> list[Sequence[Any]]:
-        """Those of a file's exact copies, and of all files that are gone or changed, whose text it may have."""
+        """Those of files whose text this one may have: exact copies, and any that are gone or changed."""
         return [
             each
             for known, is_in_place in self._files

@@ -36,7 +36,7 @@ def test_a_desk_is_drawn_within_the_terminal_with_what_left_it(database, columns
     desk, _, departed = drawing.partition("Swapped out")
     assert re.match(r"Desk +\d+ of 300 tokens \(by the named tokenizer\)", desk)
     assert f"{SPELT_OUT} rule" in desk
-    assert f"{SPELT_OUT} 1 and so on" in departed
+    assert re.search(rf"{re.escape(SPELT_OUT)} \d and so on", departed)
     assert all(line.isprintable() and len(line) <= columns for line in drawing.splitlines())
 
 

@@ -133,7 +133,7 @@ def test_neither_the_handshake_nor_the_exit_waits_for_a_model(database, tmp_path
             json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": search}),
             file=process.stdin,
         )
-        assert len(ask(process, "tools/list", {})["tools"]) == 10
+        assert len(ask(process, "tools/list", {})["tools"]) == 13
         process.stdin.close()
         assert process.wait() == 0
 

@@ -69,6 +69,7 @@ def real_body(library, route):
         "role": "user",
         "messages": [{"role": "user", "content": "Which port does staging use?"}],
         "call": CALL,
+        "number": 1,
         "timeout": 0,
     }
     if route.method == "note":

@@ -30,7 +30,7 @@ OUR_PROGRESS_BAR = re.compile(r"\x1b\[\?25[hl]|\r?(?:\x1b\[1A|\x1b\[2K)|(?<=\x1b
 
 PRINT_NO_STORED_TEXT = {
     *("quickstart", "install", "uninstall", "embedder"),
-    *("serve", "redis", "dispatch", "work", "supervise", "proxy"),
+    *("serve", "redis", "dispatch", "work", "supervise", "proxy", "run", "ui"),
     *("mcp", "hook"),  # These answer a program, in JSON.
 }
 WITHOUT_JSON = {"link", "retry", "reindex"}
@@ -62,6 +62,7 @@ def plant(library, folder):
     old = library.note(TEXT, **facts)
     note = library.note(TEXT, **facts, checks=checks, supersedes=old.id, why=TEXT)
     library.join_team(NAME)
+    library.in_namespace(f"{NAME} 3").add(TEXT)
     proposal = library.promote(record.id, team=NAME, author=NAME)
     backup = folder / f"{NAME}.backup"
     return lambda: [
@@ -82,7 +83,10 @@ def plant(library, folder):
         ["timeline", "--limit", 100],
         ["traverse", record.id],
         *(["read", each.id] for each in (record, old, event, *library.gather(kinds=["file"]))),
-        *([command, NAME] for command in ("history", "desk")),
+        *([command, NAME] for command in ("history", "desk", "requests")),
+        ["desk", NAME, "--request", 3, "--why", event.id],
+        ["requests"],
+        ["namespaces"],
         *([command] for command in ("threads", "labels", "notes", "brief", "checks", "project")),
         *([command] for command in ("status", "doctor", "retry")),
         ["notes", "--history", old.id],

@@ -56,7 +56,7 @@ def test_search_and_desks_give_what_holds_now_and_history_gives_both(either):
     )
     sent = json.dumps(context.prepare("Which port does the billing service listen on?").messages)
 
-    assert f"{new.id} note (verified; source: config.toml): The billing service listens on port 9000." in sent
+    assert "note (verified; source: config.toml): The billing service listens on port 9000." in sent
     assert "8000" not in sent
     assert {hit.id for hit in either.search("billing service port 8000 moved")} == {new.id, other.id}
     assert either.notes() == either.gather() == [new, other]

@@ -98,8 +98,8 @@ def _signature(path, function, word):
         default = "" if each.default is each.empty else f"={each.default!r}"
         at = f" at {place}" if each.kind is each.POSITIONAL_OR_KEYWORD else ""
         yield Fact(f"{path}({each.name}{default}){at}", (word,) if at else (word, each.name))
-        if typing.get_origin(each.annotation) is typing.Literal:
-            for choice in typing.get_args(each.annotation):
+        for kind in (each.annotation, *typing.get_args(each.annotation)):  # It may also take None.
+            for choice in typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else ():
                 yield Fact(f"{path}({each.name}) takes {choice}", (each.name, choice))
     yield _needs(path, [each.name for each in parameters if each.default is each.empty], word)
 
