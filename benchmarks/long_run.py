@@ -23,7 +23,7 @@ from urllib.parse import urlsplit
 from benchmarks import corpus, support
 from benchmarks.support import Row, Timings
 from library_of_context.core.values import Message
-from library_of_context.interfaces.cli.commands.launcher import DEFAULT_BUDGET_TOKENS
+from library_of_context.interfaces.cli.commands.proxy import DEFAULT_BUDGET_TOKENS
 
 RESULT_WORDS = 320
 TIMED_ROUNDS = 30

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from library_of_context.producers.captures import store_waiting
-from library_of_context.store import captures, moved_projects, passages, threads
+from library_of_context.store import captures, namespaces, passages, threads
 from library_of_context.store.connection import Store
 from library_of_context.store.scope import Scope
 
@@ -33,7 +33,7 @@ class HookLibrary:
         self._store = Store(path, patience_seconds=LOCK_WAIT_SECONDS)
         self.path, self.thread = self._store.path, thread
         with self._store.reading() as db:
-            self.namespace = moved_projects.namespace(db, namespace)
+            self.namespace = namespaces.of_project(db, namespace)
 
     def close(self) -> None:
         self._store.close()

@@ -11,7 +11,7 @@ from library_of_context.core.times import from_micros
 from library_of_context.core.values import Message, digest
 from library_of_context.producers import spool
 from library_of_context.producers.spool import Capture
-from library_of_context.store import captures, counters, moved_projects, namespaces, records, threads
+from library_of_context.store import captures, counters, namespaces, records, threads
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.threads import Thread
 
@@ -49,7 +49,7 @@ def store_waiting(store: Store, seconds: float = math.inf) -> None:
 
 
 def _store(db: Connection, capture: Capture, deadline: float) -> None:
-    capture = capture._replace(namespace=moved_projects.namespace(db, capture.namespace))
+    capture = capture._replace(namespace=namespaces.of_project(db, capture.namespace))
     thread = threads.find(db, capture.namespace, capture.thread)
     if thread is threads.UNBORN:  # Share only a new thread, so that the owner can make it private for good.
         thread = threads.ensure(db, capture.namespace, capture.thread)

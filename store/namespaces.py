@@ -1,7 +1,7 @@
-"""Namespaces, and the project folder in which each one's checks run.
+"""Namespaces, the project folder in which each one's checks run, and those of projects that have moved.
 
 A namespace's row is made by its first write, never by a read. Callers pass folders as absolute paths with
-links resolved.
+links resolved. ``by_path`` is a name from ``core.projects``.
 """
 
 import os
@@ -104,3 +104,12 @@ def replace_project_folder(db: Connection, namespace: str, folder: Path | None) 
     db.execute("DELETE FROM projects WHERE namespace = ?", (find(db, namespace),))
     if folder:
         adopt_project_folder(db, namespace, folder)
+
+
+def of_project(db: Connection, by_path: str) -> str:
+    found: str | None = db.execute("SELECT namespace FROM moved_projects WHERE by_path = ?", (by_path,)).get
+    return found or by_path
+
+
+def assign_project(db: Connection, by_path: str, name: str) -> None:
+    db.execute("INSERT OR REPLACE INTO moved_projects VALUES (?, ?)", (by_path, name))

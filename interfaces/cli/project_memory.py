@@ -41,7 +41,7 @@ def _namespace_here(named_database: str | None) -> str | None:
             )
         return None
 
-    from library_of_context.governor.projects import find
+    from library_of_context.governor.namespaces import find
 
     if local or is_repository:
         found = find(database, projects.root_of(local) if local else root)

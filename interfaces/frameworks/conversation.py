@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from library_of_context.interfaces.http.client import RemoteLibrary
     from library_of_context.interfaces.library import LibraryOfContext
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from library_of_context.core.errors import Unavailable
+
 Library: TypeAlias = "LibraryOfContext | RemoteLibrary"
 
 
@@ -39,3 +44,17 @@ class Conversation:
 
     def record_result(self, result: Message) -> None:
         self._context.record("tool", result)
+
+
+class MissingExtra(Unavailable, ImportError):
+    """An adapter's framework is not installed, or is too old."""
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtra(
+            f"This adapter cannot import {error.name}. In this project's clone, run: pip install '.[{extra}]'"
+        ) from error

@@ -15,8 +15,8 @@ from library_of_context.interfaces.http.guard import why_foreign
 from library_of_context.interfaces.launcher.launch import SECRET_HEADER, TOOLS_PATH, Launch, check_url
 from library_of_context.interfaces.launcher.network import Network
 from library_of_context.interfaces.proxy.apis import error_body
-from library_of_context.interfaces.proxy.app import Proxy
 from library_of_context.interfaces.proxy.exchange import Governor
+from library_of_context.interfaces.proxy.server import Proxy
 
 
 class Router:

@@ -1,21 +1,26 @@
 """One exchange: turn the client's request into the provider's, and store the reply. These calls block."""
 
+import gzip
+import io
 import json
 import logging
 import re
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import zstandard
+
+from library_of_context.core import limits
 from library_of_context.core.errors import InvalidInput, LibraryError
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.inputs import check_message_count
-from library_of_context.core.json_text import parse_object
+from library_of_context.core.json_text import BodyTooLarge, parse_object
 from library_of_context.core.validation import shown
 from library_of_context.core.values import Message, compact_json
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.governor.transcript_sync import Exchange, sync
 from library_of_context.interfaces.proxy.apis import Api, other_model_input
-from library_of_context.interfaces.proxy.compression import decompressed
 from library_of_context.text.tokens import count_up_to
 
 THREAD_HEADER = "x-library-thread"
@@ -108,3 +113,27 @@ def _thread_name(headers: Mapping[str, str]) -> str | None:
     if "session-id" in headers and (thread := headers.get("thread-id")):
         return f"codex-proxy:{thread}"  # Its subagents share the session, but not the thread.
     return None
+
+
+def decompressed(data: bytearray, encoding: str) -> bytes | bytearray:
+    most = limits.BODY_BYTES + 1
+    try:
+        match encoding.strip().lower():
+            case "identity" | "":
+                return data
+            case "gzip":
+                plain = gzip.GzipFile(fileobj=io.BytesIO(data)).read(most)
+            case "deflate":
+                plain = zlib.decompressobj().decompress(data, most)
+            case "zstd":
+                plain = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(most)
+            case _:
+                raise InvalidInput(f"Content-Encoding is {shown(encoding)}; use gzip, deflate, zstd or none.")
+    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
+        raise InvalidInput(
+            f"The body is cut short or not valid {encoding}; check Content-Encoding."
+        ) from error
+    if len(plain) == most:
+        del plain  # The error's traceback would keep it until the next collection.
+        raise BodyTooLarge
+    return plain

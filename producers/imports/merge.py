@@ -17,7 +17,7 @@ from library_of_context.core.times import to_micros
 from library_of_context.core.validation import shown
 from library_of_context.producers import sharing
 from library_of_context.producers.import_job import ImportCounts, Job
-from library_of_context.producers.imports import note_rules
+from library_of_context.producers.imports import validation
 from library_of_context.producers.imports.positions import Placed, Places, taken, thread_of
 from library_of_context.store import erasure, imports, links, namespaces, records, scope, threads
 from library_of_context.store import sharing as store_sharing
@@ -142,7 +142,7 @@ class Merge:
             or any(erasure.was_erased_before_restore(db, each) for each in same_text)
         )
         if new and line.kind == "mark" and not erased:
-            erased = not note_rules.admits_mark(db, own, line)
+            erased = not validation.admits_mark(db, own, line)
         if erased:
             new, line = None, replace(line, key=None)
         if new and line.kind == "part":
@@ -166,7 +166,7 @@ class Merge:
             if line.stored_at:
                 records.set_stored_at(db, seq, to_micros(line.stored_at))
             if line.kind == "mark":
-                note_rules.apply_mark(db, namespace, line)
+                validation.apply_mark(db, namespace, line)
             return seq
         imports.insert_tombstone(db, own, thread, line)
         return None
@@ -189,7 +189,7 @@ class Merge:
         near, far = imports.record(db, source), imports.record(db, target)
         if near and far and "erased" in (near.state, far.state):
             return
-        if note_rules.is_left_to_a_mark(db, relation, target):
+        if validation.is_left_to_a_mark(db, relation, target):
             return
         # A file's text is read from whatever is part of it.
         fits = near and far and (near.kind == "part" or (relation, far.kind) != (PART_OF, "file"))

@@ -1,13 +1,14 @@
 """ChatGPT's export. A conversation is a tree, of which the branch that was last on screen is read."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.core.validation import check_name, shown
 from library_of_context.core.values import Message, compact_json, digest
-from library_of_context.producers.transcripts import citations
 from library_of_context.producers.transcripts.reader import (
     EMPTY,
     OTHER_BRANCH,
@@ -99,7 +100,7 @@ def _text(given: Message) -> str:
     instructions = fields(metadata.get("user_context_message_data")).values()
     text = paragraphs(map(_part, parts))
     if fields(given.get("author")).get("role") == "assistant":
-        text = citations.readable(text, metadata)
+        text = without_markup(text, metadata)
     return paragraphs([text, *files, *instructions])
 
 
@@ -107,3 +108,46 @@ def _part(part: object) -> object:
     if not isinstance(part, dict):
         return part
     return part.get("text") or f"[{str(part.get('content_type', 'file')).removesuffix('_asset_pointer')}]"
+
+
+_CARD = "\ue200[^\ue200\ue201]*\ue201"
+"""Private-use characters enclose a kind and its arguments, with U+E202 between them."""
+_OLD_CITATION = "【[^【】†]*†[^【】]*】"
+_MARKUP = re.compile(f" ?({_CARD}|{_OLD_CITATION})")
+_STRAY_MARKS = re.compile("[\ue200-\ue206]")
+
+
+def without_markup(text: str, metadata: Message) -> str:
+    """A citation becomes its sources, and an entity its name. A card with no text is left out."""
+    sources: dict[str, str] = {}
+    for cited in map(fields, items(metadata.get("citations"))):
+        if isinstance(start := cited.get("start_ix"), int) and isinstance(end := cited.get("end_ix"), int):
+            sources[text[start:end]] = _links([cited.get("metadata")])
+    for reference in map(fields, items(metadata.get("content_references"))):
+        alt = reference.get("alt")
+        links = _links([*items(reference.get("items")), reference])
+        if said := alt if alt and isinstance(alt, str) else links:
+            sources[str(reference.get("matched_text")).strip()] = said
+
+    def plain(match: re.Match[str]) -> str:
+        said = sources.get(match[1]) or _own_text(match[1])
+        needs_space = match[0] != match[1] or (said.startswith("(") and match.start() > 0)
+        return f" {said}" if said and needs_space else said
+
+    return _STRAY_MARKS.sub("", _MARKUP.sub(plain, text))
+
+
+def _links(sources: list[object]) -> str:
+    named = ((each.get("title") or each.get("name"), each.get("url")) for each in map(fields, sources))
+    links = [f"[{title or url}]({url})" if url else str(title) for title, url in named if title or url]
+    return f"({', '.join(dict.fromkeys(links))})" if links else ""
+
+
+def _own_text(markup: str) -> str:
+    match markup[1:-1].split("\ue202"):
+        case [kind, arguments] if kind.endswith("entity"):
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                return str(json.loads(arguments)[1])
+        case ["url", title, address]:
+            return f"[{title}]({address})" if address.startswith("http") else title
+    return ""

@@ -1,6 +1,6 @@
 """The adapter for LangChain's agents."""
 
-from library_of_context.interfaces.frameworks.extras import needing
+from library_of_context.interfaces.frameworks.conversation import needing
 
 with needing("langchain"):
     from library_of_context.interfaces.frameworks.langchain import GovernorMiddleware

@@ -12,7 +12,7 @@ from library_of_context import InvalidInput, LibraryOfContext
 from library_of_context.core import limits
 from library_of_context.core.json_text import BodyTooLarge
 from library_of_context.interfaces.proxy.apis import api_at
-from library_of_context.interfaces.proxy.compression import decompressed
+from library_of_context.interfaces.proxy.exchange import decompressed
 from library_of_context.interfaces.proxy.streams import ChatStream
 from support.mock_provider import Reply, providing
 from support.proxying import proxying

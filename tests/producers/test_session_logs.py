@@ -9,7 +9,7 @@ import zstandard
 from library_of_context import InvalidInput
 from library_of_context.core.times import to_micros
 from library_of_context.producers import captures, spool
-from library_of_context.producers.transcripts import citations
+from library_of_context.producers.transcripts import chatgpt
 from library_of_context.text import host_notices
 from support.dialects import governor, open_library, sound
 
@@ -431,4 +431,4 @@ SOURCE = {"title": "Tides", "url": "https://example.org"}
     ],
 )
 def test_chatgpts_citation_markup_becomes_text(text, metadata, plain):
-    assert citations.readable(text, metadata) == plain
+    assert chatgpt.without_markup(text, metadata) == plain

@@ -72,7 +72,7 @@ def project(arguments: argparse.Namespace) -> None:
 def _take_over_memory(arguments: argparse.Namespace) -> None:
     from library_of_context.core import projects
     from library_of_context.core.validation import check_path
-    from library_of_context.governor.projects import move
+    from library_of_context.governor.namespaces import move
 
     if arguments.namespace is not None:
         raise InvalidInput("--moved-from chooses the namespace. Leave out it or --namespace.")

@@ -82,7 +82,7 @@ def _offer_import(arguments: argparse.Namespace) -> None:
 
 def _import(logs: Sequence[Path], database: Path, root: Path) -> None:
     """The MCP server makes the vectors when the agent starts."""
-    from library_of_context.governor.projects import find
+    from library_of_context.governor.namespaces import find
     from library_of_context.interfaces import transfer
     from library_of_context.interfaces.cli.progress import Meter
     from library_of_context.interfaces.library import LibraryOfContext

@@ -80,7 +80,7 @@ def _project(arguments: argparse.Namespace) -> tuple[str, Path | None]:
     """The namespace, and with ``--project`` the folder that it belongs to."""
     from library_of_context.core import projects
     from library_of_context.core.scopes import check_project
-    from library_of_context.governor.projects import find
+    from library_of_context.governor.namespaces import find
     from library_of_context.producers.notes.project_files import check_folder
 
     if arguments.project is None:

@@ -1,8 +1,9 @@
-"""``libctx requests``: what was sent to the model, and what it cost."""
+"""``libctx requests`` and ``ui``: what was sent to the model and what it cost, in a terminal or a browser."""
 
 from __future__ import annotations
 
 import argparse
+import sys
 
 from library_of_context.core import limits
 from library_of_context.interfaces.cli import options, terminal
@@ -26,6 +27,13 @@ def register(commands: options.Commands) -> None:
     options.add_library_options(parser)
     options.add_json_option(parser)
     parser.set_defaults(run=requests)
+
+    parser = commands.add_parser("ui", help="browse threads, requests, records and notes in a web browser")
+    parser.add_argument(
+        "--port", type=options.port_number, default=0, help="the loopback port (default: any free one)"
+    )
+    options.add_library_options(parser)
+    parser.set_defaults(run=ui)
 
 
 def requests(arguments: argparse.Namespace) -> None:
@@ -60,3 +68,17 @@ def requests(arguments: argparse.Namespace) -> None:
         terminal.complain("No requests here. Each namespace has its own; --namespace names another.")
     if count > len(rows):
         terminal.complain(f"These are the newest {len(rows):,} rows: add --limit {count} for all.")
+
+
+def ui(arguments: argparse.Namespace) -> None:
+    from library_of_context.interfaces.ui.app import serve
+
+    def announce(address: str) -> None:
+        terminal.print_line(address)
+        if sys.stderr.isatty():
+            terminal.complain(
+                "Open this address in a browser, and share it with nobody. Ctrl-C stops the view."
+            )
+
+    with options.open_existing(arguments) as library:
+        serve(library, arguments.port, announce)

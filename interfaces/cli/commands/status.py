@@ -1,4 +1,4 @@
-"""``libctx status``: what is stored and indexed. It indexes nothing, and so never waits for a model."""
+"""``libctx status``, ``doctor`` and ``namespaces``: what is stored, and what is wrong. They load no model."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from library_of_context.interfaces.cli import options, terminal
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+
 WATCH_SECONDS = 2.0
 _COUNTS = ("threads", "records", "vectors", "queued", "quarantined")
 
@@ -24,6 +25,19 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("--watch", action="store_true", help=f"look again every {WATCH_SECONDS:g} s")
     options.add_json_option(parser)
     parser.set_defaults(run=status)
+
+    parser = commands.add_parser("doctor", help="find faults in the library and all around it, with remedies")
+    options.add_file_options(parser)
+    options.add_redis_option(parser)
+    parser.add_argument("--clear", action="store_true", help="first drop the faults that hooks recorded")
+    options.add_json_option(parser)
+    parser.set_defaults(run=doctor)
+
+    parser = commands.add_parser("namespaces", help="list the namespaces, the most recently used first")
+    parser.add_argument("--limit", metavar="N", type=int, help="list at most this many (default: all)")
+    options.add_database_option(parser)
+    options.add_json_option(parser)
+    parser.set_defaults(run=namespaces)
 
 
 def status(arguments: argparse.Namespace) -> None:
@@ -106,3 +120,43 @@ def _indexing(report: Mapping[str, Any]) -> str:
     if not report["workers"] and report["totals"]["queued"]:
         return "embedded, and resting until a program or `libctx serve` opens the library"
     return "embedded"
+
+
+def doctor(arguments: argparse.Namespace) -> int:
+    from library_of_context.interfaces.http.addresses import socket_path
+    from library_of_context.ops import discovery, doctor, hook_faults
+    from library_of_context.ops.findings import DoctorInput
+
+    database = settings.database_path(arguments.db)
+    if arguments.clear:
+        hook_faults.clear(database)
+    socket = socket_path(arguments.socket, database)
+    redis_url = discovery.redis_url(database, arguments.redis_url)
+    findings = doctor.examine(DoctorInput(database, socket, redis_url))
+    healthy = all(finding.ok for finding in findings)
+    if arguments.json:
+        terminal.print_json({"healthy": healthy, "findings": findings})
+    else:
+        for finding in findings:
+            verdict = "ok" if finding.ok else "FAULT"
+            terminal.print_line(f"{verdict} {finding.check}: {finding.message} {finding.remedy or ''}")
+    return 0 if healthy else 1
+
+
+def namespaces(arguments: argparse.Namespace) -> None:
+    from library_of_context.core.limits import LAST_POSITION
+    from library_of_context.core.validation import check_count
+    from library_of_context.governor.namespaces import summaries_of_file
+
+    limit = None if arguments.limit is None else check_count(arguments.limit, "--limit", 1, LAST_POSITION)
+    found = summaries_of_file(options.existing_database(arguments), limit)
+    if arguments.json:
+        terminal.print_json(found)
+    elif not found:
+        terminal.print_line("Nothing is stored yet.")
+    else:
+        terminal.print_line(f"{'last used':<16}  {'threads':>7}  {'records':>9}  {'bytes':>13}  namespace")
+        for each in found:
+            used = f"{each.last_at.astimezone():%Y-%m-%d %H:%M}" if each.last_at else "never"
+            counts = f"{each.threads:>7,}  {each.records:>9,}  {each.bytes:>13,}"
+            terminal.print_line(f"{used:<16}  {counts}  {each.name}")

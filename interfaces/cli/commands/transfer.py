@@ -105,7 +105,7 @@ def import_(arguments: argparse.Namespace) -> int:
 
 
 def _project_namespace(given: str, database: str | None) -> str:
-    from library_of_context.governor.projects import find
+    from library_of_context.governor.namespaces import find
 
     if not os.path.isdir(folder := check_path(given, "--project")):
         raise InvalidInput(f"--project is {shown(given)}, which is no folder. Name the project's folder.")
