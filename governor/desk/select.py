@@ -56,7 +56,9 @@ def select(
     list_tokens = limits.for_step_list(room) if working else 0
     # A large input must not take the place of the whole conversation.
     ceiling = min(max(fixed + allowance, chosen.spent + allowance // 3), chosen.room - recall_tokens // 2)
-    _take_answered_reply(chosen, ceiling, room)
+    # The reply may exceed the caller's own share for turns, but not at the cost of what is recalled.
+    for_reply = chosen.room if limits.recent is None else max(ceiling, chosen.room - recall_tokens)
+    _take_answered_reply(chosen, for_reply, ceiling, room)
     list_tokens = max(0, min(list_tokens, chosen.room - chosen.spent))
     ceiling -= list_tokens
 
@@ -102,13 +104,15 @@ def _take_input_and_tasks(chosen: Chosen, room: int, working: bool) -> None:
         chosen.enlarge_input(int(room * budget.CUT_INPUT))
 
 
-def _take_answered_reply(chosen: Chosen, ceiling: int, room: int) -> None:
-    """Adds the reply that the user is answering. "Yes, please" means nothing without it."""
+def _take_answered_reply(chosen: Chosen, whole_ceiling: int, ceiling: int, room: int) -> None:
+    """Adds the reply that the user is answering, or a quote of it. "Yes, please" means nothing without it."""
     steps = chosen.steps
     said = next(instructions.said(steps), chosen.newest)
     n = next((n for n in reversed(range(said)) if steps[n].has_reply), -1)
     if n >= chosen.unbroken_from and steps[n].kind == "reply":
-        limit = chosen.room if said >= chosen.newest else min(chosen.room, chosen.spent + room * budget.TASKS)
+        limit = (
+            whole_ceiling if said >= chosen.newest else min(chosen.room, chosen.spent + room * budget.TASKS)
+        )
         if not chosen.take(n, "recent turn", limit) and said >= chosen.newest:
             steps[n] = steps[n].as_quoted()
             chosen.take_cut(n, "too large", ceiling, room // 2, least=0)
