@@ -221,7 +221,7 @@ class ThreadSource:
                 each.score,
                 each.reason,
                 each.confidence,
-                each.has_identifier,
+                each.has_rare_term,
                 each.below_cut,
                 each.corrects,
             )

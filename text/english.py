@@ -56,8 +56,9 @@ PLEASANTRIES = """
 NO_SUBJECT = """
     talk discuss chat speak say tell ask mention cover decide agree conversation session know remember recall
     remind learn recap summarise summarize summary happen leave left last previous previously time earlier
-    ago far recently recent lately first thing topic anything everything work give past question
+    ago far recently recent lately first thing topic anything everything work give past question go let
 """
 """Words that do not say what a conversation was about."""
 PAST_MARKERS = "did was were have weve ive last previous earlier recap conversation"
 LAST_TIME = "last previous leave left"
+RESUMING = "continue resume pick carry"

@@ -49,7 +49,7 @@ class Candidate(NamedTuple):
     score: float
     why: str
     confidence: float = 1
-    has_identifier: bool = False
+    has_rare_term: bool = False
     below_cut: bool = False
     corrects: Passage | None = None
     """An earlier candidate, which this one may correct and so must accompany."""
@@ -176,7 +176,7 @@ class _Cut:
             return False
         if self.continues_work:
             # The desk keeps what the work needs from its own thread. Turns that only sound alike are noise.
-            is_wanted = self._asks or candidate.has_identifier or not candidate.dated.own
+            is_wanted = self._asks or candidate.has_rare_term or not candidate.dated.own
             if not is_wanted or candidate.confidence < confidence.SURE:
                 return False
         is_work = self.continues_work or candidate.dated.passage.in_tool_step

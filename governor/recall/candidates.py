@@ -13,6 +13,7 @@ import numpy as np
 from library_of_context.core.records import KINDS
 from library_of_context.governor.recall import rank
 from library_of_context.governor.recall.arrays import NONE, Array, best, places
+from library_of_context.governor.recall.confidence import RARE
 from library_of_context.governor.recall.namespace_index import NamespaceIndex
 from library_of_context.governor.recall.query import Filters, Question
 from library_of_context.store import passages
@@ -126,6 +127,7 @@ class CandidateSearch:
             rarity_in_session=rarity[2 * len(rows) :],
             matched=_RarityOfBits(weights.confidence[terms])(own),
             exact=np.minimum(_RarityOfBits(weights.exact[terms])(own), weights.exact.max(initial=0)),
+            has_rare_term=_RarityOfBits(weights.confidence[terms] >= RARE)(own) > 0,
             vectors=vectors,
             has_vector=has_vector,
             background=background,

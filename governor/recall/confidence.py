@@ -19,6 +19,8 @@ Value: TypeAlias = Any
 # Where confidence is 0 and where it is 1.
 WITH_MEANING = (1.03, 1.25)
 KEYWORDS_ALONE = (0.22, 0.44)
+FEW_PASSAGES, BY_CHANCE, MOST_BY_CHANCE = 45, 0.025, 0.08
+"""Among many passages, some share terms with any question. So keywords alone need a larger share there."""
 
 SHARE = 1.2
 """The weight of a passage's share of the question's terms, where closeness in meaning has 1."""
@@ -55,13 +57,19 @@ def term_weight(term: str, having: int, passages: int) -> float:
     return rarity * (CHARACTER_PAIR if len(term) <= 2 and not term.isascii() else 1)
 
 
-def share(matched: Value, total: float) -> Value:
-    """``matched`` is the weight of the question's terms that a passage has, and ``total`` that of all."""
-    return matched / (min(total, MOST_WEIGHT) + PRIOR_WEIGHT)
+def share(matched: Value, total: float, *, with_roots: bool = False) -> Value:
+    """``matched`` is the weight of the question's terms that a passage has, and ``total`` that of all.
+
+    ``with_roots`` says that most words gave two terms, the word and its root.
+    """
+    return matched / (min(total, MOST_WEIGHT * (1 + with_roots)) + PRIOR_WEIGHT)
 
 
-def by_keywords(term_share: Value, of_speaker: Value) -> Value:
-    return _between(term_share + SPEAKER * of_speaker * (term_share > 0), *KEYWORDS_ALONE)
+def by_keywords(term_share: Value, of_speaker: Value, passages: int = 0, support: Value = 0.0) -> Value:
+    """``support`` is what a model that hardly knows the language adds to the share, or takes from it."""
+    low, high = KEYWORDS_ALONE
+    low += min(BY_CHANCE * math.log(max(passages / FEW_PASSAGES, 1)), MOST_BY_CHANCE)
+    return _between(term_share + (SPEAKER * of_speaker + support) * (term_share > 0), low, high)
 
 
 def with_meaning(closeness: Value, term_share: Value, of_speaker: Value) -> Value:

@@ -35,8 +35,14 @@ About: TypeAlias = Literal["subject", "past", "last time", "asker"]
 
 _NO_SUBJECT, _CONVERSATION = terms_of(english.NO_SUBJECT), terms_of("conversation")
 _PAST_MARKERS, _LAST_TIME = terms_of(english.PAST_MARKERS), terms_of(english.LAST_TIME)
+_RESUMING = terms_of(english.RESUMING)
 _PLEASANTRIES = terms_of(english.PLEASANTRIES)
 _ABOUT_ASKER = re.compile(r"\b(?:about (?:me|myself)|who (?:am i|i am))\b", re.IGNORECASE)
+_REFERS_BACK = re.compile(
+    r"""\b(?: (?:i|we|you)(?:['’]ve)? \s+ (?:\w+\s+)? (?:told|said|mentioned|discussed|talked)
+          | did \s+ (?:i|we|you) \s+ (?:\w+\s+)? (?:tell|say|mention|discuss|talk) )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +58,8 @@ class Question:
     periods: Sequence[tuple[int, int]]
     now_micros: int
     about_asker: bool
+    refers_back: bool
+    """Whether it asks what was said on its subject, as "What did I tell you about the trip?" does."""
     about: About
     """Anything but ``subject`` means that it asks about the past itself."""
     is_english: bool
@@ -81,7 +89,8 @@ class Question:
         of_time = terms_of(" ".join(time_phrases(text))) if times else set()
         exact, is_foreign = exact_terms(text, is_english=is_english), not is_english and _is_sentence(text)
         wants_answer = wants_an_answer(text)
-        about = _about(text, words, bool(times), of_time) if wants_answer else "subject"
+        resumes = not _RESUMING.isdisjoint(words) and english.SECOND_PERSON.isdisjoint(words)
+        about = _about(text, words, resumes, of_time) if wants_answer or resumes else "subject"
         if about == "subject" and earlier and _is_follow_up(text, words, len(telling)):
             context = "\n".join(turn[:CONTEXT_CHARACTERS] for turn in earlier)
             for word in ordered_terms(context):
@@ -101,6 +110,7 @@ class Question:
             now_micros=to_micros(now),
             about_asker=not english.FIRST_PERSON.isdisjoint(words)
             and english.SECOND_PERSON.isdisjoint(words),
+            refers_back=wants_answer and bool(_REFERS_BACK.search(text)),
             about=about,
             is_english=is_english,
             is_foreign=is_foreign,
@@ -113,16 +123,18 @@ def _is_sentence(text: str) -> bool:
     return not text.isascii() or len(text.split()) > KEYWORDS_ONLY
 
 
-def _about(text: str, words: Sequence[str], names_time: bool, of_time: set[str]) -> About:
-    if set(words) - english.STOP_WORDS - _NO_SUBJECT - of_time:
+def _about(text: str, words: Sequence[str], resumes: bool, of_time: set[str]) -> About:
+    if set(words) - english.STOP_WORDS - _NO_SUBJECT - _RESUMING - of_time:
         return "subject"
     if _ABOUT_ASKER.search(text):
         return "asker"
     is_ours = not english.FIRST_PERSON.isdisjoint(words) or not _CONVERSATION.isdisjoint(words)
     if text.lstrip().lower().startswith(english.CONTINUATIONS) or "it" in words or "that" in words:
         return "subject"
-    if names_time:
+    if of_time:
         return "past"
+    if resumes and not _LAST_TIME.isdisjoint(words):
+        return "last time"
     if is_ours and not _PAST_MARKERS.isdisjoint(words):
         return "past" if _LAST_TIME.isdisjoint(words) else "last time"
     return "subject"
@@ -155,8 +167,8 @@ class Ranked(NamedTuple):
     """The parts of the score, in the order of ``SIGNALS``."""
     confidence: float = 0
     """From 0 to 1: how sure it is, from the passage alone, that it is about the question."""
-    has_identifier: bool = False
-    """Whether it has a rare identifier from the question."""
+    has_rare_term: bool = False
+    """Whether it has a rare word or identifier from the question."""
     below_cut: bool = False
     """Whether it is too weak for a request. It is then listed only to show what was considered."""
     corrects: Passage | None = None

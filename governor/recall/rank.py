@@ -65,6 +65,7 @@ class Evidence:
     """The summed ``confidence.term_weight`` of those terms."""
     exact: Array
     """The confidence that it has from the question's rare identifiers and names."""
+    has_rare_term: Array
     vectors: Array
     """Zeros for a passage that has none yet."""
     has_vector: Array

@@ -17,6 +17,10 @@ FREQUENT_SPEAKER = 0.05
 LEAST_CLOSENESS = 0.3
 """A passage below this is unrelated, whatever its rank, unless a keyword is in it or near it."""
 FOREIGN_MEANING = 0.6
+FOREIGN_SUPPORT, USUAL_CLOSENESS = 0.25, 0.24
+"""A model that does not know a language still tells a chance match of its words from a true one, a little."""
+REFERS_BACK = 0.6
+"""Added to closeness if the user says that the subject came up before."""
 SHORT_BYTES, MOST_BREVITY = 200, 1.8
 """Beside meaning, terms count for more in a short passage, whose vector is mostly the previous turn's."""
 ECHO_BYTES = 4
@@ -31,7 +35,7 @@ class Scored(NamedTuple):
     """A row for each of ``query.SIGNALS``."""
     total: Array
     confidence: Array
-    has_identifier: Array
+    has_rare_term: Array
     matches: Array
     """Whether anything in the passage itself could be compared with the question."""
     related: Array
@@ -55,32 +59,35 @@ def scored(
     signals, cosine = rank.rank(found, float(weights.rarity.sum()), query, centre)
 
     closeness, understood = scale.closeness(cosine), question.is_english or scale.is_multilingual
+    support = np.zeros_like(closeness)
     if question.is_foreign and not understood and query is not None and centre is not None:
         # An English model finds any two texts of another language alike, and is often wrong about them.
         closeness = FOREIGN_MEANING * scale.closeness(cosine, typical=float(query @ centre))
+        support = FOREIGN_SUPPORT * (closeness - USUAL_CLOSENESS) * found.has_vector
     closeness *= found.has_vector
     brevity = np.clip((SHORT_BYTES / found.size) ** 0.25, 1, MOST_BREVITY)
-    share = confidence.share(found.matched, float(weights.confidence.sum()))
-    of_speaker = found.is_turn & (found.speaker > 0)
+    total, count = float(weights.confidence.sum()), sum(each.count for each in searches)
+    share = confidence.share(found.matched, total) * brevity
+    share_alone = confidence.share(found.matched, total, with_roots=not question.is_english)
+    of_speaker, expected = found.is_turn & (found.speaker > 0), REFERS_BACK * question.refers_back
     sure = np.maximum(
-        confidence.with_meaning(closeness, share * brevity, of_speaker) * found.has_vector,
-        confidence.by_keywords(share, of_speaker) * ~(found.has_vector & understood),
+        confidence.with_meaning(closeness + expected, share, of_speaker) * found.has_vector,
+        confidence.by_keywords(share_alone, of_speaker, count, support) * ~(found.has_vector & understood),
     )
     hit = (found.rarity > 0) | (found.time > 0)
     related = hit | (found.rarity_nearby > 0) | (closeness >= LEAST_CLOSENESS)
     if not question.asks and not question.literal:
         # "Go on" matches an earlier "Go on" perfectly, and that adds nothing.
-        has_all = found.matched >= 0.99 * weights.confidence.sum()
+        has_all = found.matched >= 0.99 * total
         related &= ~(has_all & (found.size <= len(question.text.encode()) + ECHO_BYTES))
     sure = np.minimum(np.maximum(sure, found.exact), 1) * related
-    has_identifier = found.exact >= 0.99 * confidence.IDENTIFIER
     return Scored(
         found.passage,
         found.size,
         signals,
         signals.sum(axis=0),
         sure,
-        has_identifier,
+        found.has_rare_term,
         hit | found.has_vector,
         related,
     )

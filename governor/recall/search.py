@@ -67,7 +67,7 @@ def recall(
         width, unique = max(WIDTH, size // 125), DuplicateFilter()
         for found in opened.rankings(width):
             costs, passes = found.size + LABEL_BYTES, _passes(found, question)
-            order = _packing_order(found.total, costs)
+            order = _packing_order(found.total + np.maximum(found.confidence, 0), costs)
             unique = opened.read(found, order[passes[order]][: max(MOST_READ, 4 * width)], costs, size)
             if not width // 2 <= len(unique.repeats) < MOST_READ // 2:
                 break
@@ -90,13 +90,16 @@ def _passes(found: Scored, question: Question) -> Array:
 
 
 def _packing_order(scores: Array, costs: Array) -> Array:
-    """Odds over cost is the order that packs the most evidence into a budget."""
+    """Odds over cost is the order that packs the most evidence into a budget.
+
+    Add confidence to the scores. A passage that is sure by itself then goes before its mere neighbours.
+    """
     return np.argsort(COST_POWER * np.log(costs) - scores, kind="stable")
 
 
 def _best_for_size(ranked: Sequence[Ranked], size: int) -> list[Ranked]:
     costs = np.array([each.passage.end - each.passage.start + LABEL_BYTES for each in ranked])
-    order = _packing_order(np.array([each.score for each in ranked]), costs)
+    order = _packing_order(np.array([each.score + max(each.confidence, 0) for each in ranked]), costs)
     return [ranked[n] for n in order[: np.searchsorted(np.cumsum(costs[order]), size) + 1].tolist()]
 
 
@@ -162,7 +165,7 @@ class _Search:
 
     def ranked(self, found: Scored, rows: Array) -> list[Ranked]:
         texts = self._passages(found.passage[rows].tolist())
-        columns = found.total, found.signals.T, found.confidence, found.has_identifier
+        columns = found.total, found.signals.T, found.confidence, found.has_rare_term
         return list(map(Ranked, texts, *(column[rows].tolist() for column in columns)))
 
     def with_corrections(self, chosen: Sequence[Ranked], size: int) -> list[Ranked]:

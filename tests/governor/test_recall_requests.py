@@ -10,6 +10,7 @@ import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext
 from library_of_context.governor.desk_store import DeskStore
+from library_of_context.governor.recall.confidence import by_keywords
 from library_of_context.governor.recall.query import Question
 from library_of_context.text.dates import periods
 from library_of_context.text.embedding import OnnxEmbedder
@@ -133,6 +134,52 @@ def test_a_command_in_tool_work_recalls_a_record_but_not_turns_that_sound_like_i
 
 
 @pytest.mark.parametrize(
+    ("fact", "text"),
+    [
+        ("My accountant is Wanjiru Kamau.", "Email the receipts to my accountant."),
+        ("Mein Vermieter heißt Brandstätter.", "wie heißt mein Vermieter"),
+    ],
+)
+def test_a_command_in_tool_work_recalls_an_old_turn_that_has_its_rare_word(library, fact, text):
+    task = "Help me to find a dry day for the garden party, somewhere in the next three weeks."
+    context = say(library, "work", task, "Gladly.", fact, "Noted.")
+    for n in range(20):
+        context.record("user", f"Look up day {n}." if n % 4 else task)
+        call = {"id": f"c{n}", "type": "function", "function": {"name": "get_weather", "arguments": "{}"}}
+        context.commit({"role": "assistant", "content": None, "tool_calls": [call]})
+        context.record("tool", {"role": "tool", "tool_call_id": f"c{n}", "content": "Sunny. " * 30})
+        context.commit("It is sunny.")
+    assert library.flush()
+    context = library.open_context_governor("work", token_budget=1_000)
+
+    assert fact in recalled(context.prepare(text, tools=TOOLS))
+
+
+def test_a_long_reply_exceeds_the_callers_share_only_if_recall_needs_no_room(library):
+    reply = "Water the tomatoes early, and pinch out their side shoots. " * 30
+    readings = [f"The water meter in flat {n} reads {n * 37} litres." for n in range(25)]
+    for text in readings:
+        library.add(text)
+    say(library, "asking", "How do I grow tomatoes?", reply)
+    shares = {"token_budget": 900, "recent_token_budget": 150, "recall_token_budget": 800}
+
+    assert set(readings) <= set(recalled(ask(library, "What do the meters read?", **shares)))
+    assert reply.strip() in sent(ask(library, "Shorter, please.", **shares))
+
+
+def test_a_question_about_what_was_said_needs_less_evidence(library):
+    say(library, "a", "I'm a vet in Ghent and I have two daughters.", "Nice to meet you.", *FACTS)
+
+    assert "two daughters" in sent(ask(library, "What have I told you about my family?"))
+    assert not recalled(ask(library, "Tell me who was the first emperor of Rome."))
+
+
+def test_keywords_alone_need_a_larger_share_in_a_larger_library():
+    assert by_keywords(0.27, 0, passages=20) > 0 > by_keywords(0.27, 0, passages=2_000)
+    assert by_keywords(0.4, 0, passages=1_000_000) > 0
+
+
+@pytest.mark.parametrize(
     ("fact", "correction", "question"),
     [
         ("Ingrid keeps the spare key.", "Ingrid moved away, so Pavel has it.", "Who keeps the spare key?"),
@@ -217,6 +264,8 @@ def test_an_unknown_zone_is_refused(library, zone):
     ("question", "wanted", "unwanted"),
     [
         ("Where did we leave off?", "printer", "nurse"),
+        ("Let's pick up where we left off.", "printer", "nurse"),
+        ("What did we go over in our last chat?", "printer", "nurse"),
         ("remind me what we discussed last time", "printer", "nurse"),
         ("What did we talk about a couple of weeks ago?", "nurse", "printer"),
         ("What do you know about me?", "nurse", "Night shifts"),
@@ -236,7 +285,15 @@ def test_a_question_about_the_past_itself_is_answered(library, question, wanted,
 
 
 @pytest.mark.parametrize(
-    "text", ["Can you tell me?", "Did it work?", "What about Friday?", "What did we say about tax last time?"]
+    "text",
+    [
+        "Can you tell me?",
+        "Did it work?",
+        "What about Friday?",
+        "What did we say about tax last time?",
+        "Continue from where you left off.",
+        "Resume the last upload.",
+    ],
 )
 def test_other_questions_are_not_taken_for_ones_about_the_past(text):
     assert Question.of(text, NOW).about == "subject"
