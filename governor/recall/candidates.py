@@ -31,7 +31,8 @@ ABOUT_ASKER = 0.6
 PART_SIBLINGS = 2
 """Every document part is treated as having this many passages, because part length is arbitrary."""
 
-_First, _Second = TypeVar("_First"), TypeVar("_Second")
+_First = TypeVar("_First")
+_Second = TypeVar("_Second")
 _PART = KINDS.index("part")
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float32)
 

@@ -210,7 +210,8 @@ def _rows_of(ids: Array, passages: Array) -> Array:
         rows: Array = ids[(ids >= passages[0]) & (ids <= passages[-1])] - passages[0]
     else:
         rows = places(passages, ids)
-    return rows[rows != NONE]
+        rows = rows[rows != NONE]
+    return rows
 
 
 class NamespaceIndex:

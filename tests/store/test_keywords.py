@@ -43,6 +43,8 @@ def test_every_lookup_agrees_with_reading_the_passages(store, seed):
                 having = [id_ for id_, text in texts.items() if term.rstrip("*") in text]
                 assert keywords.postings(db, 1, term) == ",".join(map(str, having))
                 assert keywords.newest(db, 1, term, 3) == having[::-1][:3]
+                assert keywords.some(db, 1, term, len(having) + 1) == having[::-1]
+                assert len(set(keywords.some(db, 1, term, 3)) & set(having)) == min(3, len(having))
             assert keywords.postings(db, 1, "harb") == ""
     assert count(store, "keywords") > 12
 
