@@ -33,7 +33,7 @@ _NESTED = f"{settings.PREFIX}IN_CHECK"
 _TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 
 
-def _execute(command: str, folder: Path, is_late: Callable[[], bool]) -> tuple[int | None, str]:
+def execute(command: str, folder: Path, is_late: Callable[[], bool]) -> tuple[int | None, str]:
     """The exit status, or ``None`` if time ran out, and the last line of output in plain text."""
     if os.name != "posix":
         raise Unavailable("Shell checks need a POSIX system. Use a built-in kind.")
@@ -188,7 +188,7 @@ class _Round:
         if command not in self.approved:
             return "could_not_run", "The command awaits approval. The owner gives it with `libctx approve`."
 
-        status, line = _execute(command, project.folder, self._is_late)
+        status, line = execute(command, project.folder, self._is_late)
         if status is None:
             return None
         if status == 0:

@@ -41,13 +41,15 @@ def _namespace_here(named_database: str | None) -> str | None:
             )
         return None
 
-    from library_of_context.governor.namespaces import find
+    from library_of_context.governor.namespaces import of_project
 
     if local or is_repository:
-        found = find(database, projects.root_of(local) if local else root)
+        found = of_project(database, projects.root_of(local) if local else root)
     else:
         # With hooks for all projects, a plain folder is a project once an agent has worked there.
-        nearby = (find(database, each) for each in folders if not home.is_relative_to(each) or each == here)
+        nearby = (
+            of_project(database, each) for each in folders if not home.is_relative_to(each) or each == here
+        )
         if not (worked_in := next((each for each in nearby if each.exists), None)):
             return None
         found = worked_in

@@ -180,7 +180,7 @@ def test_an_interrupted_brief_ends_its_commands(library, folder):
 
 def test_a_check_cannot_start_further_commands(library, folder):
     (folder / "nested.py").write_text(
-        "from library_of_context.governor import shell\nshell.execute('true', '.', lambda: False)"
+        "from library_of_context.governor import checks\nchecks.execute('true', '.', lambda: False)"
     )
     (result,) = results(library, commands(library, f"{shlex.quote(sys.executable)} nested.py"))
     assert "cannot start further shell checks" in result.reason

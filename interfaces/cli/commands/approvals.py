@@ -72,14 +72,14 @@ def project(arguments: argparse.Namespace) -> None:
 def _take_over_memory(arguments: argparse.Namespace) -> None:
     from library_of_context.core import projects
     from library_of_context.core.validation import check_path
-    from library_of_context.governor.namespaces import move
+    from library_of_context.governor.namespaces import move_project
 
     if arguments.namespace is not None:
         raise InvalidInput("--moved-from chooses the namespace. Leave out it or --namespace.")
     given, new = check_path(arguments.moved_from, "--moved-from"), projects.root_of(".")
     # A link that was left at the old path now leads to the new one.
     old = Path(os.path.abspath(given)) if given.resolve() == new else given.resolve()
-    arguments.namespace, replaced = move(options.existing_database(arguments), old, new)
+    arguments.namespace, replaced = move_project(options.existing_database(arguments), old, new)
     terminal.complain(f"This project now uses the namespace {arguments.namespace}. Start its agents again.")
     if replaced:
         terminal.complain(f"What it has stored since the move stays under --namespace {replaced}.")

@@ -82,14 +82,14 @@ def _offer_import(arguments: argparse.Namespace) -> None:
 
 def _import(logs: Sequence[Path], database: Path, root: Path) -> None:
     """The MCP server makes the vectors when the agent starts."""
-    from library_of_context.governor.namespaces import find
+    from library_of_context.governor.namespaces import of_project
     from library_of_context.interfaces import transfer
     from library_of_context.interfaces.cli.progress import Meter
     from library_of_context.interfaces.library import LibraryOfContext
 
     new = 0
     with (
-        LibraryOfContext(database, namespace=find(database, root).name) as library,
+        LibraryOfContext(database, namespace=of_project(database, root).name) as library,
         Meter("Importing", "records") as meter,
     ):
         for log in logs:

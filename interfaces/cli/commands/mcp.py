@@ -80,7 +80,7 @@ def _project(arguments: argparse.Namespace) -> tuple[str, Path | None]:
     """The namespace, and with ``--project`` the folder that it belongs to."""
     from library_of_context.core import projects
     from library_of_context.core.scopes import check_project
-    from library_of_context.governor.namespaces import find
+    from library_of_context.governor.namespaces import of_project
     from library_of_context.producers.notes.project_files import check_folder
 
     if arguments.project is None:
@@ -88,7 +88,7 @@ def _project(arguments: argparse.Namespace) -> tuple[str, Path | None]:
     folder = check_folder(arguments.project or os.environ.get("CLAUDE_PROJECT_DIR") or os.curdir)
     root = projects.root_of(folder)
     database = settings.database_path(arguments.db)
-    namespace = find(database, root).name if arguments.namespace is None else arguments.namespace
+    namespace = of_project(database, root).name if arguments.namespace is None else arguments.namespace
     # A host that starts outside any project must not open the whole home folder to a model's file checks.
     return check_project(namespace), None if Path.home().resolve().is_relative_to(root) else root
 

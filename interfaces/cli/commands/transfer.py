@@ -105,11 +105,11 @@ def import_(arguments: argparse.Namespace) -> int:
 
 
 def _project_namespace(given: str, database: str | None) -> str:
-    from library_of_context.governor.namespaces import find
+    from library_of_context.governor.namespaces import of_project
 
     if not os.path.isdir(folder := check_path(given, "--project")):
         raise InvalidInput(f"--project is {shown(given)}, which is no folder. Name the project's folder.")
-    return find(settings.database_path(database), projects.root_of(folder)).name
+    return of_project(settings.database_path(database), projects.root_of(folder)).name
 
 
 def _print(report: ImportReport) -> None:
