@@ -106,10 +106,11 @@ class CandidateSearch:
                 return bits, self._best_by_keywords(bits[0], rarity_of, time, width)
 
             by_meaning = partial(self._best_by_meaning, query, time, width)
-            is_long = query is not None and self.count >= TWO_THREADS_FROM
-            ((has, session_has), sources), nearest = (
-                _at_once(by_keywords, by_meaning) if is_long else (by_keywords(), by_meaning())
-            )
+            if query is not None and self.count >= TWO_THREADS_FROM:
+                (bits, sources), nearest = _at_once(by_keywords, by_meaning)
+            else:
+                (bits, sources), nearest = by_keywords(), by_meaning()
+            has, session_has = bits
             rows, background = self._with_surroundings([*sources, *nearest], width)
 
         before, after = catalog.before.values[rows], catalog.after.values[rows]
