@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 SEED ?= 1
 unexport PYTHONDONTWRITEBYTECODE  # Or every process that a target starts compiles all that it imports.
 
-.PHONY: help setup hosts quickstart test lint check chaos up generate surface specimen constraints
+.PHONY: help setup hosts morehosts ocr quickstart test lint check chaos up generate surface specimen constraints
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
@@ -17,8 +17,15 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-hosts: setup ## Install the coding agents that tests/hosts runs; HOSTS=all adds opencode, pi and aider
-	PYTHONPATH=tests $(BIN)/python -m support.real_hosts $(HOSTS)
+hosts: setup ## Install Claude Code and Codex for the tests, in ~/.cache
+	PYTHONPATH=tests $(BIN)/python -m support.real_hosts
+
+morehosts: setup ## Install opencode, pi and aider, and test libctx run with them
+	PYTHONPATH=tests $(BIN)/python -m support.real_hosts all
+	$(BIN)/pytest -m more_hosts tests/hosts
+
+ocr: setup ## Install the OCR extra for the tests, in build/ocr
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --target build/ocr rapidocr
 
 quickstart: setup ## Watch a long conversation fit a small budget
 	@$(BIN)/libctx quickstart

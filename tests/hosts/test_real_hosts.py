@@ -92,7 +92,15 @@ class Pi(ClaudeCode):
         return Call("bash", {"command": command})
 
 
-@pytest.mark.parametrize("host", [ClaudeCode(), Codex(), Opencode(), Pi()], ids=lambda host: host.name)
+@pytest.mark.parametrize(
+    "host",
+    [
+        ClaudeCode(),
+        Codex(),
+        *(pytest.param(each, marks=pytest.mark.more_hosts) for each in (Opencode(), Pi())),
+    ],
+    ids=lambda host: host.name,
+)
 def test_under_run_a_host_fetches_a_step_that_left_the_desk(machine, host):
     for n in range(12):
         lines = [f"Batch {n} moved pallet {k} to the loading bay." for k in range(150)]
@@ -172,6 +180,7 @@ def test_codex_with_its_own_provider_gets_the_secret_in_its_environment(machine)
     assert (headers["x-team"], "x-library-secret" in headers) == ("shop", False)
 
 
+@pytest.mark.more_hosts
 def test_aider_is_redirected_although_its_own_files_name_the_upstream(machine):
     with providing(lambda _: Reply("Nothing to edit."), window_tokens=100_000) as provider:
         machine.write("shop/.env", f"OPENAI_API_BASE={provider.url}/v1\n")

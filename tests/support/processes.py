@@ -25,10 +25,13 @@ def eventually(condition: Callable[[], object], seconds: float = 60):
     return value
 
 
+def lacking(advice: str) -> None:
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(advice)
+
+
 def require(program: str, apt: str, brew: str) -> None:
     if not shutil.which(program):
-        advice = f"This test needs {program}: `apt install {apt}` or `brew install {brew}`."
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(advice)
+        lacking(f"This test needs {program}: `apt install {apt}` or `brew install {brew}`.")
 
 
 def require_redis() -> None:

@@ -14,9 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from support.commands import LIBCTX
+from support.processes import lacking
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "library-of-context-hosts").expanduser()
 IN_CI = ("claude", "codex")
@@ -39,9 +38,7 @@ _QUIET = (
 
 def program(host: str) -> Path:
     if not (found := _installed(host)):
-        if host not in IN_CI:
-            pytest.skip(f"This test needs {host}: `make hosts HOSTS=all`.")
-        _lacking(f"This test needs a copy of {host}: `make hosts`.")
+        lacking(f"This test needs a copy of {host}: `make {'hosts' if host in IN_CI else 'morehosts'}`.")
     return found
 
 
@@ -49,11 +46,11 @@ def program(host: str) -> Path:
 def only_loopback() -> Iterator[None]:
     """Moves this thread, and the threads and processes that it starts, to a network of their own."""
     if sys.platform != "linux" or not (ip := shutil.which("ip", path="/usr/sbin:/usr/bin:/sbin:/bin")):
-        _lacking("This test needs Linux and ip: `apt install iproute2`.")
+        lacking("This test needs Linux and ip: `apt install iproute2`.")
     libc = ctypes.CDLL(None)
     with open("/proc/thread-self/ns/net") as before:
         if libc.unshare(_NEW_NETWORK):
-            _lacking("This test cuts off the network, which needs root.")
+            lacking("This test cuts off the network, which needs root.")
         try:
             subprocess.run([ip, "link", "set", "lo", "up"], check=True)
             yield
@@ -103,10 +100,6 @@ class Machine:
             text=True,
             timeout=170,
         )
-
-
-def _lacking(advice: str) -> None:
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(advice)
 
 
 def _folder(host: str) -> Path:

@@ -1,14 +1,26 @@
-"""Scans, read by the `ocr` extra. The other tests run without it, so CI runs these in a step of their own."""
+"""Scans, read by the `ocr` extra. The other tests run without it, so `make ocr` puts it in a folder apart."""
 
 import io
+import sys
 
 import pypdfium2
 import pytest
 
 from library_of_context.text.documents import conversion_details
+from support.commands import ROOT
 from support.documents import scanned_pdf
+from support.processes import lacking
 
-pytest.importorskip("rapidocr", reason="These tests need OCR: `pip install '.[ocr]'`.")
+INSTALLED = ROOT / "build/ocr"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _ocr():
+    if not (INSTALLED / "rapidocr").exists():
+        lacking("These tests need OCR: `make ocr`.")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", [*sys.path, str(INSTALLED)])
+        yield
 
 
 @pytest.fixture(scope="module")
