@@ -107,10 +107,10 @@ class CandidateSearch:
 
             by_meaning = partial(self._best_by_meaning, query, time, width)
             if query is not None and self.count >= TWO_THREADS_FROM:
-                (bits, sources), nearest = _at_once(by_keywords, by_meaning)
+                of_keywords, nearest = _at_once(by_keywords, by_meaning)
             else:
-                (bits, sources), nearest = by_keywords(), by_meaning()
-            has, session_has = bits
+                of_keywords, nearest = by_keywords(), by_meaning()
+            (has, session_has), sources = of_keywords
             rows, background = self._with_surroundings([*sources, *nearest], width)
 
         before, after = catalog.before.values[rows], catalog.after.values[rows]
