@@ -57,12 +57,9 @@ def term_weight(term: str, having: int, passages: int) -> float:
     return rarity * (CHARACTER_PAIR if len(term) <= 2 and not term.isascii() else 1)
 
 
-def share(matched: Value, total: float, *, with_roots: bool = False) -> Value:
-    """``matched`` is the weight of the question's terms that a passage has, and ``total`` that of all.
-
-    ``with_roots`` says that most words gave two terms, the word and its root.
-    """
-    return matched / (min(total, MOST_WEIGHT * (1 + with_roots)) + PRIOR_WEIGHT)
+def share(matched: Value, total: float) -> Value:
+    """``matched`` is the weight of the question's terms that a passage has, and ``total`` that of all."""
+    return matched / (min(total, MOST_WEIGHT) + PRIOR_WEIGHT)
 
 
 def by_keywords(term_share: Value, of_speaker: Value, passages: int = 0, support: Value = 0.0) -> Value:

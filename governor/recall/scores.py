@@ -18,7 +18,9 @@ LEAST_CLOSENESS = 0.3
 """A passage below this is unrelated, whatever its rank, unless a keyword is in it or near it."""
 FOREIGN_MEANING = 0.6
 FOREIGN_SUPPORT, USUAL_CLOSENESS = 0.25, 0.24
-"""A model that does not know a language still tells a chance match of its words from a true one, a little."""
+"""In the Latin script, an English model can still tell a true match of words from a chance one, a little."""
+LATIN_BYTES = 1.5
+"""A text with fewer bytes than this for each character is mostly in that script."""
 REFERS_BACK = 0.6
 """Added to closeness if the user says that the subject came up before."""
 SHORT_BYTES, MOST_BREVITY = 200, 1.8
@@ -63,16 +65,16 @@ def scored(
     if question.is_foreign and not understood and query is not None and centre is not None:
         # An English model finds any two texts of another language alike, and is often wrong about them.
         closeness = FOREIGN_MEANING * scale.closeness(cosine, typical=float(query @ centre))
-        support = FOREIGN_SUPPORT * (closeness - USUAL_CLOSENESS) * found.has_vector
+        if len(question.text.encode()) < LATIN_BYTES * len(question.text):
+            support = FOREIGN_SUPPORT * (closeness - USUAL_CLOSENESS) * found.has_vector
     closeness *= found.has_vector
     brevity = np.clip((SHORT_BYTES / found.size) ** 0.25, 1, MOST_BREVITY)
     total, count = float(weights.confidence.sum()), sum(each.count for each in searches)
-    share = confidence.share(found.matched, total) * brevity
-    share_alone = confidence.share(found.matched, total, with_roots=not question.is_english)
+    share = confidence.share(found.matched, total)
     of_speaker, expected = found.is_turn & (found.speaker > 0), REFERS_BACK * question.refers_back
     sure = np.maximum(
-        confidence.with_meaning(closeness + expected, share, of_speaker) * found.has_vector,
-        confidence.by_keywords(share_alone, of_speaker, count, support) * ~(found.has_vector & understood),
+        confidence.with_meaning(closeness + expected, share * brevity, of_speaker) * found.has_vector,
+        confidence.by_keywords(share, of_speaker, count, support) * ~(found.has_vector & understood),
     )
     hit = (found.rarity > 0) | (found.time > 0)
     related = hit | (found.rarity_nearby > 0) | (closeness >= LEAST_CLOSENESS)
