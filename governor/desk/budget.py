@@ -7,7 +7,7 @@ So a laying leaves part of the room free, for the requests that only append.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-FILLED = 0.69
+FILLED = 0.68
 FREE_STEPS, MOST_FREE = 6, 0.55
 """An agent whose steps are large gets more free room: enough for this many of them, up to this share."""
 STEPS_AVERAGED = 24
@@ -24,8 +24,10 @@ USERS_WORDS = 0.05
 """For the user's other messages, in a thread with tool calls."""
 LATEST_STEPS = 0.22
 LARGEST_OLDER_STEP = 0.35
-STEP_LIST, STEP_LIST_IN_SMALL_ROOM = 0.08, 0.3
+STEP_LIST, STEP_LIST_IN_SMALL_ROOM = 0.1, 0.3
 LEAST_STEP_LIST_TOKENS, MOST_STEP_LIST_TOKENS = 800, 3_000
+STEP_LINE_TOKENS = 25
+"""The usual size of a line. A thread with few calls sets aside no more than they need."""
 WHOLE_TASK = 0.5
 """A task that is larger than this is cut."""
 CUT_INPUT = 0.75

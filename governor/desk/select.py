@@ -60,7 +60,7 @@ def select(
     for_reply = chosen.room if limits.recent is None else max(ceiling, chosen.room - recall_tokens)
     _take_answered_reply(chosen, for_reply, ceiling, room)
     list_tokens = max(0, min(list_tokens, chosen.room - chosen.spent))
-    ceiling -= list_tokens
+    ceiling -= min(list_tokens, budget.STEP_LINE_TOKENS * sum(len(step.calls) for step in steps))
 
     if working:
         chosen.take_all(
