@@ -29,6 +29,8 @@ LABEL_BYTES = 45
 """What a passage's speaker and date cost in a request, in bytes of ordinary text."""
 COST_POWER = 1.5
 """Above 1, because scores overstate the differences in odds."""
+SURE_FIRST = 0.5
+"""The weight of confidence in packing, so that a sure passage goes before its mere neighbours."""
 CORRECTIONS = (4, 2)
 """How many possible corrections come with the best fact, and with the second best."""
 CORRECTIONS_SHARE = 0.07
@@ -67,7 +69,7 @@ def recall(
         width, unique = max(WIDTH, size // 125), DuplicateFilter()
         for found in opened.rankings(width):
             costs, passes = found.size + LABEL_BYTES, _passes(found, question)
-            order = _packing_order(found.total + np.maximum(found.confidence, 0), costs)
+            order = _packing_order(found.total, found.confidence, costs)
             unique = opened.read(found, order[passes[order]][: max(MOST_READ, 4 * width)], costs, size)
             if not width // 2 <= len(unique.repeats) < MOST_READ // 2:
                 break
@@ -89,17 +91,15 @@ def _passes(found: Scored, question: Question) -> Array:
     return passes
 
 
-def _packing_order(scores: Array, costs: Array) -> Array:
-    """Odds over cost is the order that packs the most evidence into a budget.
-
-    Add confidence to the scores. A passage that is sure by itself then goes before its mere neighbours.
-    """
-    return np.argsort(COST_POWER * np.log(costs) - scores, kind="stable")
+def _packing_order(scores: Array, sure: Array, costs: Array) -> Array:
+    """Odds over cost is the order that packs the most evidence into a budget."""
+    return np.argsort(COST_POWER * np.log(costs) - scores - SURE_FIRST * np.maximum(sure, 0), kind="stable")
 
 
 def _best_for_size(ranked: Sequence[Ranked], size: int) -> list[Ranked]:
     costs = np.array([each.passage.end - each.passage.start + LABEL_BYTES for each in ranked])
-    order = _packing_order(np.array([each.score + max(each.confidence, 0) for each in ranked]), costs)
+    scores, sure = np.array([(each.score, each.confidence) for each in ranked]).T
+    order = _packing_order(scores, sure, costs)
     return [ranked[n] for n in order[: np.searchsorted(np.cumsum(costs[order]), size) + 1].tolist()]
 
 
