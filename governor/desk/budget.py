@@ -22,9 +22,9 @@ RULES = 0.05
 """For the user's messages that state a rule."""
 USERS_WORDS = 0.05
 """For the user's other messages, in a thread with tool calls."""
-LATEST_STEPS = 0.22
-LARGEST_OLDER_STEP = 0.35
-STEP_LIST, STEP_LIST_IN_SMALL_ROOM = 0.1, 0.3
+LATEST_STEPS = 0.15
+LARGEST_OLDER_STEP = 0.25
+STEP_LIST, STEP_LIST_IN_SMALL_ROOM = 0.09, 0.3
 LEAST_STEP_LIST_TOKENS, MOST_STEP_LIST_TOKENS = 800, 3_000
 STEP_LINE_TOKENS = 25
 """The usual size of a line. A thread with few calls sets aside no more than they need."""
