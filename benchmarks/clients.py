@@ -11,7 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Barrier
 
-from benchmarks import corpus, libraries, support
+from benchmarks import libraries, support
+from benchmarks.prepare import exchanges_about_stored
 from benchmarks.support import Row, Timings
 from library_of_context import connect
 
@@ -58,8 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     flags.add_argument("--rounds", type=int, default=15, help="for each client; the lone one does them all")
     given = flags.parse_args(arguments)
     count = given.clients * (given.rounds + 1)
-    exchanges = corpus.exchanges(2 * count, given.passages, seed="clients")
     with libraries.copy(given.folder, given.passages) as path, TemporaryDirectory() as short:
+        made = exchanges_about_stored(path, given.passages, 2 * count, seed="clients")
+        exchanges = [(each.said, each.reply) for each in made]
         socket = Path(short, "socket")  # A socket's path must be short.
         with support.libctx("serve", "--db", path, "--socket", socket):
             support.wait_until(lambda: support.answers(socket), "the server")

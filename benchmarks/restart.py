@@ -8,7 +8,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import bare, corpus, libraries, support
+from benchmarks import bare, libraries, support
+from benchmarks.prepare import exchanges_about_stored
 from benchmarks.support import Row, Timings
 from library_of_context import LibraryOfContext
 
@@ -43,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     given = flags.parse_args(arguments)
     timings, tiny = Timings(), libraries.cached(given.folder, TINY_PASSAGES)
     with libraries.copy(given.folder, given.passages) as path:
-        for question, _ in corpus.exchanges(given.rounds, given.passages, seed="restart"):
+        for _, question, _ in exchanges_about_stored(path, given.passages, given.rounds, seed="restart"):
             timings.samples["bare"].append(support.in_fresh_process(read, path))
             timings.samples["ours"].append(support.in_fresh_process(restart, path, tiny, question))
     name = f"Restart with {given.passages:,} passages, median"

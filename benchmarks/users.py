@@ -122,7 +122,7 @@ def _serve(library: LibraryOfContext, users: range) -> None:
             for said, reply in (next(script), next(script)):
                 chat.prepare(said)
                 chat.commit(reply)
-    chat.flush()
+    library.in_namespace(f"user-{users[-1]}").flush()
 
 
 def _usage() -> tuple[float, int, int]:

@@ -68,7 +68,8 @@ def _argument(command: argparse.ArgumentParser, action: argparse.Action) -> tupl
     formatter = argparse.HelpFormatter(command.prog)
     value = formatter._format_args(action, action.dest.upper()) if action.nargs != 0 else ""
     required = " (required)" if action.required and action.option_strings else ""
-    usage = " ".join([*action.option_strings[-1:], value]).strip()
+    is_switch = isinstance(action, argparse.BooleanOptionalAction)
+    usage = " ".join([" / ".join(action.option_strings[0 if is_switch else -1 :]), value]).strip()
     return f"`{usage}`{required}", (action.help or "") % vars(action)
 
 

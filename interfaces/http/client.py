@@ -466,8 +466,8 @@ class RemoteLibrary(Remote):
         """Write the namespace, private threads included, as JSON Lines. A file at ``path`` is replaced.
 
         The other arguments narrow it to records in these ``threads``, with all these ``labels``, and in this
-        time. An event is exported with the events before it, and a part with its file. Only the owner
-        may pass ``all_namespaces``.
+        time. Other events of a thread get stand-ins without text, and a part comes with its file. Only the
+        owner may pass ``all_namespaces``.
         """
         return self._call(
             "export",
