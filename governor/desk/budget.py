@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 FILLED = 0.68
-FREE_STEPS, MOST_FREE = 6, 0.55
+FREE_STEPS, MOST_FREE = 9, 0.55
 """An agent whose steps are large gets more free room: enough for this many of them, up to this share."""
-STEPS_AVERAGED = 24
+STEPS_AVERAGED = 12
 LEAST_FILLED = 0.2
 """Earlier turns get at least this share, however large recall and the input are."""
 
