@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING
 
 from library_of_context.text.documents.document import Block, Heading, Outline, Table
 
 if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
 _FRONT_MATTER = re.compile(r"---\n(?:.*\n){1,200}?(?:---|\.\.\.)\n")
@@ -41,15 +43,22 @@ class _OutlineTokens(list["Token"]):
             super().append(token)
 
 
-def _markdown(text: str) -> Outline:
+@cache
+def _markdown_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # Slow to load.
 
+    # With HTML off, a heading directly under a tag is found too.
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    parser.parse("Text")  # It prepares its rules on first use, which two threads must not do at once.
+    return parser
+
+
+def _markdown(text: str) -> Outline:
     skipped = front.end() if (front := _FRONT_MATTER.match(text)) else 0
     body = text[skipped:]
     starts = list(accumulate((len(line) + 1 for line in body.split("\n")), initial=skipped))
     starts[-1] = len(text)
-    # With HTML off, a heading directly under a tag is found too.
-    parser, tokens = MarkdownIt("commonmark", {"html": False}).enable("table"), _OutlineTokens()
+    parser, tokens = _markdown_parser(), _OutlineTokens()
     parser.block.parse(body, parser, {}, tokens)
     headings, tables, blocks = [], [], []
     for index, token in enumerate(tokens):
