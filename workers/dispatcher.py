@@ -98,6 +98,7 @@ class Dispatcher:
             if (job := jobs.lease(self._store, self._identity, self._ahead)) is None:
                 return
             self._inflight.send(job)
+            self._cancel_void()  # An erasure may have searched Redis between the lease and the sending.
 
     def _receive(self) -> None:
         """Waits for a notice or a result. Lost entries are not redelivered: the outbox still has the work."""
@@ -139,9 +140,7 @@ class Dispatcher:
         if not self._inflight or time.monotonic() - self._renewed_at < outbox.RENEW_SECONDS:
             return
         self._renewed_at = time.monotonic()
-        with self._store.reading() as db:
-            void = set(self._inflight.leases()) - outbox.leases(db)
-        self._inflight.cancel(void)  # An erasure ends leases, and its process may not know of Redis.
+        self._cancel_void()
         alive, lost = self._inflight.survey(self._runners)
         if lost:
             log.info("%d jobs were lost, and will be sent again.", len(lost), extra={"action": "jobs_lost"})
@@ -149,6 +148,12 @@ class Dispatcher:
         if alive:
             with self._store.writing() as db:
                 outbox.renew(db, alive)
+
+    def _cancel_void(self) -> None:
+        """An erasure ends leases, and its process may not know of Redis."""
+        with self._store.reading() as db:
+            void = set(self._inflight.leases()) - outbox.leases(db)
+        self._inflight.cancel(void)
 
     def _abandon(self, leases: Collection[str], fatal: Collection[str] = ()) -> None:
         with self._store.writing() as db:

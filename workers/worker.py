@@ -46,8 +46,16 @@ def embed_job(redis: Redis, job: jobs.Job) -> None:
 class EmbeddingJob(RqJob):
     """An ordinary RQ job can name any function, callback or webhook. This runs ``embed_job`` or nothing."""
 
+    _was_fetched = False
+
     def restore(self, raw_data: dict[bytes, bytes]) -> None:
         super().restore({k: v for k, v in raw_data.items() if b"callback" not in k and k != b"webhooks"})
+        self._was_fetched = True
+
+    def to_dict(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        """A worker never writes the texts back, since an erasure may have deleted the job meanwhile."""
+        fields = super().to_dict(*arguments, **options)
+        return {name: value for name, value in fields.items() if name != "data" or not self._was_fetched}
 
     def _execute(self) -> None:
         if self.func_name != JOB_FUNCTION:

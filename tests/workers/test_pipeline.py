@@ -16,6 +16,9 @@ from library_of_context.core import redis_names
 from library_of_context.governor.engine import Engine
 from library_of_context.producers.notices import MOST_NOTICES
 from library_of_context.workers import heartbeats
+from library_of_context.workers.inflight_jobs import InflightJobs
+from library_of_context.workers.jobs import Job
+from library_of_context.workers.worker import open_queue
 from support.commands import run_libctx
 from support.indexing import insert, sentences, status, write
 from support.processes import eventually, libctx, require_redis, running
@@ -219,3 +222,16 @@ def test_a_url_may_ask_for_other_shapes_of_reply(tmp_path, redis_url):
 def test_a_supervised_command_with_a_mistake_is_not_started_again():
     done = run_libctx("supervise", "work", "--colour")
     assert (done.returncode, done.stderr.count("unrecognized arguments")) == (2, 1)
+
+
+def test_a_worker_does_not_write_back_the_texts_of_a_cancelled_job(redis_url):
+    with heartbeats.connect(redis_url) as redis:
+        inflight = InflightJobs(redis, "library")
+        inflight.send(Job("library", "lease", "model", [1], ["An erased text."]))
+        fetched = open_queue(redis, "library").fetch_job("lease")
+        assert redis.hexists(fetched.key, "data")
+
+        inflight.cancel(["lease"])
+        fetched.save()  # As RQ does when the job then fails.
+
+        assert not redis.hexists(fetched.key, "data")
