@@ -133,9 +133,9 @@ def test_dollars_need_a_known_price_and_a_refusal_is_told(simulate):
 
 
 def test_a_loss_is_said_in_words(simulate):
-    said = simulate(agent_log(), "--budget", "3k", "100,000").out
+    said = simulate(agent_log(), "--budget", "3,200", "100k").out
 
-    assert re.search(r"At 3,000, the desk costs \d+% more than sending everything", said)
+    assert re.search(r"At 3,200, the desk costs \d+% more than sending everything", said)
     assert "At 100,000" not in said
 
 
