@@ -17,13 +17,17 @@ def url(database: Path) -> str:
     return f"unix://{quote(str(socket_path(database)))}"
 
 
-def become(database: Path) -> NoReturn:
-    """Replace this process with the server, which then gets signals directly."""
+def program() -> str:
     if (server := shutil.which("redis-server")) is None:
         raise Unavailable(
             "redis-server is not on PATH. Run `apt install redis-server` or `brew install redis`."
         )
-    socket = socket_path(database)
+    return server
+
+
+def become(database: Path) -> NoReturn:
+    """Replace this process with the server, which then gets signals directly."""
+    server, socket = program(), socket_path(database)
     try:
         make_private(socket.parent)
         _lock(socket)

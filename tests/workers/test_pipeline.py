@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 from rq import Callback, Queue
 
+from library_of_context import connect
 from library_of_context.core import redis_names
 from library_of_context.governor.engine import Engine
+from library_of_context.interfaces.http.addresses import socket_path
 from library_of_context.producers.notices import MOST_NOTICES
 from library_of_context.workers import heartbeats
 from library_of_context.workers.inflight_jobs import InflightJobs
@@ -190,6 +192,13 @@ def test_the_procfile_scales_and_stops_cleanly(tmp_path, monkeypatch):
                 eventually(lambda: len({card.name for card in heartbeats.read(redis)} - dead) == 3)
             write(engine, "Written after the deaths.")
             assert indexed(engine) == 51
+
+            with heartbeats.connect(url) as redis:
+                os.kill(redis.info("server")["process_id"], signal.SIGKILL)
+            with connect(socket_path(database=path)) as served:
+                served.add(text := "Written while Redis is down.")
+                assert text in [hit.text for hit in served.search(text)]
+                eventually(served.flush)
             assert honcho.poll() is None, log.read_text()
             assert url not in subprocess.check_output(["ps", "-Awwo", "args"], text=True)
             second = subprocess.run(["libctx", "redis"], capture_output=True, text=True)
@@ -219,7 +228,9 @@ def test_a_url_may_ask_for_other_shapes_of_reply(tmp_path, redis_url):
         assert status(engine)["healthy"]
 
 
-def test_a_supervised_command_with_a_mistake_is_not_started_again():
+def test_a_supervised_command_that_cannot_work_is_not_started_again():
+    missing = run_libctx("supervise", "redis", PATH="")
+    assert (missing.returncode, missing.stderr.count("apt install redis-server")) == (1, 1)
     done = run_libctx("supervise", "work", "--colour")
     assert (done.returncode, done.stderr.count("unrecognized arguments")) == (2, 1)
 

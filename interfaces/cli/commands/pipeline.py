@@ -41,9 +41,9 @@ def register(commands: Commands) -> None:
         _add_spec_options(parser)
         parser.set_defaults(run=run)
 
-    summary = "run dispatch or work, and start it again whenever it ends"
+    summary = "run redis, dispatch or work, and start it again whenever it ends"
     supervise = commands.add_parser("supervise", help=summary, description=f"{summary.capitalize()}.")
-    supervise.add_argument("service", choices=["dispatch", "work"])
+    supervise.add_argument("service", choices=["redis", "dispatch", "work"])
     supervise.add_argument("flags", nargs=argparse.REMAINDER, help="passed on to it")
     supervise.set_defaults(run=_supervise)
 
@@ -99,8 +99,11 @@ def _work(arguments: argparse.Namespace) -> None:
 
 def _supervise(arguments: argparse.Namespace) -> int:
     stop = _start_service()
+    from library_of_context.ops import private_redis
     from library_of_context.ops.supervisor import supervise
 
+    if arguments.service == "redis":
+        private_redis.program()  # If it is not installed, restarts cannot help.
     # Started as this was, so that the service has its usual name in a list of processes.
     program = sys.argv[:1] if Path(sys.argv[0]).name == "libctx" else ["-m", "library_of_context"]
     return supervise([sys.executable, *program, arguments.service, *arguments.flags], stop)
