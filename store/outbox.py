@@ -85,6 +85,18 @@ def lease(db: Connection, most_passages: int, *, watched: bool = True) -> tuple[
     return token, passages
 
 
+def queued(db: Connection, passages: Iterable[int]) -> list[LeasedPassage]:
+    """Those of the passages that wait for a vector and have never failed. It takes no lease."""
+    query = "SELECT record FROM passages JOIN outbox USING (record) WHERE id = ? AND error IS NULL"
+    records = {passage: db.execute(query, (passage,)).get for passage in passages}
+    return [
+        wanted
+        for passage, record in records.items()
+        for wanted in (_wanted_passages(db, record, passage, 1) if record else ())
+        if wanted.id == passage
+    ]
+
+
 def renew(db: Connection, tokens: Iterable[str]) -> None:
     until = _now(LEASE_SECONDS)
     db.executemany("UPDATE outbox SET available_at = ? WHERE lease = ?", [(until, t) for t in tokens])

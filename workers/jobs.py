@@ -14,7 +14,7 @@ from typing import TypeAlias
 from library_of_context.core.errors import InvalidInput, Unavailable
 from library_of_context.core.values import well_formed
 from library_of_context.store import counters, outbox, vectors
-from library_of_context.store.connection import Store
+from library_of_context.store.connection import Connection, Store
 from library_of_context.store.spans import ReadAhead, read_spans
 from library_of_context.text.embedding import Embedder, ModelIdentity, unit_rows
 from library_of_context.text.encoded import unescape_characters
@@ -73,6 +73,17 @@ def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in
     return unescape_characters(f"{context}\n{said}" if context else said)
 
 
+def texts_of(
+    db: Connection, passages: Sequence[outbox.LeasedPassage], ahead: ReadAhead | None = None
+) -> list[str]:
+    bodies = read_spans(db, [(p.record, p.start, p.end) for p in passages], ahead)
+    lead_ins = read_spans(db, [_lead_in_span(p) for p in passages])
+    return [
+        well_formed(text_to_embed(body, passage.heading, passage.author, lead_in))
+        for passage, body, lead_in in zip(passages, bodies, lead_ins, strict=True)
+    ]
+
+
 def lease(
     store: Store, model: ModelIdentity, ahead: ReadAhead | None = None, *, watched: bool = True
 ) -> Job | None:
@@ -86,15 +97,10 @@ def lease(
             if (current := vectors.model(db)) is None or current.fingerprint != model.fingerprint:
                 return None
             token, passages = outbox.lease(db, JOB_PASSAGES, watched=watched)
-            bodies = read_spans(db, [(p.record, p.start, p.end) for p in passages], ahead)
-            lead_ins = read_spans(db, [_lead_in_span(p) for p in passages])
+            texts = texts_of(db, passages, ahead)
         if ahead and len(passages) < JOB_PASSAGES:
             ahead.clear()
         if passages:
-            texts = [
-                well_formed(text_to_embed(body, passage.heading, passage.author, lead_in))
-                for passage, body, lead_in in zip(passages, bodies, lead_ins, strict=True)
-            ]
             return Job(store.library_id, token, model.fingerprint, [p.id for p in passages], texts)
     return None
 

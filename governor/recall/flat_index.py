@@ -44,7 +44,7 @@ class FlatIndex:
     def add(self, rows: Array, vectors: Array) -> None:
         """Adds vectors. A row that already has one is skipped, since reindexing stores each vector again."""
         self.cover(int(rows.max()) + 1)
-        if not (new := self._slot_of_row.values[rows] == NONE).all():
+        if not (new := ~self.has(rows)).all():
             rows, vectors = rows[new], vectors[new]
         self._slot_of_row.values[rows] = np.arange(len(self), len(self) + len(rows))
         self._row_of_slot.extend(rows)
@@ -58,6 +58,10 @@ class FlatIndex:
         """Extends the row map to this many rows. New rows have no vector."""
         if (missing := row_count - len(self._slot_of_row.values)) > 0:
             self._slot_of_row.extend(np.full(missing, NONE))
+
+    def has(self, rows: Array) -> Array:
+        held: Array = self._slot_of_row.values[rows] != NONE
+        return held
 
     def nearest(self, query: Array, count: int, visible: Array) -> Array:
         """The visible rows whose vectors have the highest inner product with the query."""

@@ -19,18 +19,15 @@ from library_of_context.text.terms import ordered_terms, root
 
 SESSION_GAP_MICROS = 30 * 60 * 1_000_000
 ROW_BYTES = 68
-_CHUNK_ROWS = 50_000
-_KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
-
-
+ALL_ROWS = slice(None)
 MOST_BYTES = 64 * 2**20
-_BYTES_PER_TERM = 250
-
-
 MOST_PASSAGES_NOTED = 200
 """After more new passages than this, it is quicker to read postings again than to bring them up to date."""
 RESCORED = 64
-_CHUNK_VECTORS = 512
+
+_BYTES_PER_TERM = 250
+_CHUNK_ROWS, _CHUNK_VECTORS = 50_000, 512
+_KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 
 class Catalog:
@@ -112,18 +109,16 @@ class Catalog:
         rows = places(self.record.values, np.fromiter(records, np.int64))
         return bool((self.kind.values[rows[rows != NONE]] == _KIND_CODES["file"]).any())
 
-    def visible(self, lineage: Sequence[tuple[int, int]]) -> Array:
+    def visible(self, lineage: Sequence[tuple[int, int]], rows: Array | slice = ALL_ROWS) -> Array:
         """The same rule as ``store.scope.VISIBLE``, for current records."""
-        thread = self.thread.values
         # Zeros cost nothing until they are read, however many threads other namespaces have.
         hidden_from = np.zeros(self.threads_seen + 1, np.uint32)
         hidden_from[[0, *self.shared_threads]] = np.iinfo(np.uint32).max
         for own, position in lineage:
             if own <= self.threads_seen:
                 hidden_from[own] = max(0, position + 1)
-        visible: Array = (
-            self.position.values.view(np.uint32) < hidden_from.take(thread, mode="clip")
-        ) & self.current.values
+        positions, threads = self.position.values[rows].view(np.uint32), self.thread.values[rows]
+        visible: Array = (positions < hidden_from.take(threads, mode="clip")) & self.current.values[rows]
         return visible
 
     def of_kinds(self, kinds: Sequence[Kind]) -> Array:
@@ -255,11 +250,21 @@ class NamespaceIndex:
         if generation != self.generation or (self.vectors and self.vectors.quantised != quantised):
             self.vectors, self.last_vector = None, 0
         if last_vector > self.last_vector:
-            self._read_vectors(db, quantised)
+            self._read_vectors(db)
         if self.vectors:
             self.vectors.cover(len(catalog))
         self._revision, self.generation, self.last_vector = revision, generation, last_vector
         return True
+
+    def add_vectors(self, passage_ids: Sequence[int], data: bytes) -> None:
+        """``data`` has a vector for each, as stored. Passages that the catalog lacks are skipped."""
+        vectors = np.frombuffer(data, "<f4").reshape(len(passage_ids), -1)
+        rows = places(self.catalog.passage.values, np.array(passage_ids))
+        if (known := rows != NONE).any():
+            if self.vectors is None:
+                self.vectors = FlatIndex(vectors.shape[1], quantised=len(self.catalog) >= QUANTISED_FROM_ROWS)
+                self.vectors.cover(len(self.catalog))
+            self.vectors.add(rows[known], vectors[known])
 
     def vectors_of(self, db: Connection, rows: Array, query: Array | None) -> tuple[Array, Array]:
         """The vectors of ascending rows, with zeros where there is none yet, and which have one.
@@ -285,11 +290,8 @@ class NamespaceIndex:
         elif self.postings:
             self.postings.note(known, passages.terms_after(db, self.namespace, last))
 
-    def _read_vectors(self, db: Connection, quantised: bool) -> None:
+    def _read_vectors(self, db: Connection) -> None:
         stored = passages.vectors_after(db, self.namespace, self.last_vector)
         while chunk := list(itertools.islice(stored, _CHUNK_VECTORS)):
             ids, data = zip(*chunk, strict=True)
-            vectors = np.frombuffer(b"".join(data), "<f4").reshape(len(chunk), -1)
-            if self.vectors is None:
-                self.vectors = FlatIndex(vectors.shape[1], quantised=quantised)
-            self.vectors.add(np.searchsorted(self.catalog.passage.values, ids), vectors)
+            self.add_vectors(ids, b"".join(data))

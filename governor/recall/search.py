@@ -9,6 +9,7 @@ from library_of_context.core.records import Passage
 from library_of_context.governor.engine import Engine
 from library_of_context.governor.recall import confidence
 from library_of_context.governor.recall.arrays import Array, best
+from library_of_context.governor.recall.backlog import embed_backlog
 from library_of_context.governor.recall.candidates import CandidateSearch
 from library_of_context.governor.recall.corrections import SHORTEST_BYTES, corrections_of
 from library_of_context.governor.recall.cosine_scale import CosineScale, scale_of
@@ -114,7 +115,10 @@ def _opened(engine: Engine, scope: Scope, question: Question, filters: Filters) 
     model = engine.model.load() if engine.indexes.have_vectors(scope.namespaces) else None
     with engine.indexes.reading_ahead(scope.namespaces, question.terms if model else ()):
         query = engine.model.embed_query(question.text) if model else None
-    scale = scale_of(model) if model and query is not None else CosineScale()
+    scale = CosineScale()
+    if model and query is not None:
+        scale = scale_of(model)
+        embed_backlog(engine.indexes, model, scope, question.terms)
     with engine.indexes.using(scope.namespaces) as (db, indexes):
         if model is None or any(index.generation != model.generation for index in indexes):
             query = None
