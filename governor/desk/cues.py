@@ -19,7 +19,7 @@ class Cue:
     text: str
     position: int
     """Of its own thread, only the events before this position are searched."""
-    earlier: tuple[str, ...] = ()
+    earlier: tuple[Event, ...] = ()
     """The two turns before the text, which explain a follow-up question."""
     asks: bool = True
     """Whether the text wants an answer. Recall then adds to what the desk shows, and need not beat it."""
@@ -44,7 +44,7 @@ def cue_for(
     start = min(request.position, input_position)
     said = [event.text for event in reversed(recent) if event.position >= start and event.role == "user"]
     before = [event for event in recent if event.position < start]
-    earlier = [event.text for event in before if event.role in ("user", "assistant") and event.text][:2]
+    earlier = [event for event in before if event.role in ("user", "assistant") and event.text][:2]
     text, reply = "\n".join(said) or request.text, last_reply(before)[-_ENDING_CHARACTERS:]
     questions = wants_an_answer(f"{text[:_ENDING_CHARACTERS]} {text[-_ENDING_CHARACTERS:]}")
     if not questions and asks(reply) and len(text.encode(errors="replace")) <= SHORT_ANSWER_BYTES:

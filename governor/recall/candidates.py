@@ -54,6 +54,7 @@ class CandidateSearch:
         self, db: Connection, index: NamespaceIndex, scope: Scope, filters: Filters, question: Question
     ) -> None:
         self._db, self.index, self._question = db, index, question
+        self._own_threads = [thread for thread, _ in scope.lineage]
         catalog = index.catalog
         self.visible = _filtered(db, index, catalog.visible(scope.lineage), filters)
         self.count = int(np.count_nonzero(self.visible))
@@ -139,6 +140,7 @@ class CandidateSearch:
             session_size=catalog.session_size.values[sessions],
             place=catalog.place.values[rows],
             is_turn=is_turn,
+            is_context=self._is_context(rows),
             speaker=self._speaker(rows, is_turn, among),
             time=np.zeros(len(rows)) if time is None else time[rows],
             size=catalog.size.values[rows],
@@ -147,6 +149,13 @@ class CandidateSearch:
             ),
             traits=catalog.traits.values[rows],
         )
+
+    def _is_context(self, rows: Array) -> Array:
+        if not self._question.context:
+            return np.zeros(len(rows), np.bool_)
+        catalog = self.index.catalog
+        is_own = np.isin(catalog.thread.values[rows], self._own_threads)
+        return is_own & np.isin(catalog.position.values[rows], list(self._question.context))
 
     def _term_bits(self, terms: Array, rarities: Array) -> Array:
         """A bit for each of the terms: for every row whether it has it, and the same for every session."""

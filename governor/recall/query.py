@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, TypeAlias
 
-from library_of_context.core.records import Kind, Passage
+from library_of_context.core.records import Event, Kind, Passage
 from library_of_context.core.times import to_micros
 from library_of_context.core.values import well_formed
 from library_of_context.governor.recall.confidence import exact_terms
@@ -67,10 +67,12 @@ class Question:
     """A few keywords are neither English nor foreign, since they show no language."""
     asks: bool
     literal: bool
+    context: Collection[int] = ()
+    """For a follow-up: the positions, in the reader's thread, of the turns that it is read with."""
 
     @classmethod
     def of(
-        cls, text: str, now: datetime, *, earlier: Sequence[str] = (), literal: bool = False
+        cls, text: str, now: datetime, *, earlier: Sequence[Event] = (), literal: bool = False
     ) -> "Question | None":
         """Parses a question. Returns ``None`` if it has nothing to search for, as in small talk.
 
@@ -91,8 +93,8 @@ class Question:
         wants_answer = wants_an_answer(text)
         resumes = not _RESUMING.isdisjoint(words) and english.SECOND_PERSON.isdisjoint(words)
         about = _about(text, words, resumes, of_time) if wants_answer or resumes else "subject"
-        if about == "subject" and earlier and _is_follow_up(text, words, len(telling)):
-            context = "\n".join(turn[:CONTEXT_CHARACTERS] for turn in earlier)
+        if follows_up := about == "subject" and earlier and _is_follow_up(text, words, len(telling)):
+            context = "\n".join(turn.text[:CONTEXT_CHARACTERS] for turn in earlier)
             for word in ordered_terms(context):
                 if word not in english.STOP_WORDS:
                     terms.setdefault(word, CONTEXT_WEIGHT)
@@ -116,6 +118,7 @@ class Question:
             is_foreign=is_foreign,
             asks=wants_answer,
             literal=literal,
+            context=[turn.position for turn in earlier] if follows_up else (),
         )
 
 

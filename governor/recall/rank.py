@@ -79,6 +79,8 @@ class Evidence:
     place: Array
     """The position in its session, from 0."""
     is_turn: Array
+    is_context: Array
+    """Whether it is of a turn that a follow-up question is read with."""
     speaker: Array
     """From 0 to 1: how far the question is about whoever said this."""
     time: Array

@@ -26,6 +26,7 @@ REFERS_BACK = 0.6
 SHORT_BYTES, MOST_BREVITY = 200, 1.8
 """Beside meaning, terms count for more in a short passage, whose vector is mostly the previous turn's."""
 ECHO_BYTES = 4
+CONTEXT_BELOW_BEST = 1
 
 
 class Scored(NamedTuple):
@@ -87,12 +88,19 @@ def scored(
         found.passage,
         found.size,
         signals,
-        signals.sum(axis=0),
+        _below_the_others(signals.sum(axis=0), found.is_context),
         sure,
         found.has_rare_term,
         hit | found.has_vector,
         related,
     )
+
+
+def _below_the_others(scores: Array, is_context: Array) -> Array:
+    """A follow-up is searched with the turns before it. They match it perfectly, but are not its answer."""
+    if is_context.any() and not is_context.all():
+        scores[is_context] = np.minimum(scores[is_context], scores[~is_context].max() - CONTEXT_BELOW_BEST)
+    return scores
 
 
 def _weights(searches: Sequence[CandidateSearch], question: Question) -> TermWeights:

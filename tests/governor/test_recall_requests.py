@@ -174,6 +174,36 @@ def test_a_question_about_what_was_said_needs_less_evidence(library):
     assert not recalled(ask(library, "Tell me who was the first emperor of Rome."))
 
 
+@pytest.mark.parametrize(
+    ("question", "others_waiting"),
+    [("Who repairs our heating?", 0), ("Who looks after the furnace now?", 30)],
+)
+def test_a_new_record_is_recalled_before_indexing_reaches_it(path, tmp_path, question, others_waiting):
+    with LibraryOfContext(path) as library:
+        library.add(FACTS[1])
+        assert library.flush()
+    fact = "Our furnace and radiators are maintained by the plumber Okafor."
+
+    # Nothing listens on this socket, so indexing stands still.
+    with LibraryOfContext(path, redis_url=f"unix://{tmp_path}/absent") as library:
+        library.add(fact)
+        for n in range(others_waiting):
+            library.add(f"Parcel {n} left the depot.")
+
+        assert recalled(library.open_context_governor("asking").prepare(question)) == [fact]
+
+
+def test_the_turns_before_a_follow_up_do_not_crowd_out_its_answer(library):
+    for fact in FACTS:
+        library.add(fact)
+    context = library.open_context_governor("asking")
+    context.record("user", "When does the bus to the airport run?")
+    context.record("assistant", "Every twenty minutes from the central station, until midnight.")
+    assert context.flush()
+
+    assert FACTS[6] in recalled(context.prepare("And the island ferry?"))
+
+
 def test_keywords_alone_need_a_larger_share_in_a_larger_library():
     assert by_keywords(0.27, 0, passages=20) > 0 > by_keywords(0.27, 0, passages=2_000)
     assert by_keywords(0.4, 0, passages=1_000_000) > 0
