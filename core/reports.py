@@ -29,7 +29,10 @@ class IngestReport:
     refused: dict[str, str] = field(default_factory=dict)
     """The cause for each. An earlier version of the file stays."""
     encodings: dict[str, str] = field(default_factory=dict)
-    """The encoding in which each file that is not Unicode was read."""
+    """The encoding of each file that is not valid Unicode. It is a guess, unless ``encoding`` set it.
+
+    A UTF-8 file with a damaged byte is listed too. ``encoding="utf-8"`` then reads its accents rightly.
+    """
     unread: dict[str, list[str]] = field(default_factory=dict)
     """What could not be read in a file that went in, such as scanned pages. Its text marks each place."""
 

@@ -100,7 +100,7 @@ def _ready(seconds: float) -> bool:
 
 def _parsed(data: bytearray) -> dict[str, Any] | None:
     try:
-        payload = json.loads(data.decode("utf-8-sig" if data[:1] == b"\xef" else "utf-8", "replace"))
+        payload = json.loads(data.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return None
     return payload if isinstance(payload, dict) else None

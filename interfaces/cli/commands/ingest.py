@@ -20,6 +20,10 @@ REST_SECONDS, LONGEST_REST_SECONDS = 1.0, 30.0
 IDLE_RATIO = 9
 """After a scan that found no change, ``--watch`` sleeps this many times as long as the scan took."""
 NAMES_SHOWN = 20
+_GUESSED = (
+    "An encoding is a guess, and one damaged byte is enough to make a UTF-8 file look like another. "
+    "If a file's accents are wrong, ingest it with --encoding utf-8, or with the encoding it was saved in."
+)
 
 
 def register(commands: options.Commands) -> None:
@@ -60,7 +64,7 @@ def ingest(arguments: argparse.Namespace) -> None:
         if arguments.json:
             terminal.print_json(report)
         else:
-            _print(report, pruning=intake.prune)
+            _print(report, intake)
         wait_for_vectors(library)
 
 
@@ -89,7 +93,7 @@ def _watch(intake: IngestRun, *, as_json: bool) -> None:
             elif as_json:
                 print(wire.dumps(report), flush=True)
             else:
-                _print(report, pruning=intake.prune)
+                _print(report, intake)
             last, problem = report, None
         time.sleep(rest)
 
@@ -100,18 +104,21 @@ def _is_news(report: IngestReport, last: IngestReport | None) -> bool:
     return bool(set(report.missing) - set(last.missing) or report.refused.items() - last.refused.items())
 
 
-def _print_conversions(report: IngestReport) -> None:
+def _print_conversions(report: IngestReport, run: IngestRun) -> None:
     """Only for the files that this run stored, so that a rerun or a watch does not repeat them."""
     stored = {*report.new, *report.edited, *report.restored}
     lines = [f"unread in {name}: {'; '.join(gaps)}" for name, gaps in report.unread.items() if name in stored]
-    lines += [f"read {name} as {encoding}" for name, encoding in report.encodings.items() if name in stored]
+    encodings = {name: encoding for name, encoding in report.encodings.items() if name in stored}
+    lines += [f"read {name} as {encoding}: it is not valid Unicode" for name, encoding in encodings.items()]
     for line in lines[:NAMES_SHOWN]:
         terminal.print_line(line)
     if (more := len(lines) - NAMES_SHOWN) > 0:
         terminal.print_line(f"and {more:,} more; --json lists them all")
+    if encodings and not run.encoding:
+        terminal.complain(_GUESSED)
 
 
-def _print(report: IngestReport, *, pruning: bool) -> None:
+def _print(report: IngestReport, run: IngestRun) -> None:
     counts = {
         "seen": report.seen,
         "converted": report.converted,
@@ -121,7 +128,7 @@ def _print(report: IngestReport, *, pruning: bool) -> None:
         "restored": len(report.restored),
         **({"moved": len(report.moved)} if report.moved else {}),
         "missing": len(report.missing),
-        **({"pruned": len(report.pruned)} if pruning or report.pruned else {}),
+        **({"pruned": len(report.pruned)} if run.prune or report.pruned else {}),
         "refused": len(report.refused),
         "parts": report.parts,
         **({"redacted": report.redacted} if report.redacted else {}),
@@ -129,12 +136,12 @@ def _print(report: IngestReport, *, pruning: bool) -> None:
     terminal.print_line(", ".join(f"{name} {count:,}" for name, count in counts.items()))
     for name, cause in report.refused.items():
         terminal.print_line(f"refused {name}: {cause}")
-    _print_conversions(report)
+    _print_conversions(report, run)
     pruned = set(report.pruned)
     for name in report.missing[:NAMES_SHOWN]:
         terminal.print_line(f"{'pruned' if name in pruned else 'missing'} {name}")
     if (more := len(report.missing) - NAMES_SHOWN) > 0:
         terminal.print_line(f"and {more:,} more; --json lists them all")
     if len(pruned) < len(report.missing):
-        why = "their folder is empty or not mounted" if pruning else "--prune retires them"
+        why = "their folder is empty or not mounted" if run.prune else "--prune retires them"
         terminal.complain(f"Missing files are kept, and shown as gone: {why}.")

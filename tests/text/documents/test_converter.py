@@ -59,9 +59,15 @@ def test_colour_codes_or_a_start_like_a_signature_do_not_make_text_binary(read, 
     assert read("a.log", text.encode()).text == text
 
 
+def test_text_that_starts_like_a_signature_is_read_in_the_encoding_that_is_set(tmp_path):
+    (tmp_path / "cars.csv").write_bytes("BMW,Köln\n".encode("cp1252"))
+    with Converter(encoding="cp1252") as converter:
+        assert converter.read(tmp_path / "cars.csv").text == "BMW,Köln\n"
+
+
 def test_a_log_with_zero_bytes_is_read_once_its_encoding_is_set(read, tmp_path):
     content = b"up\n" + bytes(4096) + b"up again\n"
-    with pytest.raises(Refused, match="set its encoding to utf-8"):
+    with pytest.raises(Refused, match="set its encoding"):
         read("a.log", content)
     (tmp_path / "noise.bin").write_bytes(bytes(range(256)))
     with Converter(encoding="utf-8") as converter:

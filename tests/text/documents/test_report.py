@@ -3,6 +3,7 @@
 import pytest
 
 from library_of_context import InvalidInput, LibraryOfContext
+from support.commands import run_libctx
 from support.documents import xlsx
 
 
@@ -24,6 +25,16 @@ def test_an_encoding_is_reported_and_can_be_set(library, tmp_path):
         "José lives in Köln",
         "Søren lives in Århus",
     }
+
+
+def test_the_command_gives_the_cause_and_the_remedy_for_damaged_utf8(tmp_path):
+    (log := tmp_path / "a.log").write_bytes("José came. ".encode() * 9 + b"\xff and left.")
+    first = run_libctx("ingest", log)
+    assert "it is not valid Unicode" in first.stdout
+    assert "--encoding utf-8" in first.stderr
+    again = run_libctx("ingest", log, "--encoding", "utf-8")
+    assert "not valid utf-8, and are shown as \ufffd" in again.stdout
+    assert "guess" not in again.stderr
 
 
 @pytest.mark.parametrize("name", ["klingon", "base64", "", 5])
