@@ -39,7 +39,7 @@ def embed_backlog(indexes: Indexes, model: LoadedModel, scope: Scope, terms: Col
             for index in (each for each in loaded if each.generation == model.generation):
                 for passage, vector in zip(queued, outcomes, strict=True):
                     if isinstance(vector, bytes):
-                        index.add_vectors([passage.id], vector)
+                        index.add_vectors([passage.id], [vector])
 
 
 def _waiting(

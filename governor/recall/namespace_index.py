@@ -6,7 +6,7 @@ It is built from SQLite, and catches up with what any process has committed.
 import itertools
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -28,6 +28,9 @@ RESCORED = 64
 _BYTES_PER_TERM = 250
 _CHUNK_ROWS, _CHUNK_VECTORS = 50_000, 512
 _KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
+
+Stored: TypeAlias = bytes
+"""A vector as SQLite holds it."""
 
 
 class Catalog:
@@ -256,9 +259,9 @@ class NamespaceIndex:
         self._revision, self.generation, self.last_vector = revision, generation, last_vector
         return True
 
-    def add_vectors(self, passage_ids: Sequence[int], data: bytes) -> None:
-        """``data`` has a vector for each, as stored. Passages that the catalog lacks are skipped."""
-        vectors = np.frombuffer(data, "<f4").reshape(len(passage_ids), -1)
+    def add_vectors(self, passage_ids: Sequence[int], stored: Sequence[Stored]) -> None:
+        """Passages that the catalog lacks are skipped."""
+        vectors = np.frombuffer(b"".join(stored), "<f4").reshape(len(passage_ids), -1)
         rows = places(self.catalog.passage.values, np.array(passage_ids))
         if (known := rows != NONE).any():
             if self.vectors is None:
@@ -294,4 +297,4 @@ class NamespaceIndex:
         stored = passages.vectors_after(db, self.namespace, self.last_vector)
         while chunk := list(itertools.islice(stored, _CHUNK_VECTORS)):
             ids, data = zip(*chunk, strict=True)
-            self.add_vectors(ids, b"".join(data))
+            self.add_vectors(ids, data)

@@ -176,7 +176,7 @@ def test_a_question_about_what_was_said_needs_less_evidence(library):
 
 @pytest.mark.parametrize(
     ("question", "others_waiting"),
-    [("Who repairs our heating?", 0), ("Who looks after the furnace now?", 30)],
+    [("Who repairs our heating?", 0), ("Which heating engineer services the furnace each autumn?", 30)],
 )
 def test_a_new_record_is_recalled_before_indexing_reaches_it(path, tmp_path, question, others_waiting):
     with LibraryOfContext(path) as library:
@@ -197,11 +197,11 @@ def test_the_turns_before_a_follow_up_do_not_crowd_out_its_answer(library):
     for fact in FACTS:
         library.add(fact)
     context = library.open_context_governor("asking")
-    context.record("user", "When does the bus to the airport run?")
-    context.record("assistant", "Every twenty minutes from the central station, until midnight.")
+    context.record("user", "I need timetables for the trip. When does the bus to the island run?")
+    context.record("assistant", "I have no timetable for a bus to the island, and I doubt that one runs.")
     assert context.flush()
 
-    assert FACTS[6] in recalled(context.prepare("And the island ferry?"))
+    assert FACTS[6] in recalled(context.prepare("And the boat?"))
 
 
 def test_keywords_alone_need_a_larger_share_in_a_larger_library():
