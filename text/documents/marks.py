@@ -1,7 +1,7 @@
-"""Keeps what the look of a text means: that it is struck out, hidden, raised, or set in a font of symbols.
+"""Keeps formatting that changes the meaning: text that is struck out, hidden, raised, or in a symbol font.
 
-A reader wraps each run in noncharacters, which pass through any library. `resolve` joins the runs of a
-paragraph and writes the marks that users see.
+A reader wraps each run of such text in Unicode noncharacters, which pass through any library unchanged.
+`resolve` then replaces them with what users see, such as ``[struck out: 30]`` or ``10^6``.
 """
 
 import re
@@ -32,7 +32,7 @@ _FONTS = {
     "wingdings 3": {0x20: " "},
     "webdings": dict(zip(b" acr", " ✓☐✗", strict=True)),
 }
-# Without a caret, ten to the sixth would read as 106. The 1st day and an area in m2 need none.
+# Where raised text needs a caret: 10^6 would otherwise read as 106. "1st" and "m2" need none.
 _POWER = re.compile(
     f"(?<=\\d)(?=[{STRUCK}{HIDDEN}]*{RAISED[0]}(?:[-−–+]?\\d|[ijkntxy]{RAISED[1]}))"
     f"|(?<=[\\w)])(?={RAISED[0]}[-−–]\\w)"
@@ -53,13 +53,19 @@ class Look(NamedTuple):
         return wrap(text, STRUCK) if self.struck else text
 
 
+def slide_start(*, is_hidden: bool) -> str:
+    return f"{SLIDE}[hidden slide]" if is_hidden else SLIDE
+
+
 def is_symbol_font(font: str) -> bool:
     return font.lower() in _FONTS
 
 
 def symbol(character: str, font: str) -> str:
     """What a font of symbols draws for a character."""
-    code = ord(character) - _PRIVATE_SYMBOLS * (ord(character) >= _PRIVATE_SYMBOLS)
+    code = ord(character)
+    if code >= _PRIVATE_SYMBOLS:
+        code -= _PRIVATE_SYMBOLS
     if not 0x20 <= code <= 0xFF or character.isspace():
         return character
     return _FONTS.get(font.lower(), {}).get(code) or chr(_PRIVATE_SYMBOLS + code)
@@ -72,6 +78,7 @@ def wrap(text: str, mark: str) -> str:
 
 
 def resolve(text: str) -> str:
+    """Join neighbouring runs that have the same mark, and write each mark out."""
     if not _SPECIAL.search(text):
         return text
     for start, end in map(tuple, (HIDDEN, STRUCK, RAISED)):

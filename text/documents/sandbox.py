@@ -74,7 +74,7 @@ class Worker:
     def _time_limit(self, process: "subprocess.Popen[bytes]", late: threading.Event) -> Iterator[None]:
         def give_up() -> None:
             late.set()
-            process.kill()  # Which also ends a read or write that waits on it.
+            process.kill()  # This also ends a read or write that waits on it.
 
         timer = threading.Timer(self._timeout_seconds, give_up)
         timer.start()

@@ -14,8 +14,6 @@ from library_of_context.text.documents.document import (
 )
 from library_of_context.text.documents.plain import header_row, outline_of
 
-WIDEST_SPAN = 100  # Columns that one merged cell may claim.
-
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _LARGEST_SPELLED = 3999
@@ -53,7 +51,7 @@ class Writer:
         self._blocks.append(Block(start, self._length - 1))
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
-        """A line for each row that holds anything."""
+        """Write a line for each row that is not empty."""
         rows = [row for row in rows if any(map(str.strip, row))]
         if not rows:
             return
@@ -68,7 +66,7 @@ class Writer:
         self._write("\n")
 
     def include(self, document: Document, *, below: int = 0) -> None:
-        """Another document, without its pages. Its headings move down by `below` levels."""
+        """Append another document, without its page numbers. Its headings move down by `below` levels."""
         if not document.text.strip():
             return
         outline, at = document.outline or outline_of(document.text, document.format), self._length

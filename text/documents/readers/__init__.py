@@ -5,7 +5,6 @@ from typing import assert_never
 
 from library_of_context.text.documents import formats, limits
 from library_of_context.text.documents.document import Document, Refused
-from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.readers.job import Job
 
 
@@ -13,7 +12,7 @@ def convert(data: bytes, named: str, job: Job) -> Document:
     """Read a file or an attachment. Every failure is raised as `Refused`."""
     reader = formats.reader_for(data[: formats.HEAD_BYTES], named, len(data))
     if reader is None:
-        return Document(job.adopt(decode(data, named, job.encoding)), named)
+        return Document(job.decode(data, named), named)
     try:
         return _convert(data, reader, job)
     except Refused:
@@ -48,7 +47,7 @@ def _convert(data: bytes, reader: formats.Reader, job: Job) -> Document:
         case "eml":
             from library_of_context.text.documents.readers import mail
 
-            return mail.convert_eml(data, job)
+            return mail.convert(data, job)
         case "ipynb":
             from library_of_context.text.documents.readers import notebook
 
@@ -83,7 +82,7 @@ def _from_zip(data: bytes, job: Job) -> Document:
 def _from_ole(data: bytes, job: Job) -> Document:
     from olefile import OleFileIO
 
-    from library_of_context.text.documents.readers import doc, mail, office, xls
+    from library_of_context.text.documents.readers import doc, msg, office, xls
 
     with OleFileIO(io.BytesIO(data)) as container:
         holds = container.exists
@@ -94,8 +93,8 @@ def _from_ole(data: bytes, job: Job) -> Document:
         if holds("Workbook") or holds("Book"):
             return xls.convert(data)
         if holds("PowerPoint Document"):
-            gap = job.gap("struck, raised and symbol text", "PPT reads as plain text. Save it as PPTX")
-            return office.convert(data, "ppt", job, office.Extras(headers=[gap]))
+            mark = job.not_read("struck, raised and symbol text", "PPT reads as plain text. Save it as PPTX")
+            return office.convert(data, "ppt", job, office.Extras(headers=[mark]))
         if holds("__properties_version1.0"):
-            return mail.convert_msg(container, job)
+            return msg.convert(container, job)
     raise formats.no_converter("this kind of Office file")

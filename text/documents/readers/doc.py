@@ -1,7 +1,8 @@
-"""Prepares Word 97-2003 files for anydoc: drops deleted and hidden text, marks looks, and reads the margins.
+"""Prepares Word 97-2003 files for anydoc: drops deleted and hidden text, marks looks, and reads headers.
 
-Nothing in such a file can move, so each character is overwritten where it lies. The offsets and the codes
-are those of Microsoft's specification, MS-DOC.
+The file is full of offsets, so its text must keep its length. A character is overwritten in place: with one
+that is not shown, or with a stand-in that `office` later replaces with longer text. Offsets, codes and terms
+are those of Microsoft's specification, MS-DOC. A story is one range of the text, such as all the footnotes.
 """
 
 import io
@@ -22,11 +23,13 @@ from library_of_context.text.documents.readers.job import Job
 
 _WORD_97, _ENCRYPTED, _SECOND_TABLE = 0xC0, 0x100, 0x200
 _STORY_LENGTHS, _STYLES, _PROPERTY_PAGES, _FONTS, _PIECES = 0x4C, 0xA2, 0xFA, 0x112, 0x1A2
+_HEADERS, _COMMENTS, _BOXES, _HEADER_BOXES = 2, 4, 6, 7  # The numbers of stories.
 _NOTES = {1: (0xAA, 0xB2), 5: (0x20A, 0x212)}
 """For the stories of footnotes and endnotes: the lists of where they are cited, and of where they start."""
 _DELETED, _HIDDEN, _STRUCK, _STRUCK_TWICE = 0x0800, 0x083C, 0x0837, 0x2A53
 _ITALIC, _OUTLINED, _POSITION, _FONT, _SYMBOL = 0x0836, 0x0838, 0x2A48, 0x4A4F, 0x6A09
-# anydoc works out from the styles what is italic, but not what is hidden. So one takes the other's code.
+# anydoc follows styles to find italic text, but not hidden text. So in a file with a hidden style, the code
+# for hidden is changed to that for italic, and the code for italic to one that anydoc ignores.
 _HIDDEN_AS_ITALIC = {_HIDDEN: _ITALIC, _ITALIC: _OUTLINED}
 _HIDDEN_OR_ITALIC = re.compile(rb"[\x3c\x36]\x08(?=[\x00\x01\x80\x81])")
 _HIDDEN_STYLE = re.compile(rb"\x3c\x08[\x01\x81]")
@@ -81,7 +84,7 @@ class _File:
         text = self._text()
         self._unused = (each for each in _STAND_INS if each not in text and each != "\xad")
         self._stand_ins: dict[str, str] = {}
-        # The offsets in the stream of such characters.
+        # The offsets in the stream of characters that are deleted or hidden, and of those struck out.
         self._unseen: set[int] = set()
         self._struck: set[int] = set()
         self._has_hidden_style = _HIDDEN_STYLE.search(self._structure(_STYLES)) is not None
@@ -107,7 +110,7 @@ class _File:
             positions = range(len(text))[slice(*self._stories[number : number + 2])]
             return _paragraphs("".join(self._marked(text[at], at) for at in positions).translate(stand_ins))
 
-        margins, comments, boxes, margin_boxes = map(story, (2, 4, 6, 7))
+        margins, comments, boxes, margin_boxes = map(story, (_HEADERS, _COMMENTS, _BOXES, _HEADER_BOXES))
         return office.Extras(
             footers=[*boxes, *margins, *margin_boxes],
             comments=[f"[comment] {comment}" for comment in comments],
@@ -124,8 +127,11 @@ class _File:
             self._unseen.update(offsets)
         symbol = properties.get(_SYMBOL, b"")
         font = self._font(symbol[:2] or properties.get(_FONT, b""))
-        is_symbol, is_raised = symbol or marks.is_symbol_font(font), properties.get(_POSITION) == b"\x01"
-        for at in offsets if is_unseen or is_symbol or is_raised else ():
+        is_symbol = bool(symbol) or marks.is_symbol_font(font)
+        is_raised = properties.get(_POSITION) == b"\x01"
+        if not (is_unseen or is_symbol or is_raised):
+            return
+        for at in offsets:
             character = chr(int.from_bytes(self._stream[at : at + run.width], "little"))
             if character < " " and not (is_unseen and character == _HYPHEN):
                 continue  # The end of a paragraph or a cell, a field, or a note's number.
@@ -142,7 +148,7 @@ class _File:
             self._stream[at : at + run.width] = written.encode(run.encoding)
 
     def _drop_unseen_notes(self) -> None:
-        """A note is gone from the page if its number is."""
+        """Blank the footnotes and endnotes whose number in the text was deleted or hidden."""
         text = self._text()
         for story, lists in _NOTES.items():
             cited, starts = map(self._structure, lists)
@@ -178,7 +184,7 @@ class _File:
         return self._fonts[number] if index and number < len(self._fonts) else ""
 
     def _text(self) -> str:
-        """A character for each position, so the halves of a surrogate pair stay apart."""
+        """The whole text. A surrogate pair stays two characters, because Word counts it as two."""
         return "".join(
             "".join(map(chr, struct.unpack_from(f"<{(end - start) // 2}H", self._stream, start)))
             if width == 2
@@ -210,7 +216,7 @@ class _File:
         """The offsets of each run that has properties of its own, and those properties."""
         listed = self._structure(_PROPERTY_PAGES)
         pages = max(len(listed) - 4, 0) // 8
-        properties = cache(self._properties)  # Runs share them, and reading them also edits them.
+        properties = cache(self._properties)  # Runs share them, and they must be rewritten only once.
         for number in struct.unpack_from(f"<{pages}I", listed, len(listed) - 4 * pages):
             page = (number & 0x3FFFFF) * 512
             count = self._stream[page + 511]
@@ -221,6 +227,7 @@ class _File:
                     yield start, end, properties(page + 2 * offset)
 
     def _properties(self, at: int) -> dict[int, bytes]:
+        """The properties stored at an offset, by code. Codes that anydoc does not know are rewritten too."""
         found, end = {}, at + 1 + self._stream[at]
         at += 1
         while at + 2 < end:

@@ -16,8 +16,10 @@ from library_of_context.text.documents.readers.package import (
     add,
     attribute,
     is_on,
+    is_within,
     name_of,
     paragraphs,
+    style_chain,
 )
 
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
@@ -40,18 +42,22 @@ def convert(package: Package, job: Job) -> Document:
     extras.headers = [text for part in parts["header"] for text in paragraphs(part)]
     extras.footers = [text for part in parts["footer"] for text in paragraphs(part)]
 
+    _cite_comments(body, parts["comments"], extras)
+    for chunk in list(body.iter("{*}altChunk")):
+        mark = job.not_read("an inserted file", "Word merges it in when it next saves the file")
+        _write(add(_renamed(chunk, "p"), "r/t"), mark)
+    return office.convert(package.edited(), "docx", job, extras)
+
+
+def _cite_comments(body: Element, parts: list[Element], extras: office.Extras) -> None:
+    """Put each comment's mark after the last word of its paragraph, so that it breaks no sentence."""
     citations = {attribute(reference, "id"): reference for reference in body.iter("{*}commentReference")}
-    for comment in (comment for part in parts["comments"] for comment in part):
+    for comment in (comment for part in parts for comment in part):
         mark = extras.comment(attribute(comment, "author"), "\n".join(paragraphs(comment)))
         if (reference := citations.get(attribute(comment, "id"))) is not None:
-            # At the end, since a comment is no part of the sentence that it is about.
             paragraph = next(reference.iterancestors("{*}p"), body)
             _write(add(paragraph, "r/t"), mark)
             paragraph.extend([child for child in paragraph if _is_only_a_text_box(child)])
-    for chunk in list(body.iter("{*}altChunk")):
-        gap = job.gap("an inserted file", "Word merges it in when it next saves the file")
-        _write(add(_renamed(chunk, "p"), "r/t"), gap)
-    return office.convert(package.edited(), "docx", job, extras)
 
 
 def _is_only_a_text_box(element: Element) -> bool:
@@ -59,7 +65,7 @@ def _is_only_a_text_box(element: Element) -> bool:
 
 
 def _drop_ruby(part: Element) -> None:
-    """anydoc would drop the word together with the reading that is printed above it."""
+    """Keep a word without its ruby, the pronunciation that is printed above it. anydoc would drop both."""
     for run in part.findall(".//{*}r/{*}ruby/.."):
         for base in reversed(run.findall("{*}ruby/{*}rubyBase/*")):
             run.addnext(base)
@@ -101,19 +107,19 @@ def _answer(start: Element) -> str:
 
 
 def _drop_deleted_notes(body: Element, parts: list[Element]) -> None:
-    """A note is gone from the page if its number is."""
+    """Remove the footnotes and endnotes whose number in the text was deleted or hidden."""
     numbers = body.iter("{*}footnoteReference", "{*}endnoteReference")
     cited = {
         (name_of(number).removesuffix("Reference"), attribute(number, "id"))
         for number in numbers
-        if next(number.iterancestors("{*}del", "{*}moveFrom"), None) is None
+        if not is_within(number, "{*}del", "{*}moveFrom")
     }
     for part in parts:
         part[:] = [note for note in part if (name_of(note), attribute(note, "id")) in cited]
 
 
 def _accept_deletions(body: Element) -> None:
-    """anydoc drops deleted words, but keeps their row, and counts their clause."""
+    """Remove deleted rows and paragraphs. anydoc would keep them empty, and count them in a numbered list."""
     rows = [row for row in body.iter("{*}tr") if row.find("{*}trPr/{*}del") is not None]
     clauses = [
         p for p in body.iter("{*}p") if p.find("{*}pPr/{*}rPr/{*}del") is not None and not paragraphs(p)
@@ -127,11 +133,8 @@ def _mark_runs(parts: list[Element], styles: dict[str, Element]) -> None:
     @cache
     def inherited(name: str) -> dict[str, Element]:
         """A style's run properties, over those of the styles on which it is based."""
-        lineage: list[Element] = []
-        while name and (style := styles.get(name)) is not None and style not in lineage:
-            lineage.append(style)
-            name = attribute(style.find("{*}basedOn"), "val")
-        return {name_of(each): each for style in lineage[::-1] for each in style.iterfind("{*}rPr/*")}
+        chain = style_chain(name, styles, lambda style: attribute(style.find("{*}basedOn"), "val"))
+        return {name_of(each): each for style in chain for each in style.iterfind("{*}rPr/*")}
 
     for paragraph in (paragraph for part in parts for paragraph in part.iter("{*}p")):
         base = inherited(attribute(paragraph.find("{*}pPr/{*}pStyle"), "val"))

@@ -1,4 +1,4 @@
-"""Word's fields that have no saved result, because Word draws them. anydoc would drop them unnoticed."""
+"""Gives text to the Word fields that have no saved result, such as SYMBOL. anydoc would drop them."""
 
 import re
 
@@ -18,4 +18,4 @@ def shown(code: str, job: Job) -> str:
     if symbol := _SYMBOL.match(code):
         return marks.symbol(chr(int(symbol[1]) % 0x10000), symbol[2] or "")
     kind = _DRAWN.get(next(iter(code.split()), ""))
-    return job.gap(kind, "a Word field with no saved text") if kind else ""
+    return job.not_read(kind, "a Word field with no saved text") if kind else ""

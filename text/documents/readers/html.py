@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.readers import html_looks
 from library_of_context.text.documents.readers.job import Job
-from library_of_context.text.documents.writer import WIDEST_SPAN, Writer, list_label
+from library_of_context.text.documents.writer import Writer, list_label
 
 _UNREAD = set("datalist head iframe noembed noframes rp rt script style template title".split())
 _BLOCKS = set(
@@ -21,12 +20,13 @@ _CONTROLS = {"a", "button", "label"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _SPACE = re.compile(r"[ \t\n\r\f]+")
 _DEEPEST_QUOTE = 5
+_WIDEST_SPAN = 100  # Columns that one merged cell may claim.
 _DISPLAY_BLOCK = re.compile(r"display\s*:\s*(?:block|flex|grid|table)", re.I)
 _LIST_MARKERS = {"a": "lower_alpha", "A": "upper_alpha", "i": "lower_roman", "I": "upper_roman"}
 
 
 def convert(data: bytes, job: Job) -> Document:
-    return _written(job.adopt(decode(data, "html", job.encoding))).document("html")
+    return _written(job.decode(data, "html")).document("html")
 
 
 def from_text(source: str) -> Document:
@@ -57,7 +57,7 @@ class _Flow:
         self._quotes = 0
 
     def write(self, root: LexborNode) -> None:
-        # A stack of our own, since unclosed tags nest deeper than Python recurses.
+        # Not recursive, because unclosed tags can nest deeper than Python's recursion limit.
         stack = [(node, True) for node in _children(root)[::-1]]
         while stack:
             node, opening = stack.pop()
@@ -121,7 +121,7 @@ class _Flow:
         lines = "".join(self._inline).split("\n")
         self._inline.clear()
         if text := "\n".join(_SPACE.sub(" ", line).strip() for line in lines).strip():
-            # In a mail, only the mark tells the sender's words from those that are answered.
+            # Without the mark, a mail's quoted words would read as the sender's own.
             self._writer.paragraph("> " * min(self._quotes, _DEEPEST_QUOTE) + self._label + text)
             self._label = ""
 
@@ -136,7 +136,8 @@ class _Flow:
                 while (above := hanging.get(len(cells))) and index < above[0]:
                     cells.append(above[1])  # Repeated, since a part may begin at this row.
                 if cell:
-                    for text in [_text(cell)] + [""] * (min(_number(cell, "colspan", 1), WIDEST_SPAN) - 1):
+                    width = min(_number(cell, "colspan", 1), _WIDEST_SPAN)
+                    for text in [_text(cell)] + [""] * (width - 1):
                         hanging[len(cells)] = index + _number(cell, "rowspan", 1), text
                         cells.append(text)
             grid.append(cells)

@@ -53,7 +53,7 @@ def _write_symbols(page: LexborHTMLParser) -> None:
 
 
 def _write_forms(page: LexborHTMLParser) -> None:
-    """What is ticked, typed or chosen, and the bar of a fraction."""
+    """Write what is ticked, typed or chosen in a form, and the bar of a fraction."""
     for box in page.css("input[type=checkbox i], input[type=radio i]"):
         box.insert_after("☑ " if "checked" in box.attributes else "☐ ")
     for typed in page.css(_TYPED):
@@ -67,16 +67,14 @@ def _write_forms(page: LexborHTMLParser) -> None:
 
 
 def _mark_looks(page: LexborHTMLParser) -> None:
-    """Hidden text is marked and not dropped, since a page often shows it after a click."""
+    """Mark raised, struck and hidden text. Hidden text is kept, since a page often shows it after a click."""
     sheet = _CSS_COMMENT.sub("", " ".join(style.text() for style in page.css("style")))
     rules = [(selector.strip(), style) for selector, style in _CSS_RULE.findall(sheet) if "@" not in selector]
     styled = page.css("[style]")
     for mark, pattern in _BY_STYLE.items():
         nodes = _matching(page, (selector for selector, style in rules if pattern.search(style)))
-        if nodes and mark == marks.HIDDEN:  # A narrower rule shows one of them again, such as the open tab.
-            again = (each for each, style in rules if _SHOWN.search(style) and ("." in each or "#" in each))
-            shown = {node.mem_id for node in _matching(page, again)}
-            nodes = [n for n in nodes if n.mem_id not in shown and not _SHOWN.search(style_of(n))]
+        if nodes and mark == marks.HIDDEN:
+            nodes = _still_hidden(page, nodes, rules)
         nodes += page.css(_BY_TAG[mark]) + [node for node in styled if pattern.search(style_of(node))]
         texts = {
             text.mem_id: text
@@ -88,6 +86,15 @@ def _mark_looks(page: LexborHTMLParser) -> None:
         for text in texts.values():
             if (words := text.text_content or "").strip() not in ("", *PERMALINKS):
                 text.replace_with(marks.wrap(words, mark))
+
+
+def _still_hidden(
+    page: LexborHTMLParser, nodes: list[LexborNode], rules: list[tuple[str, str]]
+) -> list[LexborNode]:
+    """Without the nodes that a class, an id or their own style shows again, such as the open tab."""
+    showing = (each for each, style in rules if _SHOWN.search(style) and ("." in each or "#" in each))
+    shown = {node.mem_id for node in _matching(page, showing)}
+    return [node for node in nodes if node.mem_id not in shown and not _SHOWN.search(style_of(node))]
 
 
 def _matching(page: LexborHTMLParser, selectors: Iterable[str]) -> list[LexborNode]:

@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 from library_of_context.text.documents.document import Document
-from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.readers import html, ocr
 from library_of_context.text.documents.readers.job import Job
 from library_of_context.text.documents.writer import Writer
@@ -17,7 +16,7 @@ _INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 
 def convert(data: bytes, job: Job) -> Document:
-    notebook, writer = json.loads(job.adopt(decode(data, "ipynb", job.encoding)), strict=False), Writer()
+    notebook, writer = json.loads(job.decode(data, "ipynb"), strict=False), Writer()
     sheets = notebook.get("worksheets") or [notebook]  # Version 3 has worksheets, and other names below.
     for number, cell in enumerate((cell for sheet in sheets for cell in sheet["cells"]), 1):
         source = _joined(cell.get("source") or cell.get("input"))

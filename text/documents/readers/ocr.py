@@ -24,7 +24,7 @@ _LEAST_PIXELS = 200_000  # A smaller picture is taken for a logo or an icon.
 
 
 def convert(data: bytes, job: Job) -> Document:
-    """A picture that is a file. A TIFF has pages."""
+    """Read an image file. A TIFF can have several pages."""
     from PIL import Image, ImageSequence
 
     image, writer = Image.open(io.BytesIO(data)), Writer()
@@ -50,16 +50,16 @@ def picture(data: bytes, place: str, job: Job) -> str:
         width, height = imagesize.get(io.BytesIO(data))
         return scan(opened, place, job) if width * height >= _LEAST_PIXELS else ""
     except (OSError, ValueError):
-        return job.gap(place, "its format cannot be read")
+        return job.not_read(place, "its format cannot be read")
 
 
 def scan(draw: Callable[[], Any], place: str, job: Job, *, known: str = "", kind: str = IMAGE) -> str:
     """The text of the Pillow image that `draw` returns, without the lines that are in `known` already."""
     if not formats.has_ocr():
         job.needs_ocr = True
-        return job.gap(place, f"{kind}, and OCR is not installed")
+        return job.not_read(place, f"{kind}, and OCR is not installed")
     if job.scans == limits.SCANS:
-        return job.gap(place, f"past the limit of {limits.SCANS:,} scans in a file")
+        return job.not_read(place, f"past the limit of {limits.SCANS:,} scans in a file")
     job.scans += 1
     job.more_time()
     known, paragraphs = "".join(known.split()), [""]
@@ -81,18 +81,18 @@ def _upright_on_white(image: Any) -> Any:
 
 def _lines(result: Any, place: str, job: Job) -> Iterator[str]:
     """Boxes that lie side by side make one line, so that a label stays with its value."""
+    if not result.txts:
+        return
     line: list[tuple[float, str]] = []
     bottom = 0.0
-    for box, text, confidence in (
-        zip(result.boxes, result.txts, result.scores, strict=True) if result.txts else ()
-    ):
+    for box, text, confidence in zip(result.boxes, result.txts, result.scores, strict=True):
         if line and box[:, 1].mean() > bottom:
             yield " ".join(words for _, words in sorted(line))
             line = []
         if not line:
             bottom = box[:, 1].max()
         if confidence < _LEAST_CONFIDENCE:
-            job.gap(place, "some words are illegible")
+            job.not_read(place, "some words are illegible")
         line.append((box[:, 0].min(), text if confidence >= _LEAST_CONFIDENCE else "[illegible]"))
     if line:
         yield " ".join(words for _, words in sorted(line))

@@ -25,11 +25,11 @@ class Extras:
     footers: list[str] = field(default_factory=list)
     comments: list[str] = field(default_factory=list)
     stand_ins: dict[int, str] = field(default_factory=dict)
-    """Characters that were put into the file in place of text which it has no room for."""
+    """Placeholder characters in the edited file, and the longer text that replaces each."""
     is_italic_hidden: bool = False
     """Whether the file was edited so that anydoc reports hidden text as italic."""
     first_sheet: str = ""
-    """anydoc names the sheets only if there are several."""
+    """The name of the first sheet. anydoc gives none if there is only one."""
 
     def comment(self, author: str, text: str) -> str:
         """Keep a comment for the end of the document, and return the mark that cites it."""
@@ -63,7 +63,8 @@ def convert(data: bytes, format: str, job: Job, extras: Extras | None = None) ->
         writer.paragraph(footer)
     sections = {"Footnotes": reader.notes("footnote"), "Endnotes": reader.notes("endnote")}
     for title, notes in (sections | {"Comments": extras.comments}).items():
-        writer.heading(title if notes else "", 1)
+        if notes:
+            writer.heading(title, 1)
         for note in notes:
             writer.paragraph(note)
     return writer.document(format)
@@ -73,12 +74,12 @@ class _Reader:
     def __init__(self, model: anydoc.Document, format: str, job: Job, extras: Extras) -> None:
         self._format, self._job, self._extras = format, job, extras
         self._assets = model.assets
-        self._notes = {note.id: note for note in model.notes if any(map(_holds_something, note.blocks))}
+        self._notes = {note.id: note for note in model.notes if any(map(_has_content, note.blocks))}
         self._cited: dict[str, dict[str, int]] = {"footnote": {}, "endnote": {}}
-        self._pictures: dict[int, str] = {}
+        self._pictures_read: set[int] = set()
 
     def blocks(self, blocks: Iterable[anydoc.Block], writer: Writer, label: str = "") -> None:
-        """`label` goes before the first block."""
+        """Write the blocks. `label`, such as a list item's number, goes before the first."""
         for block in blocks:
             text = self._inline(block.content or ())
             if text.startswith(marks.SLIDE):
@@ -114,7 +115,7 @@ class _Reader:
 
     def _table(self, table: anydoc.Table, writer: Writer) -> None:
         grid = table.grid
-        # One column is only a frame.
+        # A table with one column only draws a frame around ordinary text.
         if table.kind == "layout" or all(sum(bool(slot.cell) for slot in row) < 2 for row in grid):
             for cell in (slot.cell for row in grid for slot in row if slot.cell):
                 self.blocks(cell.blocks, writer)
@@ -124,7 +125,7 @@ class _Reader:
             rows.append(cells := [self._text(slot.cell.blocks) if slot.cell else "" for slot in row])
             for column, slot in enumerate(row):
                 if slot.origin_row is not None and slot.origin_col == column and any(cells):
-                    cells[column] = rows[slot.origin_row][column]  # A part may begin at this row.
+                    cells[column] = rows[slot.origin_row][column]  # A merged cell is repeated in each row.
         writer.table(rows)
 
     def _text(self, blocks: Sequence[anydoc.Block]) -> str:
@@ -169,18 +170,19 @@ class _Reader:
     def _picture(self, image: anydoc.Inline) -> str:
         described = " ".join((image.alt or "").split())
         text = f"[picture: {described}]" if described else "[picture]"
-        if image.source and (asset := image.source.asset_id) is not None and asset not in self._pictures:
-            if not self._assets[asset].media_type.startswith("image/"):
-                return self._job.gap(described or "an object", "a file that is embedded in the document")
-            place = f"picture {len(self._pictures) + 1}"
-            self._pictures[asset] = scanned = ocr.picture(self._assets[asset].data, place, self._job)
-            if scanned:
-                return f"{text}\n{scanned}\n" if described else f"\n{scanned}\n"
+        index = image.source.asset_id if image.source else None
+        if index is None or index in self._pictures_read:
+            return text
+        if not (asset := self._assets[index]).media_type.startswith("image/"):
+            return self._job.not_read(described or "an object", "a file that is embedded in the document")
+        self._pictures_read.add(index)
+        if scanned := ocr.picture(asset.data, f"picture {len(self._pictures_read)}", self._job):
+            return f"{text}\n{scanned}\n" if described else f"\n{scanned}\n"
         return text
 
 
-def _holds_something(block: anydoc.Block) -> bool:
-    """A note that was deleted or hidden is left as an empty paragraph."""
+def _has_content(block: anydoc.Block) -> bool:
+    """False for an empty paragraph, which is what remains of a deleted or hidden note."""
     return block.kind != "paragraph" or any(
         (each.text or "").strip("\xad \t") or each.kind in ("link", "image") for each in block.content or ()
     )

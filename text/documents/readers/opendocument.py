@@ -1,4 +1,4 @@
-"""Prepares ODT, ODS and ODP files for anydoc: marks how their text looks, and takes out the margins."""
+"""Prepares ODT, ODS and ODP files for anydoc: marks how their text looks, and takes out headers."""
 
 from functools import cache
 
@@ -15,15 +15,15 @@ from library_of_context.text.documents.readers.package import (
     add,
     attribute,
     name_of,
+    style_chain,
     wrap_text,
 )
-from library_of_context.text.documents.readers.sheets import signed, uncalculated
+from library_of_context.text.documents.readers.sheets import MOST_COLUMNS, signed, uncalculated
 
 _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _PRESENTATION = "{urn:oasis:names:tc:opendocument:xmlns:presentation:1.0}"
 _MANIFEST = "meta-inf/manifest.xml"
-_WIDEST_SHEET = 16_384
 
 
 def convert(package: Package, job: Job) -> Document:
@@ -43,15 +43,19 @@ def convert(package: Package, job: Job) -> Document:
     margins = {attribute(each, "name"): each.text for each in body.iter("{*}header-decl", "{*}footer-decl")}
     for slide in body.iterfind("{*}presentation/{*}page"):
         _mark_slide(slide, styles, margins)
-    for margin in parts[0].iterfind("{*}master-styles/{*}master-page/*"):
-        if name_of(margin).startswith(("header", "footer")) and attribute(margin, "display") != "false":
-            styles.mark(margin, {})
-            # Every spreadsheet has margins that hold only fields, such as the page's number.
-            kept = [p for p in margin.iter(f"{_TEXT}p") if format != "ods" or not _has_fields(p)]
-            (extras.headers if name_of(margin).startswith("header") else extras.footers).extend(
-                map(_words, kept)
-            )
+    _take_margins(parts[0], styles, extras, is_sheet=format == "ods")
     return office.convert(package.edited(), format, job, extras)
+
+
+def _take_margins(part: Element, styles: "_Styles", extras: office.Extras, *, is_sheet: bool) -> None:
+    for margin in part.iterfind("{*}master-styles/{*}master-page/*"):
+        kind = name_of(margin).partition("-")[0]
+        if kind not in ("header", "footer") or attribute(margin, "display") == "false":
+            continue
+        styles.mark(margin, {})
+        # Every spreadsheet has a header and a footer of fields, such as the page's number.
+        kept = [each for each in margin.iter(f"{_TEXT}p") if not (is_sheet and _has_fields(each))]
+        (extras.headers if kind == "header" else extras.footers).extend(map(_words, kept))
 
 
 class _Styles:
@@ -68,21 +72,21 @@ class _Styles:
         return self._named(attribute(element, "style-name"))
 
     def _properties(self, name: str) -> dict[str, str]:
-        lineage: list[Element] = []
-        while name and (style := self._styles.get(name)) is not None and style not in lineage:
-            lineage.append(style)
-            name = attribute(style, "parent-style-name")
-        groups = (group for style in lineage[::-1] for group in style)
+        chain = style_chain(name, self._styles, lambda style: attribute(style, "parent-style-name"))
+        groups = (group for style in chain for group in style)
         return {key.rpartition("}")[2]: value for group in groups for key, value in group.items()}
 
     def mark(self, element: Element, inherited: dict[str, str]) -> None:
+        """Apply the styles to all text within an element."""
         own = self.of(element) if name_of(element) in ("p", "h", "span", "table-cell") else {}
         if name_of(element) == "section" and attribute(element, "display") == "none":
             own = {"display": "none"}
         properties = inherited | own
+        line_through = properties.get(
+            "text-line-through-style", properties.get("text-line-through-type", "none")
+        )
         look = Look(
-            struck=properties.get("text-line-through-style", properties.get("text-line-through-type", "none"))
-            != "none",
+            struck=line_through != "none",
             raised=properties.get("text-position", "0").startswith(("super", *"123456789")),
             font=self._fonts.get(properties.get("font-name", ""), ""),
         )
@@ -94,7 +98,7 @@ class _Styles:
 
 
 def _drop_unseen(body: Element) -> None:
-    """Readings above words, fields that are switched off, and the picture that stands in for a table."""
+    """Remove ruby, hidden fields, and the preview picture of a table."""
     hidden = [each for each in body.iter("{*}hidden-text") if attribute(each, "is-hidden") == "true"]
     hidden += body.findall(".//{*}ruby-text")
     for element in hidden:
@@ -113,7 +117,7 @@ def _mark_slide(slide: Element, styles: _Styles, margins: dict[str, str | None])
         return slide[-1]
 
     style = styles.of(slide)
-    start = text_box(marks.SLIDE + "[hidden slide]" * (style.get("visibility") == "hidden"))
+    start = text_box(marks.slide_start(is_hidden=style.get("visibility") == "hidden"))
     start.set(f"{_PRESENTATION}class", "title")  # anydoc reads titles first.
     slide.insert(0, start)
     for kind in "header", "footer":
@@ -150,7 +154,7 @@ def _has_fields(paragraph: Element) -> bool:
 
 
 def _repeats(element: Element) -> int:
-    return min(int(attribute(element, "number-columns-repeated") or 1), _WIDEST_SHEET)
+    return min(int(attribute(element, "number-columns-repeated") or 1), MOST_COLUMNS)
 
 
 def _cite(comment: Element, extras: office.Extras) -> None:

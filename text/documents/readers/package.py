@@ -1,9 +1,9 @@
-"""The zip archive around a document: what it is, how far it unpacks, and how its parts link."""
+"""Opens the zip archive of an Office, OpenDocument or EPUB file, and helps to read and edit its XML."""
 
 import io
 import posixpath
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO, TypeAlias
 from urllib.parse import unquote
 
@@ -28,7 +28,7 @@ class Package:
             raise formats.locked()
         job.unpack(sum(member.file_size for member in self._archive.infolist()))
         self._parsed: dict[str, Element] = {}
-        self.main = next(self.linked("", "officeDocument"), "")
+        self.main = min(self.linked("", "officeDocument"), default="")
         self.format: str | None = None
         if self.main.endswith(".xml"):
             self.format = _OOXML.get(name_of(self.xml(self.main)))
@@ -39,12 +39,13 @@ class Package:
         return self._archive.open(self.members[part.lower()])
 
     def xml(self, part: str) -> Element:
-        """The same tree at each call. `edited` keeps any change to it."""
+        """A part's XML. It is parsed once, and changes to it appear in `edited`."""
         if (key := part.lower()) not in self._parsed:
             self._parsed[key] = etree.fromstring(self.open(part).read(), _PARSER)
         return self._parsed[key]
 
     def edited(self) -> bytes:
+        """A new archive, with the changes that were made to its XML."""
         trees = {key: etree.tostring(root, encoding="utf-8") for key, root in self._parsed.items()}
         return archive(
             {member.filename: trees.get(key) or self.open(key).read() for key, member in self.members.items()}
@@ -60,8 +61,8 @@ class Package:
                 if (target := target.lstrip("/")).lower() in self.members:
                     yield link.get("Id", ""), link.get("Type", "").rpartition("/")[2], target
 
-    def linked(self, part: str, kind: str) -> Iterator[str]:
-        return iter(sorted(target for _, its_kind, target in self.links(part) if its_kind == kind))
+    def linked(self, part: str, kind: str) -> list[str]:
+        return sorted(target for _, its_kind, target in self.links(part) if its_kind == kind)
 
     def linked_xml(self, part: str, kind: str) -> Iterator[Element]:
         return map(self.xml, self.linked(part, kind))
@@ -89,6 +90,21 @@ def is_on(switch: Element | None) -> bool:
     return switch is not None and attribute(switch, "val") not in ("0", "false", "off")
 
 
+def is_within(element: Element, *tags: str) -> bool:
+    return next(element.iterancestors(*tags), None) is not None
+
+
+def style_chain(
+    name: str, styles: Mapping[str, Element], parent_of: Callable[[Element], str]
+) -> list[Element]:
+    """A style and those on which it is based, with the base first."""
+    chain: list[Element] = []
+    while name and (style := styles.get(name)) is not None and style not in chain:
+        chain.insert(0, style)
+        name = parent_of(style)
+    return chain
+
+
 def add(parent: Element, path: str) -> Element:
     """Add nested elements, such as ``r/t``, in the parent's namespace. Returns the innermost."""
     for name in path.split("/"):
@@ -108,7 +124,7 @@ def paragraphs(element: Element) -> list[str]:
     """The words of a header, a comment or a drawing, for each paragraph that has any."""
     texts: dict[Element | None, str] = {}
     for piece in element.iter("{*}t", "{*}tab", "{*}ptab", "{*}br"):
-        if next(piece.iterancestors("{*}Fallback", "{*}del", "{*}moveFrom"), None) is None:
+        if not is_within(piece, "{*}Fallback", "{*}del", "{*}moveFrom"):
             paragraph = next(piece.iterancestors("{*}p"), None)
             words = (piece.text or "") if name_of(piece) == "t" else " "
             texts[paragraph] = texts.get(paragraph, "") + words

@@ -1,4 +1,4 @@
-"""PDF files: their pages in order, with headings found and words that a line's end broke made whole."""
+"""Reads a PDF's pages in order. It finds the headings, and joins words that are hyphenated across lines."""
 
 import re
 from collections import Counter
@@ -12,11 +12,10 @@ from library_of_context.text.documents import formats, limits
 from library_of_context.text.documents.document import Document, Refused
 from library_of_context.text.documents.readers import pdf_pages
 from library_of_context.text.documents.readers.job import Job
-from library_of_context.text.documents.readers.pdf_layout import Layout, Line
+from library_of_context.text.documents.readers.pdf_layout import HYPHEN, Layout, Line
 from library_of_context.text.documents.writer import Writer
 
-_HYPHEN = "\ufffe"  # PDFium's mark for a hyphen at the end of a line, which it joins to the next.
-_BROKEN_WORD = re.compile(rf"\b(\w*+){_HYPHEN}(?=(\w*))")
+_BROKEN_WORD = re.compile(rf"\b(\w*+){HYPHEN}(?=(\w*))")
 _WORD = re.compile(r"\w+")
 _COMPOUND = re.compile(r"\b(\w++)-(?=(\w+))")
 
@@ -78,7 +77,7 @@ def _bookmarks(pdf: pdfium.PdfDocument) -> dict[int, dict[str, int]]:
 
 
 def _title_key(title: str) -> str:
-    """A bookmark often leaves out the number that the page shows."""
+    """A title's letters, for comparison. A bookmark often leaves out the number that the page shows."""
     return "".join(_WORD.findall(title.casefold())).lstrip("0123456789")
 
 
@@ -103,13 +102,15 @@ class _Vocabulary:
     """Decides whether a hyphen at a line's end belongs to the word, from the document's other spellings."""
 
     def __init__(self, text: str) -> None:
-        whole = re.sub(rf"\b\w*+{_HYPHEN}\w*", " ", text.lower())
+        whole = re.sub(rf"\b\w*+{HYPHEN}\w*", " ", text.lower())
         self._words = set(_WORD.findall(whole))
         self._compounds = set(_COMPOUND.findall(whole))
 
     def mend(self, text: str) -> str:
-        mended = _BROKEN_WORD.sub(lambda word: word[1] + "-" * self._is_compound(word[1], word[2]), text)
-        return mended.replace(_HYPHEN, "-")
+        mended = _BROKEN_WORD.sub(
+            lambda word: f"{word[1]}-" if self._is_compound(*word.groups()) else word[1], text
+        )
+        return mended.replace(HYPHEN, "-")
 
     def _is_compound(self, first: str, second: str) -> bool:
         halves = first.lower(), second.lower()

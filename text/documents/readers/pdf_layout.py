@@ -18,7 +18,9 @@ from library_of_context.text.documents import marks
 Box: TypeAlias = tuple[float, float, float, float]
 """Left, bottom, right and top, in points."""
 
-_RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a\u066e-\u06d3]")
+HYPHEN = "\ufffe"
+"""PDFium's mark for a hyphen at the end of a line, which it joins to the next."""
+RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a\u066e-\u06d3]")
 _TAGS = {"<s>": marks.STRUCK[0], "</s>": marks.STRUCK[1], "<sup>": marks.RAISED[0], "</sup>": marks.RAISED[1]}
 _TAG = re.compile("</?(?:s|u|sup|sub)>")
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*]+)\1")
@@ -58,12 +60,12 @@ class Layout:
             return
 
     def struck(self, page: int) -> list[Box]:
-        """Measured from the corner of the page's visible part."""
+        """The boxes of struck text, measured from the corner of the page's visible part."""
         return self._struck.get(page, [])
 
     def right_to_left(self, page: int, lines: Sequence[Line]) -> list[Line] | None:
         """A page in Arabic or Hebrew as pdf-inspector orders it. None for others, or if text is lost."""
-        if not any(_RIGHT_TO_LEFT.search(line.text) for line in lines):
+        if not any(RIGHT_TO_LEFT.search(line.text) for line in lines):
             return None
         read = list(self._lines(page))
         found = Counter(filter(str.isalnum, _key("".join(line.text for line in lines))))
@@ -76,18 +78,12 @@ class Layout:
         """Replaces each run of lines that makes up a row of a table. `gaps` counts a line's wide spaces."""
         rows = [row for row in self._lines(page) if row.cells]
         keys = [_key(line.text) for line in lines] if rows else []
-        placed: dict[int, Line | None] = {}
+        placed: dict[int, Line | None] = {}  # A row takes its first line's place, and the others are dropped.
         for row in rows:
-            filled = sum(bool(cell.strip()) for cell in row.cells)
             for run in _runs_with(row, keys):
-                own = [lines[index] for index in run]
-                is_struck = any(marks.STRUCK[0] in line.text for line in own)
-                if is_struck != (marks.STRUCK[0] in row.text) or any(index in placed for index in run):
+                if any(index in placed for index in run):
                     continue
-                # Words of prose or code that happen to line up have ordinary spaces between them.
-                is_in_order = _key(row.text) == "".join(keys[run.start : run.stop])
-                breaks = len(own) - 1 + sum(map(gaps, own)) if is_in_order else max(map(gaps, own))
-                if 2 * breaks >= filled if filled > 1 else run.start - 1 in placed:
+                if _is_row(row, lines[run.start : run.stop], gaps, follows_a_row=run.start - 1 in placed):
                     placed |= dict.fromkeys(run) | {run.start: row}
                     break
         return [kept for index, line in enumerate(lines) if (kept := placed.get(index, line))]
@@ -98,14 +94,28 @@ class Layout:
             if heading := re.match("(#+) ", text):
                 yield Line(text[heading.end() :], level=len(heading[1]))
             elif not text.startswith("|"):
-                yield from [Line(text)] * bool(text.strip())
+                if text.strip():
+                    yield Line(text)
             elif not _RULE.fullmatch(text) and text.strip("| "):
                 cells = text[1:-1].split("|")
                 yield Line(" ".join(cells), cells=cells)
 
 
+def _is_row(row: Line, lines: Sequence[Line], gaps: Callable[[Line], int], *, follows_a_row: bool) -> bool:
+    """Whether PDFium's lines confirm a row. Prose or code that happens to line up has no wide spaces."""
+    text = "".join(line.text for line in lines)
+    if (marks.STRUCK[0] in text) != (marks.STRUCK[0] in row.text):
+        return False
+    filled = sum(bool(cell.strip()) for cell in row.cells)
+    if filled <= 1:
+        return follows_a_row
+    is_in_order = _key(row.text) == "".join(_key(line.text) for line in lines)
+    breaks = len(lines) - 1 + sum(map(gaps, lines)) if is_in_order else max(map(gaps, lines))
+    return 2 * breaks >= filled
+
+
 def _runs_with(row: Line, keys: Sequence[str]) -> Iterator[range]:
-    """The runs of lines that hold just the characters of a row."""
+    """The runs of lines that hold exactly the characters of a row. Wrapped cells can change their order."""
     key = _key(row.text)
     in_any_order = None if any(map(_is_doubtful, row.cells)) else sorted(key)
     lines_before = {offset: index for index, offset in enumerate(accumulate(map(len, keys), initial=0))}
@@ -122,4 +132,5 @@ def _is_doubtful(cell: str) -> bool:
 
 
 def _key(text: str) -> str:
-    return _UNCOUNTED.sub("", unicodedata.normalize("NFKC", text)).replace("\ufffe", "-")
+    """The characters on which both libraries should agree."""
+    return _UNCOUNTED.sub("", unicodedata.normalize("NFKC", text)).replace(HYPHEN, "-")

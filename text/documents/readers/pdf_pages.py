@@ -16,7 +16,7 @@ import pypdfium2.raw as raw
 from library_of_context.text.documents import marks
 from library_of_context.text.documents.readers import ocr
 from library_of_context.text.documents.readers.job import Job
-from library_of_context.text.documents.readers.pdf_layout import Box, Layout, Line
+from library_of_context.text.documents.readers.pdf_layout import HYPHEN, RIGHT_TO_LEFT, Box, Layout, Line
 
 # Ligatures, Arabic letters in their joined shapes, and radicals that stand for the ideographs they resemble.
 _GLYPH = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]")
@@ -26,18 +26,21 @@ _LINE = re.compile(r"[^\s](?:[^\r\n]*\S)?")
 _NOT_COMMENTS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 # Asking for the font of every letter would be slow. A Greek letter follows a number, or is in a short word.
 _SYMBOL = re.compile(r"[\uf020-\uf0ff]|(?:(?<=\d)|(?<=\d ))[A-Za-z]+|\b[A-Za-z]{1,3}\b")
-_RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a]")
-_LATIN_WORDS = re.compile(r"[A-Za-z][!-~]*(?: [A-Za-z][!-~]*)+")
-_MIRRORED = re.compile(r"^[^()]*(?:\)[^()]*\([^()]*)+$")
+_DIGITS = re.compile(r"\d+[-−–]\d+|\d{2,}")  # These can hide an exponent.
 _BREAK = re.compile(r"(?<=\S) ?\r\n ?(?=\S)")
-_ARABIC_WORD = re.compile("[\u0620-\u064a\u066e-\u06d3]{2,}")
-_DIGITS = re.compile(r"\d+[-−–]\d+|\d{2,}")
-_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
-_CAPTION_CHARACTERS = 200  # A scan often has a line of real text, such as a stamp or a signing service's id.
 _SPACE = re.compile(" +")
 _WIDE_SPACE = 0.75  # Of the font's size. A space in a listing is 0.6.
-_SCAN_SHARE = 0.3
-_OUTLINED_LETTERS = 100
+
+_ARABIC_WORD = re.compile("[\u0620-\u064a\u066e-\u06d3]{2,}")
+_LATIN_WORDS = re.compile(r"[A-Za-z][!-~]*(?: [A-Za-z][!-~]*)+")
+_MIRRORED = re.compile(r"^[^()]*(?:\)[^()]*\([^()]*)+$")
+
+_UNMAPPED = re.compile(
+    "[\x00-\x08\x0e-\x1f\ue000-\uefff\ufffd]"
+)  # What a font without a character map gives.
+_CAPTION_CHARACTERS = 200  # A scan often has a line of real text, such as a stamp or a signing service's id.
+_SCAN_SHARE = 0.3  # Of the page's area.
+_OUTLINED_LETTERS = 100  # With more path segments than this, a page without text may have drawn letters.
 
 
 class Page(NamedTuple):
@@ -53,7 +56,7 @@ def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
         is_garbled = len(_UNMAPPED.findall(text)) > len(text) / 4
         left, bottom, _, _ = page.get_bbox()
         struck = [(a + left, b + bottom, c + left, d + bottom) for a, b, c, d in layout.struck(index)]
-        lines = [] if is_garbled else _lines(layer, text, [*struck, *_struck_by_hand(page)])
+        lines = [] if is_garbled else _lines(layer, text, [*struck, *_struck_by_annotation(page)])
         lines = layout.right_to_left(index, lines) or layout.with_tables(
             index, lines, partial(_wide_spaces, layer, text)
         )
@@ -61,10 +64,11 @@ def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
         if is_garbled or _has_scan(page, layer, has_text=bool(lines)):
             kind = ocr.UNNAMED_LETTERS if is_garbled else ocr.IMAGE
             scanned = ocr.scan(lambda: _drawn(page), place, job, known=known, kind=kind)
-        return Page(lines + [Line(_letters(note)) for note in _annotations(page)], scanned)
+        return Page(lines + [Line(_letters(note)) for note in _notes(page)], scanned)
 
 
 def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line]:
+    """The lines of a page's text, with symbols, Arabic ligatures, exponents and struck text put right."""
     shown = list(text)
     for at in (at for found in _SYMBOL.finditer(text) for at in range(*found.span())):
         if marks.is_symbol_font(font := _font(layer, at)):
@@ -77,11 +81,11 @@ def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line
         if (raised := _exponent(layer, *found.span())) is not None:
             shown[raised] = marks.RAISED[0] + shown[raised]
     for at in range(len(text)) if struck else ():
-        if not text[at].isspace() and text[at] != "\ufffe" and _is_within(layer, at, struck):
+        if not text[at].isspace() and text[at] != HYPHEN and _is_within(layer, at, struck):
             shown[at] = marks.wrap(shown[at], marks.STRUCK)
     lines = []
     for found in _LINE.finditer(text):
-        if _RIGHT_TO_LEFT.search(found[0]):
+        if RIGHT_TO_LEFT.search(found[0]):
             _mend_direction(layer, found, shown)
         if (letters := _letters("".join(shown[found.start() : found.end()]))).strip():
             size = min(_size(layer, found.start()), _size(layer, found.end() - 1))
@@ -90,14 +94,16 @@ def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line
 
 
 def _line_break(layer: pdfium.PdfTextPage, found: re.Match[str]) -> str:
-    """PDFium breaks a line after a superscript. What replaces the break has the same length."""
+    """Undo the line break that PDFium puts after a superscript. Soft hyphens keep the text's length."""
     last, first = found.start() - 1, found.end()
-    (_, bottom, right, top), after = _box(layer, last), _box(layer, first)
-    gap, height = after[0] - right, after[3] - after[1]
-    if not (abs(gap) < height and after[1] < bottom < after[3] and top - bottom < height):
+    _, bottom, right, top = _box(layer, last)
+    next_left, next_bottom, _, next_top = _box(layer, first)
+    gap, height = next_left - right, next_top - next_bottom
+    is_superscript = top - bottom < height and next_bottom < bottom < next_top
+    if not is_superscript or abs(gap) >= height:
         return found[0]
     is_apart = gap > height / 8 or found.string[first].isdigit()
-    return (" " * is_apart).ljust(len(found[0]), "\xad")
+    return (" " if is_apart else "").ljust(len(found[0]), "\xad")
 
 
 def _mend_direction(layer: pdfium.PdfTextPage, line: re.Match[str], shown: list[str]) -> None:
@@ -147,15 +153,14 @@ def _font(layer: pdfium.PdfTextPage, at: int) -> str:
     return "Symbol" if font in ("OpenSymbol", "StandardSymbolsPS") else font
 
 
-def _struck_by_hand(page: pdfium.PdfPage) -> Iterator[Box]:
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation, corners = raw.FPDFPage_GetAnnot(page, index), raw.FS_QUADPOINTSF()
-        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_STRIKEOUT:
+def _struck_by_annotation(page: pdfium.PdfPage) -> Iterator[Box]:
+    corners = raw.FS_QUADPOINTSF()
+    for kind, annotation in _annotations(page):
+        if kind == raw.FPDF_ANNOT_STRIKEOUT:
             for line in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
                 raw.FPDFAnnot_GetAttachmentPoints(annotation, line, corners)
                 xs, ys = ([getattr(corners, f"{axis}{n}") for n in "1234"] for axis in "xy")
                 yield min(xs), min(ys), max(xs), max(ys)
-        raw.FPDFPage_CloseAnnot(annotation)
 
 
 def _has_scan(page: pdfium.PdfPage, layer: pdfium.PdfTextPage, *, has_text: bool) -> bool:
@@ -175,7 +180,7 @@ def _has_scan(page: pdfium.PdfPage, layer: pdfium.PdfTextPage, *, has_text: bool
             shapes += raw.FPDFPath_CountSegments(each)
     width, height = page.get_size()
     covered = sum((right - left) * (top - bottom) for left, bottom, right, top in images)
-    if covered <= _SCAN_SHARE * width * height * has_text:
+    if covered <= (_SCAN_SHARE * width * height if has_text else 0):
         return shapes > _OUTLINED_LETTERS
     lefts, bottoms, rights, tops = zip(*images, strict=True)
     over = layer.get_text_bounded(min(lefts), min(bottoms), max(rights), max(tops))
@@ -198,16 +203,22 @@ def _size(layer: pdfium.PdfTextPage, at: int) -> float:
     return round(2 * points, 0) / 2
 
 
-def _annotations(page: pdfium.PdfPage) -> Iterator[str]:
+def _annotations(page: pdfium.PdfPage) -> Iterator[tuple[int, object]]:
+    """The kind and the handle of each annotation. A handle is valid until the next is taken."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
-        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        yield raw.FPDFAnnot_GetSubtype(annotation), annotation
+        raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _notes(page: pdfium.PdfPage) -> Iterator[str]:
+    """Comments, and the answers in a form."""
+    for kind, annotation in _annotations(page):
         if kind == raw.FPDF_ANNOT_WIDGET:
             if (answer := _entry(annotation, b"V")) not in ("", "Off"):
                 yield f"[{_entry(annotation, b'T') or 'field'}] {answer}"
         elif kind not in _NOT_COMMENTS and (comment := _entry(annotation, b"Contents")):
             yield f"[comment] {comment}"
-        raw.FPDFPage_CloseAnnot(annotation)
 
 
 def _entry(annotation: object, key: bytes) -> str:

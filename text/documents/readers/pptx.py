@@ -23,7 +23,7 @@ def convert(package: Package, job: Job) -> Document:
             placeholder.tag = "unused"
         for shapes in slide.iterfind("{*}cSld/{*}spTree"):
             is_hidden = slide.get("show") in ("0", "false")
-            shapes.insert(0, _text_box(shapes, marks.SLIDE + "[hidden slide]" * is_hidden))
+            shapes.insert(0, _text_box(shapes, marks.slide_start(is_hidden=is_hidden)))
             for comment in (comment for listed in package.linked_xml(part, "comments") for comment in listed):
                 _text_box(shapes, f"[comment] {comment.findtext('{*}text') or ' '.join(paragraphs(comment))}")
     return office.convert(package.edited(), "pptx", job)

@@ -5,7 +5,7 @@ does not say which cells are struck out or have a formula with no value.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from library_of_context.text.documents.readers.package import archive
 from library_of_context.text.documents.writer import Writer
 
 GENERAL = 0
+MOST_COLUMNS, MOST_ROWS = 16_384, 1_048_576
 
 _BATCH, _ROW = 50_000, 100
 _FIRST_CUSTOM_FORMAT = 164
@@ -55,7 +56,7 @@ class Sheet:
 
 
 def number_format(number: int, code: str | None) -> int | str:
-    """A file gives a code only for the formats that it defines itself."""
+    """The format to give anydoc: the file's own code, or else the number of a built-in format."""
     if code:
         return GENERAL if code.lower() == "general" else code
     if number in _ASIAN_DATES or number in _ASIAN_TIMES:
@@ -64,13 +65,13 @@ def number_format(number: int, code: str | None) -> int | str:
 
 
 def signed(shown: str, value: str) -> str:
-    """Some formats show that a number is negative by its colour alone."""
+    """Add a minus sign if the format shows a negative number only by its colour."""
     return f"-{shown.strip()}" if value.startswith("-") and _UNSIGNED.fullmatch(shown) else shown
 
 
 def uncalculated(formula: str, place: str, job: Job) -> str:
-    job.gap(place, "a formula with no saved value. Open the file and save it to calculate it")
-    return f"[formula with no saved value{': =' * bool(formula)}{formula}]"
+    job.not_read(place, "a formula with no saved value. Open the file and save it to calculate it")
+    return f"[formula with no saved value: ={formula}]" if formula else "[formula with no saved value]"
 
 
 def margin(coded: str) -> str:
@@ -80,14 +81,9 @@ def margin(coded: str) -> str:
 
 
 def write(sheet: Sheet, writer: Writer, *, from_1904: bool) -> None:
-    """Without the rows and columns that are wholly empty."""
-    numbers = list({cell for row in sheet.rows.values() for cell in row.values() if isinstance(cell, Number)})
-    shown = {each: each.value for each in numbers if each.format == GENERAL and _WHOLE.fullmatch(each.value)}
-    numbers = [each for each in numbers if each not in shown]
-    for start in range(0, len(numbers), _BATCH):
-        batch = numbers[start : start + _BATCH]
-        for number, formatted in zip(batch, _formatted(batch, from_1904), strict=False):
-            shown[number] = signed(formatted, number.value)
+    """Write a sheet, without the rows and columns that are wholly empty."""
+    numbers = (cell for row in sheet.rows.values() for cell in row.values() if isinstance(cell, Number))
+    shown = shown_numbers(numbers, from_1904=from_1904)
 
     def text(cell: str | Number, row: int, column: int) -> str:
         if isinstance(cell, Number):
@@ -102,7 +98,7 @@ def write(sheet: Sheet, writer: Writer, *, from_1904: bool) -> None:
                 sheet.rows[row].setdefault(column, cell)
     columns = sorted({column for row in sheet.rows.values() for column in row})
     if columns or any(sheet.notes):
-        writer.sheet(sheet.name + " (hidden)" * sheet.is_hidden)
+        writer.sheet(f"{sheet.name} (hidden)" if sheet.is_hidden else sheet.name)
         writer.table(
             [
                 [text(cells[column], row, column) if column in cells else "" for column in columns]
@@ -113,8 +109,20 @@ def write(sheet: Sheet, writer: Writer, *, from_1904: bool) -> None:
             writer.paragraph(note)
 
 
+def shown_numbers(numbers: Iterable[Number], *, from_1904: bool) -> dict[Number, str]:
+    """The text that a spreadsheet shows for each number."""
+    distinct = set(numbers)
+    shown = {each: each.value for each in distinct if each.format == GENERAL and _WHOLE.fullmatch(each.value)}
+    others = list(distinct - shown.keys())
+    for start in range(0, len(others), _BATCH):
+        batch = others[start : start + _BATCH]
+        for number, formatted in zip(batch, _formatted(batch, from_1904), strict=False):
+            shown[number] = signed(formatted, number.value)
+    return shown
+
+
 def _formatted(numbers: Sequence[Number], from_1904: bool) -> Iterator[str]:
-    """Has anydoc read a workbook that holds only these numbers."""
+    """anydoc can format only cells, so it is given a workbook that holds just these numbers."""
     styles = {format: index for index, format in enumerate({each.format for each in numbers})}
     custom = dict(
         zip((each for each in styles if isinstance(each, str)), count(_FIRST_CUSTOM_FORMAT), strict=False)

@@ -24,7 +24,6 @@ from library_of_context.text.documents.writer import Writer
 
 _TRUE = ("1", "true")
 _DIGITS = "0123456789"
-_WIDEST_SHEET, _LONGEST_SHEET = 16_384, 1_048_576
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
 _Runs = list[tuple[str, Look | None]]
@@ -72,12 +71,13 @@ class _Workbook:
                     row = int(element.get("r", row + 2)) - 1
                     self._row(element, sheet, row)
                 case "col" if element.get("hidden") in _TRUE:
-                    last = min(int(element.get("max", 0)), _WIDEST_SHEET)
+                    last = min(int(element.get("max", 0)), sheets.MOST_COLUMNS)
                     sheet.hidden_columns.update(range(int(element.get("min", 1)) - 1, last))
                 case "mergeCell":
                     if span := re.fullmatch(r"([A-Z]+)(\d+):[A-Z]+(\d+)", element.get("ref", "")):
-                        rows = range(int(span[2]) - 1, min(int(span[3]), row + 1, _LONGEST_SHEET))
-                        sheet.merged += [(rows, _column(span[1]))] if rows else []
+                        rows = range(int(span[2]) - 1, min(int(span[3]), row + 1, sheets.MOST_ROWS))
+                        if rows:
+                            sheet.merged.append((rows, _column(span[1])))
                 case "headerFooter":
                     sheet.notes += [sheets.margin(each.text or "") for each in element]
 
