@@ -37,6 +37,7 @@ _POWER = re.compile(
     f"(?<=\\d)(?=[{STRUCK}{HIDDEN}]*{RAISED[0]}(?:[-−–+]?\\d|[ijkntxy]{RAISED[1]}))"
     f"|(?<=[\\w)])(?={RAISED[0]}[-−–]\\w)"
 )
+_TICKS = set("☐☑☒✓✔✗✘")
 _BULLETS = {"\uf0b7": "•", "\uf0a7": "▪", "\uf020": " "}  # The same in whatever font they are found.
 
 
@@ -59,6 +60,12 @@ def slide_start(*, is_hidden: bool) -> str:
 
 def is_symbol_font(font: str) -> bool:
     return font.lower() in _FONTS
+
+
+def tick(bullet: str, font: str) -> str:
+    """A list's bullet if it says yes or no, as in a checklist. Empty for an ordinary bullet."""
+    shown = symbol(bullet, font) if len(bullet) == 1 and is_symbol_font(font) else bullet
+    return shown if shown in _TICKS else ""
 
 
 def symbol(character: str, font: str) -> str:

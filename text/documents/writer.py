@@ -1,5 +1,6 @@
 """Builds a converter's output, so that headings and tables look the same for every format."""
 
+import re
 from collections.abc import Sequence
 
 from library_of_context.text.documents import limits, marks
@@ -17,6 +18,7 @@ from library_of_context.text.documents.plain import header_row, outline_of
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _LARGEST_SPELLED = 3999
+_BAR = re.compile(r"(?<!\\)\|")
 
 
 class Writer:
@@ -111,4 +113,6 @@ def list_label(number: int, marker: str) -> str:
 
 
 def _line(row: Sequence[str]) -> str:
-    return "| " + " | ".join(" ".join(marks.resolve(cell).split()) for cell in row) + " |\n"
+    """A bar within a cell is escaped, or the later cells would seem to be in other columns."""
+    cells = (" ".join(marks.resolve(cell).split()) for cell in row)
+    return "| " + " | ".join(_BAR.sub(r"\\|", cell) if "|" in cell else cell for cell in cells) + " |\n"

@@ -177,7 +177,7 @@ def test_merged_and_nested_tables_read_alike_in_word_and_html(read):
         "<table><tr><th>Port<th colspan=2>Load<tr><td rowspan=2>Oslo<td>1<td>2"
         "<tr><td>3<td><table><tr><td>x<td>y</table></table>"
     )
-    expected = "| Port | Load |  |\n| Oslo | 1 | 2 |\n| Oslo | 3 | | x | y | |\n"
+    expected = "| Port | Load |  |\n| Oslo | 1 | 2 |\n| Oslo | 3 | \\| x \\| y \\| |\n"
     assert read("a.docx", docx(word)).text == read("a.html", page).text == expected
 
 

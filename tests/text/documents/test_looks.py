@@ -1,4 +1,7 @@
-"""The text is what a reader of the page sees. The files in office/ are our own text, saved by LibreOffice."""
+"""The text is what a reader of the page sees.
+
+The files in office/ are our own text, saved by LibreOffice or, for form.pdf, by ReportLab.
+"""
 
 import io
 from pathlib import Path
@@ -8,6 +11,7 @@ import pytest
 
 from library_of_context.text.documents import Refused, cut
 from library_of_context.text.documents.formats import has_ocr
+from library_of_context.text.documents.readers import sheets
 from support import documents as made
 from support.documents import docx, paragraph, pdf, run, xlsx
 
@@ -143,9 +147,9 @@ def test_an_epub_is_read_in_the_order_of_its_spine(read):
         "book.opf": f'<package xmlns="http://www.idpf.org/2007/opf"><manifest>{items}</manifest>'
         '<spine><itemref idref="b"/><itemref idref="a"/></spine></package>',
         "a.xhtml": page("<p><ruby>Then<rt>ðen</rt></ruby> <del>30</del>90.</p>"),
-        "b.xhtml": page("<h1>Tides</h1><p>10<sup>6</sup></p>"),
+        "b.xhtml": page("<h1>Tides</h1><p><input type='checkbox' checked=''/>10<sup>6</sup></p>"),
     }
-    assert read("a.epub", made.archive(book)).text == "Tides\n\n10^6\n\nThen [struck out: 30]90.\n"
+    assert read("a.epub", made.archive(book)).text == "Tides\n\n☑ 10^6\n\nThen [struck out: 30]90.\n"
 
 
 def test_a_line_struck_by_hand_in_a_pdf(read):
@@ -265,3 +269,37 @@ def test_html_shows_symbols_answers_clauses_and_quotations(read):
         "<blockquote>We agree.</blockquote><b style='display:block'>12</b>50"
     )
     assert read("a.html", page).text == "5 µg\n\na. ☑ Yes\n\nb. 90\n\n> We agree.\n\n12\n\n50\n"
+
+
+def test_html_keeps_formulas_and_boxes_that_lie_side_by_side(read):
+    page = (
+        "<style>.row{display:flex}</style><p class=row><b>12</b><b>50</b>"
+        "<p><q>Yes</q> <math><msqrt><mn>2</mn></msqrt><mo>+</mo><msup><mi>x</mi><mn>3</mn></msup></math>"
+        "<p><math><semantics><mi>π</mi>"
+        "<annotation encoding=application/x-tex>\\pi</annotation></semantics></math>"
+        "<pre><span class=row><b>a</b><b>.b</b></span></pre>"
+    )
+    assert read("a.html", page).text == "12 50\n\n“Yes” √(2)+x^(3)\n\n$\\pi$\n\na.b\n"
+
+
+@pytest.mark.parametrize(("setting", "text"), [("", "Hi\n"), ("<w:titlePg/>", "Draft\n\nHi\n")])
+def test_a_header_for_the_first_page_is_read_only_if_it_is_shown(read, setting, text):
+    reference = f'<w:headerReference xmlns:r="{made.LINKS}" w:type="first" r:id="rId1"/>'
+    body = f"{paragraph('Hi')}<w:sectPr>{reference}{setting}</w:sectPr>"
+    assert read("a.docx", docx(body, header=paragraph("Draft"))).text == text
+
+
+def test_a_bar_in_a_cell_starts_no_column(read):
+    assert read("a.xlsx", xlsx({"A": [["Tea | large", 3]]})).text.endswith("| Tea \\| large | 3 |\n")
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [("12.50 EUR", "-12.50 EUR"), ("12.50 kr", "-12.50 kr"), ("12.50 CR", "12.50 CR"), ("▲12.50", "▲12.50")],
+)
+def test_a_negative_amount_has_one_sign_whatever_its_unit(shown, expected):
+    assert sheets.signed(shown, "-12.5") == expected
+
+
+def test_the_choice_in_a_pdf_form_is_read_once_under_its_label(converter):
+    assert converter.read(OFFICE / "form.pdf").text.endswith("[plan] Gold\n[Monthly fee] 90\n")

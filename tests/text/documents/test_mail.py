@@ -120,6 +120,7 @@ def test_a_notebook_keeps_its_cells_and_the_text_of_their_outputs(read):
         {"output_type": "stream", "text": ["10%\r", "100%\n"]},
         {"data": {"text/plain": "<Table>", "text/html": ["<table><tr><th>a<th>b<tr><td>1<td>2"]}},
         {"data": {"image/png": base64.b64encode(b"\x89PNG").decode(), "text/plain": "<Figure>"}},
+        {"data": {"application/json": {"depth": 4}, "text/plain": "<JSON object>"}},
         {"output_type": "error", "traceback": ["\x1b[31mKeyError\x1b[0m: 'x'"]},
     ]
     cells = [
@@ -129,7 +130,9 @@ def test_a_notebook_keeps_its_cells_and_the_text_of_their_outputs(read):
     document = read("a.ipynb", json.dumps({"cells": cells}))
     assert document.text == (
         "# Tides\n![](picture)\n\n```\n# Load\nrun()\n```\n\n[output]\n100%\n\n"
-        "[output]\n| a | b |\n| 1 | 2 |\n\n[output]\n[picture]\n\n[output]\nKeyError: 'x'\n"
+        "[output]\n| a | b |\n| 1 | 2 |\n\n[output]\n[picture]\n\n"
+        '[output]\n{"depth": 4}\n\n'
+        "[output]\nKeyError: 'x'\n"
     )
     assert [heading.title for heading in document.outline.headings] == ["Tides"]
     with pytest.raises(Refused, match="No text"):

@@ -8,7 +8,7 @@ from lxml import etree
 from library_of_context.text.documents import marks
 from library_of_context.text.documents.document import Document
 from library_of_context.text.documents.marks import Look
-from library_of_context.text.documents.readers import fields, office
+from library_of_context.text.documents.readers import charts, fields, office
 from library_of_context.text.documents.readers.job import Job
 from library_of_context.text.documents.readers.package import (
     Element,
@@ -30,7 +30,11 @@ _TEXT_OF_RUN = ("{*}t", "{*}sym", "{*}noBreakHyphen")
 def convert(package: Package, job: Job) -> Document:
     body, extras = package.xml(package.main), office.Extras()
     kinds = ("styles", "header", "footer", "comments", "footnotes", "endnotes")
-    parts = {kind: list(package.linked_xml(package.main, kind)) for kind in kinds}
+    links, unused = sorted(package.links(package.main), key=lambda link: link[2]), _unused_margins(package)
+    parts = {
+        kind: [package.xml(part) for link, its_kind, part in links if its_kind == kind and link not in unused]
+        for kind in kinds
+    }
     styles = {attribute(style, "styleId"): style for part in parts.pop("styles") for style in part}
     texts = [body, *(part for kind in parts.values() for part in kind)]
     for part in texts:
@@ -39,6 +43,8 @@ def convert(package: Package, job: Job) -> Document:
     _mark_runs(texts, styles)
     _drop_deleted_notes(body, parts["footnotes"] + parts["endnotes"])
     _accept_deletions(body)
+    _keep_ticks(package)
+    charts.prepare(package, package.main)
     extras.headers = [text for part in parts["header"] for text in paragraphs(part)]
     extras.footers = [text for part in parts["footer"] for text in paragraphs(part)]
 
@@ -47,6 +53,31 @@ def convert(package: Package, job: Job) -> Document:
         mark = job.not_read("an inserted file", "Word merges it in when it next saves the file")
         _write(add(_renamed(chunk, "p"), "r/t"), mark)
     return office.convert(package.edited(), "docx", job, extras)
+
+
+def _unused_margins(package: Package) -> set[str]:
+    """The link ids of headers and footers for first or even pages, if Word is set not to show them."""
+    body = package.xml(package.main)
+    settings = package.linked_xml(package.main, "settings")
+    is_used = {
+        "first": any(map(is_on, body.iter("{*}titlePg"))),
+        "even": any(is_on(each.find("{*}evenAndOddHeaders")) for each in settings),
+    }
+    references = list(body.iter("{*}headerReference", "{*}footerReference"))
+    used = {attribute(each, "id") for each in references if is_used.get(attribute(each, "type"), True)}
+    return {attribute(each, "id") for each in references} - used
+
+
+def _keep_ticks(package: Package) -> None:
+    """anydoc makes every bullet a dash, but keeps the label of a numbered item. So a tick becomes a label."""
+    for numbering in package.linked_xml(package.main, "numbering"):
+        for level in numbering.iter("{*}lvl"):
+            kind, label = level.find("{*}numFmt"), level.find("{*}lvlText")
+            tick = marks.tick(attribute(label, "val"), attribute(level.find("{*}rPr/{*}rFonts"), "ascii"))
+            if tick and kind is not None and label is not None:
+                value = etree.QName(etree.QName(level).namespace, "val").text
+                kind.set(value, "decimal")
+                label.set(value, tick)
 
 
 def _cite_comments(body: Element, parts: list[Element], extras: office.Extras) -> None:

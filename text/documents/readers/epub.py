@@ -37,5 +37,7 @@ def _mark(page: Element, classes: dict[str, str]) -> None:
         element.text = element.text and marks.Look(font=html_looks.font_of(style)).apply(element.text)
         if name_of(element) == "sup" or _RAISED.search(style):
             wrap_text(element, marks.RAISED)
+        if name_of(element) == "input" and element.get("type") in ("checkbox", "radio"):
+            element.tail = ("☑ " if "checked" in element.attrib else "☐ ") + (element.tail or "")
         if element.get("hidden") is not None:
             wrap_text(element, marks.HIDDEN)

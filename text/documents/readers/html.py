@@ -10,7 +10,7 @@ from library_of_context.text.documents.readers import html_looks
 from library_of_context.text.documents.readers.job import Job
 from library_of_context.text.documents.writer import Writer, list_label
 
-_UNREAD = set("datalist head iframe noembed noframes rp rt script style template title".split())
+_UNREAD = set("annotation datalist head iframe noembed noframes rp rt script style template title".split())
 _BLOCKS = set(
     """address article aside blockquote body caption center dd details dialog div dl dt fieldset figcaption
     figure footer form header hgroup hr legend li main menu nav ol option p section summary table td
@@ -53,7 +53,7 @@ class _Flow:
         self._writer = writer
         self._inline: list[str] = []
         self._label = ""
-        self._lists: list[int | None] = []  # The next number of each open list.
+        self._lists: list[dict[int, str]] = []  # The labels of each open list.
         self._quotes = 0
 
     def write(self, root: LexborNode) -> None:
@@ -94,14 +94,9 @@ class _Flow:
 
     def _begin(self, node: LexborNode) -> None:
         if node.tag in ("ol", "ul"):
-            self._lists.append(_number(node, "start", 1) if node.tag == "ol" else None)
+            self._lists.append(_labels(node))
         elif node.tag == "li":
-            self._label = "- "
-            if self._lists and (number := self._lists[-1]) is not None:
-                number = _number(node, "value", number)
-                kind = node.parent.attributes.get("type") if node.parent else None
-                marker = _LIST_MARKERS.get(kind or "", "decimal")
-                self._label, self._lists[-1] = f"{list_label(number, marker)} ", number + 1
+            self._label = self._lists[-1].get(node.mem_id, "- ") if self._lists else "- "
         elif node.tag == "blockquote":
             self._quotes += 1
         elif node.tag in _CONTROLS and node.prev and node.prev.tag in _CONTROLS:
@@ -148,6 +143,31 @@ def _text(node: LexborNode) -> str:
     writer = Writer()
     _Flow(writer).write(node)
     return writer.text()
+
+
+def _labels(listed: LexborNode) -> dict[int, str]:
+    """The label of each item of a numbered list, by the item's id."""
+    if listed.tag != "ol":
+        return {}
+    items, labels = list(_items(listed)), {}
+    marker = _LIST_MARKERS.get(listed.attributes.get("type") or "", "decimal")
+    first, step = (len(items), -1) if "reversed" in listed.attributes else (1, 1)
+    number = _number(listed, "start", first)
+    for item in items:
+        number = _number(item, "value", number)
+        labels[item.mem_id] = f"{list_label(number, marker)} "
+        number += step
+    return labels
+
+
+def _items(listed: LexborNode) -> Iterator[LexborNode]:
+    """A list's own items, also those that are wrapped in another element."""
+    stack = _children(listed)[::-1]
+    while stack:
+        if (node := stack.pop()).tag == "li":
+            yield node
+        elif node.tag not in ("ol", "ul"):
+            stack += _children(node)[::-1]
 
 
 def _is_block(node: LexborNode) -> bool:

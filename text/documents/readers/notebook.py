@@ -40,6 +40,8 @@ def _output(output: dict[str, Any], place: str, job: Job) -> str:
         )
     if picture := shown.get("image/png") or shown.get("image/jpeg"):
         return ocr.picture(base64.b64decode(_joined(picture)), place, job) or "[picture]"
+    if "application/json" in shown:
+        return json.dumps(shown["application/json"], ensure_ascii=False)
     if page := html.from_text(_joined(shown.get("text/html"))).text:
         return page
     text = (

@@ -38,6 +38,7 @@ def convert(package: Package, job: Job) -> Document:
             extras.first_sheet = attribute(sheet, "name")
     _drop_unseen(body)
     styles.mark(body, {})
+    _keep_ticks(body, parts)
     for comment in list(body.iter("{*}annotation")):
         _cite(comment, extras)
     margins = {attribute(each, "name"): each.text for each in body.iter("{*}header-decl", "{*}footer-decl")}
@@ -111,6 +112,19 @@ def _drop_unseen(body: Element) -> None:
         shape.tail = f" {shape.tail or ''}"
 
 
+def _keep_ticks(body: Element, parts: list[Element]) -> None:
+    """Write a checklist's ticks into its items, because anydoc makes every bullet a dash."""
+    ticks: dict[tuple[str, str], str] = {}  # By the list's style and the level.
+    for level in (each for part in parts for each in part.iter("{*}list-level-style-bullet")):
+        font = attribute(level.find("{*}text-properties"), "font-name")
+        if tick := marks.tick(attribute(level, "bullet-char"), font):
+            ticks[attribute(level.getparent(), "name"), attribute(level, "level")] = tick
+    for paragraph in body.iterfind(".//{*}list-item/{*}p[1]"):
+        lists = [attribute(each, "style-name") for each in paragraph.iterancestors("{*}list")]
+        if tick := ticks.get((next(filter(None, lists), ""), str(len(lists))), ""):
+            paragraph.text = f"{tick} {paragraph.text or ''}"
+
+
 def _mark_slide(slide: Element, styles: _Styles, margins: dict[str, str | None]) -> None:
     def text_box(text: str | None) -> Element:
         etree.SubElement(add(slide, "frame/text-box"), f"{_TEXT}p").text = text
@@ -170,4 +184,4 @@ def _cite(comment: Element, extras: office.Extras) -> None:
 def _words(paragraph: Element) -> str:
     for space in paragraph.iter(f"{_TEXT}s", f"{_TEXT}tab", f"{_TEXT}line-break"):
         space.text = " "
-    return "".join(map(str, paragraph.itertext()))
+    return " ".join("".join(map(str, paragraph.itertext())).split())

@@ -29,6 +29,7 @@ def convert(data: bytes, job: Job) -> Document:
             raise Refused(
                 f"Too many pages: it has {len(pdf):,}, and the limit is {limits.PAGES:,}. Split it."
             )
+        pdf.init_forms()
         layout = Layout(data)
         pages = [pdf_pages.read(pdf, index, layout, job) for index in range(len(pdf))]
         bookmarks = _bookmarks(pdf)

@@ -4,7 +4,7 @@ import ctypes
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -64,7 +64,7 @@ def read(pdf: pdfium.PdfDocument, index: int, layout: Layout, job: Job) -> Page:
         if is_garbled or _has_scan(page, layer, has_text=bool(lines)):
             kind = ocr.UNNAMED_LETTERS if is_garbled else ocr.IMAGE
             scanned = ocr.scan(lambda: _drawn(page), place, job, known=known, kind=kind)
-        return Page(lines + [Line(_letters(note)) for note in _notes(page)], scanned)
+        return Page(lines + [Line(_letters(note)) for note in dict.fromkeys(_notes(page))], scanned)
 
 
 def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line]:
@@ -212,17 +212,33 @@ def _annotations(page: pdfium.PdfPage) -> Iterator[tuple[int, object]]:
 
 
 def _notes(page: pdfium.PdfPage) -> Iterator[str]:
-    """Comments, and the answers in a form."""
+    """Comments, and the answers in a form. Every button of a group repeats the group's answer."""
     for kind, annotation in _annotations(page):
         if kind == raw.FPDF_ANNOT_WIDGET:
-            if (answer := _entry(annotation, b"V")) not in ("", "Off"):
-                yield f"[{_entry(annotation, b'T') or 'field'}] {answer}"
+            if answer := _answer(page.formenv, annotation):
+                yield answer
         elif kind not in _NOT_COMMENTS and (comment := _entry(annotation, b"Contents")):
             yield f"[comment] {comment}"
 
 
+def _answer(form: object, widget: object) -> str:
+    """A field's label and value. The form knows those that a widget inherits, as a radio button does."""
+    value = _string(raw.FPDFAnnot_GetFormFieldValue, form, widget) or _entry(widget, b"V")
+    label = (
+        _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, widget)
+        or _entry(widget, b"T")
+        or _string(raw.FPDFAnnot_GetFormFieldName, form, widget)
+    )
+    return "" if value in ("", "Off") else f"[{label or 'field'}] {value}"
+
+
 def _entry(annotation: object, key: bytes) -> str:
-    size = raw.FPDFAnnot_GetStringValue(annotation, key, None, 0)
+    return _string(raw.FPDFAnnot_GetStringValue, annotation, key)
+
+
+def _string(function: Callable[..., int], *arguments: object) -> str:
+    """Call a PDFium function that writes UTF-16 into a buffer."""
+    size = function(*arguments, None, 0)
     buffer = (ctypes.c_ushort * (size // 2))()
-    raw.FPDFAnnot_GetStringValue(annotation, key, buffer, size)
+    function(*arguments, buffer, size)
     return " ".join(bytes(buffer)[:-2].decode("utf-16-le", "ignore").split())

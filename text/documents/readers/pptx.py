@@ -5,11 +5,19 @@ from lxml import etree
 from library_of_context.text.documents import marks
 from library_of_context.text.documents.document import Document, Refused
 from library_of_context.text.documents.marks import Look
-from library_of_context.text.documents.readers import office
+from library_of_context.text.documents.readers import charts, office
 from library_of_context.text.documents.readers.job import Job
 from library_of_context.text.documents.readers.package import Element, Package, add, attribute, paragraphs
+from library_of_context.text.documents.writer import list_label
 
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_MARKERS = {
+    "alphaLc": "lower_alpha",
+    "alphaUc": "upper_alpha",
+    "romanLc": "lower_roman",
+    "romanUc": "upper_roman",
+}
+_PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
 
 def convert(package: Package, job: Job) -> Document:
@@ -19,6 +27,7 @@ def convert(package: Package, job: Job) -> Document:
         slide = package.xml(part)
         for each in [slide, *package.linked_xml(part, "notesSlide")]:
             _mark_slide(each)
+        charts.prepare(package, part)
         for placeholder in slide.iterfind(".//{*}ph[@type='ftr']"):  # anydoc skips a footer.
             placeholder.tag = "unused"
         for shapes in slide.iterfind("{*}cSld/{*}spTree"):
@@ -39,10 +48,44 @@ def _mark_slide(slide: Element) -> None:
             is_raised = offset[:1] not in ("", "0", "-")
             look = Look(raised=is_raised, font=attribute(run.find("{*}rPr/{*}latin"), "typeface"))
             text.text = look.apply(words)
+    for box in slide.iter("{*}txBody"):
+        _write_labels(box)
     for described in slide.iter("{*}cNvPr"):
         if described.get("hidden") in ("1", "true"):
             for text in list(described.iterancestors())[1].iter("{*}t"):
                 text.text = marks.wrap(text.text or "", marks.HIDDEN)
+
+
+def _write_labels(box: Element) -> None:
+    """Write out each list item's number or tick. anydoc never restarts a list, and drops ticks."""
+    counts: dict[int, tuple[tuple[str, str], int]] = {}  # By level: the list's settings, and its last number.
+    for paragraph in box.iterfind("{*}p"):
+        if not paragraphs(paragraph):
+            continue
+        level = int(attribute(paragraph.find("{*}pPr"), "lvl") or 0)
+        last_settings, last = counts.get(level, (None, 0))
+        counts = {outer: count for outer, count in counts.items() if outer < level}
+        if (bullet := paragraph.find("{*}pPr/{*}buAutoNum")) is not None:
+            settings = bullet.get("type", ""), bullet.get("startAt", "1")
+            number = last + 1 if settings == last_settings else int(settings[1])
+            counts[level] = settings, number
+            label = _number_label(number, scheme=settings[0])
+        else:
+            bullet = paragraph.find("{*}pPr/{*}buChar")
+            label = marks.tick(
+                attribute(bullet, "char"), attribute(paragraph.find("{*}pPr/{*}buFont"), "typeface")
+            )
+        if label and bullet is not None:
+            bullet.tag = f"{_DRAWING}buNone"
+            add(paragraph, "r/t").text = f"{label} "
+            paragraph.insert(1, paragraph[-1])
+
+
+def _number_label(number: int, scheme: str) -> str:
+    """A scheme is a name such as arabicPeriod or alphaLcParenR."""
+    marker = next((marker for name, marker in _MARKERS.items() if scheme.startswith(name)), "decimal")
+    form = next((form for name, form in _PUNCTUATION.items() if scheme.endswith(name)), "{}.")
+    return form.format(list_label(number, marker).removesuffix("."))
 
 
 def _text_box(shapes: Element, text: str) -> Element:

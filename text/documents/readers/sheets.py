@@ -4,6 +4,7 @@ anydoc does not read the workbook itself: it refuses a large sheet, drops hidden
 does not say which cells are struck out or have a formula with no value.
 """
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,12 +26,13 @@ _FIRST_CUSTOM_FORMAT = 164
 _ASIAN_DATES = {*range(27, 32), 36, *range(50, 59)}  # Built-in formats that anydoc shows as bare numbers.
 _ASIAN_TIMES = range(32, 36)
 _DATE, _TIME = 14, 21
-_UNSIGNED = re.compile(r"(?=.*[1-9])[\d\s.,'%$€£¥]+")
+_NEGATIVE = re.compile(r"[-−–(<▲△▼↓]|\b[CD]R\b", re.I)  # The ways in which a format writes the sign.
 _WHOLE = re.compile(r"-?\d+")
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _EXCEL = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _LINKS = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K[\w+-]{6}|\d+|.)')
+_PAGE_NUMBER = re.compile(r"Page &P(?: of &N)?")
 _MARGIN_TEXT = {"&&": "&", "&L": " ", "&C": " ", "&R": " "}
 
 
@@ -55,6 +57,13 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
 
+def is_number(value: str) -> bool:
+    try:
+        return math.isfinite(float(value))
+    except ValueError:
+        return False
+
+
 def number_format(number: int, code: str | None) -> int | str:
     """The format to give anydoc: the file's own code, or else the number of a built-in format."""
     if code:
@@ -66,7 +75,8 @@ def number_format(number: int, code: str | None) -> int | str:
 
 def signed(shown: str, value: str) -> str:
     """Add a minus sign if the format shows a negative number only by its colour."""
-    return f"-{shown.strip()}" if value.startswith("-") and _UNSIGNED.fullmatch(shown) else shown
+    lacks_sign = value.startswith("-") and re.search("[1-9]", shown) and not _NEGATIVE.search(shown)
+    return f"-{shown.strip()}" if lacks_sign else shown
 
 
 def uncalculated(formula: str, place: str, job: Job) -> str:
@@ -76,8 +86,8 @@ def uncalculated(formula: str, place: str, job: Job) -> str:
 
 def margin(coded: str) -> str:
     """The words of a printed page's header or footer."""
-    text = _MARGIN_CODE.sub(lambda code: _MARGIN_TEXT.get(code[0], ""), coded).strip()
-    return "" if text.split() in (["Page"], ["Page", "of"]) else text
+    text = _MARGIN_CODE.sub(lambda code: _MARGIN_TEXT.get(code[0], ""), _PAGE_NUMBER.sub("", coded))
+    return " ".join(text.split())
 
 
 def write(sheet: Sheet, writer: Writer, *, from_1904: bool) -> None:

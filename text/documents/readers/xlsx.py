@@ -1,6 +1,5 @@
 """Lists the cells of an XLSX workbook with their formats and looks, and each sheet's comments and margins."""
 
-import math
 import re
 from collections.abc import Iterator
 from functools import cache, reduce
@@ -107,7 +106,7 @@ class _Workbook:
             return _text(self._strings[int(value)], look)
         if kind == "b":
             value = "TRUE" if value in _TRUE else "FALSE"
-        elif kind in (None, "n") and _is_number(value):
+        elif kind in (None, "n") and sheets.is_number(value):
             return Number(value, format, look.struck)
         return _text([(value, None)], look)
 
@@ -144,13 +143,6 @@ def _text(runs: _Runs, look: Look) -> str:
     return "".join(
         (own or look).apply(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text)) for text, own in runs
     ).strip()
-
-
-def _is_number(value: str) -> bool:
-    try:
-        return math.isfinite(float(value))
-    except ValueError:
-        return False
 
 
 @cache
