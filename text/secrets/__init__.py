@@ -13,8 +13,9 @@ from library_of_context.text.secrets.forms import Secret
 
 __all__ = ["Secret", "find", "map_strings", "marker", "name_of", "redact", "replace"]
 
-_COLOUR = r"(?:\x1b|\\{1,8}(?:u001[bB]|x1[bB]|033|e)|\^\[)\[[\d;:]{0,40}[mK]"
-_ESCAPED_SPACE = r"\\{1,8}+[nrt]"
+# These start with a plain character, not a repeat, so that a search can skip ahead to it.
+_COLOUR = r"(?:\x1b|\\\\{0,7}(?:u001[bB]|x1[bB]|033|e)|\^\[)\[[\d;:]{0,40}[mK]"
+_ESCAPED_SPACE = r"\\\\{0,7}+[nrt]"
 
 
 def find(text: str, name: str = "") -> list[Secret]:

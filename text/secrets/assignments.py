@@ -11,8 +11,8 @@ from typing import Literal, TypeAlias
 
 from library_of_context.text.secrets.forms import Secret
 
-KEYWORD = r"(?i:pass|pw|secret|token|key|auth|cred|cookie|salt|sig)"
-"""Every name that matters contains one of these."""
+KEYWORD = r"(?=[ACKPSTackpst])(?i:pass|pw|secret|token|key|auth|cred|cookie|salt|sig)"
+"""Every name that matters contains one of these. The test of the first letter makes a search faster."""
 
 
 Syntax: TypeAlias = Literal["literal", "setting", "unknown"]
