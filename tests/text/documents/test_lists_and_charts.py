@@ -48,6 +48,8 @@ def test_a_chart_keeps_its_formats_and_its_gaps(read):
 def test_a_scatter_chart_keeps_its_points(read):
     file = chart("scatterChart", xVal=("General", {0: 1.5, 1: 3}), yVal=("General", {0: 20, 1: 40}))
     assert read("a.pptx", file).text.endswith("| 1 | (1.5, 20) |\n| 2 | (3, 40) |\n")
+    file = chart("bubbleChart", yVal=("General", {0: 20}), bubbleSize=("0%", {0: 0.5}))
+    assert read("a.pptx", file).text.endswith("| 1 | (1, 20) size 50% |\n")
 
 
 def test_each_list_on_a_slide_has_its_own_numbers(read):

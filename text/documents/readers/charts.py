@@ -20,10 +20,11 @@ def prepare(package: Package, part: str) -> None:
 
 
 def _rewrite(series: Element, from_1904: bool) -> None:
-    names = ("{*}cat", "{*}val", "{*}xVal", "{*}yVal")
-    categories, values, xs, ys = (_points(series.find(name), from_1904) for name in names)
+    names = ("{*}cat", "{*}val", "{*}xVal", "{*}yVal", "{*}bubbleSize")
+    categories, values, xs, ys, sizes = (_points(series.find(name), from_1904) for name in names)
     if ys:  # Each series of a scatter chart has its own x values.
         values = {index: f"({xs.get(index, index + 1)}, {y})" for index, y in ys.items()}
+    values |= {index: f"{values.get(index, '')} size {size}" for index, size in sizes.items()}
     etree.strip_elements(series, *names)
     new_categories, new_values = add(series, "cat/strRef/strCache"), add(series, "val/numRef/numCache")
     for index in range(min(max([*categories, *values], default=-1) + 1, sheets.MOST_ROWS)):
