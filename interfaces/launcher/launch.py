@@ -15,6 +15,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 MCP_SERVER = "libctx"
 LOOPBACK = "127.0.0.1"
 TOOLS_PATH = "/mcp"
+CHECK_PATH = "/check"
 SECRET_HEADER = "x-library-secret"
 """Takes the place of the secret in the URL, for a host that gets its URL in a flag."""
 
@@ -30,8 +31,8 @@ class Launch:
     """For files that the host must read. Only the owner can open it, and it is deleted at the end."""
     secret: str = field(default_factory=lambda: secrets.token_hex(24))
     """It is never put on a command line, which other users can list."""
-    visible_secret: str | None = None
-    """For a host that can get a secret only in a flag. It admits model calls, but not calls to the tools."""
+    borrowed_headers: dict[str, str] = field(default_factory=dict)
+    """A host's own headers that carry the secret, each with the value that the upstream must get instead."""
     origins: set[str] | None = field(default_factory=set)
     """The servers that the proxy may contact. ``None`` lets the host name any."""
     reroute: Callable[[str, Mapping[str, str]], str] = lambda url, _headers: url

@@ -1,29 +1,57 @@
-"""The private server: ``/SECRET/mcp`` has the tools, and ``/SECRET/https/HOST/…`` is a proxy."""
+"""The private server. After ``/SECRET``, ``/https/HOST/…`` is a proxy and ``/mcp`` has the tools.
+
+``/check/PATH`` says whether a request that the host sends to another server by itself is within the budget.
+"""
 
 import asyncio
 import hmac
-import os
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from library_of_context.core.errors import InvalidInput
+from library_of_context.governor.thread import GovernedThread
+from library_of_context.interfaces.http.bodies import read_body
 from library_of_context.interfaces.http.guard import why_foreign
-from library_of_context.interfaces.launcher.launch import SECRET_HEADER, TOOLS_PATH, Launch, check_url
+from library_of_context.interfaces.launcher.launch import (
+    CHECK_PATH,
+    SECRET_HEADER,
+    TOOLS_PATH,
+    Launch,
+    check_url,
+)
 from library_of_context.interfaces.launcher.network import Network
 from library_of_context.interfaces.proxy.apis import error_body
 from library_of_context.interfaces.proxy.exchange import Governor
 from library_of_context.interfaces.proxy.server import Proxy
 
 
-class Router:
-    """An ASGI app. It also keeps what the tools and the closing line need to know of the run."""
+@dataclass(frozen=True)
+class _CountingGovernor(Governor):
+    other_calls: Counter[str] = field(default_factory=Counter)
+    """The model calls in other formats that were ``passed`` and ``refused``."""
 
-    def __init__(self, launch: Launch, governor: Governor, network: Network) -> None:
-        self._launch, self._governor, self._network = launch, governor, network
+    def check_other(self, path: str, headers: Mapping[str, str], data: bytearray) -> bool:
+        try:
+            is_model_call = super().check_other(path, headers, data)
+        except InvalidInput:
+            self.other_calls["refused"] += 1
+            raise
+        self.other_calls["passed"] += is_model_call
+        return is_model_call
+
+
+class Router:
+    """An ASGI app. It also keeps what the tools and the closing summary need to know of the run."""
+
+    def __init__(self, launch: Launch, settings: GovernedThread, network: Network) -> None:
+        self._launch, self._network = launch, network
+        self.governor = _CountingGovernor(settings, shared=False)
         self.tools: ASGIApp | None = None
         self.requests: dict[str, set[int]] = {}
         """The numbers of this run's requests in each thread's log. Another run may share a thread."""
@@ -33,41 +61,56 @@ class Router:
         self.was_called = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
-        secret, _, path = scope["raw_path"].decode("latin-1").removeprefix("/").partition("/")
         try:
-            wants_tools = f"/{path}" == TOOLS_PATH
-            await self._admit(scope, headers, secret, wants_tools=wants_tools)
-            if self.tools and wants_tools:
-                await self.tools({**scope, "path": TOOLS_PATH}, receive, send)
-                return
-            url = self._launch.reroute(path.replace("/", "://", 1), headers)
-            origin = check_url(url, "The path after the secret")
-            if self._launch.origins is not None and origin not in self._launch.origins:
-                raise InvalidInput(f"{origin} is not this run's upstream. Name it with --upstream.")
-            proxy = Proxy(self._governor, self._network.upstream(origin), secret)
+            app = await self._route(Request(scope, receive))
         except InvalidInput as error:
-            status = HTTPStatus.FORBIDDEN
-            await JSONResponse(error_body(status, str(error)), status)(scope, receive, send)
-            return
-        self.calls_under_way += 1
-        self.was_called |= scope["method"] == "POST"
-        try:
-            raw_path = f"/{secret}{url[len(origin) :]}".encode("latin-1")
-            await proxy({**scope, "raw_path": raw_path}, receive, self._watching(send))
-        finally:
-            self.calls_under_way -= 1
+            app = _refusal(HTTPStatus.FORBIDDEN, error)
+        await app(scope, receive, send)
 
-    async def _admit(self, scope: Scope, headers: Headers, secret: str, *, wants_tools: bool) -> None:
-        if problem := why_foreign(headers):
+    async def _route(self, request: Request) -> ASGIApp:
+        secret, _, rest = request.scope["raw_path"].decode("latin-1").removeprefix("/").partition("/")
+        self._admit(request, secret)
+        if self.tools and f"/{rest}" == TOOLS_PATH:
+            request.scope["path"] = TOOLS_PATH
+            return self.tools
+        if f"/{rest}".startswith(f"{CHECK_PATH}/"):
+            return await self._check(request, f"/{rest}".removeprefix(CHECK_PATH))
+        return self._proxy(secret, self._launch.reroute(rest.replace("/", "://", 1), request.headers))
+
+    def _admit(self, request: Request, secret_in_path: str) -> None:
+        if problem := why_foreign(request.headers):
             raise InvalidInput(problem)
-        given, visible = headers.get(SECRET_HEADER, secret).encode(), self._launch.visible_secret
-        if hmac.compare_digest(given, self._launch.secret.encode()):
-            return
-        if wants_tools or not visible or not hmac.compare_digest(given, visible.encode()):
+        names = (SECRET_HEADER, *self._launch.borrowed_headers)
+        given = (secret_in_path, *(request.headers.get(name, "") for name in names))
+        if not any(hmac.compare_digest(each.encode(), self._launch.secret.encode()) for each in given):
             raise InvalidInput("Use the whole base URL that libctx run set.")
-        if await asyncio.to_thread(is_another_user, scope["client"][1], self._launch.port):
-            raise InvalidInput("This proxy serves only the user who started it.")
+
+    async def _check(self, request: Request, path: str) -> Response:
+        try:
+            await asyncio.to_thread(self.governor.check_other, path, {}, await read_body(request))
+        except InvalidInput as error:
+            return _refusal(HTTPStatus.BAD_REQUEST, error)
+        return Response(status_code=HTTPStatus.NO_CONTENT)
+
+    def _proxy(self, secret: str, url: str) -> ASGIApp:
+        origin = check_url(url, "The path after the secret")
+        if self._launch.origins is not None and origin not in self._launch.origins:
+            raise InvalidInput(f"{origin} is not this run's upstream. Name it with --upstream.")
+        proxy = Proxy(self.governor, self._network.upstream(origin), secret)
+
+        async def forward(scope: Scope, receive: Receive, send: Send) -> None:
+            scope["raw_path"] = f"/{secret}{url.removeprefix(origin)}".encode("latin-1")
+            own = {name.encode(): value.encode() for name, value in self._launch.borrowed_headers.items()}
+            scope["headers"] = [(name, value) for name, value in scope["headers"] if name not in own]
+            scope["headers"] += [(name, value) for name, value in own.items() if value]
+            self.was_called |= scope["method"] == "POST"
+            self.calls_under_way += 1
+            try:
+                await proxy(scope, receive, self._watching(send))
+            finally:
+                self.calls_under_way -= 1
+
+        return forward
 
     def _watching(self, send: Send) -> Send:
         async def watch(message: Message) -> None:
@@ -81,13 +124,5 @@ class Router:
         return watch
 
 
-def is_another_user(client_port: int, server_port: int) -> bool:
-    """Whether another user opened this loopback connection. Only Linux tells; elsewhere this is false."""
-    client, server = f":{client_port:04X}", f":{server_port:04X}"
-    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-        with suppress(OSError), open(table, encoding="ascii") as rows:
-            for _, local, remote, _, _, _, _, user, _, inode, *_ in map(str.split, rows):
-                is_this_one = local.endswith(client) and remote.endswith(server) and inode != "0"
-                if is_this_one and int(user) != os.geteuid():
-                    return True
-    return False
+def _refusal(status: HTTPStatus, error: InvalidInput) -> Response:
+    return JSONResponse(error_body(status, str(error)), status)

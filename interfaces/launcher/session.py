@@ -1,9 +1,8 @@
 """One run: set the host up, serve it from a thread of this process, and wait for it to end."""
 
 import asyncio
-import signal
 import socket
-import sys
+import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +22,6 @@ from library_of_context.interfaces.launcher import child, hosts
 from library_of_context.interfaces.launcher.launch import TOOLS_PATH, Launch, check_url
 from library_of_context.interfaces.launcher.network import Network
 from library_of_context.interfaces.launcher.router import Router
-from library_of_context.interfaces.proxy.exchange import Governor
 from library_of_context.interfaces.proxy.server import quiet_uvicorn
 
 _MOST_THREADS = 64
@@ -33,30 +31,45 @@ def run(
     settings: GovernedThread, command: Sequence[str], environment: Mapping[str, str], upstream: str | None
 ) -> int:
     """Returns the command's exit status."""
-    for number in (signal.SIGTERM, signal.SIGHUP):  # So that the temporary folder is always removed.
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
     if upstream is not None:
         check_url(upstream, "--upstream")
-    with listeners.loopback_port(0) as listener, tempfile.TemporaryDirectory(prefix="libctx-") as folder:
-        launch = Launch(list(command), dict(environment), upstream, listener.getsockname()[1], Path(folder))
+    with listeners.loopback_port(0) as listener, _temporary_folder() as folder:
+        launch = Launch(list(command), dict(environment), upstream, listener.getsockname()[1], folder)
         hosts.configure(launch)
         network = Network(launch.network)
         for origin in launch.origins or ():
             network.upstream(origin)  # A bad setting is reported before the agent starts.
-        # A first run downloads both. Later, its progress would be hidden and the agent would seem to hang.
+        # A first run downloads both. Once the agent runs, the progress would be hidden.
         settings.counter.count("")
         settings.engine.model.load()
-        router = Router(launch, Governor(settings, shared=False), network)
+        router = Router(launch, settings, network)
         with warnings_held(), _serving(router, listener, settings, network, with_tools=launch.has_tools):
             status = child.run(launch.command, launch.environment)
     with suppress(OSError, StorageError):  # The terminal may be gone, and the status must still pass.
-        cost = cost_of_requests(settings.engine.store, settings.namespace, router.requests)
-        if cost.requests:
-            complain(cost.summary())
-        elif not router.was_called:
-            complain("No model call came through the proxy.")
+        _summarise(router, settings)
     return status
+
+
+def _summarise(router: Router, settings: GovernedThread) -> None:
+    if others := +router.governor.other_calls:
+        complain(
+            f"Model calls in a format that cannot be shortened or stored: {others['passed']:,} passed "
+            f"unchanged within the budget, and {others['refused']:,} refused."
+        )
+    cost = cost_of_requests(settings.engine.store, settings.namespace, router.requests)
+    if cost.requests:
+        complain(cost.summary())
+    elif not (others or router.was_called):
+        complain("No model call came through the proxy. If the program made any, the budget did not apply.")
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """A shell removes it when our end of a pipe closes, so it goes even if this process is killed."""
+    folder = tempfile.mkdtemp(prefix="libctx-")
+    remover = ["/bin/sh", "-c", 'read _; command -p rm -rf "$0"', folder]
+    with subprocess.Popen(remover, stdin=subprocess.PIPE, start_new_session=True):
+        yield Path(folder)
 
 
 @contextmanager

@@ -30,7 +30,7 @@ def server(
     chat = FORMATS["openai"]
     limit = max(min(settings.budget_tokens // 8, MOST_ANSWER_TOKENS), paging.SMALLEST_PAGE_TOKENS)
 
-    def asker(tool: str, argument: str) -> GovernedThread:
+    def calling_thread(tool: str, argument: str) -> GovernedThread:
         """An agent and its sub-agents share one connection, so the call is looked for in their replies.
 
         A host may run a call before the reply that holds it has ended.
@@ -38,7 +38,8 @@ def server(
         deadline = time.monotonic() + REPLY_WAIT_SECONDS
         while True:
             waiting = is_busy() and time.monotonic() < deadline
-            if not (known := [replace(settings, name=name, format=chat) for name in threads()]):
+            known = [replace(settings, name=name, format=chat) for name in threads()]
+            if not known:
                 raise InvalidInput("No model call has come through the proxy yet, so nothing is stored.")
             calling = [(each, reply) for each in known if tool in (reply := latest_reply(each))]
             if exact := [each for each, reply in calling if argument in reply]:
@@ -54,7 +55,7 @@ def server(
                 "type": "function",
                 "function": {"name": name, "arguments": json.dumps(arguments)},
             }
-            governed = asker(name, str(arguments[parameters["required"][0]]))
+            governed = calling_thread(name, str(arguments[parameters["required"][0]]))
             return str(paging.answer(governed, call, limit)["content"])
 
         run.__name__ = name

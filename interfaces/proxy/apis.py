@@ -178,6 +178,7 @@ _ROUTES: dict[tuple[str, ...], Api] = {
 _INPUT_FIELDS = (
     *("messages", "system", "tools", "prompt", "input", "inputs", "inputText", "request", "requests"),
     *("contents", "systemInstruction", "system_instruction", "message", "chat_history"),
+    *("context", "toolConfig"),
 )
 """Where other APIs keep what a model reads, such as Bedrock's, Gemini's, text completions and batches."""
 _NO_CHAT_MODEL = re.compile(

@@ -13,7 +13,7 @@ import zstandard
 
 from library_of_context.core import limits
 from library_of_context.core.errors import InvalidInput, LibraryError
-from library_of_context.core.formats import FORMATS
+from library_of_context.core.formats import FORMATS, media
 from library_of_context.core.inputs import check_message_count
 from library_of_context.core.json_text import BodyTooLarge, parse_object
 from library_of_context.core.validation import shown
@@ -26,6 +26,8 @@ from library_of_context.text.tokens import count_up_to
 THREAD_HEADER = "x-library-thread"
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_BASE64_IMAGE = re.compile(r'(?<=")(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR.{7}RUJQ)[A-Za-z0-9+/=]+')
+"""A PNG, JPEG, GIF or WebP file. Counted as text, one screenshot would fill the budget."""
 
 log = logging.getLogger(__name__)
 
@@ -85,23 +87,25 @@ class Governor:
         governed = json.dumps(api.write(body, exchange.request), separators=(",", ":"))
         return Governed(governed.encode(), api, body, exchange)
 
-    def check_other(self, path: str, headers: Mapping[str, str], data: bytearray) -> None:
-        """A model call in a format that we do not know cannot be fitted, so it must fit as it is."""
+    def check_other(self, path: str, headers: Mapping[str, str], data: bytearray) -> bool:
+        """Whether this is a model call. In a format that we cannot shorten, it must fit as it is."""
         plain = decompressed(data, headers.get("content-encoding", "identity"))
         budget = self.settings.budget_tokens
-        if len(plain) <= budget or not re.match(rb"(?:\xef\xbb\xbf)?\s*\{\s*\"", plain):
-            return
+        if not re.match(rb"(?:\xef\xbb\xbf)?\s*\{\s*\"", plain):
+            return False
         try:
-            body = parse_object(plain)
+            parts = other_model_input(path, parse_object(plain))
         except InvalidInput:
-            return  # Not one JSON object, so it may be a file that is being uploaded.
-        text = compact_json(other_model_input(path, body))
-        if count_up_to(self.settings.counter.count, text, budget) > budget:
+            return False  # Not one JSON object, so it may be a file that is being uploaded.
+        text = compact_json(parts)
+        tokens = sum(map(media.anthropic_image_tokens, _BASE64_IMAGE.findall(text)))
+        if tokens + count_up_to(self.settings.counter.count, _BASE64_IMAGE.sub("", text), budget) > budget:
             raise InvalidInput(
                 f"The request to {shown(path)} is over the budget of {budget:,} tokens, and the proxy cannot "
-                "shorten its format. Use Chat Completions, Responses or Anthropic Messages, or send it "
-                "straight to the provider."
+                "shorten its format. Raise --budget, or use Chat Completions, Responses or "
+                "Anthropic Messages."
             )
+        return bool(parts)
 
 
 def _thread_name(headers: Mapping[str, str]) -> str | None:

@@ -2,7 +2,9 @@
 
 import json
 import re
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -16,7 +18,10 @@ sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
 analytics.enabled = false
 """
+AIDER_FLAGS = ("--no-git", "--no-check-update", "--no-analytics", "--yes-always", "--no-show-model-warnings")
 WORD = "quince-7431"
+
+pytestmark = pytest.mark.timeout(600)
 
 
 @pytest.fixture
@@ -148,7 +153,7 @@ def test_with_install_a_note_from_each_host_reaches_the_other(machine):
         for host, text in zip((claude, codex), notes, strict=True):
             openings.append(prompt.text)
             note = {"text": text, "source": "the test run", "basis": "reported", "category": "decision"}
-            for _ in range(60):  # A host does not wait for an MCP server to start, and this model is instant.
+            for _ in range(240):  # A host does not wait for an MCP server, and this model is instant.
                 prompt = yield Reply(calls=[call := host.tool("library-of-context", "note", **note)])
                 if not re.search("not a function|No such tool", prompt.text.partition(call.id)[2]):
                     break
@@ -161,8 +166,9 @@ def test_with_install_a_note_from_each_host_reaches_the_other(machine):
         for host, name in ((claude, "claude-code"), (codex, "codex")):
             host.configure(machine, provider.url)
             assert machine.libctx("install", name).returncode == 0
+        codex.flags += ("--config=mcp_servers.library-of-context.startup_timeout_sec=240",)
         for host in (claude, codex, claude):
-            run = machine.run(program(host.name), *host.flags, "Start.")
+            run = machine.run(program(host.name), *host.flags, "Start.", MCP_TIMEOUT="240000")
             assert run.returncode == 0, run.stdout + run.stderr
     seen = [[note in opening for note in notes] for opening in openings]
     assert seen == [[False, False], [True, False], [True, True]]
@@ -180,19 +186,67 @@ def test_codex_with_its_own_provider_gets_the_secret_in_its_environment(machine)
     assert (headers["x-team"], "x-library-secret" in headers) == ("shop", False)
 
 
+def test_codexs_own_project_reaches_the_provider_and_its_commands(machine):
+    def model():
+        yield
+        prompt = yield Reply(calls=[Codex().shell("echo in-$OPENAI_PROJECT")])
+        yield Reply("Kept." if "in-proj_shop" in prompt.text else "Lost.")
+
+    with providing(scripted(model()), window_tokens=100_000) as provider:
+        Codex().configure(machine, provider.url)
+        run = machine.libctx("run", "--", program("codex"), *Codex.flags, "Go.", OPENAI_PROJECT="proj_shop")
+    assert ("Kept." in run.stdout, "403" in run.stderr.split()) == (True, False), run.stderr
+    assert {headers["openai-project"] for _, _, headers in provider.requests} == {"proj_shop"}
+
+
+@pytest.mark.more_hosts
+@pytest.mark.parametrize(
+    ("host", "flags"),
+    [
+        ("opencode", ("run", "--title", "Logs", "--model", "google/gemini-2.5-pro")),
+        ("opencode", ("run", "--title", "Logs", "--model", "amazon-bedrock/amazon.nova-pro-v1:0")),
+        ("pi", ("--model", "google/gemini-2.5-pro", "--print")),
+        ("pi", ("--model", "amazon-bedrock/amazon.nova-pro-v1:0", "--print")),
+        ("aider", (*AIDER_FLAGS, "--model", "gemini/gemini-2.5-pro", "--message")),
+    ],
+)
+def test_a_call_to_gemini_or_bedrock_is_sent_only_if_it_is_within_the_budget(machine, host, flags):
+    calls = []
+
+    class Provider(BaseHTTPRequestHandler):
+        def do_POST(self):
+            calls.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_error(400)  # The host then stops.
+
+    with HTTPServer(("127.0.0.1", 0), Provider) as provider:
+        threading.Thread(target=provider.serve_forever, daemon=True).start()
+        url, names = f"http://127.0.0.1:{provider.server_port}", ("google", "amazon-bedrock")
+        options = {"provider": {name: {"options": {"baseURL": url, "apiKey": "dummy"}} for name in names}}
+        machine.write(".config/opencode/opencode.json", json.dumps(options))
+        machine.write(
+            ".pi/agent/models.json", json.dumps({"providers": {name: {"baseUrl": url} for name in names}})
+        )
+        variables = dict.fromkeys(("GEMINI_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "dummy")
+        variables |= {"GEMINI_API_BASE": url, "AWS_BEDROCK_FORCE_HTTP1": "1", "AWS_REGION": "us-east-1"}
+        variables |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "AWS_EC2_METADATA_DISABLED": "true"}
+
+        def run(budget):
+            return machine.libctx("run", "--budget", budget, "--", program(host), *flags, "Hi.", **variables)
+
+        refused = run(100)
+        assert "over the budget of 100 tokens" in " ".join((refused.stdout + refused.stderr).split())
+        assert (calls, ": 0 passed" in refused.stderr) == ([], True), refused.stderr
+        passed = run(100_000)
+        provider.shutdown()
+    assert b"Hi." in calls[0]
+    assert f": {len(calls)} passed unchanged within the budget, and 0 refused" in passed.stderr
+
+
 @pytest.mark.more_hosts
 def test_aider_is_redirected_although_its_own_files_name_the_upstream(machine):
     with providing(lambda _: Reply("Nothing to edit."), window_tokens=100_000) as provider:
         machine.write("shop/.env", f"OPENAI_API_BASE={provider.url}/v1\n")
-        flags = [
-            "--no-git",
-            "--no-check-update",
-            "--no-analytics",
-            "--model",
-            "gpt-4o",
-            "--message",
-            "Hello.",
-        ]
+        flags = [*AIDER_FLAGS, "--model", "gpt-4o", "--message", "Hello."]
         run = machine.libctx("run", "--", program("aider"), *flags, LITELLM_LOCAL_MODEL_COST_MAP="True")
     assert "Nothing to edit." in run.stdout
     assert "1 request sent" in run.stderr

@@ -8,15 +8,17 @@ import socketserver
 import ssl
 import subprocess
 import sys
+import termios
 import threading
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import dotenv
 import pytest
 
 from library_of_context import InvalidInput
-from library_of_context.interfaces.launcher import hosts, router
+from library_of_context.interfaces.launcher import hosts
 from library_of_context.interfaces.launcher.hosts import claude_code, codex
 from library_of_context.interfaces.launcher.launch import Launch
 from library_of_context.interfaces.launcher.network import Network
@@ -95,21 +97,54 @@ def ask(turns):
     assert "2 requests sent" in second.stderr
 
 
-def test_a_secret_that_others_can_list_does_not_open_the_tools(tmp_path):
+def test_codexs_built_in_provider_carries_the_secret_in_a_header_that_the_upstream_does_not_get(tmp_path):
     (codex := tmp_path / "codex").write_text(f"""#!{sys.executable}
 import json, os, sys, urllib.request, urllib.error
-url = json.loads(sys.argv[-1].partition("openai_base_url=")[2]).partition("/http/")[0] + "/mcp"
-for headers in ({{}}, {{"X-Library-Secret": os.environ["LIBRARY_OF_CONTEXT_RUN_SECRET"]}}):
-    headers |= {{"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}}
+url = json.loads(sys.argv[-1].partition("openai_base_url=")[2]) + "/models"
+for headers in ({{}}, {{"OpenAI-Project": os.environ["OPENAI_PROJECT"]}}):
     try:
-        ping = b'{{"jsonrpc": "2.0", "id": 1, "method": "ping"}}'
-        print(urllib.request.urlopen(urllib.request.Request(url, ping, headers)).status)
+        print(urllib.request.urlopen(urllib.request.Request(url, None, headers)).status)
     except urllib.error.HTTPError as error:
         print(error.status)
 """)
     codex.chmod(0o700)
     with providing(lambda _: Reply("Hi."), window_tokens=9_000) as provider:
-        assert run_libctx("run", "--upstream", provider.url, "--", codex).stdout == "403\n200\n"
+        for own in ("proj_shop", ""):
+            run = run_libctx("run", "--upstream", provider.url, "--", codex, OPENAI_PROJECT=own)
+            assert run.stdout == "403\n200\n"
+    assert [headers.get("openai-project") for _, _, headers in provider.requests] == ["proj_shop", None]
+
+
+OPENCODE = """#!/usr/bin/env node
+import(JSON.parse(process.env.OPENCODE_CONFIG_CONTENT).plugin[0]).then(async () => {
+  const long = "la ".repeat(3000), picture = "iVBORw0KGgo" + "aB3/".repeat(9000);
+  for (const [path, body] of [
+    ["/models/gemini:generateContent", { contents: ["Hello.", { inlineData: { data: picture } }] }],
+    ["/models/gemini:generateContent", { contents: [long] }],
+    ["/model/claude/converse", { messages: [long] }],
+    ["/radius/messages", { context: { messages: [long] } }],
+    ["/share", { transcript: long }],
+  ]) {
+    const options = { method: "POST", headers: { "Content-Type": "application/json" } };
+    const request = new Request(process.argv[2] + path, { ...options, body: JSON.stringify(body) });
+    const response = await fetch(request);
+    await response.text();
+    console.log(response.status);
+  }
+});
+"""
+
+
+def test_a_scripted_hosts_call_in_another_format_passes_only_within_the_budget(tmp_path):
+    require("node", apt="nodejs", brew="node")
+    (opencode := tmp_path / "opencode").write_text(OPENCODE)
+    opencode.chmod(0o700)
+    with providing(lambda _: Reply("Hi."), window_tokens=9_000) as provider:
+        run = run_libctx("run", "--budget", 2_000, "--", opencode, provider.url)
+    assert run.stdout.split() == ["200", "400", "400", "400", "200"], run.stderr
+    assert [path for _, path, _ in provider.requests] == ["/models/gemini:generateContent", "/share"]
+    (summary,) = run.stderr.splitlines()
+    assert summary.endswith("1 passed unchanged within the budget, and 3 refused.")
 
 
 def test_a_small_budget_and_a_silent_upstream_each_get_one_line_with_the_remedy():
@@ -190,6 +225,9 @@ IN_TERMINAL = (sys.executable, "-c", "import os, sys; os.login_tty(0); os.execv(
 
 def test_each_signal_reaches_the_program_once_whether_it_is_sent_to_the_group_or_to_libctx():
     ours, theirs = os.openpty()
+    mode = termios.tcgetattr(theirs)
+    mode[3] &= ~termios.ECHO  # An echo of Ctrl-C could land inside a line.
+    termios.tcsetattr(theirs, termios.TCSANOW, mode)
     command = [*IN_TERMINAL, *LIBCTX, "run", "--", sys.executable, "-c", SIGNAL_PRINTER]
     with running(*command, stdin=theirs) as process, open(ours, "r+b", buffering=0) as terminal:
         assert terminal.readline() == b"ready\r\n"
@@ -200,21 +238,51 @@ def test_each_signal_reaches_the_program_once_whether_it_is_sent_to_the_group_or
             (b"SIGHUP", lambda: process.send_signal(signal.SIGHUP)),
         ]:
             send()
-            assert terminal.readline().strip().removeprefix(b"^C") == name
+            assert terminal.readline().strip() == name
             process.send_signal(signal.SIGUSR2)  # A second copy of the signal would come before this one.
-            assert terminal.readline().strip().removeprefix(b"^C") == b"SIGUSR2"
+            assert terminal.readline().strip() == b"SIGUSR2"
         process.terminate()
         assert (terminal.readline(), process.wait()) == (b"ended\r\n", 0)
     os.close(theirs)
 
 
-def test_the_program_does_not_outlive_a_kill():
+@pytest.mark.parametrize(
+    ("kill", "number"),
+    [
+        (os.kill, signal.SIGTERM),
+        (os.kill, signal.SIGKILL),
+        (os.killpg, signal.SIGHUP),
+        (os.killpg, signal.SIGKILL),
+    ],
+)
+def test_nothing_of_ours_outlives_a_run_but_a_server_that_the_agent_started_does(tmp_path, kill, number):
+    agent = """
+import os, signal, subprocess, sys
+subprocess.Popen(["cat"], stderr=subprocess.DEVNULL, start_new_session=True)
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2})
+print(os.environ["OPENAI_BASE_URL"], flush=True)
+print(signal.sigwait({signal.SIGUSR2}), flush=True)
+signal.pause()
+"""
+    (temporary := tmp_path / "temporary").mkdir()
     with running(
-        *LIBCTX, "run", "--", sys.executable, "-c", SIGNAL_PRINTER, stdout=subprocess.PIPE
+        *(*LIBCTX, "run", "--", sys.executable, "-c", agent),
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+        env=os.environ | {"TMPDIR": str(temporary)},
+        start_new_session=True,
+        bufsize=0,
     ) as process:
+        port = urlsplit(process.stdout.readline()).port
+        process.send_signal(signal.SIGUSR2)  # Once it arrives, the run has fully started.
         process.stdout.readline()
-        process.kill()
-        assert process.stdout.read() == b"ended\n"
+        assert list(temporary.glob("libctx-*"))
+        kill(process.pid, number)
+        process.stderr.read()  # It ends with the agent and the last of our processes.
+        process.stdin.write(b"Still serving.\n")
+        assert process.stdout.readline() == b"Still serving.\n"
+    assert not list(temporary.glob("libctx-*"))
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
 
 
 def test_death_by_a_signal_is_the_status_even_with_closed_output_and_a_grandchild_left():
@@ -223,15 +291,8 @@ def test_death_by_a_signal_is_the_status_even_with_closed_output_and_a_grandchil
         assert process.wait() == 128 + signal.SIGINT
 
 
-def test_a_connection_of_another_user_is_recognised(monkeypatch):
-    with (
-        socket.create_server(("127.0.0.1", 0)) as server,
-        socket.create_connection(server.getsockname()) as client,
-    ):
-        ports = client.getsockname()[1], server.getsockname()[1]
-        assert not router.is_another_user(*ports)
-        monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-        assert router.is_another_user(*ports) == (sys.platform == "linux")
+def test_a_program_that_never_calls_the_proxy_is_told_so():
+    assert "the budget did not apply" in run_libctx("run", "--", "true").stderr
 
 
 # From here on, nothing is started or contacted.
@@ -298,11 +359,8 @@ def test_codex_keeps_its_provider(command, upstream, key, goes_to):
         "~/.codex/work.config.toml": 'model_provider = "azure"',
     }
     launch = configured(command, files, upstream)
-    assert f'{key}="http://127.0.0.1:1/{launch.visible_secret or "-"}/https/{goes_to}"' in launch.values(
-        "--config"
-    )
-    assert (launch.visible_secret is not None) == (key == "openai_base_url")
-    assert "/SECRET" not in " ".join(launch.command)
+    assert f'{key}="http://127.0.0.1:1/-/https/{goes_to}"' in launch.values("--config")
+    assert "SECRET" not in " ".join(launch.command).replace(codex.SECRET_VARIABLE, "")
 
 
 def test_aider_gets_our_urls_and_keeps_its_own_variables_in_a_file_and_not_in_flags():
@@ -310,8 +368,13 @@ def test_aider_gets_our_urls_and_keeps_its_own_variables_in_a_file_and_not_in_fl
         ".aider.conf.yml": "set-env: [GROQ_API_KEY=hush]\nopenai-api-base: https://gateway.example/v1",
         "mine.env": """NOTE='C:\\\\new "café"'""",
     }
-    launch = configured("aider --env-file mine.env main.py", files)
-    assert launch.command == ["aider", "main.py", f"--env-file={Path.cwd()}/aider.env"]
+    launch = configured("aider --env-file mine.env --model=ollama_chat/qwen main.py", files)
+    assert launch.command == [
+        "aider",
+        "--model=ollama_chat/qwen",
+        "main.py",
+        f"--env-file={Path.cwd()}/aider.env",
+    ]
     written = dotenv.dotenv_values("aider.env")
     assert written["NOTE"] == dotenv.dotenv_values("mine.env")["NOTE"] == 'C:\\new "café"'
     assert written["AIDER_OPENAI_API_BASE"] == f"{launch.address}/https/gateway.example/v1"
@@ -351,6 +414,11 @@ def test_codex_with_a_chatgpt_login_goes_to_that_server_unless_another_is_named(
         ("claude", {"managed/managed-settings.json": base("https://it.example")}, {}, "administrator"),
         ("claude", {"~/.claude/settings.json": '{"env": {'}, {}, "settings.json cannot be parsed"),
         ("codex --oss", {}, {}, "model_providers.NAME"),
+        ("codex", {"~/.codex/.env": "OPENAI_PROJECT=shop"}, {}, "export it instead"),
+        ("opencode --pure", {}, {}, "around the proxy"),
+        ("opencode run --attach http://localhost:4096", {}, {}, "around the proxy"),
+        ("aider --model bedrock/claude", {}, {}, "calls to bedrock"),
+        ("aider", {".aider.conf.yml": "weak-model: vertex_ai/gemini"}, {}, "calls to vertex_ai"),
         ("python", {".env": "OPENAI_BASE_URL=https://gateway.example"}, {}, "Export the variable"),
         ("python", {}, {"OPENAI_BASE_URL": "gateway.example"}, "OPENAI_BASE_URL has to be"),
     ],

@@ -27,7 +27,7 @@ def configure(launch: Launch) -> None:
     given = _given_settings(launch)
     launch.network |= _saved_variables(launch) | _variables(given) | _managed_variables()
     for name in (f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS):
-        if launch.network.get(name, "").lower() in ("1", "true", "yes", "on"):
+        if config.is_on(launch.network.get(name)):
             raise InvalidInput(
                 f"{name} is set, so Claude Code would go around the proxy. Unset it, and use Anthropic's "
                 f"API or a gateway in {BASE_URL}."
@@ -72,7 +72,7 @@ def _saved_variables(launch: Launch) -> dict[str, str]:
         ("local", Path.cwd() / ".claude/settings.local.json"),
         ("local", projects.root_of(Path.cwd()) / ".claude/settings.local.json"),
     ]
-    sources = "user,project,local" if not (named := launch.values("--setting-sources")) else named[-1]
+    sources = ["user,project,local", *launch.values("--setting-sources")][-1]
     variables = _variables(state)
     for path in (path for source, path in files if source in sources):
         found = _variables(config.read(path, json.loads))

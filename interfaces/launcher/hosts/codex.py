@@ -1,7 +1,6 @@
 """Codex. Its provider keeps its name and settings, so that ``codex resume`` lists the same sessions."""
 
 import json
-import secrets
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,11 +12,13 @@ from library_of_context.interfaces.launcher.launch import MCP_SERVER, OPENAI_URL
 
 SUBSCRIPTION_URL = "https://chatgpt.com/backend-api/codex"
 SECRET_VARIABLE = "LIBRARY_OF_CONTEXT_RUN_SECRET"
+PROJECT_VARIABLE = "OPENAI_PROJECT"
 SYSTEM_FILE = Path("/etc/codex/config.toml")
 
 
 def configure(launch: Launch) -> None:
-    layers = _layers(launch)
+    home = Path(launch.environment.get("CODEX_HOME") or Path.home() / ".codex")
+    layers = _layers(launch, home)
 
     def setting(*keys: str) -> Any:
         values = (config.table(layer, *keys[:-1]).get(keys[-1]) for layer in reversed(layers))
@@ -25,11 +26,8 @@ def configure(launch: Launch) -> None:
 
     name = str(setting("model_provider") or "openai")
     is_custom = any(config.table(layer, "model_providers", name) for layer in layers)
-    if (
-        launch.has_flag("--oss", "--cloud")
-        or launch.values("--remote")
-        or not (is_custom or name == "openai")
-    ):
+    runs_elsewhere = launch.has_flag("--oss", "--cloud") or launch.values("--remote")
+    if runs_elsewhere or not (is_custom or name == "openai"):
         raise InvalidInput(
             "Codex cannot be pointed at the proxy with --oss, --cloud, --remote or a built-in provider other "
             "than openai. Give the provider a [model_providers.NAME] table with a base_url."
@@ -49,13 +47,27 @@ def configure(launch: Launch) -> None:
         f"{server}.omit_tools_from": ["deferred", "code_mode"],
         f"{server}.default_tools_approval_mode": "approve",
     }
-    if name == "openai":  # The built-in provider cannot be given a header.
-        launch.visible_secret = secrets.token_hex(24)
+    if name == "openai":
+        overrides |= _borrow_project_header(launch, home)
     else:
         overrides[f"model_providers.{name}.{header}"] = SECRET_VARIABLE
     url = launch.openai_url(configured and str(configured), key)
-    overrides[key] = url.replace(launch.secret, launch.visible_secret or "-")
+    overrides[key] = url.replace(launch.secret, "-")
     launch.append_flags(*(f"--config={key}={json.dumps(value)}" for key, value in overrides.items()))
+
+
+def _borrow_project_header(launch: Launch, home: Path) -> dict[str, str]:
+    """The built-in provider takes no new header, but it sends ``OPENAI_PROJECT`` in one of its own.
+
+    That variable carries the secret. The upstream and the agent's commands get the user's own value.
+    """
+    if PROJECT_VARIABLE in config.read_dotenv(home / ".env"):
+        raise InvalidInput(
+            f"{home / '.env'} sets {PROJECT_VARIABLE}. Remove it there, and export it instead."
+        )
+    launch.borrowed_headers["openai-project"] = own = launch.environment.get(PROJECT_VARIABLE, "").strip()
+    launch.environment[PROJECT_VARIABLE] = launch.secret
+    return {f"shell_environment_policy.set.{PROJECT_VARIABLE}": own}
 
 
 def by_login(url: str, headers: Mapping[str, str]) -> str:
@@ -63,9 +75,8 @@ def by_login(url: str, headers: Mapping[str, str]) -> str:
     return url.replace(OPENAI_URL, SUBSCRIPTION_URL, 1) if "chatgpt-account-id" in headers else url
 
 
-def _layers(launch: Launch) -> list[dict[str, Any]]:
+def _layers(launch: Launch, home: Path) -> list[dict[str, Any]]:
     """The configuration, weakest first. A project's own file cannot choose the provider."""
-    home = Path(launch.environment.get("CODEX_HOME") or Path.home() / ".codex")
     paths = [] if launch.has_flag("--ignore-user-config") else [home / "config.toml"]
     paths += [home / f"{profile}.config.toml" for profile in launch.values("-p", "--profile")[-1:]]
     files = [config.read(path, tomllib.loads) for path in (SYSTEM_FILE, *paths)]

@@ -1,8 +1,11 @@
 """Reads a host's configuration. Nothing here writes to it."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import dotenv
 
 from library_of_context.core.errors import InvalidInput
 
@@ -17,11 +20,20 @@ def read(path: Path, parse: Callable[[str], object]) -> dict[str, Any]:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}. Check that file.") from None
 
 
+def read_dotenv(path: Path) -> dict[str, str]:
+    values = read(path, lambda text: dotenv.dotenv_values(stream=io.StringIO(text)))
+    return {name: value for name, value in values.items() if value is not None}
+
+
 def parsed(text: str, parse: Callable[[str], object], source: str) -> dict[str, Any]:
     try:
         return table(parse(text)) if text.strip() else {}
     except Exception:  # Each parser has its own errors, and their messages may quote a key.
-        raise InvalidInput(f"{source} cannot be parsed, so the upstream is unknown. Mend it first.") from None
+        raise InvalidInput(f"{source} cannot be parsed, so the upstream is unknown. Fix it first.") from None
+
+
+def is_on(variable: str | None) -> bool:
+    return (variable or "").lower() in ("1", "true", "yes", "on")
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Programs that take their base URLs from environment variables: the SDKs, LangChain, LiteLLM and aider."""
 
-import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,13 +22,21 @@ _OTHERS = {
     "OPENROUTER_API_BASE": "https://openrouter.ai/api/v1",
 }
 """Each variable's default upstream, if it has one."""
+_AIDER_OTHERS = _OTHERS | {
+    "GEMINI_API_BASE": "https://generativelanguage.googleapis.com/v1beta",
+    "GROQ_API_BASE": "https://api.groq.com/openai/v1",
+    "XAI_API_BASE": "https://api.x.ai/v1",
+    "OLLAMA_API_BASE": "http://localhost:11434",
+    "LM_STUDIO_API_BASE": "http://localhost:1234/v1",
+}
+"""As LiteLLM reads them. Other libraries expect another path in some of these."""
 
 
 def configure(launch: Launch) -> None:
     # A program that loads ``.env`` keeps the variables that we set, so the file's key would go to the
     # default provider. But we cannot take the file's URL either, since the program may not load it.
     path = Path(dotenv.find_dotenv(usecwd=True) or ".env")
-    in_file = _read_dotenv(path)
+    in_file = config.read_dotenv(path)
     unsettled = () if launch.upstream else (_OPENAI, _ANTHROPIC)
     for names in (*unsettled, *((name,) for name in _OTHERS)):
         if (name := _first(names, in_file)) and not _first(names, launch.network):
@@ -37,7 +44,7 @@ def configure(launch: Launch) -> None:
                 f"{path} sets {name}, and libctx cannot tell whether the program reads that file. "
                 f"Export the variable{', or pass --upstream' if names in unsettled else ''}."
             )
-    launch.environment |= _redirected(launch, launch.network)
+    launch.environment |= _redirected(launch, _OTHERS)
 
 
 def configure_aider(launch: Launch) -> None:
@@ -60,16 +67,23 @@ def configure_aider(launch: Launch) -> None:
         value = launch.values(f"--{name}") or value or saved.get(name) or []
         return list(map(str, value if isinstance(value, list) else [value]))
 
-    own_file = _read_dotenv(Path([".env", *option("env-file")][-1]))
+    own_file = config.read_dotenv(Path([".env", *option("env-file")][-1]))
     for folder in folders:
-        launch.network |= _read_dotenv(folder / ".env")
+        launch.network |= config.read_dotenv(folder / ".env")
     launch.network |= own_file
     pairs = (pair.partition("=") for pair in option("set-env"))
     set_env = {name.strip(): value.strip() for name, _, value in pairs}
     bases = option("openai-api-base")
     launch.network |= set_env | ({"OPENAI_API_BASE": bases[-1]} if bases else {})
 
-    ours = _redirected(launch, launch.network) | without_proxy_for_loopback(launch.network)
+    ours = _redirected(launch, _AIDER_OTHERS) | without_proxy_for_loopback(launch.network)
+    for model in (*option("model")[-1:], *option("weak-model")[-1:], *option("editor-model")[-1:]):
+        provider, slash, _ = model.partition("/")
+        if slash and f"{provider.removesuffix('_chat').upper()}_API_BASE" not in ours:
+            raise InvalidInput(
+                f"aider's calls to {provider} would go around the proxy. Put an OpenAI-compatible URL for it "
+                "in OPENAI_API_BASE, and name the model as openai/MODEL."
+            )
     variables = own_file | {
         "AIDER_SET_ENV": json.dumps([f"{name}={value}" for name, value in (set_env | ours).items()]),
         "AIDER_OPENAI_API_BASE": ours["OPENAI_API_BASE"],
@@ -80,14 +94,14 @@ def configure_aider(launch: Launch) -> None:
     launch.append_flags(f"--env-file={file}")
 
 
-def _redirected(launch: Launch, variables: Mapping[str, str]) -> dict[str, str]:
-    """A variable that is not set follows the one of its provider that is."""
-    ours = {}
+def _redirected(launch: Launch, others: Mapping[str, str | None]) -> dict[str, str]:
+    """Our URL for each variable. One that is not set takes the upstream of another for the same provider."""
+    ours, variables = {}, launch.network
     for names, url_for in ((_OPENAI, launch.openai_url), (_ANTHROPIC, launch.anthropic_url)):
         for name in names:
             source = _first((name, *names), variables) or name
             ours[name] = url_for(variables.get(source), source)
-    for name, default in _OTHERS.items():
+    for name, default in others.items():
         if upstream := variables.get(name) or default:
             ours[name] = launch.base_url(upstream, name)
     return ours
@@ -95,8 +109,3 @@ def _redirected(launch: Launch, variables: Mapping[str, str]) -> dict[str, str]:
 
 def _first(names: tuple[str, ...], variables: Mapping[str, str]) -> str | None:
     return next((name for name in names if variables.get(name)), None)
-
-
-def _read_dotenv(path: Path) -> dict[str, str]:
-    values = config.read(path, lambda text: dotenv.dotenv_values(stream=io.StringIO(text)))
-    return {name: value for name, value in values.items() if value is not None}

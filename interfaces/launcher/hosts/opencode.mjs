@@ -1,0 +1,3 @@
+import "./redirect.mjs";
+
+export const Libctx = async () => ({});
