@@ -15,7 +15,7 @@ from tomlkit.exceptions import TOMLKitError
 from library_of_context.core import files
 from library_of_context.core.errors import Conflict, InvalidInput, StorageError
 
-_MARK = "\ufeff"
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class ConfigFile:
@@ -26,13 +26,13 @@ class ConfigFile:
         self._original = self._read()
         try:
             self._text = (self._original or b"").decode()
-            self.document = self._parse(self._text.removeprefix(_MARK))
+            self.document = self._parse(self._text.removeprefix(_BYTE_ORDER_MARK))
         except (ValueError, TOMLKitError, RecursionError) as error:
             # The parser's own message may quote a secret.
             line = getattr(error, "lineno", None) or getattr(error, "line", None)
             raise InvalidInput(
                 f"{path} is not {'TOML' if self._is_toml else 'a JSON object with distinct keys'}"
-                f"{f' (line {line})' if line else ''}. Nothing was changed; mend it first."
+                f"{f' (line {line})' if line else ''}. Nothing was changed; fix it first."
             ) from None
 
     def check_savable(self) -> None:
@@ -46,7 +46,9 @@ class ConfigFile:
 
     def save(self) -> None:
         # A lone surrogate can only be inside a JSON string, where this spells it as JSON does.
-        data = (_MARK * self._text.startswith(_MARK) + self._render()).encode(errors="backslashreplace")
+        data = (_BYTE_ORDER_MARK * self._text.startswith(_BYTE_ORDER_MARK) + self._render()).encode(
+            errors="backslashreplace"
+        )
         try:
             self._target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             mode = 0o600 if self._original is None else stat.S_IMODE(self._target.stat().st_mode)

@@ -1,7 +1,7 @@
 """One run of a hook: put the event in the spool, add context for the agent, and store the spool.
 
 Each step runs even if the one before it failed. A hook always writes to the file itself, so no governor,
-running or hung, can lose a capture. Whoever has the library open makes the vectors.
+running or hung, can lose a capture. The next process to open the library makes the vectors.
 """
 
 import json
@@ -52,16 +52,16 @@ def _remind(event: HookEvent, library: HookLibrary, socket: str | None) -> None:
     session = Session(library.path, event.thread)
     reminder = Reminder(library, socket_path(socket, library.path), session)
     if event.name == "SessionStart":
-        session.drop_idle_others()
+        session.delete_idle_sessions()
         if event.source in ("compact", "clear"):
-            session.empty()
-        said = reminder.after_compaction() if event.source == "compact" else reminder.at_start()
+            session.forget_shown()
+        added = reminder.after_compaction() if event.source == "compact" else reminder.at_start()
     else:
-        session.show_records_in(event.from_library)
+        session.add_records_in(event.from_library)
         last = event.capture.messages[-1] if event.capture else {}
-        said = AddedContext(reminder.on_prompt(last["content"]) if last.get("role") == "user" else [])
-    if said.data:
-        output = {"hookEventName": event.name, "additionalContext": fenced(said)}
+        added = AddedContext(reminder.on_prompt(last["content"]) if last.get("role") == "user" else [])
+    if added.data:
+        output = {"hookEventName": event.name, "additionalContext": fenced(added)}
         line = json.dumps({"hookSpecificOutput": output}, ensure_ascii=False) + "\n"
         with suppress(OSError), open(os.dup(1), "wb") as host:  # It may have stopped listening.
             host.write(line.encode())

@@ -74,7 +74,7 @@ def _change(
         before = ours(table)
         edit(table)
     except (AttributeError, TypeError):
-        raise InvalidInput(f"{key} in {path} is not laid out as the host documents. Mend it first.") from None
+        raise InvalidInput(f"{key} in {path} is not laid out as the host documents. Fix it first.") from None
     after = ours(table)
     if before and not table:
         del file.document[key]

@@ -149,10 +149,11 @@ def _text_messages(role: str, given: str) -> list[Message]:
 
 
 def _tool_messages(tool: str, call_id: str, given: object, result: str) -> list[Message]:
-    arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
-    if len(spelt := compact_json(_clean_value(arguments))) > KEPT_CHARACTERS:
-        spelt = compact_json({"input": _ends(spelt, KEPT_CHARACTERS)})
-    function = {"name": tool, "arguments": spelt}
+    if not isinstance(given, dict):
+        given = {} if given is None else {"input": given}
+    if len(arguments := compact_json(_clean_value(given))) > KEPT_CHARACTERS:
+        arguments = compact_json({"input": _ends(arguments, KEPT_CHARACTERS)})
+    function = {"name": tool, "arguments": arguments}
     call = {"id": call_id, "type": "function", "function": function}
     return [
         {"role": "assistant", "content": None, "tool_calls": [call]},

@@ -56,7 +56,7 @@ class Reminder:
         from library_of_context.core.briefs import instructions_and_data, joined
 
         lines = self._library.brief(most_bytes)
-        self._session.show_records_in(joined(lines))
+        self._session.add_records_in(joined(lines))
         instructions, data = instructions_and_data(lines)
         return AddedContext([joined(data)], joined(instructions))
 
@@ -65,18 +65,18 @@ class Reminder:
         parts, instructions = self.at_start(SHORT_BRIEF_BYTES)
         if not requests:
             return AddedContext(parts, instructions)
-        lines = [both_ends(_line(request), REQUEST_BYTES // len(requests)) for request in requests]
+        lines = [_both_ends(_line(request), REQUEST_BYTES // len(requests)) for request in requests]
         for request in requests:
-            self._session.show(request)
+            self._session.add(request)
         parts.append("\n".join(["The user's current request, from before the compaction:", *lines]))
         task = "\n".join(request.text for request in requests)
-        room = ROOM_BYTES - sum(map(size, [instructions, *parts]))
-        parts += self._recalled("Earlier details that bear on it:", task, room, generous=True)
+        room = ROOM_BYTES - sum(map(_size, [instructions, *parts]))
+        parts += self._recalled("Earlier details that bear on it:", task, room, with_weak_matches=True)
         return AddedContext(parts, instructions)
 
     def on_prompt(self, prompt: str) -> list[str]:
         return self._recalled(
-            "Stored earlier, and related to this prompt:", prompt, PROMPT_BYTES, generous=False
+            "Stored earlier, and related to this prompt:", prompt, PROMPT_BYTES, with_weak_matches=False
         )
 
     def _requests(self) -> list[Passage]:
@@ -87,22 +87,25 @@ class Reminder:
                 break
         return needed
 
-    def _recalled(self, title: str, text: str, room_bytes: int, *, generous: bool) -> list[str]:
+    def _recalled(self, title: str, text: str, room_bytes: int, *, with_weak_matches: bool) -> list[str]:
         chosen = []
-        for dated in self._candidates(text, generous=generous):
-            cost = size(fence.quoted_lines([dated], with_ids=True))
-            if not self._session.holds(dated.passage) and cost <= room_bytes:
-                self._session.show(dated.passage)
+        for dated in self._candidates(text, with_weak_matches=with_weak_matches):
+            cost = _size(fence.quoted_lines([dated], with_ids=True))
+            if not self._session.was_shown(dated.passage) and cost <= room_bytes:
+                self._session.add(dated.passage)
                 chosen.append(dated)
                 room_bytes -= cost
         return [title + fence.quoted_lines(chosen, with_ids=True)] if chosen else []
 
-    def _candidates(self, text: str, *, generous: bool) -> list[fence.Dated]:
+    def _candidates(self, text: str, *, with_weak_matches: bool) -> list[fence.Dated]:
         if not (words := by_keywords.telling_terms(text)):
             return []
         similar = self._similar(by_keywords.ends_of(text)) if len(words) > 1 or asks(text) else None
-        # A governor judges by meaning too, so beside it keywords alone must be certain.
-        least = 0 if generous else confidence.SURE if similar is None else 1
+        least = confidence.SURE
+        if with_weak_matches:
+            least = 0
+        elif similar is not None:  # A governor has searched by meaning, so add only certain keyword matches.
+            least = 1
         return self._library.recall(text, similar or [], self._session.since_micros, least)
 
     def _similar(self, text: str) -> list[tuple[str, str]] | None:
@@ -124,22 +127,24 @@ def _line(passage: Passage) -> str:
 def fenced(added: AddedContext) -> str:
     instructions = f"{_without_markers(added.instructions)}\n\n" if added.instructions else ""
     head, tail = f"{OPENING}\n{instructions}{_PREAMBLE}\n\n", f"\n{CLOSING}"
-    return head + both_ends(_without_markers("\n\n".join(added.data)), MOST_BYTES - size(head + tail)) + tail
+    return (
+        head + _both_ends(_without_markers("\n\n".join(added.data)), MOST_BYTES - _size(head + tail)) + tail
+    )
 
 
 def _without_markers(text: str) -> str:
     return re.sub(r"(?i)<(?=[\s/]{0,20}library-of-context)", "[", text)
 
 
-def size(text: str) -> int:
+def _size(text: str) -> int:
     return len(well_formed(text).encode())
 
 
-def both_ends(text: str, most_bytes: int) -> str:
+def _both_ends(text: str, most_bytes: int) -> str:
     data, gap = well_formed(text).encode(), " […] "
     if len(data) <= most_bytes:
         return data.decode()
-    half = (most_bytes - size(gap)) // 2
+    half = (most_bytes - _size(gap)) // 2
     return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")
 
 

@@ -26,51 +26,51 @@ class Session:
         self._path = spool.private_file(
             database, "sessions", hashlib.sha256(thread.encode()).hexdigest()[:24]
         )
-        self._marks: set[str] = set()
+        self._shown: set[str] = set()
         self._unsaved: list[str] = []
         self.since_micros = 0
         with suppress(FileNotFoundError, ValueError):
             lines = self._path.read_text(encoding="ascii").split()
-            self._marks = set(lines)
+            self._shown = set(lines)
             self.since_micros = int(lines[0][1:]) if lines and lines[0].startswith(_COMPACTED) else 0
 
-    def empty(self) -> None:
+    def forget_shown(self) -> None:
         """Forget what was shown, because the host has dropped its context."""
-        self.since_micros, self._marks = time.time_ns() // 1000, set()
+        self.since_micros, self._shown = time.time_ns() // 1000, set()
         with open(self._path, "w", encoding="ascii", opener=files.owner_only) as file:
             file.write(f"{_COMPACTED}{self.since_micros}\n")
 
-    def holds(self, passage: Passage) -> bool:
-        return not self._marks.isdisjoint(_marks_of(passage))
+    def was_shown(self, passage: Passage) -> bool:
+        return not self._shown.isdisjoint(_checksums_of(passage))
 
-    def show(self, passage: Passage) -> None:
-        self._add(_marks_of(passage))
+    def add(self, passage: Passage) -> None:
+        self._add(_checksums_of(passage))
 
-    def show_records_in(self, text: str) -> None:
+    def add_records_in(self, text: str) -> None:
         """A brief, or the answer of one of our tools, quotes the start of each record that it names."""
-        self._add(_mark(f"{word}:0") for word in set(re.findall(rf"\b[a-z]{{{ID_LETTERS}}}\b", text)))
+        self._add(_checksum(f"{word}:0") for word in set(re.findall(rf"\b[a-z]{{{ID_LETTERS}}}\b", text)))
 
     def save(self) -> None:
         if self._unsaved:
             with open(self._path, "a", encoding="ascii", opener=files.owner_only) as file:
-                file.write("".join(f"{mark}\n" for mark in self._unsaved))
+                file.write("".join(f"{each}\n" for each in self._unsaved))
 
-    def drop_idle_others(self) -> None:
+    def delete_idle_sessions(self) -> None:
         for path in self._path.parent.iterdir():
             with suppress(FileNotFoundError):
                 if path != self._path and path.stat().st_mtime < time.time() - KEPT_DAYS * 86_400:
                     path.unlink()
 
-    def _add(self, marks: Iterable[str]) -> None:
-        new = set(marks) - self._marks
-        self._marks |= new
+    def _add(self, checksums: Iterable[str]) -> None:
+        new = set(checksums) - self._shown
+        self._shown |= new
         self._unsaved += new
 
 
-def _marks_of(passage: Passage) -> tuple[str, str]:
+def _checksums_of(passage: Passage) -> tuple[str, str]:
     """Checksums of the passage's position and of its text, since another record may have the same text."""
-    return _mark(f"{passage.record_id}:{passage.start}"), _mark(passage.text.strip())
+    return _checksum(f"{passage.record_id}:{passage.start}"), _checksum(passage.text.strip())
 
 
-def _mark(text: str) -> str:
+def _checksum(text: str) -> str:
     return f"{zlib.crc32(to_bytes(text)):x}"

@@ -48,7 +48,7 @@ def capture(text, at_micros=1):
 def test_a_locked_library_still_recalls_and_loses_nothing(agent, locked):
     agent.other("past").prompt(FACT)
     with locked(agent.database):
-        assert FACT in agent.prompt("Which port does staging use?")
+        assert FACT in agent.with_real_limit("LOCK_WAIT_SECONDS").prompt("Which port does staging use?")
         of_database, of_hooks = agent.faults()
     assert "locked" in of_database
     assert "locked" in of_hooks
@@ -63,7 +63,7 @@ def test_a_locked_library_still_recalls_and_loses_nothing(agent, locked):
 def test_forgetting_takes_what_was_spooled_too(agent):
     agent.prompt("Hello there.")
     with locked_by_us(agent.database):
-        agent.reply("The vault's word is xylophone.")
+        agent.with_real_limit("LOCK_WAIT_SECONDS").reply("The vault's word is xylophone.")
     with agent.library() as library:
         library.forget(threads=["claude-code:one"])
     agent.prompt("Hello again.")
@@ -104,7 +104,7 @@ def test_garbage_is_a_fault_that_quotes_none_of_it(agent):
 
 def test_input_that_never_ends_is_not_waited_for(agent):
     for data in (agent.payload("UserPromptSubmit", prompt="Whole."), b'{"prompt": "cut'):
-        with agent.start_hook() as process:
+        with agent.with_real_limit("INPUT_SECONDS").start_hook() as process:
             process.stdin.write(data)
             process.stdin.flush()
             assert process.wait() == 0
@@ -133,12 +133,14 @@ def test_a_file_that_is_no_library_is_left_alone(agent):
 
 
 def test_the_deadline_ends_a_hook_that_is_stuck(agent):
+    agent.other("past").reply("This compiles the hook's modules, and creates the library.")
     os.mkfifo(spool.private_file(agent.database, "spool", "0.json"))
-    agent.reply("Kept.")
+    agent.with_real_limit("DEADLINE_SECONDS").reply("Kept.")
     assert "stopped after" in agent.faults()[0]
     assert len(spool.waiting(agent.database)) == 2
 
 
+@pytest.mark.timeout(600)
 def test_two_hundred_runs_store_everything_and_leave_no_process(agent):
     def run(n):
         fields = {"tool_name": "Bash", "tool_use_id": f"t{n // 2}", "tool_response": f"result {n // 2}"}

@@ -12,7 +12,7 @@ from library_of_context.producers import captures, spool
 from library_of_context.store import keywords
 from library_of_context.store.connection import Store
 from support.commands import HEAVY_PACKAGES
-from support.hosts import Agent
+from support.hosts import TIME_LIMITS, Agent
 from support.serving import serving
 
 KEY = "sk-ant-" + "a1" * 20
@@ -146,6 +146,7 @@ def test_with_no_governor_nothing_heavy_is_loaded(agent):
 
 @pytest.mark.skipif(os.name != "posix", reason="The governor needs a unix socket.")
 def test_a_governor_adds_recall_by_meaning(agent):
+    agent = replace(agent, raised_limits=(*TIME_LIMITS, "interfaces.hooks.reminders.SEARCH_SECONDS"))
     agent.other("past").prompt("My dog is a golden retriever called Biscuit.")
     namespace = projects.namespace_of(agent.folder)
     with serving(agent.database) as governor, connect(governor.socket, namespace=namespace) as library:

@@ -76,7 +76,9 @@ def test_a_backup_among_writers_is_one_private_snapshot(path, tmp_path):
         writer = threading.Thread(target=write_pairs)
         writer.start()
         try:
-            reports = [library.backup(folder / str(n)) for n in range(5)]
+            reports = [library.backup(folder / "0")]
+            eventually(lambda: library.status()["watermarks"]["recorded"] > reports[0].records)
+            reports += [library.backup(folder / str(n)) for n in range(1, 5)]
         finally:
             stop.set()
             writer.join()

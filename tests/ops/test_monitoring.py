@@ -32,6 +32,7 @@ TARGET = "127.0.0.1:" + re.search(r"METRICS_PORT:-(\d+)", (ROOT / "Procfile").re
 class Prometheus:
     def __init__(self, client):
         self._client = client
+        self._scraped_at = None
 
     def get(self, path, **parameters):
         response = self._client.get(f"/api/v1/{path}", params=parameters)
@@ -43,8 +44,11 @@ class Prometheus:
             return self._client.get("/-/ready").is_success
 
     def series(self, query):
-        """The labels of each result, or nothing unless every value is finite."""
-        results = self.get("query", query=query)["result"]
+        """The labels of each result, or nothing unless every value is finite.
+
+        It asks as of the last awaited scrape. A later one may time out, which would hide every series.
+        """
+        results = self.get("query", query=query, time=self._scraped_at)["result"]
         finite = all(math.isfinite(float(result["value"][1])) for result in results)
         return [result["metric"] for result in results if finite]
 
@@ -52,7 +56,8 @@ class Prometheus:
         """Until this many have begun since the call, and succeeded."""
         for _ in range(count):
             query = f"timestamp(up) > {time.time()} and up == 1"
-            eventually(lambda query=query: self.series(query))
+            (scrape,) = eventually(lambda query=query: self.get("query", query=query)["result"])
+            self._scraped_at = scrape["value"][1]
 
 
 @contextmanager
@@ -123,6 +128,9 @@ def test_every_panel_variable_and_alert_has_data(tmp_path, redis_url):
         for query, _ in panel_queries("another"):
             assert bool(prometheus.series(query)) == ("another" not in query), query
 
+        eventually(
+            lambda: "unknown" not in [r["health"] for r in prometheus.get("rules")["groups"][0]["rules"]]
+        )
         (group,) = prometheus.get("rules")["groups"]
         for rule in group["rules"]:
             assert selectors(rule["query"])

@@ -133,7 +133,8 @@ def test_a_malformed_url_is_refused_without_its_password(url):
 
 
 @pytest.mark.parametrize("service", ["dispatch", "serve"])
-def test_a_running_pipeline_is_found_without_its_url(service, path, redis_server, capsys):
+def test_a_running_pipeline_is_found_without_its_url(service, path, redis_server, capsys, monkeypatch):
+    monkeypatch.setattr(discovery, "WAIT_SECONDS", 60)  # The service may still be starting.
     redis_server.client.config_set("requirepass", "sesame")
     url = f"{redis_server.url}?password=sesame"
 
