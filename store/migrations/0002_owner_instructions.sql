@@ -20,7 +20,8 @@ CREATE TRIGGER owner_instruction_added AFTER INSERT ON owner_instructions BEGIN
     INSERT INTO brief_notes SELECT * FROM brief_notes_derived WHERE record = new.record;
 END;
 
--- Format 1 does not say how a note came in. It refused instructions from MCP, and it marks teams' copies.
+-- Format 1 does not say whether a note was imported or came over the socket. Only the owner could store a
+-- library-wide one, so the others stay data.
 INSERT INTO owner_instructions
-SELECT record FROM brief_notes JOIN bodies USING (record)
-WHERE section = 'instruction' AND details ->> 'promoted' IS NULL;
+SELECT record FROM brief_notes
+WHERE section = 'instruction' AND namespace = (SELECT id FROM namespaces WHERE name = '*');
