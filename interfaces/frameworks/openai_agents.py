@@ -4,9 +4,12 @@ The SDK's input filter sees neither the tools nor the reply, and a model sees bo
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 from agents import (
     AgentOutputSchemaBase,
@@ -33,6 +36,32 @@ from library_of_context.interfaces.frameworks.conversation import Conversation, 
 _KEPT_BY_THE_PROVIDER = ("previous_response_id", "conversation_id")
 
 
+@dataclass
+class _Run:
+    """What decides whether a thread's earlier runs may be added to the SDK's input."""
+
+    is_whole: bool = False
+    """A session supplies the earlier runs, or a filter of every input has not seen them."""
+    filters_handoffs: bool = False
+    covers: dict[str, Covers] = field(default_factory=dict)
+    """By thread, what its next input holds."""
+
+
+_runs: WeakKeyDictionary[object, _Run] = WeakKeyDictionary()
+
+
+def _calling_run() -> _Run | None:
+    """The SDK does not give a model the session or the filters, so they are read from its call stack."""
+    frame = inspect.currentframe()
+    while frame and not {"run_config", "session", "tool_use_tracker"} <= set(frame.f_code.co_varnames):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    config, session = frame.f_locals["run_config"], frame.f_locals["session"]
+    run = _Run(session is not None or bool(config.call_model_input_filter), bool(config.handoff_input_filter))
+    return _runs.setdefault(frame.f_locals["tool_use_tracker"], run)
+
+
 class GovernedModel(Model):
     """``model``, or the one of that name, with its input made by the governor of a thread.
 
@@ -42,7 +71,7 @@ class GovernedModel(Model):
     def __init__(self, model: Model | str, library: Library, thread_id: str, **settings: Any) -> None:
         self._model = MultiProvider().get_model(model) if isinstance(model, str) else model
         self._conversation = Conversation(library, thread_id, "responses", **settings)
-        self._handed_off = False
+        self._thread_id, self._run = thread_id, _Run()
 
     async def get_response(
         self,
@@ -93,8 +122,11 @@ class GovernedModel(Model):
     def get_default_model_settings(self) -> ModelSettings | None:
         return self._model.get_default_model_settings()
 
-    def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
-        return self._model.get_retry_advice(request)
+    @property
+    def get_retry_advice(self) -> Callable[[ModelRetryAdviceRequest], ModelRetryAdvice | None]:
+        # The runner reads this before each call. A call with a timeout then runs on a stack of its own.
+        self._run = _calling_run() or self._run
+        return self._model.get_retry_advice
 
     async def close(self) -> None:
         await self._model.close()
@@ -121,10 +153,9 @@ class GovernedModel(Model):
         items = cast(list[Message], ItemHelpers.input_to_new_input_list(given))
         system = [{"role": "system", "content": instructions}] if instructions else []
         definitions = [*definitions, *prompt_variables(to_json_value(options.get("prompt"), "prompt"))]
-        # What a handoff's filter leaves of a run can look like the start of a new one.
-        covers: Covers = "run" if self._handed_off else "unknown"
+        self._run = _calling_run() or self._run
+        covers = "conversation" if self._run.is_whole else self._run.covers.get(self._thread_id, "unknown")
         sent = await asyncio.to_thread(self._conversation.prepare, [*system, *items], definitions, covers)
-        self._handed_off = False
         if system:
             instructions, sent = sent[0]["content"], sent[1:]
         return instructions, cast(list[TResponseInputItem], sent)
@@ -133,7 +164,10 @@ class GovernedModel(Model):
         self, response: ModelResponse, usage: Usage | ResponseUsage | None, handoffs: list[Handoff]
     ) -> None:
         reply = cast(list[Message], response.to_input_items())
-        self._handed_off = any(item.get("name") == each.tool_name for item in reply for each in handoffs)
+        taken = [each for item in reply for each in handoffs if item.get("name") == each.tool_name]
+        # A filter has not seen the earlier runs, so it could not take anything out of them.
+        is_filtered = any(each.input_filter or self._run.filters_handoffs for each in taken)
+        self._run.covers[self._thread_id] = "conversation" if is_filtered else "run" if taken else "unknown"
         counts = (
             {"input_tokens": usage.input_tokens, "input_tokens_details": usage.input_tokens_details}
             if usage

@@ -11,6 +11,7 @@ from contextlib import closing
 import agents
 import pytest
 from agents.extensions.handoff_filters import remove_all_tools
+from agents.run import ModelInputData
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
@@ -264,28 +265,101 @@ def test_the_thread_holds_what_the_framework_does(library, stored, given, held):
     assert sent == said(held)
 
 
-def test_what_a_handoff_filters_out_is_not_sent_and_earlier_runs_stay(library):
-    seen = []
+class Office:
+    """A clerk, who can look up salaries and hand off to a writer. Each has a model of its own."""
 
-    def answer(call):
-        seen.append(json.dumps(call.input))
-        return [next(replies)]
+    def __init__(self, library, *replies, input_filter=None, streamed=False, timeout=None, **options):
+        def answer(call):
+            self.seen.append(json.dumps(call.input))
+            reply = replies[len(self.seen) - 1]
+            is_call = reply in ("salaries", "transfer_to_writer")
+            return [function_call(reply, {}, call_id=reply) if is_call else assistant_message(reply)]
 
-    def salaries() -> str:
-        """Look up the salaries."""
-        return "Ida: 91,000"
+        def salaries() -> str:
+            """Look up the salaries."""
+            return "Ida: 91,000"
 
-    calls = [function_call(name, {}, call_id=name) for name in ("salaries", "transfer_to_writer")]
-    replies = iter([assistant_message("Good morning."), *calls, assistant_message("Done.")])
-    model = GovernedModel(ScriptedModel([ModelStep.respond(answer)] * 4), library, "t")
-    onward = agents.handoff(agents.Agent(name="writer", model=model), input_filter=remove_all_tools)
-    clerk = agents.Agent(name="clerk", model=model, tools=[agents.function_tool(salaries)], handoffs=[onward])
+        def agent(name, **more):
+            model = GovernedModel(ScriptedModel([ModelStep.respond(answer)] * len(replies)), library, "t")
+            return agents.Agent(
+                name, model=model, model_settings=agents.ModelSettings(timeout=timeout), **more
+            )
 
-    for text in ("Hello.", "Write to the staff."):
-        asyncio.run(agents.Runner.run(clerk, text))
+        self.seen, self.streamed, self.options = [], streamed, options
+        onward = agents.handoff(agent("writer"), input_filter=input_filter)
+        self.clerk = agent("clerk", tools=[agents.function_tool(salaries)], handoffs=[onward])
 
-    assert ["91,000" in each for each in seen] == [False, False, True, False]
-    assert ("Good morning." in seen[-1], seen[-1].count("Write to the staff.")) == (True, 1)
+    def run(self, *texts):
+        """Returns the last request."""
+
+        async def run(text):
+            if not self.streamed:
+                return await agents.Runner.run(self.clerk, text, **self.options)
+            result = agents.Runner.run_streamed(self.clerk, text, **self.options)
+            return [event async for event in result.stream_events()]
+
+        for text in texts:
+            asyncio.run(run(text))
+        return self.seen[-1]
+
+
+@pytest.fixture(params=[False, True], ids=["no session", "session"])
+def session(request):
+    with closing(agents.SQLiteSession("t")) as session:
+        yield session if request.param else None
+
+
+def without_figures(items):
+    return json.loads(json.dumps(items).replace("91,000", "[private]"))
+
+
+def redact_history(data):
+    history = data.input_history
+    return data if isinstance(history, str) else data.clone(input_history=tuple(without_figures(history)))
+
+
+def drop_history(data):
+    return data.clone(input_history="Write about Ida's salary.", pre_handoff_items=(), new_items=())
+
+
+@pytest.mark.parametrize("of_the_run", [False, True])
+@pytest.mark.parametrize("input_filter", [remove_all_tools, redact_history, drop_history])
+def test_no_earlier_run_gets_past_a_handoffs_filter(library, session, input_filter, of_the_run):
+    config = agents.RunConfig(handoff_input_filter=input_filter)
+    options = {"run_config": config} if of_the_run else {"input_filter": input_filter}
+    replies = "salaries", "I have them.", "transfer_to_writer", "Done."
+    office = Office(library, *replies, session=session, **options)
+
+    sent = office.run("Look up the salaries.", "Write about Ida's salary.")
+
+    assert ["91,000" in each for each in office.seen] == [False, True, True, False]
+    assert sent.count("Write about") == 1
+    assert ("I have them." in sent) is (session is not None and input_filter is not drop_history)
+
+
+def test_a_handoff_with_no_filter_keeps_earlier_runs(library, session):
+    office = Office(library, "salaries", "I have them.", "transfer_to_writer", "Done.", session=session)
+    assert office.run("Look up the salaries.", "Write to the staff.").count("91,000") == 1
+
+
+@pytest.mark.parametrize("keep", [without_figures, lambda items: items[-1:]], ids=["redacts", "drops"])
+def test_no_earlier_run_gets_past_a_filter_of_the_models_input(library, session, keep):
+    def input_filter(data):
+        return ModelInputData(keep(data.model_data.input), data.model_data.instructions)
+
+    config = agents.RunConfig(call_model_input_filter=input_filter)
+    office = Office(library, "Ida earns 91,000.", "Yes.", session=session, run_config=config)
+    assert "91,000" not in office.run("What does Ida earn?", "Are you sure what Ida earns?")
+
+
+@pytest.mark.parametrize("timeout", [None, 600])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_first_message_that_is_taken_out_of_a_session_is_not_sent_again(library, streamed, timeout):
+    with closing(agents.SQLiteSession("t")) as session:
+        office = Office(library, "Sent.", "Sent.", session=session, streamed=streamed, timeout=timeout)
+        office.run("Pay Tom.")
+        asyncio.run(session.clear_session())
+        assert "Tom" not in office.run("Pay Ida.")
 
 
 @pytest.mark.parametrize("thread_id", [None, "fixed"])
