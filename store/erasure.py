@@ -9,6 +9,7 @@ from typing import Any
 
 from library_of_context.store import (
     approvals,
+    erased_files,
     erased_parts,
     keywords,
     namespaces,
@@ -225,10 +226,12 @@ def _column(rows: Iterable[tuple[Any, ...]]) -> set[Any]:
 def erase_records(db: Connection, seqs: Collection[int], *, by_age: bool = False) -> None:
     """The caller then runs ``keywords.merge``, until which the records' terms may stay in the file.
 
-    ``by_age`` spares the prompts that may quote them, which go when they are as old themselves.
+    ``by_age`` spares the prompts that may quote them, which go when they are as old themselves, and lets
+    ``ingest`` load a file again.
     """
     if not by_age:
         pasted_text.erase(db, seqs, _threads_that_see(db, seqs))
+        erased_files.remember(db, seqs)
     going = {"going": json.dumps(list(seqs))}
     erased_parts.remember(db, seqs)
     pages.drop_quotes(db, seqs, reading_threads(db, homes(db, seqs)))
@@ -242,6 +245,7 @@ def erase_records(db: Connection, seqs: Collection[int], *, by_age: bool = False
         DELETE FROM labels WHERE record IN {_GOING};
         DELETE FROM links WHERE source IN {_GOING} OR target IN {_GOING};
         DELETE FROM bodies WHERE record IN {_GOING};
+        DELETE FROM erased_files WHERE folder IN {_GOING};
 
         -- An event keeps its event_id, so that a retry does not bring it back.
         UPDATE records SET state = 'erased', revision = :revision, author = NULL, heading = NULL,

@@ -17,8 +17,8 @@ from library_of_context.producers.folders.files import FoundFile, Root, Unreadab
 from library_of_context.producers.folders.moves import Moves
 from library_of_context.producers.folders.versions import Version
 from library_of_context.producers.skipped_files import own_files
-from library_of_context.store import folders, namespaces
-from library_of_context.store.connection import Store
+from library_of_context.store import erased_files, folders, namespaces
+from library_of_context.store.connection import Connection, Store
 from library_of_context.store.folders import StoredFile
 from library_of_context.store.records import Draft
 from library_of_context.text.documents import Converter, Document, Refused
@@ -33,6 +33,7 @@ _WOULD_RETURN = (
     "A part of it was erased, and would come back if it were converted again. "
     "Take that text out of the file, or forget the file and ingest it."
 )
+_WAS_ERASED = "It was erased. To load it again, give ingest the file's own path."
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class _Run:
         with self._store.reading() as db:
             self._namespace = namespaces.find(db, options.namespace)
             self._had_files = self._namespace is not None and folders.has_files(db, self._namespace)
+            self._erased_files = self._erased_hashes(db)
         self._moved: set[str] = set()
         self._batch: list[Version] = []
         self._batch_records, self._batch_due = 0, 0.0
@@ -145,6 +147,10 @@ class _Run:
         if not stat.S_ISREG(found.status.st_mode):
             raise Refused("It is a pipe, a socket or a device, not a file.")
         stored = files[0] if files else None
+        if self._erased_files and not stored:
+            key = erased_files.hash_of_key(self._root.key_of(found.name))
+            if key in self._erased_files or versions.hash_of_bytes(found) in self._erased_files:
+                raise Refused(_WAS_ERASED)
         known = stored.details if stored else {}
         # A file belongs to the outermost folder that was ingested, so that its labels stay the same.
         inherited = stored and stored.current and self._root.lies_within(known["root"])
@@ -165,7 +171,7 @@ class _Run:
         content, parts = self._read(found, details["path"], stored, same_bytes=same_bytes)
         self._report_conversion(found.name, content)
         key, at = self._root.key_of(found.name), versions.time_of(found.status, content)
-        return Version(found.name, key, at, details | content | {"stamp": stamp}, parts)
+        return Version(found.name, key, at, details | content | {"stamp": stamp}, parts, bool(stored))
 
     def _read(
         self, found: FoundFile, path: str, stored: StoredFile | None, *, same_bytes: bool
@@ -209,6 +215,14 @@ class _Run:
             return self._converter.read(Path(found.path))
         with Converter(encoding=earlier_encoding) as converter:
             return converter.read(Path(found.path))
+
+    def _erased_hashes(self, db: Connection) -> set[str]:
+        """The erased files to leave out. The caller gets back a file or a whole subfolder by naming it."""
+        root, namespace = self._root, self._namespace or 0
+        if root.path != root.folder or not (erased := erased_files.by_folder(db, namespace)):
+            return set()
+        is_empty = not folders.current_keys_under(db, namespace, root.prefix)
+        return {each for folder, each in erased if not (is_empty and root.lies_within(folder))}
 
     def _erased(self, stored: StoredFile | None) -> omissions.Erased:
         if stored is None or self._namespace is None:

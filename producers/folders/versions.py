@@ -43,6 +43,7 @@ class Version:
     """The details of the file's record."""
     parts: Sequence[records.Draft] | None
     """They have no time or labels yet. ``None`` if the bytes are unchanged, and so were not converted."""
+    was_stored: bool = True
 
 
 def stamp(status: os.stat_result) -> list[int]:

@@ -31,8 +31,8 @@ class Written:
 def write(db: Connection, namespace: int, root: Root, version: Version) -> Written:
     files = folders.files_at(db, namespace, version.key)
     if not files:
-        # Without parts, another run has moved or erased it since we looked.
-        return Written("unchanged") if version.parts is None else _add(db, namespace, root, version)
+        # If it was stored, another process has moved or erased it since we looked.
+        return Written("unchanged") if version.was_stored else _add(db, namespace, root, version)
     stored, known = files[0], files[0].details
     for twin in files[1:]:
         if twin.current:

@@ -11,3 +11,12 @@ CREATE TABLE erased_ids (
     -- Whether its whole thread was erased.
     with_thread INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- Hashes of the path and of the bytes of each file that was erased from a folder that stays. Never exported.
+CREATE TABLE erased_files (
+    namespace INTEGER NOT NULL,
+    folder INTEGER NOT NULL REFERENCES records,
+    sha256 TEXT NOT NULL,
+    PRIMARY KEY (folder, sha256)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX erased_files_by_namespace ON erased_files (namespace);

@@ -246,7 +246,7 @@ def test_before_takes_old_records_and_threads_with_nothing_later(library, path, 
     assert not on_disk(path)
 
 
-def test_a_file_goes_with_every_version_and_returns_as_new(library, path, tmp_path):
+def test_a_file_goes_with_every_version_and_returns_only_when_named(library, path, tmp_path):
     folder = write(tmp_path / "docs", {f"a/{WORD}.md": f"First {WORD}.", "ab/kept.md": "Kept."})
     library.ingest(folder)
     library.ingest(write(folder, {f"a/{WORD}.md": f"Second {WORD}."}))
@@ -256,7 +256,9 @@ def test_a_file_goes_with_every_version_and_returns_as_new(library, path, tmp_pa
     assert report.kinds == {"file": 1, "part": 2}
     assert (report.paths, report.not_found) == ([f"{folder}/a/{WORD}.md"], [f"{folder}/typo"])
     assert not on_disk(path)
-    assert library.ingest(folder).new == [f"a/{WORD}.md"]
+    assert list(library.ingest(folder).refused) == [f"a/{WORD}.md"]
+    assert not on_disk(path)
+    assert library.ingest(folder / "a").new == [f"{WORD}.md"]
     [file_id] = [label[8:] for label in library.search(WORD)[0].labels if label.startswith("file_id:")]
     assert library.forget([file_id]).kinds == {"file": 1, "part": 1}
 

@@ -301,8 +301,35 @@ def test_an_erased_part_stays_out_through_edits_renames_and_exports(library, fol
     assert not on_disk(library, "zygomycosis")
 
     library.forget(paths=[folder / "people.md"])
-    library.ingest(folder)
+    library.ingest(folder / "people.md")
     assert "zygomycosis" in file_of(library, "people.md").text
+
+
+@pytest.mark.parametrize("change", ["none", "edited", "renamed", "folder moved"])
+def test_an_erased_file_stays_out_of_its_folder_until_it_is_named(library, tmp_path, change):
+    (folder := tmp_path / "staff").mkdir()
+    (folder / "travel.md").write_text(LIMIT)
+    (file := folder / "dana.md").write_text(PRIVATE)
+    library.ingest(folder)
+    library.forget(paths=[file])
+    if change == "edited":
+        file.write_text(PRIVATE + "She is back in May.")
+    if change == "renamed":
+        file = file.rename(folder / "health.md")
+    if change == "folder moved":
+        file = (folder := folder.rename(tmp_path / "people")) / file.name
+
+    assert list(library.ingest(folder).refused) == [file.name]
+    assert library.search("zygomycosis", labels=[f"file_name:{file.name}"]) == []
+    assert library.ingest(file).new == [file.name]
+    assert library.ingest(folder).unchanged == [file.name, "travel.md"]
+
+
+@pytest.mark.parametrize("named", [".", "staff"])
+def test_an_erased_folder_is_loaded_when_it_is_named(library, folder, named):
+    library.ingest(write(folder, {"staff/dana.md": PRIVATE}))
+    library.forget(paths=[folder / named])
+    assert any(name.endswith("dana.md") for name in library.ingest(folder / named).new)
 
 
 def test_a_part_that_format_1_erased_is_found_by_its_neighbours(library, folder):

@@ -131,6 +131,8 @@ def test_a_folder_is_served_as_if_it_were_ingested_afresh(tmp_path, seed):
         reference = history.new_library()
         for step in range(25):
             library, prune = history.library, history.chance.random() < 0.2
+            for erased in library.ingest(history.folder, team=history.team).refused:
+                assert library.ingest(history.folder / erased, team=history.team).new
             assert not library.ingest(history.folder, prune=prune, team=history.team).refused
             (fresh := reference.in_namespace(f"fresh{step}")).ingest(history.folder)
 
