@@ -17,7 +17,7 @@ from library_of_context.core.errors import InvalidInput, LibraryError, NotFound,
 from library_of_context.core.scopes import LIBRARY_WIDE, is_reserved
 from library_of_context.core.times import to_micros
 from library_of_context.core.validation import shown
-from library_of_context.governor import erasure_cleanup
+from library_of_context.governor import erasure_cleanup, transcript_lookup
 from library_of_context.governor.engine import Engine
 from library_of_context.producers import captures, spool
 from library_of_context.producers.folders.files import path_of, spelt
@@ -40,6 +40,7 @@ BATCH_RECORDS = 256
 _WEIGHTS = {"event": 1, "text": 1, "file": 16}
 """The kinds that go in batches, and how many records each counts as. A file takes its parts with it. Folders
 and threads go last, so that an interrupted erasure can be repeated."""
+_RELATIVE = "Forget it too if it is the same conversation, which an edit split. It may be another caller's."
 
 
 @dataclass
@@ -79,8 +80,11 @@ def forget(
         # Otherwise a hook's spooled text would be stored after the erasure.
         captures.store_waiting(store)
     kept, unfinished = backups.kept_paths(store.path), spool.unfinished(store.path)
+    with store.reading() as db:
+        relatives = sorted(transcript_lookup.split_from(db, namespace, selection.threads))
     erased = _erase(store, namespace, selection, dry_run=dry_run)
     if not dry_run:
+        leftovers += [erasure_cleanup.leftover(f"the thread {name}. {_RELATIVE}") for name in relatives]
         leftovers += erasure_cleanup.clear_files(store, namespace, all_namespaces=selection.all_namespaces)
         leftovers += erasure_cleanup.clear_copies(engine, erased.homes, redis_url)
         with store.reading() as db:

@@ -1,13 +1,14 @@
 """Finds the thread of a transcript whose client gives no thread name.
 
 Equal text does not prove the same caller: many people open with the same words and get the same greeting. A
-transcript may edit a thread only if it has replies that the provider gave in that thread and no other.
-Without such proof it may only continue a thread that it contains completely, and not if that could give it
-another caller's protected text, sharing or erasure. Otherwise it starts a new thread.
+transcript may edit a thread only if it has telling replies that the provider gave in that thread and no
+other. Without such proof it may only continue a thread that it contains completely. If other threads had the
+same conversation, that one may be another caller's. It is then taken only if the owner has not protected,
+shared or erased anything in it, and it loses the name that its caller was told.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
 from library_of_context.core.formats.identity import form_hash, identity, key_hash
@@ -33,32 +34,58 @@ class FoundThread:
     name: str | None
     """``None`` if the transcript needs a new thread."""
     proven: bool = False
+    to_rename: threads.Thread | None = None
+    """The thread, if its name may be known to another caller."""
     erased: Sequence[Entry] = ()
     """For a new thread: erased events of similar threads, of which the transcript still has copies."""
 
 
-def find(db: Connection, transcript: Transcript, is_another_callers: Callable[[str], bool]) -> FoundThread:
+def find(
+    db: Connection,
+    transcript: Transcript,
+    has_same_key: Callable[[str], bool],
+    is_being_answered: Callable[[str], bool],
+    *,
+    all_shared: bool,
+) -> FoundThread:
     if name := _proven(db, transcript):
         return FoundThread(name, proven=True)
-    names: list[str] = []
-    for hashes in reversed(transcript.hashes):
-        if hashes.prefix and (names := transcript_hashes.threads_with_prefix(db, hashes.prefix, _CANDIDATES)):
-            break
-    # Login tokens rotate, so a different key excludes a thread only if another candidate remains.
-    own = [name for name in names if not is_another_callers(name)]
-    candidates = [_Candidate.of(db, transcript, name) for name in own or names]
-    held = [each for each in candidates if each.is_held and (own or each.is_answered)]
-    if held and not any(each.is_marked for each in held):
-        return FoundThread(held[0].name)
-    if len(held) == 1 and held[0].is_answered:
-        return FoundThread(held[0].name)
-    erased = {
-        index: entry._replace(key=transcript.hashes[index].key, prefix=transcript.hashes[index].prefix)
-        for each in candidates
-        if each.is_answered
-        for index, entry in each.matched.erased.items()
+
+    def own_or_all(names: Collection[str]) -> list[str]:
+        """Login tokens rotate, so a different key excludes a thread only if another remains."""
+        return list(filter(has_same_key, names)) or list(names)
+
+    prefixes = {
+        n: hashes.prefix for n, hashes in reversed(list(enumerate(transcript.hashes))) if hashes.prefix
     }
-    return FoundThread(None, erased=[erased[index] for index in sorted(erased)])
+    replied = next((prefix for n, prefix in prefixes.items() if transcript.role(n) == "assistant"), b"")
+    longest = next(
+        filter(None, (transcript_hashes.threads_with_prefix(db, p) for p in prefixes.values())), []
+    )
+    similar = [own_or_all(longest), own_or_all(transcript_hashes.threads_with_prefix(db, replied))]
+    answered = own_or_all(transcript_hashes.threads_answered_with(db, replied))
+    candidates = []
+    for name in dict.fromkeys(name for names in similar for name in names[:_CANDIDATES]):
+        candidates.append(candidate := _Candidate.of(db, transcript, name))
+        if not candidate.is_held or is_being_answered(name):
+            continue
+        is_plain = candidate.is_plain(db, all_shared=all_shared)
+        if answered == [name] and (is_plain or has_same_key(name)):
+            return FoundThread(name)
+        if is_plain and has_same_key(name):
+            return FoundThread(name, to_rename=candidate.thread)
+    return FoundThread(None, erased=_erased(transcript, candidates))
+
+
+def split_from(db: Connection, namespace: str, names: Collection[str]) -> set[str]:
+    """Other threads that may be these conversations before or after an edit, as they share a rare reply."""
+    found = set()
+    for name in names:
+        for entry in transcript_hashes.entries(db, threads.find(db, namespace, name)):
+            prefix = entry.prefix if entry.role == "assistant" else None
+            if prefix and len(transcript_hashes.threads_answered_with(db, prefix)) == 1:
+                found.update(transcript_hashes.threads_with_prefix(db, prefix))
+    return found.difference(names)
 
 
 def latest_reply(governed: GovernedThread) -> str:
@@ -84,20 +111,22 @@ def hashed_entries(db: Connection, thread: threads.Thread) -> tuple[list[Entry],
 
 @dataclass(frozen=True)
 class _Candidate:
-    name: str
     thread: threads.Thread
     entries: list[Entry]
     matched: transcript_diff.Match
-    is_marked: bool = False
-    """Whether the owner has protected, shared or erased something in it."""
 
     @classmethod
     def of(cls, db: Connection, transcript: Transcript, name: str) -> "_Candidate":
         thread = threads.find(db, transcript.settings.namespace, name)
         entries, _ = hashed_entries(db, thread)
-        found = cls(name, thread, entries, transcript_diff.match(entries, transcript.hashes, transcript.role))
-        marked = thread.shared or threads.protections(db, thread) or any(e.state == "erased" for e in entries)
-        return replace(found, is_marked=bool(marked))
+        return cls(thread, entries, transcript_diff.match(entries, transcript.hashes, transcript.role))
+
+    def is_plain(self, db: Connection, *, all_shared: bool) -> bool:
+        """Whether the owner has protected, shared and erased nothing in this thread in particular."""
+        has_erased = any(entry.state == "erased" for entry in self.entries)
+        return not (
+            has_erased or (self.thread.shared and not all_shared) or threads.protections(db, self.thread)
+        )
 
     @property
     def shared_events(self) -> list[Entry]:
@@ -117,6 +146,18 @@ class _Candidate:
         shared = set(self.shared_events)
         lacking = [entry for entry in self.entries if entry.state != "retired" and entry not in shared]
         return not any(entry.prefix for entry in lacking)
+
+
+def _erased(transcript: Transcript, candidates: Sequence[_Candidate]) -> list[Entry]:
+    """What a new thread leaves out: erased messages, unless another caller who sent them still has them."""
+    if not (callers := [each for each in candidates if each.is_answered]):
+        return []
+    kept = {index for each in callers for index in each.matched.paired} if len(callers) > 1 else set()
+    erased = {index: entry for each in candidates for index, entry in each.matched.erased.items()}
+    return [
+        erased[index]._replace(key=transcript.hashes[index].key, prefix=transcript.hashes[index].prefix)
+        for index in sorted(erased.keys() - kept)
+    ]
 
 
 def _proven(db: Connection, transcript: Transcript) -> str | None:

@@ -14,10 +14,11 @@ is made only if the thread is still in that state, so it never holds a turn from
 import hashlib
 import itertools
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 from library_of_context.core import inputs
 from library_of_context.core.errors import InvalidInput
@@ -34,12 +35,15 @@ from library_of_context.governor.transcript import Transcript
 from library_of_context.governor.transcript_update import Covers, batch_of, lock_for, update
 from library_of_context.producers import turns
 from library_of_context.store import request_log, thread_edits, threads, transcript_hashes
+from library_of_context.store.connection import Connection
 from library_of_context.store.transcript_hashes import Entry, Hashes
 
 _REMEMBERED_CALLERS = 10_000
 
 _callers: OrderedDict[tuple[str, str, str], Hashable] = OrderedDict()
 """The last caller of each unnamed thread. It is never stored, since it is derived from an API key."""
+_answering: WeakValueDictionary[tuple[str, str, str], "Exchange"] = WeakValueDictionary()
+"""For each unnamed thread whose reply is arriving, the exchange that has claimed it."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,42 @@ class Exchange:
     _after: tuple[int, int] | None = None
     """The thread's length and edits when the request was made. ``None`` if nothing was stored."""
     _thread_id: int = 0
-    _caller: Hashable = None
-    _may_be_two_callers: bool = False
+    _is_proven: bool = True
+    """False if the same request could also come from another caller."""
     number: int | None = None
     """The request's number in the thread's request log. ``None`` if nothing was stored."""
+    _sync_again: Callable[[], "Exchange"] | None = None
 
     @property
     def transcript_tokens(self) -> int:
         """About what the whole transcript would have cost, counted as ``request.token_count`` is."""
         desk, sent = self.request.desk, self.request.token_count
         return (desk.fixed_tokens + self._tokens) * sent // max(sent - desk.margin_tokens, 1)
+
+    def claim(self) -> "Exchange":
+        """Call this when the provider starts to answer, and tell the client the name that the result has.
+
+        Until then, two equal requests are taken for a retry. If both are answered they came from two callers,
+        and the later one moves to a thread of its own.
+        """
+        if self._is_proven or self._sync_again is None:
+            return self
+        with _lock_for(self._transcript, None):
+            exchange = self
+            with self.governed.engine.store.reading() as db:
+                if self._is_erased(db):
+                    return self
+                thread = self.governed.find(db)
+            is_free = _answering.get(self.governed.key, self) is self
+            if not is_free or (thread.id, thread.state) != (self._thread_id, self._after):
+                exchange = self._sync_again()
+            _answering[exchange.governed.key] = exchange
+            return exchange
+
+    def release(self) -> None:
+        """Ends a claim, so that a retry can use the thread."""
+        if _answering.get(self.governed.key) is self:
+            del _answering[self.governed.key]
 
     def commit(self, reply: Any, *, usage: Any = None) -> None:
         """Store the reply, as ``ContextGovernor.commit`` takes it, unless the thread has moved on.
@@ -71,36 +101,25 @@ class Exchange:
         """
         given, response = inputs.from_reply(reply, self.governed.format)
         reported = Usage.read(response.get("usage") if usage is None else usage, response.get("model"))
-        with self.governed.engine.store.reading() as db:
-            thread = self.governed.find(db)
-            if self._after is None or thread.id != self._thread_id:
-                return
-            # The reply to an input that was erased while the model worked may quote it.
-            newest = next(threads.events_backwards(db, thread, 0, self._after[0]), None)
-            if newest is None or newest.state == "erased":
-                return
         whole = self._transcript.extended([arrival.message for arrival in given])
         indexes = range(len(self._transcript.messages), len(whole.messages))
+        claimed = self.claim()
+        governed = claimed.governed
         try:
-            batch = batch_of(self.governed, whole, indexes, self._after, from_provider=True)
-            thread_writes.record(self.governed, batch, reported)
-        except turns.ThreadChanged:
-            if self._may_be_two_callers:
-                self._commit_apart(whole, indexes)
-
-    def _commit_apart(self, whole: Transcript, reply: range) -> None:
-        """Stores the reply in a new thread. Two requests that looked like retries came from two callers."""
-        with self.governed.engine.store.reading() as db:
-            entries = transcript_hashes.entries(db, self.governed.find(db))
-        keys = {hashes.key for hashes in whole.hashes}
-        erased = [entry for entry in entries if entry.state == "erased" and entry.key in keys]
-        governed = _new_thread(self.governed, erased)
-        _remember(governed, self._caller)
-        with suppress(turns.ThreadChanged):
-            thread_writes.record(governed, update(governed, self._transcript, "conversation", None)[0])
             with governed.engine.store.reading() as db:
-                after = governed.find(db).state
-            thread_writes.record(governed, batch_of(governed, whole, reply, after, from_provider=True))
+                if claimed._after is None or claimed._is_erased(db):
+                    return
+            with suppress(turns.ThreadChanged):
+                batch = batch_of(governed, whole, indexes, claimed._after, from_provider=True)
+                thread_writes.record(governed, batch, reported)
+        finally:
+            claimed.release()
+
+    def _is_erased(self, db: Connection) -> bool:
+        """Whether the input was erased while the model worked. Its reply may quote it."""
+        thread = threads.find(db, *threads.name_of(db, self._thread_id))
+        newest = next(threads.events_backwards(db, thread, 0, self._after[0] if self._after else 0), None)
+        return newest is None or newest.state == "erased"
 
 
 def sync(
@@ -132,62 +151,73 @@ def sync(
         raise InvalidInput(f"The transcript {shown(messages)} has no turn to answer; add a user's message.")
     tool_hashes = [_tool_hash(tool) for tool in definitions]
 
-    # Requests of one conversation run one at a time, so a retry finds what the first try stored.
-    with lock_for((settings.key[:2], name or transcript.hashes[-1].prefix)):
+    def prepared() -> Exchange:
         while True:
-            governed, proven = _locate(transcript, name, caller)
-            if name and side_requests and _is_side_request(governed, transcript, tool_hashes):
+            governed, proven = _locate(transcript, name, caller, all_shared=shared)
+            if name is None:
+                _remember(governed, caller)
+            elif side_requests and _is_side_request(governed, transcript, tool_hashes):
                 return _side_request(governed, transcript, head, definitions)
             with suppress(turns.ThreadChanged):
                 first_tool = tool_hashes[0] if tool_hashes and side_requests else None
                 batch, tokens = update(governed, transcript, covers, first_tool)
                 if shared:
                     thread_writes.share(governed, True)
-                try:
-                    request = prepare.prepare(governed, PrepareInput(batch, head, definitions, None))
-                finally:
-                    if name is None:
-                        _remember(governed, caller)
+                request = prepare.prepare(governed, PrepareInput(batch, head, definitions, None))
                 with settings.engine.store.reading() as db:
                     thread_id = governed.find(db).id
                     logged = request_log.last(db, thread_id)
                 length, edits = batch.after or (0, 0)
                 after = (length + len(batch.arrivals), edits)
                 number = logged.number if logged else None
-                return Exchange(
-                    request, governed, transcript, tokens, after, thread_id, caller, not proven, number
-                )
+                return Exchange(request, governed, transcript, tokens, after, thread_id, proven, number)
+
+    with _lock_for(transcript, name):
+        return replace(prepared(), _sync_again=prepared)
 
 
-def _locate(transcript: Transcript, name: str | None, caller: Hashable) -> tuple[GovernedThread, bool]:
+def _lock_for(transcript: Transcript, name: str | None) -> AbstractContextManager[object]:
+    """Requests of one conversation run one at a time, so a retry finds what the first try stored."""
+    return lock_for((transcript.settings.key[:2], name or transcript.hashes[-1].prefix))
+
+
+def _locate(
+    transcript: Transcript, name: str | None, caller: Hashable, *, all_shared: bool
+) -> tuple[GovernedThread, bool]:
     """The conversation's thread, and whether it is sure to be this caller's."""
-    settings = transcript.settings
-
-    def is_another_callers(thread: str) -> bool:
-        return _callers.get(replace(settings, name=thread).key, caller) != caller
-
-    with settings.engine.store.reading() as db:
+    settings, store = transcript.settings, transcript.settings.engine.store
+    with store.reading() as db:
         if name is not None:
             return replace(settings, name=threads.last_used_branch(db, settings.namespace, name)), True
-        found = transcript_lookup.find(db, transcript, is_another_callers)
-    if found.name:
+        found = transcript_lookup.find(
+            db,
+            transcript,
+            has_same_key=lambda thread: _callers.get((*settings.key[:2], thread), caller) == caller,
+            is_being_answered=lambda thread: (*settings.key[:2], thread) in _answering,
+            all_shared=all_shared,
+        )
+    if found.name and not found.to_rename:
         return replace(settings, name=found.name), found.proven
-    if found.erased:
+    governed = replace(settings, name=f"chat-{new_id()}")
+    if found.to_rename:
+        with store.writing() as db:
+            is_taken = thread_edits.rename(db, found.to_rename, governed.name)
+        if not is_taken:
+            return _locate(transcript, name, caller, all_shared=all_shared)
+    elif found.erased:
         for index in range(len(transcript.messages)):
             transcript.arrival(index)  # Validate first, so that bad input creates no thread.
-    return _new_thread(settings, found.erased), False
+        _start_with_tombstones(governed, found.erased)
+    return governed, False
 
 
-def _new_thread(settings: GovernedThread, erased: Sequence[Entry]) -> GovernedThread:
-    governed = replace(settings, name=f"chat-{new_id()}")
-    if erased:
-        with settings.engine.store.writing() as db:
-            thread = governed.ensure(db)
-            for position, entry in enumerate(erased, 1):
-                seq = thread_edits.add_tombstone(db, thread, position, entry.role, entry.seq)
-                transcript_hashes.save(db, [(seq, Hashes(entry.key, entry.form, prefix=entry.prefix))])
-            threads.advance(db, thread, events=len(erased))
-    return governed
+def _start_with_tombstones(governed: GovernedThread, erased: Sequence[Entry]) -> None:
+    with governed.engine.store.writing() as db:
+        thread = governed.ensure(db)
+        for position, entry in enumerate(erased, 1):
+            seq = thread_edits.add_tombstone(db, thread, position, entry.role, entry.seq)
+            transcript_hashes.save(db, [(seq, Hashes(entry.key, entry.form, prefix=entry.prefix))])
+        threads.advance(db, thread, events=len(erased))
 
 
 def _is_side_request(governed: GovernedThread, transcript: Transcript, tool_hashes: list[bytes]) -> bool:

@@ -51,6 +51,15 @@ def note_edit(db: Connection, thread: Thread) -> None:
     db.execute("UPDATE threads SET edits = edits + 1, version = version + 1 WHERE id = ?", (thread.id,))
 
 
+def rename(db: Connection, thread: Thread, name: str) -> bool:
+    """False if the thread was changed or shared since it was read."""
+    db.execute(
+        "UPDATE threads SET name = ?, version = version + 1 WHERE id = ? AND version = ? AND shared = ?",
+        (name, thread.id, thread.version, thread.shared),
+    )
+    return bool(db.changes())
+
+
 def note_client(db: Connection, thread: Thread, run_start: int, first_tool: bytes | None) -> None:
     db.execute(
         "UPDATE threads SET run_start = ?, first_tool = ? WHERE id = ?", (run_start, first_tool, thread.id)

@@ -76,7 +76,8 @@ def save(db: Connection, hashes: Iterable[tuple[int, Hashes]]) -> None:
     """Stores pairs of a record's ``seq`` and its hashes."""
     db.executemany(
         """
-        INSERT INTO transcript_hashes VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        INSERT INTO transcript_hashes (record, key, form, tokens, prefix, reply)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6)
         ON CONFLICT DO UPDATE SET key = ?2, form = ?3, tokens = ?4
         """,
         [(seq, *each) for seq, each in hashes],
@@ -93,18 +94,31 @@ def copy(db: Connection, original: int, record: int) -> None:
     )
 
 
-def threads_with_prefix(db: Connection, prefix: bytes, limit: int) -> list[str]:
+def threads_with_prefix(db: Connection, prefix: bytes) -> list[str]:
     """Threads that contain this prefix: those with the fewest later events first, then the newest."""
     rows = db.execute(
         """
         SELECT t.name
         FROM (SELECT record FROM transcript_hashes WHERE prefix = ? ORDER BY record DESC LIMIT ?)
         CROSS JOIN records r ON r.seq = record CROSS JOIN threads t ON t.id = r.thread
-        ORDER BY t.length - r.position, r.seq DESC LIMIT ?
+        ORDER BY t.length - r.position, r.seq DESC
         """,
-        (prefix, _NEWEST_ROWS, limit),
+        (prefix, _NEWEST_ROWS),
     )
     return list(dict.fromkeys(name for (name,) in rows))
+
+
+def threads_answered_with(db: Connection, prefix: bytes) -> set[str]:
+    """The threads in which the provider gave the reply that ends this prefix. None, unless all are known."""
+    query = """
+        SELECT t.name, h.reply NOT NULL, h.erased_twin FROM transcript_hashes h
+        CROSS JOIN records r ON r.seq = h.record CROSS JOIN threads t ON t.id = r.thread
+        WHERE h.prefix = ? LIMIT ?
+    """
+    rows = list(db.execute(query, (prefix, _NEWEST_ROWS)))
+    if len(rows) == _NEWEST_ROWS or any(twin == 2 for _, _, twin in rows):
+        return set()
+    return {name for name, from_provider, _ in rows if from_provider}
 
 
 def sole_holders(db: Connection, replies: Sequence[bytes]) -> dict[bytes, str]:
@@ -112,8 +126,8 @@ def sole_holders(db: Connection, replies: Sequence[bytes]) -> dict[bytes, str]:
     rows = db.execute(
         """
         SELECT unhex(given.value), (
-            SELECT iif(count(*) = 1, min(name), NULL) FROM (
-                SELECT DISTINCT t.name FROM transcript_hashes h
+            SELECT iif(count(*) = 1 AND NOT max(erased_twin), min(name), NULL) FROM (
+                SELECT DISTINCT t.name, h.erased_twin FROM transcript_hashes h
                 CROSS JOIN records r ON r.seq = h.record CROSS JOIN threads t ON t.id = r.thread
                 WHERE h.reply = unhex(given.value) LIMIT 2
             )

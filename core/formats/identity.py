@@ -113,7 +113,8 @@ def _content(content: Any, *, trim: bool = False) -> str:
             else:
                 parts += _part(block)
     if trim:
-        words = words.strip()
+        # Local models write their thinking into the text, and clients cut it off.
+        words = words.rpartition("</think>")[2].strip() or words.strip()
     return f"{len(words)}:{words}{parts}" if words else parts
 
 

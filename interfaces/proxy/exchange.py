@@ -52,6 +52,13 @@ class Governed:
             *([(b"x-library-request", b"%d" % exchange.number)] if exchange.number else []),
         ]
 
+    def claim(self) -> "Governed":
+        """Settles which thread gets the reply. ``release`` must follow."""
+        return replace(self, _exchange=self._exchange.claim())
+
+    def release(self) -> None:
+        self._exchange.release()
+
     def commit(self, response: Message | bytes) -> None:
         """Store the reply. A failure is only logged, since the client's next transcript has the reply too."""
         try:

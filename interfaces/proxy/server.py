@@ -149,6 +149,14 @@ async def _answer(response: httpx2.Response, governed: Governed, send: Send) -> 
     if not response.is_success:
         await _relay(response, governed.report, send)
         return
+    governed = await _governing(governed.claim)
+    try:
+        await _relay_and_store(response, governed, send)
+    finally:
+        governed.release()
+
+
+async def _relay_and_store(response: httpx2.Response, governed: Governed, send: Send) -> None:
     headers = [*end_to_end(response.headers.raw, _ABOUT_THE_BYTES), *governed.report]
     if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
         await _start(response, headers, send)

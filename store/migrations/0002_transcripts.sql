@@ -11,7 +11,9 @@ CREATE TABLE transcript_hashes (
     -- Of the transcript up to this event.
     prefix BLOB,
     -- Of a reply that came from the provider.
-    reply BLOB
+    reply BLOB,
+    -- 1 if an erased thread had this reply too, and 2 if it also had the same prefix.
+    erased_twin INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX transcripts_by_prefix ON transcript_hashes (prefix) WHERE prefix IS NOT NULL;
 CREATE INDEX transcripts_by_reply ON transcript_hashes (reply) WHERE reply IS NOT NULL;
@@ -21,6 +23,19 @@ SELECT record, trails.digest, iif(role = 'assistant', trails.digest, NULL)
 FROM trails JOIN records ON seq = record;
 
 CREATE TRIGGER transcript_erased AFTER UPDATE OF name ON threads WHEN new.name GLOB '[[]erased *]' BEGIN
+    -- The erased thread's client may go on. It must not be taken for the caller of a thread with equal replies.
+    UPDATE transcript_hashes SET erased_twin = max(erased_twin, 1) WHERE record IN (
+        SELECT (SELECT record FROM transcript_hashes CROSS JOIN records ON seq = record
+                WHERE reply = own.reply AND thread != new.id ORDER BY record DESC LIMIT 1)
+        FROM records JOIN transcript_hashes own ON own.record = seq
+        WHERE thread = new.id AND position IS NOT NULL
+    );
+    UPDATE transcript_hashes SET erased_twin = 2 WHERE record IN (
+        SELECT (SELECT record FROM transcript_hashes CROSS JOIN records ON seq = record
+                WHERE prefix = own.prefix AND reply NOT NULL AND thread != new.id ORDER BY record DESC LIMIT 1)
+        FROM records JOIN transcript_hashes own ON own.record = seq
+        WHERE thread = new.id AND position IS NOT NULL AND own.reply NOT NULL
+    );
     DELETE FROM transcript_hashes WHERE record IN (
         SELECT seq FROM records WHERE thread = new.id AND position IS NOT NULL
     );

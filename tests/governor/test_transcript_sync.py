@@ -284,6 +284,90 @@ def test_callers_who_open_alike_share_no_protection_or_erasure(library, keys, gr
     assert ask(library, said, caller=keys[1]).request.messages == said
 
 
+def test_what_is_done_with_a_name_that_twins_were_told_reaches_neither(library):
+    told = [chat(library, "Hi.", "Hello.") for _ in range(2)]
+    said = [["Hi.", "Hello.", f"I am {who}.", f"Welcome, {who}."] for who in ("Tom", "Ida")]
+    for each in said:
+        ask(library, turns(*each[:3])).commit(each[3])
+    assert sorted(texts(library, thread.id) for thread in library.threads()) == sorted(said)
+
+    assert library.forget(threads=told).records == 0
+    for name in told:
+        library.open_context_governor(name, shared=True).protect("Account 5531.")
+    for each in said:
+        assert ask(library, turns(*each, "Go on.")).request.messages == turns(*each, "Go on.")
+
+
+@pytest.mark.parametrize("greeting", ["Hello.", "Hello. Here is all that I can do for you. " * 5])
+def test_a_caller_whose_thread_was_forgotten_does_not_get_its_twin(library, greeting):
+    ida, tom = (chat(library, "Hi.", greeting) for _ in range(2))
+    library.open_context_governor(ida).protect("This is Ida.")
+    assert library.forget(threads=[tom]).leftovers == []
+    assert ask(library, said := turns("Hi.", greeting, "I am Tom.")).request.messages == said
+
+
+@pytest.mark.parametrize(
+    ("more", "key", "is_hers"), [((), "a", True), ((), "b", False), (("Red?", "Yes."), "a", False)]
+)
+def test_a_short_reply_keeps_its_protections_only_for_the_next_turn_with_its_key(library, more, key, is_hers):
+    library.open_context_governor(chat(library, "Hi.", "Hello.", caller="a")).protect("This is Ida.")
+    assert ("Ida" in sent(ask(library, turns("Hi.", "Hello.", *more, "Go on."), caller=key))) is is_hers
+
+
+def test_two_requests_that_are_answered_at_once_are_told_different_names(library):
+    waiting = [ask(library, turns("Hi.")) for _ in range(2)]
+    claimed = [exchange.claim() for exchange in waiting]
+    for exchange, reply in zip(claimed, ["One.", "Two."], strict=True):
+        exchange.commit(reply)
+    assert [texts(library, each.governed.name) for each in claimed] == [["Hi.", "One."], ["Hi.", "Two."]]
+
+
+def test_a_retry_after_a_broken_reply_stores_nothing_twice(library):
+    (broken := ask(library, turns("Hi.")).claim()).release()
+    ask(library, turns("Hi.")).commit("Hello.")
+    assert [thread.events for thread in library.threads()] == [2]
+    assert texts(library, broken.governed.name) == []
+
+
+def test_a_message_that_one_twin_erased_stays_for_the_other(library):
+    ida, _ = (chat(library, "The notice is 90 days.", "Read.") for _ in range(2))
+    erase(library, ida, "notice")
+    assert "90 days" in sent(ask(library, turns("The notice is 90 days.", "Read.", "How long?")))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_equal_conversations_in_step_are_each_stored_once(library, shared):
+    said = []
+    for n in range(4):
+        said.append(f"Question {n}.")
+        exchanges = [ask(library, turns(*said), shared=shared) for _ in range(12)]
+        said.append(f"Answer {n}.")
+        for exchange in exchanges:
+            exchange.commit(said[-1])
+    assert [thread.events for thread in library.threads()] == [8] * 12
+
+
+@pytest.mark.parametrize("forgotten", [0, 1])
+def test_forget_names_the_other_half_of_a_conversation_that_an_edit_split(library, forgotten):
+    names = [chat(library, "Hi.", "Hello.", "The password is okapi.", "Noted.")]
+    edited = ask(library, said := turns("Hi.", "Hello.", "What is the password?"))
+    assert edited.request.messages == said
+    names.append(edited.governed.name)
+    (leftover,) = library.forget(threads=[names.pop(forgotten)]).leftovers
+    assert names[0] in leftover
+
+
+def test_a_reply_whose_thinking_the_client_cut_off_keeps_its_thread(library):
+    said = []
+    for n in range(3):
+        said.append(f"Question {n}.")
+        exchange = ask(library, turns(*said))
+        assert exchange.request.messages == turns(*said)
+        exchange.commit(f"<think>Hm.</think>\n\nAnswer {n}.")
+        said.append(f"Answer {n}.")
+    assert len(library.threads()) == 1
+
+
 def test_a_conversation_with_no_name_keeps_its_thread_through_edits_and_a_new_token(library):
     name = chat(library, "Hi.", "Hello.", "Red?", "Red it is.", "Sure?", "Quite.", caller="old")
     library.open_context_governor(name).protect("This is Ida.")

@@ -165,6 +165,21 @@ def test_a_stream_arrives_as_it_is_sent_and_hanging_up_ends_it(rig):
     assert len(history(rig, response.headers["x-library-stored-in"])) == 1
 
 
+def test_callers_who_stream_the_same_words_at_once_are_each_told_their_own_thread(rig):
+    def open_a_chat(_):
+        response = rig.http.post(PATHS["openai"], json=asking("openai", user("Anyone there?"), stream=True))
+        return response.headers["x-library-stored-in"], response.text
+
+    rig.script.extend(Reply(reply) for reply in "☀☁☂☃☄★")
+    with ThreadPoolExecutor(6) as pool:
+        told = dict(pool.map(open_a_chat, range(6)))
+
+    assert len(told) == 6
+    for name, stream in told.items():
+        _, reply = history(rig, name)
+        assert reply.text in stream or json.dumps(reply.text) in stream
+
+
 def test_what_is_not_the_transcript_passes_through(rig):
     body = asking(
         "responses", user("Pass."), instructions="Be brief.", tools=[{"type": "web_search"}], novel=[1]
