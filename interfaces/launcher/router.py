@@ -26,7 +26,7 @@ from library_of_context.interfaces.launcher.launch import (
     check_url,
 )
 from library_of_context.interfaces.launcher.network import Network
-from library_of_context.interfaces.proxy.apis import error_body
+from library_of_context.interfaces.proxy.apis import api_at, error_body
 from library_of_context.interfaces.proxy.exchange import Governor
 from library_of_context.interfaces.proxy.server import Proxy
 
@@ -59,6 +59,7 @@ class Router:
         """The same threads, the latest first."""
         self.calls_under_way = 0
         self.was_called = False
+        """Whether a call in one of the three formats came, even if it was refused."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -103,7 +104,7 @@ class Router:
             own = {name.encode(): value.encode() for name, value in self._launch.borrowed_headers.items()}
             scope["headers"] = [(name, value) for name, value in scope["headers"] if name not in own]
             scope["headers"] += [(name, value) for name, value in own.items() if value]
-            self.was_called |= scope["method"] == "POST"
+            self.was_called |= scope["method"] == "POST" and api_at(url) is not None
             self.calls_under_way += 1
             try:
                 await proxy(scope, receive, self._watching(send))

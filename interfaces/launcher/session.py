@@ -72,12 +72,20 @@ def _temporary_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
+class _Server(Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """The agent has ended, so the calls of processes that it left behind are not waited for."""
+        for connection in self.server_state.connections:
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
 @contextmanager
 def _serving(
     router: Router, listener: socket.socket, settings: GovernedThread, network: Network, *, with_tools: bool
 ) -> Iterator[None]:
     quiet_uvicorn()
-    server = Server(router)
+    server = _Server(router)
     ready: Future[None] = Future()
 
     async def serve() -> None:

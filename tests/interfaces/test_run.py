@@ -291,8 +291,24 @@ def test_death_by_a_signal_is_the_status_even_with_closed_output_and_a_grandchil
         assert process.wait() == 128 + signal.SIGINT
 
 
-def test_a_program_that_never_calls_the_proxy_is_told_so():
-    assert "the budget did not apply" in run_libctx("run", "--", "true").stderr
+def test_a_call_that_outlives_the_agent_is_ended_quietly():
+    code = """
+body = json.dumps({"model": "mock", "stream": True, "messages": talk[:1]}).encode()
+reply = urllib.request.urlopen(openai + "/chat/completions", body)
+if not os.fork():
+    while reply.fp.read(1):
+        pass
+"""
+    with providing(lambda _: Reply("Hi.", fault="stall"), window_tokens=9_000) as provider:
+        run = run_client(code, "--upstream", provider.url)
+    (summary,) = run.stderr.splitlines()
+    assert summary.startswith("libctx: 1 request sent")
+
+
+def test_the_summary_says_so_if_only_other_requests_came_through():
+    with providing(lambda _: Reply("Hi."), window_tokens=9_000) as provider:
+        run = run_client('print(post(openai + "/embeddings", []))', "--upstream", provider.url)
+    assert (run.stdout, "the budget did not apply" in run.stderr) == ("200\n", True)
 
 
 # From here on, nothing is started or contacted.
