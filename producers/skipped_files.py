@@ -1,7 +1,10 @@
 """The files that are not read unasked: hidden ones, those that git excludes, and the library's own."""
 
 import errno
+import functools
+import os
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +39,13 @@ def kept_by_git(folder: Path, only: Path | None = None) -> set[str]:
     for parent in folder.parents:
         if top and inherits and parent.is_relative_to(top):
             check_ignore_file(parent)
-    return _walk(folder, inherits, _off_the_way_to(only) if only else None)
+    kept = _walk(folder, inherits, _off_the_way_to(only) if only else None)
+    paths, repository = defaultdict(list), functools.cache(lambda parent: repository_of(Path(parent)))
+    for path in kept - {str(folder)}:
+        paths[repository(os.path.dirname(path))].append(path)
+    return kept.difference(
+        *(_excluded_by_setting(each, paths[each]) for each in paths if each and (inherits or each != top))
+    )
 
 
 def is_skipped(path: Path, folder: Path) -> bool:
@@ -59,6 +68,21 @@ def check_ignore_file(folder: Path) -> None:
             raise OSError(errno.EILSEQ, "Its .gitignore has to be saved as UTF-8", str(folder)) from None
         if "!" in map(str.rstrip, lines):
             raise OSError(errno.EINVAL, "Its .gitignore has a ! with no pattern after it", str(folder))
+
+
+def _excluded_by_setting(repository: Path, paths: list[str]) -> list[str]:
+    """rignore does not read a repository's own ``core.excludesFile``. Where there is one, git decides."""
+    import subprocess
+
+    # Otherwise git could run a command that the repository names.
+    git = ["git", "-C", str(repository), "-c", "core.fsmonitor=false"]
+    run = functools.partial(subprocess.run, capture_output=True, check=False)
+    with suppress(FileNotFoundError):
+        if run([*git, "config", "--local", "core.excludesFile"], input=b"").stdout:
+            given = os.fsencode("\0".join(paths))
+            excluded = run([*git, "check-ignore", "--no-index", "--stdin", "-z"], input=given).stdout
+            return os.fsdecode(excluded).split("\0")
+    return []
 
 
 def _off_the_way_to(target: Path) -> Callable[[Path], bool]:

@@ -226,6 +226,17 @@ def test_gitignore_excludes_what_git_does(library, tmp_path, outer, inner):
         assert offered == {name for name in listed.split() if ".gitignore" not in name}
 
 
+@pytest.mark.parametrize("named", [".", "shop", "shop/src"])
+def test_a_repositorys_own_excludes_file_is_obeyed(library, tmp_path, named):
+    files = dict.fromkeys(["src/kept.md", "src/pay.md", "src/private/a.md"], "Text.")
+    top = write(tmp_path / "work" / "shop", files)
+    (rules := tmp_path / "rules").write_text("/src/pay.md\nprivate/\n")
+    for command in ["init", "--quiet"], ["config", "core.excludesFile", rules]:
+        subprocess.run(["git", *command], cwd=top, check=True)
+
+    assert [os.path.basename(name) for name in library.ingest(top.parent / named).new] == ["kept.md"]
+
+
 def test_odd_names_go_in_and_an_endless_one_is_refused(library, tmp_path):
     odd = ["two\nlines.txt", "two\\nlines.txt", "100% \x1b[31m.txt", os.fsdecode(b"caf\xe9.txt")]
     endless = "/".join(["deep" * 50] * 11)
