@@ -22,7 +22,7 @@ from library_of_context.store import (
 )
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
-from library_of_context.store.imports import STAND_IN
+from library_of_context.store.imports import STAND_IN, remember_erased_session
 from library_of_context.store.scope import VISIBLE, Scope
 
 WITH_THREAD, WITH_NAMESPACE = 1, 2
@@ -270,6 +270,8 @@ def erase_threads(db: Connection, ids: Collection[int]) -> None:
     The rows stay, since tombstones and forks refer to them.
     """
     pages.drop_all_quotes(db, ids)
+    for thread in ids:
+        remember_erased_session(db, thread)
     db.execute(
         f"""
         DELETE FROM desks WHERE thread IN {_GOING};

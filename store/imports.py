@@ -1,13 +1,14 @@
 """The queries of imports: what is already stored, and the rows that only an import writes."""
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
 from library_of_context.core.export_lines import RecordLine
 from library_of_context.core.times import to_micros
-from library_of_context.core.values import from_bytes
+from library_of_context.core.values import digest, from_bytes
 from library_of_context.store import namespaces, records, thread_edits, threads
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
@@ -184,6 +185,18 @@ def captured_events(db: Connection, thread: int, most: int = -1) -> list[Capture
 
 def first_capture(db: Connection, thread: int) -> CapturedEvent | None:
     return next(iter(captured_events(db, thread, 1)), None)
+
+
+def remember_erased_session(db: Connection, thread: int) -> None:
+    """Captured turns have other ids than a log's, so an import knows them by their session and time."""
+    names = threads.name_of(db, thread)
+    if names[1].startswith(("claude-code:", "codex:")) and first_capture(db, thread):
+        db.execute("REPLACE INTO erased_sessions VALUES (?, ?)", (digest(names), time.time_ns() // 1000))
+
+
+def is_in_erased_session(db: Connection, namespace: str, thread: str, at_micros: int) -> bool:
+    query = "SELECT 1 FROM erased_sessions WHERE digest = ? AND at >= ?"
+    return bool(db.execute(query, (digest((namespace, thread)), at_micros)).get)
 
 
 def make_room(db: Connection, thread: threads.Thread, position: int, count: int) -> None:

@@ -15,6 +15,7 @@ from library_of_context.core.errors import InvalidInput
 from library_of_context.core.ids import derived_id
 from library_of_context.core.limits import VECTORS_PER_RESULT, VECTORS_PER_TURN
 from library_of_context.core.records import Event, State
+from library_of_context.core.times import to_micros
 from library_of_context.core.validation import check_name
 from library_of_context.core.values import digest, well_formed
 from library_of_context.producers import forks
@@ -165,6 +166,9 @@ class Writer:
     def _write(self, db: Connection, new: _New, captured: dict[int, bool]) -> None:
         if isinstance(found := self._find(db, new.thread, new.key), TurnPlace):
             self._pass(found)
+            return
+        if imports.is_in_erased_session(db, self._job.namespace, new.thread, to_micros(new.draft.record.at)):
+            self._counts.erased += 1
             return
         if self._reader.is_session_log:
             thread = self._shared(db, new.thread)

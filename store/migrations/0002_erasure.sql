@@ -20,3 +20,10 @@ CREATE TABLE erased_files (
     PRIMARY KEY (folder, sha256)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX erased_files_by_namespace ON erased_files (namespace);
+
+-- Coding sessions that the hooks captured and that were erased. Their hosts' logs still have the turns.
+CREATE TABLE erased_sessions (
+    -- Of the names of the namespace and the thread.
+    digest BLOB PRIMARY KEY,
+    at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -354,6 +354,17 @@ def test_an_import_fills_in_what_came_before_the_hooks(library, load, lag_second
     assert [event.text for event in context.history()] == [*texts[:4], "" if erased else "Go on.", "Done."]
 
 
+@pytest.mark.parametrize("selector", [{"threads": ["claude-code:s"]}, {"everything": True}])
+def test_the_log_of_a_captured_session_that_was_erased_brings_back_nothing(library, load, selector):
+    capture(library, at(0), {"role": "user", "content": "The code is 4417."})
+    library.forget(**selector)
+    later = claude(2, "user", "Go on.") | {"timestamp": (datetime.now(UTC) + timedelta(days=1)).isoformat()}
+
+    report = load([*chat("The code is 4417.", "Noted."), later])
+
+    assert (report.erased, said(library, "claude-code:s")) == (2, ["u:Go on."])
+
+
 def test_a_captured_call_is_known_by_its_id(library, load):
     call = {"id": "b", "type": "function", "function": {"name": "ls", "arguments": "{}"}}
     pair = (
