@@ -295,6 +295,7 @@ def answer_in_flight(library, format):
     context, query = governor(library, format, 4_000, recall_token_budget=0), {"query": "vault"}
     context.prepare("Look it up.", tools=context.paging_tools)
     context.commit(reply(format, calls=[("a", query)], tool="library_search"))
+    assert context.flush()
     result = context.run_tool(dialects.call(format, "a", "library_search", query))
     assert WORD in repr(result)
     return secret, context, result
@@ -338,7 +339,8 @@ def test_a_fork_keeps_an_answer_when_the_thread_that_asked_is_erased(library):
     fork = context.fork("fork")
     fork.prepare(result)
     library.forget(threads=["thread"])
-    assert fork.history()[-1].message == result
+    kept = fork.history()[-1].text
+    assert (WORD in kept, "in the cellar" in kept, "Look it up" in kept) == (True, True, False)
 
 
 def test_an_answer_in_flight_does_not_outlive_its_namespace(library, path):
