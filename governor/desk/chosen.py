@@ -1,12 +1,12 @@
 """Tracks the steps that a selection has chosen so far, and what they cost."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from library_of_context.governor.desk import instructions
 from library_of_context.governor.desk.fit import Fitter, Shown
 from library_of_context.governor.desk.history import History
-from library_of_context.governor.desk.model import Why, tokens_of
+from library_of_context.governor.desk.model import Turn, Why, tokens_of
 from library_of_context.governor.desk.steps import Step
 
 LEAST_USEFUL_CUT = 150
@@ -52,6 +52,17 @@ class Chosen:
         self._input_is_whole = False
         self.without_rounds = False
 
+    def shows(self, n: int) -> bool:
+        return n in self._shown
+
+    def whole_steps(self) -> list[int]:
+        """The shown steps of which nothing was cut."""
+        return [
+            n
+            for n, shown in self._shown.items()
+            if not any(isinstance(each.entry, Turn) and each.entry.cuts for each in shown)
+        ]
+
     def put(self, n: int, shown: Shown) -> None:
         self.spent += self._cost(n, shown)
         self._shown[n] = shown
@@ -66,14 +77,22 @@ class Chosen:
         for n in numbers:
             self.take(n, why, ceiling)
 
-    def take_cut(self, n: int, why: Why, ceiling: float, largest: int, least: int = LEAST_USEFUL_CUT) -> bool:
+    def take_cut(
+        self,
+        n: int,
+        why: Why,
+        ceiling: float,
+        largest: int,
+        least: int = LEAST_USEFUL_CUT,
+        idle_calls: Collection[str] = (),
+    ) -> bool:
         def cut(left: int) -> Shown | None:
             step, limit = self.steps[n], min(left, largest)
-            if limit < least * max(1, len(step.calls)):
+            if limit < least * max(1, len(step.calls) - len(idle_calls)):
                 return None
-            shown = self.fitter.cut([step], why, limit)
+            shown = self.fitter.cut([step], why, limit, idle_calls)
             if shown is None and any(each.media for each in step.events):
-                shown = self.fitter.cut([step], why, limit, media=False)
+                shown = self.fitter.cut([step], why, limit, idle_calls, media=False)
             return shown[0] if shown else None
 
         return n in self._shown or self._take(n, ceiling, cut)

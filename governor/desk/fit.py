@@ -1,7 +1,7 @@
 """Makes steps fit a number of tokens, by cutting results and the user's texts. A reply is never cut."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -43,10 +43,21 @@ class Fitter:
         _, shown = self._whole[key]
         return shown if tokens_of(shown) <= limit else None
 
-    def cut(self, steps: Sequence[Step], why: Why, limit: int, *, media: bool = True) -> list[Shown] | None:
-        """Cuts the largest texts first, so that small ones stay whole. ``None`` if the steps cannot fit."""
+    def cut(
+        self,
+        steps: Sequence[Step],
+        why: Why,
+        limit: int,
+        idle_calls: Collection[str] = (),
+        *,
+        media: bool = True,
+    ) -> list[Shown] | None:
+        """Cuts the largest texts first, so that small ones stay whole. ``None`` if the steps cannot fit.
+
+        The results of ``idle_calls`` are cut to their shortest.
+        """
         sizes = self._sizes(steps, limit)
-        wanted = self._wanted(steps, sizes)
+        wanted = self._wanted(steps, sizes, idle_calls)
         available = limit - self._frame_tokens(steps, why, sizes, media=media)
         if available < 0:
             return None
@@ -84,11 +95,15 @@ class Fitter:
             for slot in parsed.slots
         }
 
-    def _wanted(self, steps: Sequence[Step], sizes: _Sizes) -> _Sizes:
-        calls = {number for number, (_, parsed) in enumerate(_events(steps)) if parsed.as_written.calls}
-        return {
-            key: min(size, QUOTED_CALL_TOKENS) if key[0] in calls else size for key, size in sizes.items()
-        }
+    def _wanted(self, steps: Sequence[Step], sizes: _Sizes, idle_calls: Collection[str]) -> _Sizes:
+        wanted, events = dict(sizes), _events(steps)
+        for (number, slot), size in sizes.items():
+            _, parsed = events[number]
+            if parsed.as_written.calls:
+                wanted[number, slot] = min(size, QUOTED_CALL_TOKENS)
+            elif parsed.reading.slots[slot].call_id in idle_calls:
+                wanted[number, slot] = min(size, SMALLEST_EXCERPT)
+        return wanted
 
     def _frame_tokens(self, steps: Sequence[Step], why: Why, sizes: _Sizes, *, media: bool) -> int:
         """What the steps cost apart from the texts that may be cut."""

@@ -18,10 +18,7 @@ from library_of_context.governor.desk.fit import Fitter
 from library_of_context.governor.desk.history import History
 from library_of_context.governor.desk.model import tokens_of
 from library_of_context.governor.desk.steps import Step
-from library_of_context.governor.desk.subjects import identity, mentioned, reads_or_changes, subjects
-
-LONGEST_LISTING = 4_000
-"""In characters. A longer result is treated as content, not as a list of paths or ids."""
+from library_of_context.governor.desk.working_set import ShownLines, working_set
 
 
 def select_all(history: History, fitter: Fitter, room: int) -> Selection | None:
@@ -67,11 +64,22 @@ def select(
             instructions.said(steps), "user's words", min(ceiling, chosen.spent + room * budget.USERS_WORDS)
         )
         chosen.take_latest(min(ceiling, chosen.spent + room * budget.LATEST_STEPS), largest, or_one=ceiling)
-        for n in working_set(steps):
-            if not chosen.take(n, "working set", min(ceiling, chosen.spent + largest)):
-                chosen.take_cut(n, "working set", ceiling, largest)
+        _take_working_set(chosen, ceiling, largest)
     chosen.take_latest(ceiling, largest)
     return chosen.selection(essential, list_tokens)
+
+
+def _take_working_set(chosen: Chosen, ceiling: int, largest: int) -> None:
+    lines = ShownLines()
+    for n in chosen.whole_steps():
+        lines.add(chosen.steps[n])
+    for _, n, idle_calls in working_set(chosen.steps):
+        if chosen.shows(n) or lines.cover(step := chosen.steps[n]):
+            continue
+        if chosen.take(n, "working set", min(ceiling, chosen.spent + largest)):
+            lines.add(step)
+        else:
+            chosen.take_cut(n, "working set", ceiling, largest, idle_calls=idle_calls)
 
 
 def _usual_tokens(steps: Sequence[Step], fitter: Fitter, largest: int) -> float:
@@ -119,28 +127,3 @@ def _take_answered_reply(chosen: Chosen, whole_ceiling: int, ceiling: int, room:
     # A quote is a user's message, which strict chat templates refuse after a result.
     if not chosen.fitter.renderer.format.results_are_user_turns:
         chosen.without_rounds = any(step.quoted for step in (*steps[n : n + 1], *steps[chosen.newest :]))
-
-
-def working_set(steps: Sequence[Step]) -> list[int]:
-    """The older steps about the paths and ids in use, most recently used first.
-
-    A step is about what its calls read or change, and about what its result listed for a later call to use.
-    It is left out once each of its calls has been repeated.
-    """
-    last_use: dict[str, int] = {}
-    first_use: dict[str, int] = {}
-    repeated: set[str] = set()
-    ranked = []
-    for n in reversed(range(len(steps))):
-        if not (calls := steps[n].calls):
-            continue
-        last_use = dict.fromkeys((s for call in calls for s in subjects(call)), n) | last_use
-        uses = [last_use[s] for call in calls if reads_or_changes(call) for s in subjects(call)]
-        results = (each.text for each in steps[n].events if each.reading.results)
-        listed = {s for text in results if len(text) <= LONGEST_LISTING for s in mentioned(text)}
-        uses += [first_use.pop(s) for s in listed & first_use.keys()]
-        first_use |= {s: n for call in calls if reads_or_changes(call) for s in subjects(call)}
-        if uses and not set(map(identity, calls)) <= repeated:
-            ranked.append((max(uses), n))
-        repeated.update(map(identity, calls))
-    return [n for _, n in sorted(ranked, reverse=True)]

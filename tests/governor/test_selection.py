@@ -108,6 +108,39 @@ def test_a_step_is_spent_once_the_same_call_is_made_again():
     assert ("version 0" in text, "version 1" in text) == (False, True)
 
 
+def numbered(lines):
+    return "".join(f"{n:4}\tvalue_{n} = compute({n})\n" for n in lines)
+
+
+def test_a_read_that_a_later_one_mostly_repeats_leaves_its_room_to_another_file():
+    thread = [user(TASK), *step("openai", "read", "def lex(): ...\n" * 100, path="lexer.py")]
+    for first in (1, 3, 5):
+        thread += step("openai", "read", numbered(range(first, first + 70)), path="parser.py", offset=first)
+    thread += [*work("openai", 30), *step("openai", "bash", "ok", command="ruff check lexer.py")]
+    thread += step("openai", "bash", "ok", command="ruff check parser.py")
+    text = json.dumps(lay(thread, budget=5_000))
+    assert (text.count("value_40 "), text.count("def lex()")) == (1, 100)
+
+
+@pytest.mark.parametrize(("request_", "kept"), [("Make the site footer dimmer.", 30), ("Go on.", 0)])
+def test_a_file_that_the_user_names_is_in_use_again(request_, kept):
+    thread = [user(TASK), *step("openai", "read", "draw_footer()\n" * 30, path="ui/site_footer.py")]
+    thread += [*work("openai", 30), *reply("openai", "Done."), user(request_)]
+    assert json.dumps(lay(thread)).count("draw_footer()") == kept
+
+
+@every_format
+def test_of_files_that_were_read_together_the_one_in_use_stays_whole(format):
+    texts = {"notes.md": "An old remark.\n" * 400, "parser.py": "def parse(): ...\n" * 200}
+    calls = [(name[0], {"path": name}) for name in texts]
+    thread = [user(TASK), *reply(format, calls=calls, tool="read")]
+    thread += results(format, *((name[0], text) for name, text in texts.items()))
+    thread += [*work(format, 30), *step(format, "bash", "ok", command="ruff check parser.py")]
+    text = json.dumps(lay(thread, format, budget=5_000))
+    assert text.count("def parse()") == 200
+    assert 0 < text.count("An old remark") < 20
+
+
 def test_the_step_list_says_what_was_done_what_failed_and_what_changed():
     thread = [user(TASK), *step("openai", "read", "x = 1\n" * 2_000, path="a.py")]
     thread += step("openai", "edit", "Done.", path="a.py", old="x", new="y\n" * 4_000)
