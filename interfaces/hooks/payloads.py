@@ -4,7 +4,6 @@ import json
 import os
 import re
 import select
-import sys
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,9 +88,7 @@ def parse_event(payload: dict[str, Any], host: str) -> HookEvent | None:
 
 
 def _ready(seconds: float) -> bool:
-    """Whether input arrives in time. Windows cannot wait on a pipe, so there the deadline ends the read."""
-    if sys.platform == "win32":
-        return seconds > 0
+    """Whether input arrives in time."""
     try:
         return seconds >= 0 and bool(select.select([0], [], [], seconds)[0])
     except OSError:

@@ -2,7 +2,7 @@
 
 import gc
 import os
-import sys
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,24 +59,12 @@ def _flags(words: Sequence[str]) -> tuple[dict[str, str], bool]:
 
 @contextmanager
 def _deadline(database: Path) -> Iterator[None]:
-    if sys.platform == "win32":
-        import threading
-
-        timer = threading.Timer(DEADLINE_SECONDS, _give_up, [database])
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-    else:
-        import signal
-
-        signal.signal(signal.SIGALRM, lambda *_: _give_up(database))
-        signal.alarm(DEADLINE_SECONDS)
-        try:
-            yield
-        finally:
-            signal.alarm(0)
+    signal.signal(signal.SIGALRM, lambda *_: _give_up(database))
+    signal.alarm(DEADLINE_SECONDS)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
 
 
 def _give_up(database: Path) -> None:
