@@ -88,6 +88,45 @@ ENV API_TOKEN «swordfish»
 CREATE USER ann WITH PASSWORD '«swordfish»';
 machine example.test login ann password «swordfish»
 //registry.example.test/:_authToken=«b7f3e1d09c»
+DBPASS=«swordfish»
+DB_PASSWORD_REPLICA=«swordfish»
+GITHUB_PAT=«Kq7mzPw2xvKq7mzPw2»
+ansible_become_pass: «swordfish»
+API key: «4f9a8b7c6d5e4f3a2b1c»
+  password: «correct horse battery»
+  password: «c3dvcmRmaXM=»
+jwt.secret=«mySuperSecretKey»
+db_password = «blue_tiger_moon»
+{{ user: 'ann', pass: '«swordfish»' }}
+Server=db; User Id=sa; Password=«swordfish»; Encrypt=true
+Server=db;Uid=sa;Pwd=«swordfish»;
+curl -d 'password=«swordfish»&username=ann' example.test
+https://example.test/c?sv=2022&sig=«Kq7mz%2BPw2xv%3D»&sp=r
+https://example.test/«bot7123456789:AA{"Kq7mzPw2" * 4}»/getMe
+#define WIFI_PASSWORD "«swordfish»"
+storePassword '«swordfish»'
+SetEnv DB_PASSWORD «swordfish»
+masterauth «Kq7mzPw2xv»
+char password[] = "«swordfish»";
+let password = String::from("«swordfish»");
+source.setPassword("«swordfish»");
+props.put("password", "«swordfish»");
+smtp.login("ann@example.test", "«swordfish»")
+System.getenv("DB_PASSWORD") ?: "«swordfish»"
+parser.add_argument("--password", type=str, default="«swordfish»")
+{{{{ .Values.password | default "«swordfish»" }}}}
+"args": ["--api-key", "«swordfish»"]
+{{"name": "DB_PASSWORD", "value": "«swordfish»"}}
+<key>API_KEY</key>¶<string>«swordfish»</string>
+<password><![CDATA[«swordfish»]]></password>
+alter role ann with password '«swordfish»';
+db.internal:5432:shop:ann:«swordfish»
+jdbc:oracle:thin:ann/«swordfish»@db:1521/shop
+mongosh -u ann -p «swordfish» shop
+echo "«swordfish»" | docker login -u ann --password-stdin
+const apiKey =¶  "«Kq7mzPw2xvKq7mz»";
+gh secret set API_TOKEN --body "«Kq7mzPw2xv»"
+The password of the staging site is «Kq7mzPw2xv».
 """.strip().splitlines()
 
 ORDINARY = """
@@ -112,6 +151,20 @@ PWD=/home/ann/shop
 eos_token = "</s>"
 {"key": "user_42", "next_page_token": "b7f3e1d09c", "password": "Enter your password"}
 fields = ("password", "email")
+"showPassword": "Show",
+"@octokit/auth-token": "5.0.0-beta3",
+existingSecret: db-credentials
+private_key = "certs/server.pem"
+PASSWORD_HASHER=argon2id
+OPENAI_API_KEY=sk-your-key-here
+user.password = newPassword
+Boarding pass: LH1234A
+Trade secret: Confidential
+Each password goes through Pbkdf2Sha256 since commit 4f9a8b7c6d, and then utf8ToBase64.
+{"password": null, "id": "Kq7mzPw2xv"}
+parser.add_argument("--password", "-p", help="what to log in with")
+secret "db-credentials" not found
+load_secret("database")
 --- PASS: TestOrders2 (0.01s)
 password: the one that you chose at the start
 Use the --password flag, and keep the token secret.

@@ -21,6 +21,7 @@ _FORMS = {
     "SendGrid key": rf"SG\.{_TAIL}{{22}}\.{_TAIL}{{40,}}+",
     "API key": r"(?:gsk_|xai-|pplx-|r8_|do[opr]_v1_|shp(?:at|ss|ca)_|lin_api_|dapi|sbp_)[A-Za-z0-9]{32,}+",
     "Vault token": rf"hv[sb]\.{_TAIL}{{24,}}+",
+    "Telegram token": rf"bot\d{{8,12}}:AA{_TAIL}{{30,}}+",
     "age key": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}+",
     "webhook": r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/[\w/-]{40,}+",
     "JSON web token": rf"eyJ{_TAIL}{{8,4000}}+\.eyJ{_TAIL}{{8,}}+\.{_TAIL}{{8,}}+",
@@ -28,7 +29,7 @@ _FORMS = {
 }
 _KINDS = tuple(_FORMS)
 # A key starts a word, or follows a character that a URL has encoded.
-_START = r"(?=[ABGSadeghlnprswxy])(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))"
+_START = r"(?=[ABGSabdeghlnprswxy])(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))"
 _PATTERN = _START + "(?:" + "|".join(f"({form})" for form in _FORMS.values()) + ")"
 
 _KEY_PIECE = (
