@@ -24,13 +24,10 @@ SAME_SPEAKER = 0.13
 OTHER_SIZE = -0.13  # A short fact is seldom corrected inside a long text.
 LEAST_SCORE = 0.25
 
-# A turn is embedded with the end of the turn before it. This much of that turn is taken out again.
-LEAD_IN_OF_FACT, LEAD_IN_OF_LATER = 0.45, 0.3
-
 MOST_TERMS = 5
 MOST_HAVING = 30
 """A term in more passages than this does not link a correction to its fact."""
-NEAREST = 24
+NEAREST = 64
 NEXT_ROWS, NEWEST_ROWS = 500, 1_000
 """In a large index, only this many passages after the fact, and the newest, are compared by meaning."""
 SHORTEST_BYTES = 13
@@ -58,10 +55,8 @@ def corrections_of(
         scores = np.zeros(len(rows))
         if sought is not None and index:
             rows = np.union1d(rows, _nearest_later(search, index, fact, sought))
-            before = catalog.before.values[rows]
-            vectors, held = index.vectors(np.concatenate((rows, before)))
-            own, lead_in = np.split(scale.closeness(vectors @ sought) * held, 2)
-            scores = own - LEAD_IN_OF_LATER * np.maximum(lead_in, 0) * (before != NONE)
+            vectors = _own_vectors(search, index, rows)
+            scores = scale.closeness(vectors @ sought) * vectors.any(axis=1)
         ids = catalog.passage.values[rows].tolist()
         scores += SHARE * np.array([shares[each] for each in ids])
         scores += OTHER_SIZE * np.abs(np.log((catalog.size.values[rows] + 50) / (fact.end - fact.start + 50)))
@@ -92,11 +87,26 @@ def _sought(home: CandidateSearch, row: int, query: Array) -> Array:
     """Halfway between the fact and the question, which says what part of the fact matters."""
     if not (index := home.index.vectors):
         return query
-    before = home.index.catalog.before.values[row]
-    (vector, lead_in), _ = index.vectors(np.array([row, before]))
-    vector -= LEAD_IN_OF_FACT * (before != NONE) * lead_in
-    sought: Array = (vector / max(np.linalg.norm(vector), 1e-6) + query) / 2
-    return sought.astype(np.float32)
+    sought: Array = (_own_vectors(home, index, np.array([row]))[0] + query) / 2
+    return sought
+
+
+def _own_vectors(search: CandidateSearch, index: FlatIndex, rows: Array) -> Array:
+    """The rows' vectors without what they share with the row before. Zeros where there is none yet.
+
+    A turn is embedded with the end of the turn before it, which makes up most of a short turn's vector.
+    """
+    before = search.index.catalog.before.values[rows]
+    both, _ = index.vectors(np.concatenate((rows, before)))
+    own, lead_in = both[: len(rows)], both[len(rows) :]
+    lead_in *= (before != NONE)[:, None]
+    own -= np.einsum("ij,ij->i", own, lead_in)[:, None] * lead_in
+    return _unit(own)
+
+
+def _unit(vectors: Array) -> Array:
+    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1), 1e-6)[:, None]
+    return scaled
 
 
 def _nearest_later(search: CandidateSearch, index: FlatIndex, fact: Passage, sought: Array) -> Array:

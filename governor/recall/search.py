@@ -32,7 +32,7 @@ COST_POWER = 1.5
 """Above 1, because scores overstate the differences in odds."""
 SURE_FIRST = 0.5
 """The weight of confidence in packing, so that a sure passage goes before its mere neighbours."""
-CORRECTIONS = (4, 2)
+CORRECTIONS = (6, 2)
 """How many possible corrections come with the best fact, and with the second best."""
 CORRECTIONS_SHARE = 0.07
 """Most are no corrections, so together they may take only this much of what is recalled."""

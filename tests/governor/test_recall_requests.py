@@ -225,6 +225,16 @@ def test_a_correction_comes_with_its_fact(library, fact, correction, question):
     assert -1 < text.find(fact) < text.find(correction)
 
 
+def test_a_short_correction_is_found_whatever_was_said_just_before_it(library):
+    """A turn's vector is largely that of the turn before it, which here is about something else."""
+    pairs = [f"{first} {second}" for first in FACTS for second in FACTS if first != second]
+    say(library, "first", "Go on.", pairs[0], "We rent a flat.", "Noted.", at=NOW - timedelta(days=30))
+    correction = "We bought a house."
+    say(library, "second", *pairs[1:-1], correction, "Noted.", at=NOW - timedelta(days=3))
+
+    assert correction in recalled(ask(library, "Do we rent?"))
+
+
 def test_facts_that_differ_in_a_number_are_all_kept_and_true_repeats_are_not(library):
     readings = [f"The water meter in flat {n} reads {n * 37} litres." for n in range(1, 7)]
     for text in [*readings, *[readings[0]] * 5]:
