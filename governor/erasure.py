@@ -40,6 +40,8 @@ BATCH_RECORDS = 256
 _WEIGHTS = {"event": 1, "text": 1, "file": 16}
 """The kinds that go in batches, and how many records each counts as. A file takes its parts with it. Folders
 and threads go last, so that an interrupted erasure can be repeated."""
+_USUAL_RECORD_BYTES = 4_096
+"""A longer record counts as several, so that a very large one ends its batch."""
 _RELATIVE = "Forget it too if it is the same conversation, which an edit split. It may be another caller's."
 
 
@@ -127,7 +129,7 @@ def _erase_in_batches(store: Store, namespace: str, selection: Selection, erased
     fair_share.give_way()
     with store.reading() as db:
         found = _find(db, namespaces.find(db, namespace) or 0, namespace, selection)
-        kinds = erasure.kinds_of(db, found.records)
+        kinds, sizes = erasure.kinds_of(db, found.records), erasure.text_bytes(db, found.records)
     erased.not_found += found.not_found
     batch: list[int] = []
     weight = 0
@@ -140,7 +142,7 @@ def _erase_in_batches(store: Store, namespace: str, selection: Selection, erased
             fair_share.give_way()
             batch, weight = [], 0
         batch.append(seq)
-        weight += _WEIGHTS[kinds[seq]]
+        weight += _WEIGHTS[kinds[seq]] + sizes.get(seq, 0) // _USUAL_RECORD_BYTES
 
 
 def _erase_rest(

@@ -185,6 +185,11 @@ def kinds_of(db: Connection, seqs: Collection[int]) -> dict[int, str]:
     return dict(db.execute(query, {"given": json.dumps(list(seqs))}))
 
 
+def text_bytes(db: Connection, seqs: Collection[int]) -> dict[int, int]:
+    query = f"SELECT record, octet_length(text) FROM bodies WHERE record IN {_GIVEN}"
+    return dict(db.execute(query, {"given": json.dumps(list(seqs))}))
+
+
 def homes(db: Connection, seqs: Collection[int]) -> set[int]:
     """The namespaces that hold these records."""
     query = f"SELECT DISTINCT namespace FROM records WHERE seq IN {_GIVEN}"

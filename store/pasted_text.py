@@ -5,7 +5,7 @@ are kept only to repeat a request, so one word in common is enough to erase them
 """
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 
 from library_of_context.core.values import from_bytes, strings
 from library_of_context.store import desks, ephemeral
@@ -13,6 +13,8 @@ from library_of_context.store.connection import Connection
 from library_of_context.text.english import STOP_WORDS
 from library_of_context.text.terms import terms
 
+MOST_COMPARED_BYTES = 2**20
+"""More text than this is taken to share a word with any prompt. Finding its words would stall all writers."""
 _LEAST_WORD_BYTES = 3
 _LEAST_QUOTE_BYTES = 8
 """A shorter text, such as "Yes.", would be found in prompts that never quoted it."""
@@ -29,11 +31,10 @@ def erase(db: Connection, seqs: Collection[int], readers: Collection[int]) -> No
         WHERE seq IN {_GIVEN}
     """
     rows = list(db.execute(query, (json.dumps(list(seqs)),)))
-    found = terms(" ".join(from_bytes(data) for row in rows for data in row)) - STOP_WORDS
-    words = {word for word in found if len(word.encode(errors="replace")) >= _LEAST_WORD_BYTES}
+    may_quote = _word_test([data for row in rows for data in row])
     whole = [from_bytes(data) for data, _ in rows if len(data) >= _LEAST_QUOTE_BYTES]
 
-    ephemeral.erase(db, [id_ for id_, text in ephemeral.texts(db, readers) if words & terms(text)])
+    ephemeral.erase(db, [id_ for id_, text in ephemeral.texts(db, readers) if may_quote(text)])
     among = json.dumps(list(readers))
     query = f"""
         SELECT digest FROM request_prompts WHERE thread IN {_GIVEN}
@@ -41,10 +42,19 @@ def erase(db: Connection, seqs: Collection[int], readers: Collection[int]) -> No
     """
     for (digest,) in list(db.execute(query, (among, among))):
         prompt = "\n".join(strings(desks.prompt(db, digest, None)))
-        if words & terms(prompt):
+        if may_quote(prompt):
             query = f"DELETE FROM request_prompts WHERE digest = ? AND thread IN {_GIVEN}"
             db.execute(query, (digest, among))
         # A prompt in use goes only with its desk. That loses the provider's cache, so it takes a sure match.
         if any(text in prompt for text in whole):
             query = f"SELECT thread FROM prompt_uses WHERE digest = ? AND thread IN {_GIVEN}"
             desks.drop(db, [thread for (thread,) in db.execute(query, (digest, among))])
+
+
+def _word_test(erased: Sequence[bytes]) -> Callable[[str], bool]:
+    """Returns a test of whether a text shares a word with any of these."""
+    if sum(map(len, erased)) > MOST_COMPARED_BYTES:
+        return lambda text: True
+    found = terms(" ".join(map(from_bytes, erased))) - STOP_WORDS
+    words = {word for word in found if len(word.encode(errors="replace")) >= _LEAST_WORD_BYTES}
+    return lambda text: not words.isdisjoint(terms(text))

@@ -9,7 +9,8 @@ import pytest
 from library_of_context import InvalidInput, LibraryOfContext
 from library_of_context.governor import erasure, erasure_cleanup
 from library_of_context.ops import backups
-from library_of_context.store import keywords
+from library_of_context.store import erasure as stored_erasure
+from library_of_context.store import keywords, pasted_text
 from support.commands import run_libctx
 from support.indexing import WordEmbedder
 
@@ -154,3 +155,22 @@ def test_small_and_large_users_erased_in_batches_leave_no_word(library, path, mo
     library.close()
     stored = on_disk(path)
     assert [n for n in range(12) if f"zq{n}x".encode() in stored] == [1, 3, 5, 7, 9, 11]
+
+
+def test_large_results_are_erased_one_at_a_time_and_not_analysed_under_the_lock(library, path, monkeypatch):
+    context, log = library.open_context_governor("chat", tokenizer=len), "zqline took long\n" * 70_000
+    context.prepare("Hello", system_prompt="Mind zqline.", ephemeral="It said zqline.")
+    context.prepare("Again", system_prompt="Be kind.")
+    ids = [context.record("user", f"{n} {log}").id for n in range(3)]
+    batches, analysed, erase, terms = [], [""], stored_erasure.erase_records, pasted_text.terms
+    monkeypatch.setattr(pasted_text, "terms", lambda text: analysed.append(text) or terms(text))
+    monkeypatch.setattr(
+        stored_erasure,
+        "erase_records",
+        lambda db, seqs, **how: batches.append(seqs) or erase(db, seqs, **how),
+    )
+    library.forget(ids, thread_id="chat")
+    assert list(map(len, batches)) == [1, 1, 1]
+    assert max(map(len, analysed)) < 1_000
+    library.close()
+    assert b"zqline" not in on_disk(path)
