@@ -114,9 +114,16 @@ class Cost:
         return f"{min(-percent, 99)}% less" if percent < 0 else f"{percent}% more" if percent else "the same"
 
     @property
-    def was_never_cached(self) -> bool:
-        """Whether the provider cached nothing, although the comparison is with a warm cache."""
-        return bool(self.reported and self.everything.cached and not self.actual.cached)
+    def remarks(self) -> list[str]:
+        """Sentences that explain a loss which the figures alone do not."""
+        said = []
+        if self.actual.sent > self.everything.sent:
+            said.append(
+                "The comparison is with the transcript alone, so recalled documents and notes are extra."
+            )
+        if self.reported and self.everything.cached and not self.actual.cached:
+            said.append("The provider read nothing from its cache. If it has none, compare the tokens.")
+        return said
 
     def summary(self) -> str:
         """The figures in a few sentences, with what is estimated."""
@@ -139,9 +146,7 @@ class Cost:
             said.append(f"The provider's usage is missing for {guessed:,}, so it is estimated.")
         else:
             said.append("The tokens sent are the provider's figures, and the comparison is an estimate.")
-        if self.was_never_cached:
-            said.append("The provider read nothing from its cache. If it has none, compare the tokens.")
-        return " ".join(said)
+        return " ".join(said + self.remarks)
 
     def _plus(self, other: "Cost", times: int) -> "Cost":
         return Cost(

@@ -8,7 +8,7 @@ from library_of_context.core.costs import Cost
 from library_of_context.core.values import Message
 
 CountKind: TypeAlias = Literal["tokenizer", "estimate", "corrected", "bytes"]
-SECTIONS = ("prompt", "protected", "brief", "messages", "results", "steps", "recalled")
+SECTIONS = ("prompt", "protected", "brief", "messages", "results", "steps", "recalled", "ephemeral")
 """The parts of a request that the log counts. It stores them in this order, so add to the end."""
 
 

@@ -4,20 +4,28 @@ Counting a whole thread for each request would be too slow, so each count contin
 """
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from library_of_context.core.request import SECTIONS
 from library_of_context.core.values import to_bytes
-from library_of_context.governor.desk.model import Brief, Desk, Protection, Recall, RenderedEntry, Turn
+from library_of_context.governor.desk.model import (
+    Brief,
+    Desk,
+    Ephemeral,
+    Protection,
+    Recall,
+    RenderedEntry,
+    Turn,
+)
 from library_of_context.store import request_log
 from library_of_context.store.connection import Connection
 from library_of_context.store.request_log import Row
 from library_of_context.store.threads import Thread
 
 _BYTES_PER_TOKEN = 4
-_PLACES = {name: n for n, name in enumerate(SECTIONS)}
-_SECTION_OF = {Protection: "protected", Brief: "brief", Recall: "recalled"}
+_SECTION_OF = {Protection: "protected", Brief: "brief", Recall: "recalled", Ephemeral: "ephemeral"}
 
 
 class Counts(NamedTuple):
@@ -34,24 +42,24 @@ class Counts(NamedTuple):
 
 def after_append(last: Row, added: Sequence[RenderedEntry], text_bytes: int) -> Counts:
     """For a desk that is the last entry's with these entries added."""
-    sections = json.loads(last.sections)
-    prefix = sum(sections)
+    sections = sections_of(last)
+    prefix = sections.total()
     turns = [each for each in added if isinstance(each.entry, Turn)]
     event_tokens = last.event_tokens + sum(each.tokens for each in turns)
     if any(isinstance(each.entry, Turn) and each.entry.cuts for each in turns):
         event_tokens += _unseen_tokens(last, turns, text_bytes - last.text_bytes)
     _add(sections, added)
     whole = _whole(sections, event_tokens)
-    return Counts(prefix, whole, last.whole, event_tokens, text_bytes, last.retired_bytes, str(sections))
+    return Counts(prefix, whole, last.whole, event_tokens, text_bytes, last.retired_bytes, _stored(sections))
 
 
 def after_laying(
     db: Connection, thread: Thread, last: Row, before: Desk | None, desk: Desk, text_bytes: int
 ) -> Counts:
     """``before`` is the last entry's desk, if it is known."""
-    sections = [desk.head_tokens * (name == "prompt") for name in SECTIONS]
+    sections = Counter(prompt=desk.head_tokens)
     _add(sections, desk.entries)
-    event_tokens = sections[_PLACES["messages"]] + sections[_PLACES["results"]]
+    event_tokens = sections["messages"] + sections["results"]
     retired, retired_bytes = request_log.retired(db, thread)
     turns = desk.turns
     if len({turn.id for turn in turns}) < desk.position - retired or any(turn.cuts for turn in turns):
@@ -60,9 +68,18 @@ def after_laying(
         estimate = last.event_tokens + sum(each.tokens for each in new) + _unseen_tokens(last, new, grown)
         event_tokens = max(event_tokens, estimate)
     whole = _whole(sections, event_tokens)
-    whole_prefix = 0 if desk.laid in ("system_prompt", "tools") else min(last.whole, whole)
     prefix = _shared_start(before, desk) if before else 0
-    return Counts(prefix, whole, whole_prefix, event_tokens, text_bytes, retired_bytes, str(sections))
+    if desk.laid in ("system_prompt", "tools"):
+        whole_prefix = 0
+    elif before and (before.tokens, desk.tokens) == (last.whole, whole):
+        whole_prefix = prefix  # Both requests are the whole transcript, as after an edit of a short one.
+    else:
+        whole_prefix = min(last.whole, whole)
+    return Counts(prefix, whole, whole_prefix, event_tokens, text_bytes, retired_bytes, _stored(sections))
+
+
+def sections_of(row: Row) -> Counter[str]:
+    return Counter(dict(zip(SECTIONS, json.loads(row.sections), strict=False)))
 
 
 def section_of(rendered: RenderedEntry) -> str:
@@ -71,13 +88,18 @@ def section_of(rendered: RenderedEntry) -> str:
     return _SECTION_OF.get(type(entry), "steps")
 
 
-def _add(sections: list[int], entries: Sequence[RenderedEntry]) -> None:
+def _stored(sections: Counter[str]) -> str:
+    return str([sections[name] for name in SECTIONS])
+
+
+def _add(sections: Counter[str], entries: Sequence[RenderedEntry]) -> None:
     for each in entries:
-        sections[_PLACES[section_of(each)]] += each.tokens
+        sections[section_of(each)] += each.tokens
 
 
-def _whole(sections: Sequence[int], event_tokens: int) -> int:
-    return sections[_PLACES["prompt"]] + sections[_PLACES["protected"]] + event_tokens
+def _whole(sections: Counter[str], event_tokens: int) -> int:
+    """What the caller gave would be sent without a library too. Recall, the brief and our marks would not."""
+    return sections["prompt"] + sections["protected"] + sections["ephemeral"] + event_tokens
 
 
 def _unseen_tokens(last: Row, new: Sequence[RenderedEntry], grown_bytes: int) -> int:

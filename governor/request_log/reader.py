@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, cast
 from library_of_context.core.briefs import Line
 from library_of_context.core.costs import Cost
 from library_of_context.core.errors import NotFound
-from library_of_context.core.request import SECTIONS, CountKind, LoggedRequest, Request
+from library_of_context.core.request import CountKind, LoggedRequest, Request
 from library_of_context.core.times import from_micros, to_micros
 from library_of_context.core.validation import shown
 from library_of_context.governor import desk_store
 from library_of_context.governor.desk.model import RENDER_VERSION, Brief, Entry, Protection, Recall, Remark
 from library_of_context.governor.desk_store import Saved
-from library_of_context.governor.request_log import usage, writer
+from library_of_context.governor.request_log import counts, usage, writer
 from library_of_context.store import request_log, scope, threads
 from library_of_context.store.connection import Connection, Store
 from library_of_context.store.pages import ERASED
@@ -114,7 +114,7 @@ def logged(row: Row) -> LoggedRequest:
         token_count=row.token_count,
         token_budget=row.token_budget,
         count_kind=cast(CountKind, row.count_kind),
-        sections=dict(zip(SECTIONS, json.loads(row.sections), strict=False)),
+        sections=dict(counts.sections_of(row)),
         swapped_in=tuple(came),
         swapped_out=tuple(went),
         model=row.model,

@@ -112,9 +112,7 @@ def answered(db: Connection, thread: Thread, reported: usage.Usage) -> Answered 
     last = request_log.last(db, thread.id)
     if last is None or last.cost or last.position != thread.length:
         return None
-    previous = request_log.rows(db, thread.id, last.number - 2, 1)[
-        0
-    ]  # Or the same entry, if it is the first.
+    (previous,) = request_log.rows(db, thread.id, last.number - 2, 1)  # For the first entry, that entry.
     cost = usage.cost_with(last, reported, pause_seconds=(last.at - previous.at) / 1e6)
     return Answered(last.number, cost, reported.model)
 

@@ -10,6 +10,7 @@ SECTION_NAMES = {
     "prompt": "System prompt and tools",
     "protected": "Protected",
     "brief": "Brief",
+    "ephemeral": "Ephemeral text",
     "steps": "Step list and marks",
     "messages": "Messages",
     "results": "Tool results",

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from library_of_context.core.formats import FORMATS
 from library_of_context.core.formats.base import SystemPrompt
 from library_of_context.core.request import DeskItem
-from library_of_context.governor.desk.model import Ephemeral, Protection, RenderedEntry, StepList, Turn
+from library_of_context.governor.desk.model import Protection, RenderedEntry, StepList, Turn
 from library_of_context.governor.desk_store import Saved
 from library_of_context.governor.request_log.counts import section_of
-
-_TITLES = {StepList: "step list", Ephemeral: "ephemeral"}
 
 
 @dataclass(frozen=True)
@@ -64,8 +62,10 @@ def _part(rendered: RenderedEntry, saved: Saved, *, is_new: bool) -> Part | None
         return None
     if isinstance(entry, Turn):
         title, why = items[0].source, items[0].why
+    elif section == "steps":
+        title, why = "step list" if isinstance(entry, StepList) else "mark", ""
     else:
-        title, why = _TITLES.get(type(entry), "mark" if section == "steps" else section), ""
+        title, why = section, ""
     return Part(
         section, title, text or "[No text. The JSON has its blocks.]", rendered.tokens, items, why, is_new
     )

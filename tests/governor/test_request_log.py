@@ -349,6 +349,25 @@ def test_the_whole_transcript_is_estimated_closely_and_a_laying_is_a_loss(librar
     assert small.requests()[-1].cost.verdict.endswith("more")
 
 
+def test_ephemeral_text_and_an_edit_are_no_loss_but_a_recalled_document_is(library):
+    context = governor(library, budget=8_000)
+    for n in range(3):
+        context.prepare(f"Question {n}", system_prompt=LONG_PROMPT, ephemeral=f"Page {n}. " * 50)
+        context.commit("Yes.")
+    context.rewind()
+    context.prepare(system_prompt=LONG_PROMPT, ephemeral="Another page. " * 50)
+    context.rewind(to=2)
+    context.prepare("Another question. " * 50, system_prompt=LONG_PROMPT)
+    log = context.requests()
+    assert [each.cost.everything for each in log] == [each.cost.actual for each in log]
+    assert log[0].sections["ephemeral"] > 100
+    assert (log[0].sections["steps"], log[0].cost.remarks) == (0, [])
+
+    library.add("The zebrafish password is narwhal.")
+    context.prepare("What is the zebrafish password?", system_prompt=LONG_PROMPT)
+    assert "recalled documents" in context.requests()[-1].cost.summary()
+
+
 def test_turns_that_the_client_dropped_are_no_saving(library):
     context, said = governor(library), []
     for n in range(30):
