@@ -53,9 +53,9 @@ def address(provider, path, tmp_path):
 
 
 async def visit(http, n):
-    async def call(method, route, **body):
+    async def call(method, route, status=None, **body):
         response = await http.request(method, route, json=body, headers={"X-User": f"person{n}@example.org"})
-        assert response.is_success, response.text
+        assert response.status_code == status if status else response.is_success, response.text
         return response
 
     if n % 20 == 0:
@@ -65,6 +65,7 @@ async def visit(http, n):
     reply = (await call("POST", "/chats/main/messages", text=QUESTION)).text
     assert owners(reply) == {n}
     if n % 20 == 1:
+        await call("POST", "/chats/unused/regenerate", status=404)
         again = (await call("POST", "/chats/main/regenerate")).text
         history = (await call("GET", "/chats/main/messages")).json()
         assert [each["text"] for each in history[2:]] == [QUESTION, again] != [QUESTION, reply]

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import Body, Depends, FastAPI, Header, Request
+from fastapi import Body, Depends, FastAPI, Header, HTTPException, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 from openai import AsyncOpenAI
 from pydantic import BaseModel
@@ -98,6 +98,8 @@ async def send(chat: Chat, message: Message) -> StreamingResponse:
 
 @app.post("/chats/{name}/regenerate")
 async def regenerate(chat: Chat, situation: Situation) -> StreamingResponse:
+    if not await chat.history(limit=1):
+        raise HTTPException(404, "This chat has no message to answer.")
     await chat.rewind()
     return await answer(chat, None, situation)
 

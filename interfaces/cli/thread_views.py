@@ -10,6 +10,7 @@ from rich.text import Text
 
 from library_of_context.core.records import Event, Record, ThreadSummary
 from library_of_context.core.request import CountKind, DeskItem, DeskView, Request
+from library_of_context.governor.request_log.reasons import laying
 from library_of_context.interfaces.cli.terminal import glimpse, one_line
 
 FREE_MARK = "·"
@@ -163,5 +164,5 @@ def _items(sections: Sequence[_Section], desk: DeskView, width: int) -> Table:
 
 def _swaps(desk: DeskView) -> Text:
     counts = f"{len(desk.swapped_in)} swapped in (+), {len(desk.swapped_out)} out, {len(desk.retained)} kept."
-    laying = f"Laid afresh (reason: {desk.laid})." if desk.laid else "The previous request is its prefix."
-    return Text(f"{counts} {laying}", "dim")
+    how = f"Laid afresh, because {laying(desk.laid)}." if desk.laid else "Appended to the previous request."
+    return Text(f"{counts}\n{how}", "dim")

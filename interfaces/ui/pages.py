@@ -81,7 +81,13 @@ def threads(visit: Visit) -> Values:
     costs = {each.thread: each for each in visit.reader.costs(None)}
     others = [] if found else [each.name for each in visit.library.namespaces(limit=5) if each.threads]
     total = sum((each.cost for each in costs.values()), Cost())
-    return _paged(found, offset) | {"costs": costs, "total": total, "others": others}
+    has_records = not found and bool(visit.library.gather(limit=1, preview_characters=1))
+    return _paged(found, offset) | {
+        "costs": costs,
+        "total": total,
+        "others": others,
+        "has_records": has_records,
+    }
 
 
 def thread(visit: Visit) -> Values:

@@ -152,5 +152,6 @@ def test_a_desk_is_drawn_to_scale():
         "protected 10 rule No Fridays. protected",
         "+ recent 20 user Which port? the input",
         r"+ recalled 30 Ann \x1b[2J[b]8081 keywords",
-        "2 swapped in (+), 1 out, 1 kept. Laid afresh (reason: room).",
+        "2 swapped in (+), 1 out, 1 kept.",
+        "Laid afresh, because it had no room for the new input.",
     ]

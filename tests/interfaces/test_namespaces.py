@@ -78,6 +78,9 @@ def test_namespaces_are_listed_with_their_size_the_last_used_first(library, path
     assert [each.name for each in library.namespaces(limit=1, offset=1)] == ["ann"]
     main(["namespaces", "--db", str(path), "--json"])
     assert [each["name"] for each in json.loads(capsys.readouterr().out)] == ["bob", "ann"]
+    main(["namespaces", "--db", str(path)])
+    heading, bob, ann = capsys.readouterr().out.splitlines()
+    assert heading.index("namespace") == bob.index("bob") == ann.index("ann")
 
 
 @pytest.mark.parametrize(

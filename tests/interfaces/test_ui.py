@@ -194,6 +194,14 @@ def test_it_follows_an_agent_from_an_empty_namespace_and_drops_erased_text(page,
     assert "narwhal" not in page.content()
 
 
+def test_a_team_has_no_threads_and_leads_to_its_documents(page, view):
+    view.library.in_namespace("team:help").add("Refunds take a week.")
+    page.goto("./namespaces")
+    page.get_by_role("link", name="team:help").click()
+    page.get_by_role("link", name="documents").click()
+    expect(page.locator("main")).to_contain_text("Refunds take a week.")
+
+
 @pytest.mark.parametrize(
     ("path", "status", "text"),
     [

@@ -155,8 +155,8 @@ def namespaces(arguments: argparse.Namespace) -> None:
     elif not found:
         terminal.print_line("Nothing is stored yet.")
     else:
-        terminal.print_line(f"{'last used':<16}  {'threads':>7}  {'records':>9}  {'bytes':>13}  namespace")
+        print(f"{'last used':<16}  {'threads':>7}  {'records':>9}  {'bytes':>13}  namespace")
         for each in found:
             used = f"{each.last_at.astimezone():%Y-%m-%d %H:%M}" if each.last_at else "never"
             counts = f"{each.threads:>7,}  {each.records:>9,}  {each.bytes:>13,}"
-            terminal.print_line(f"{used:<16}  {counts}  {each.name}")
+            print(f"{used:<16}  {counts}  {terminal.printable(each.name)}")
