@@ -87,7 +87,7 @@ def _given(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str,
     return {
         name: value
         for name, value in values.items()
-        if value is not None and (value != "" or name in required)
+        if value is not None and (value not in ("", "null") or name in required)
     }
 
 
@@ -98,6 +98,8 @@ def _typed(value: Any, schema: Mapping[str, Any]) -> Any:
         value = _parsed(value.strip())
     if types == {"string"} and type(value) is int:  # Some hosts parse a text such as "8000".
         return str(value)
+    if types == {"string"} and isinstance(value, list) and all(isinstance(line, str) for line in value):
+        return "\n".join(value)
     if "integer" in types and isinstance(value, float) and value.is_integer():
         return int(value)
     if schema.get("type") == "array":

@@ -123,6 +123,13 @@ def test_arguments_are_taken_as_hosts_send_them(library, tools, tmp_path):
     assert re.findall(r"^\[(\w+)\]", found, re.M) == [note.id]
 
 
+def test_null_as_text_is_none_and_a_list_for_a_text_is_its_lines(tools):
+    tools("note", text="The port is 8000.", supersedes="null", why="null", **FACT)
+    tools("handoff", next=["Add retries.", "Ship."], open=[])
+
+    assert "next: Add retries. / Ship." in tools("brief")
+
+
 def test_ids_and_lists_are_taken_as_results_and_errors_show_them(library, tools):
     old = id_in(tools("note", text="The port is 8000.", labels="['a:b']", **FACT))
     assert old in tools("search", query=8000, labels=["a:b"])
