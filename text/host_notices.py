@@ -51,7 +51,11 @@ def enclosing_tag(text: str) -> str | None:
 
 
 def split(text: str) -> Parts:
-    """Takes the host's tagged blocks off the start of the text. One that the user quotes later on stays."""
+    """Takes the host's tagged blocks off the start of the text, and its reminders off the end.
+
+    A block that the user quotes in between stays.
+    """
+    text = _without_last_reminders(text)
     if _WHOLE_NOTICE.match(text):
         return Parts("", "")
     typed, reports, start = [], [], 0
@@ -66,3 +70,12 @@ def split(text: str) -> Parts:
     if reports and _AFTER_A_REPORT.match(text, start):
         return Parts(" ".join(typed), "\n".join([*reports, text[start:].strip()]))
     return Parts(" ".join([*typed, text[start:].strip()]).strip(), "\n".join(reports))
+
+
+def _without_last_reminders(text: str) -> str:
+    end = len(text.rstrip())
+    while text.endswith(f"</{REMINDER}>", 0, end) and (start := text.rfind(f"\n<{REMINDER}>", 0, end)) >= 0:
+        end = start
+        while end and text[end - 1].isspace():
+            end -= 1
+    return text if end == len(text.rstrip()) else text[:end]

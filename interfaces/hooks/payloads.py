@@ -154,25 +154,25 @@ def _tool_messages(tool: str, call_id: str, given: object, result: str) -> list[
     call = {"id": call_id, "type": "function", "function": function}
     return [
         {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": call_id, "content": _clean(result)},
+        {"role": "tool", "tool_call_id": call_id, "content": _clean(result, asked=arguments)},
     ]
 
 
-def _lines(value: object, name: str = "", depth: int = 0) -> list[str]:
+def _lines(value: object, key: str = "", name: str = "", depth: int = 0) -> list[str]:
     """A result as text with real line breaks. Empty fields and encoded media are left out."""
     if isinstance(value, dict | list):
         if depth > limits.JSON_DEPTH:
             return [_CUT]
-        fields = value.items() if isinstance(value, dict) else ((name, item) for item in value)
-        return [line for key, item in fields for line in _lines(item, key, depth + 1)]
+        fields = secrets.named(value, key)
+        return [line for inner, own, item in fields for line in _lines(item, inner, own, depth + 1)]
     if value is None or value == "":
         return []
     text = value if isinstance(value, str) else compact_json(value)
-    if name in ("base64", "data", "blob") and re.fullmatch(r"[\w+/=]{1000,}+", text):
+    if key in ("base64", "data", "blob") and re.fullmatch(r"[\w+/=]{1000,}+", text):
         text = "[media]"
     elif name and len(text) <= _FIELD_CHARACTERS and "\n" not in text:
         text = secrets.redact(text, name)  # As a line, a password with spaces would look like prose.
-    return [f"{name}: {text}" if name else text]
+    return [f"{key}: {text}" if key else text]
 
 
 def _clean_value(value: object, name: str = "", depth: int = 0) -> object:
@@ -182,16 +182,17 @@ def _clean_value(value: object, name: str = "", depth: int = 0) -> object:
         return _CUT
     if isinstance(value, dict):
         return {
-            _clean(key): _clean_value(item, secrets.name_of(key, value), depth + 1)
-            for key, item in value.items()
+            _clean(key): _clean_value(item, own, depth + 1) for key, own, item in secrets.named(value, name)
         }
-    return [_clean_value(item, name, depth + 1) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_clean_value(item, own, depth + 1) for _, own, item in secrets.named(value, name)]
+    return value
 
 
-def _clean(text: str, name: str = "") -> str:
+def _clean(text: str, name: str = "", asked: str = "") -> str:
     """Removes our own text and secrets. The final cut comes last, since a cut key would not be found."""
     own, _ = without_injections(text)
-    return _ends(secrets.redact(_ends(own, 2 * KEPT_CHARACTERS), name), KEPT_CHARACTERS)
+    return _ends(secrets.redact(_ends(own, 2 * KEPT_CHARACTERS), name, asked), KEPT_CHARACTERS)
 
 
 def _ends(text: str, most: int) -> str:

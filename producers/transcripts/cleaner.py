@@ -23,6 +23,8 @@ INJECTED = "injected by the library"
 class Cleaner:
     """Cleans one turn, and counts what it took out."""
 
+    asked: str = ""
+    """What the assistant last said or called, which this turn may answer with a secret."""
     redacted: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
 
@@ -59,6 +61,6 @@ class Cleaner:
         text, injected = without_injections(text)
         if injected:
             self.left_out[INJECTED] += injected
-        found = secrets.find(text, name)
+        found = secrets.find(text, name, self.asked if name in ("content", "text", "output") else "")
         self.redacted += len(found)
         return secrets.replace(text, found)

@@ -59,7 +59,7 @@ class Writer:
         self._job, self._counts, self._reader, self._seen = job, counts, reader, seen
         self._batch: list[_New | TurnPlace | ConversationStart] = []
         self._size = 0
-        self._time = datetime.now(UTC)
+        self._time, self._asked = datetime.now(UTC), ""
         self._last: TurnPlace | None = None
         """Where the conversation's previous turn is."""
         self._beside_captures: defaultdict[str, list[_New]] = defaultdict(list)
@@ -68,7 +68,7 @@ class Writer:
         """By thread and key, the state of each turn that was rewound at some time."""
 
     def open(self) -> None:
-        self._time = datetime.now(UTC)
+        self._time, self._asked = datetime.now(UTC), ""
         self._add(ConversationStart())
 
     def take(self, turn: Turn, where: str) -> None:
@@ -129,12 +129,14 @@ class Writer:
         return imports.turn_by_key(db, namespace, thread, key) or record_id
 
     def _drafted(self, turn: Turn, key: str, where: str) -> _New | None:
-        cleaner = Cleaner()
+        cleaner = Cleaner(self._asked)
         arrival = cleaner.arrival(turn)
         for reason, times in cleaner.left_out.items():
             self._counts.ignore(reason, times)
         if arrival is None:
             return None
+        if arrival.reading.role == "assistant":
+            self._asked = arrival.reading.text
         try:
             self._time = self._time if turn.time is None else moment(turn.time)
         except InvalidInput as error:

@@ -70,6 +70,15 @@ def test_keys_and_our_own_words_are_not_stored(agent):
     assert b"b2" * 20 not in kept
 
 
+def test_a_secret_is_known_by_what_stands_around_it_in_a_call(agent):
+    agent.tool("t1", {"command": "echo $DB_PASSWORD"}, {"stdout": "Zr8tqLm3vb\n"})
+    agent.tool("t2", {"args": ["--password", "swordfish"]}, {"env": [{"value": "lemon", "name": "API_KEY"}]})
+    agent.tool("t3", {"command": "echo $BUILD"}, {"stdout": "Kq7mzPw2xv"})
+
+    stored = "".join(agent.stored())
+    assert [word for word in ("Zr8tq", "swordfish", "lemon", "Kq7mz") if word in stored] == ["Kq7mz"]
+
+
 def test_a_prompt_recalls_only_what_is_related_and_not_in_the_context(agent):
     past = agent.other("past")
     past.prompt(FACT)

@@ -94,6 +94,7 @@ def codex_says(n, role, text):
             "",
         ),
         ("<system-reminder> is never closed", "<system-reminder> is never closed", ""),
+        ("Fix it.\n\n<system-reminder>No todos.</system-reminder>\n", "Fix it.", ""),
         ("<div>My page</div>", "<div>My page</div>", ""),
     ],
 )
@@ -443,3 +444,11 @@ SOURCE = {"title": "Tides", "url": "https://example.org"}
 )
 def test_chatgpts_citation_markup_becomes_text(text, metadata, plain):
     assert chatgpt.without_markup(text, metadata) == plain
+
+
+def test_a_secret_that_a_command_printed_alone_is_not_imported(library, load):
+    call = [use("a")[0] | {"input": {"command": "cat secrets/db_password.txt"}}]
+
+    load([*chat("Look."), claude(1, "assistant", call), claude(2, "user", used("a", "Zr8tqLm3vb\n"))])
+
+    assert said(library, "claude-code:s")[-1].strip() == "t:[redacted password]"

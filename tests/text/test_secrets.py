@@ -93,7 +93,7 @@ DB_PASSWORD_REPLICA=«swordfish»
 GITHUB_PAT=«Kq7mzPw2xvKq7mzPw2»
 ansible_become_pass: «swordfish»
 API key: «4f9a8b7c6d5e4f3a2b1c»
-  password: «correct horse battery»
+  DB_PASSWORD: «correct horse battery»
   password: «c3dvcmRmaXM=»
 jwt.secret=«mySuperSecretKey»
 db_password = «blue_tiger_moon»
@@ -126,6 +126,8 @@ mongosh -u ann -p «swordfish» shop
 echo "«swordfish»" | docker login -u ann --password-stdin
 const apiKey =¶  "«Kq7mzPw2xvKq7mz»";
 gh secret set API_TOKEN --body "«Kq7mzPw2xv»"
+name,url,password,note¶shop,"a,b",«swordfish»,x
+| id | password |¶|----|----|¶| 1 | «swordfish» |
 The password of the staging site is «Kq7mzPw2xv».
 """.strip().splitlines()
 
@@ -165,6 +167,12 @@ Each password goes through Pbkdf2Sha256 since commit 4f9a8b7c6d, and then utf8To
 parser.add_argument("--password", "-p", help="what to log in with")
 secret "db-credentials" not found
 load_secret("database")
+store_key = "cart"
+MIN_PASSWORD_STRENGTH=medium
+The token budget of run Xk3pQ9zLm2 was small.
+| Feature | API key |¶| Search | Needed |
+| password | string | Yours |¶| hostname | string | Ours |
+from forms import user, password, host¶from views import home, about, contact
 --- PASS: TestOrders2 (0.01s)
 password: the one that you chose at the start
 Use the --password flag, and keep the token secret.
@@ -187,7 +195,7 @@ def test_a_secret_goes_and_the_rest_stays_however_it_is_framed(frame):
 
 @pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)
 def test_code_and_prose_stay(frame):
-    assert [line for line in ORDINARY if secrets.find(frame([line, "The end."]))] == []
+    assert [line for line in ORDINARY if secrets.find(frame([*line.split("¶"), "The end."]))] == []
 
 
 @pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)

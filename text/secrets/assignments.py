@@ -139,10 +139,11 @@ _QUALIFIED = ("key", "token", "pass", "pw", "pwd")
 _WEAK = _set("key keys tokens pat salt sig signature")
 _QUALIFIERS = _set(
     "access account admin api app auth bearer bot client db deploy encryption jwt licence license master "
-    "mysql oauth private redis refresh root secret service session shared signing smtp subscription webhook "
-    "become bind ftp keystore ldap mail proxy ssh store sudo wifi"
+    "mysql oauth private redis refresh root secret service session shared signing smtp subscription webhook"
 )
 """Before ``key``, ``token`` or ``pass``, these words make a secret certain."""
+_LOGINS = _QUALIFIERS | _set("become bind ftp key keystore ldap mail postgres proxy ssh store sudo wifi")
+"""These do so before ``pass``."""
 _VARIANTS = _set("base base64 b64 hex value prod production dev staging test live old new default admin root")
 """These can follow a secret's name, as in ``SECRET_KEY_BASE``."""
 _ABOUT = _set(
@@ -171,16 +172,16 @@ def hint_of(name: str) -> Hint:
     words = words_of(name.rpartition(".")[2] if name.startswith(("self.", "this.")) else name)
     while len(words) > 1 and words[-1] in (*_VARIANTS, "b"):
         words.pop()
-    if not words or words[-1] in _ABOUT or words[0] in _VERBS:
+    if not words or words[-1] in _ABOUT or words[0] in _VERBS or words[:2] == ["set", "show"]:
         return Hint.NONE
     if joined := re.fullmatch(f"(.+)({'|'.join(_QUALIFIED)}|auth)", words[-1]):  # As in "DBPASS".
-        words[-1:] = joined.groups() if joined[1] in (*_QUALIFIERS, "key") else joined[0].split()
+        words[-1:] = joined.groups() if joined[1] in _LOGINS else [joined[0]]
     last, before = words[-1], words[-2] if len(words) > 1 else ""
     if last.endswith(_CERTAIN_ENDINGS):
         return Hint.CERTAIN
-    if last in _QUALIFIED and before in _QUALIFIERS:
+    if last in _QUALIFIED and before in (_LOGINS if last.startswith("p") else _QUALIFIERS):
         return Hint.CERTAIN
-    if name.isupper() and re.search("_PASSWORD_[A-Z]+$|PASSWORD_FOR_", name):
+    if name.isupper() and words[1:2] == ["password"] and words[0] in _LOGINS and len(words) == 3:
         return Hint.CERTAIN
     if not _PUBLIC.isdisjoint(words):
         return Hint.NONE
@@ -292,7 +293,7 @@ def find(text: str, name: str = "") -> Iterator[Secret]:
         if hint := _hint_after(before, name):
             end = keyword.end()
             secret = next(_after_name(text, end, before, name, hint), None)
-            if not secret and (hint == Hint.CERTAIN or re.search("(?i)token$|api_?keys$", name)):
+            if not secret and _is_strong(name, hint):
                 secret = _near(text, end, name)
             if secret:
                 done = secret.end
@@ -314,24 +315,39 @@ def _hint_after(before: str, name: str) -> Hint:
     return hint_of(name)
 
 
+def _is_strong(name: str, hint: Hint) -> bool:
+    return hint == Hint.CERTAIN or bool(re.search("(?i)token$|api_?keys$", name))
+
+
+def answers(text: str, asked: str) -> Iterator[Secret]:
+    """The generated words that fill a line of a short answer to a command such as ``echo $API_KEY``."""
+    if len(text) > _NEARBY_CHARACTERS:
+        return
+    for word in re.finditer(r"(?m)^(?:stdout: )?([\w+/~.!@#%*=-]{10,})\r?$", text):
+        if _is_generated(word[1]):
+            names = re.findall(r"\w+", asked[:_NEARBY_CHARACTERS])
+            if name := next((name for name in names if _is_strong(name, hint_of(name))), None):
+                yield Secret(kind_of(name), *word.span(1))
+
+
 def _near(text: str, start: int, name: str) -> Secret | None:
     """A generated word soon after a secret's name, whatever joins them, unless it has a name of its own."""
     for word in re.compile(_WORD).finditer(text, start, start + _REACH_CHARACTERS + _JUDGED_CHARACTERS):
         gap = text[start : word.start()]
         if len(gap) > _REACH_CHARACTERS or "[redacted" in gap:
             break
-        own = re.search(rf"(\w+)(?:{QUOTE})? ?[:=] ?(?:{QUOTE})?$|<(\w+)>$", gap)
-        is_other = own and not re.search("(?i)value|default|string|is$", own[0])
+        own = re.search(rf"(\w+)(?:{QUOTE})? ?[:=] ?(?:{QUOTE})?$|<\w+>$|(?<= )[a-z]+ $", gap)
+        is_other = own and not re.search("(?i)value|default|string|^(?:is|was|to|now)\\b", own[0])
         if (
             not is_other
             and _is_generated(word[0])
             and not re.match(r"sha\d+-|AAAA|[a-z]+_|.*\.[a-z]{2,4}$", word[0])
         ):
-            return Secret(_kind_of(name), word.start(), word.start() + len(word[0].rstrip(".")))
+            return Secret(kind_of(name), word.start(), word.start() + len(word[0].rstrip(".")))
     return None
 
 
-def _kind_of(name: str) -> str:
+def kind_of(name: str) -> str:
     return "password" if re.search("(?i)pass|pw", name) else "secret"
 
 
@@ -352,9 +368,8 @@ def _after_name(text: str, end: int, before: str, name: str, hint: Hint) -> Iter
         return
     if link[0] == ":" and not name.isupper() and not before.endswith("${"):  # As in "passwd:shell".
         hint = min(hint, Hint.LIKELY)
-    phrase = re.compile(_PHRASE).match(text, start) if "pass" in name.lower() else None
-    is_yaml = phrase and link[0] == ": " and not name.istitle() and STOP_WORDS.isdisjoint(phrase[0].split())
-    if phrase and (is_yaml or (link[0] == "=" and name.isupper())):
+    phrase = re.compile(_PHRASE).match(text, start) if "PASS" in name else None
+    if phrase and (link[0] == "=" or (link[0] == ": " and STOP_WORDS.isdisjoint(phrase[0].split()))):
         yield from _judged(text, start, phrase.end(), name, hint, "literal")
         return
     stop = _stop_of(link, before, name)
@@ -448,7 +463,7 @@ def _judged(text: str, start: int, end: int, name: str, hint: Hint, syntax: Synt
         value = text[start:end]
         end = start + len(value.rstrip(",;\\" if re.search(r"[(\[{]", value) else ",;)]}\\"))
     if is_secret(text[start : min(end, start + _JUDGED_CHARACTERS)], name, hint):
-        yield Secret(_kind_of(name), start, end)
+        yield Secret(kind_of(name), start, end)
 
 
 def _default_or_whole(text: str, start: int, end: int) -> tuple[int, int]:
