@@ -11,6 +11,7 @@ from library_of_context.core.process_forks import whole_import
 from library_of_context.core.ranges import page_of
 from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
 from library_of_context.core.request import Request
+from library_of_context.core.staleness import FILE_GONE, split_warning
 from library_of_context.core.times import from_micros
 from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
@@ -22,6 +23,8 @@ from library_of_context.store.scope import Scope
 
 RELATED_PER_LABEL = 1_000
 """Only this many of a label's newest records are used. A more common label says little."""
+REPLACEMENTS, AS_SURE = 10, 0.7
+"""How far below a file that is gone its replacement is looked for, and the share of its confidence needed."""
 _PLACE_IN_FILE = "chunk_index:"
 """This label is a part's number in its file, so sharing it does not make two records related."""
 
@@ -104,7 +107,31 @@ def ranked(
     with engine.store.reading() as db:
         seen = scope_of(db, namespace, thread)
     question = Question.of(query, datetime.now().astimezone(zone), literal=True)
-    return recall.search(engine, seen, question, filters or Filters(), limit) if question else []
+    if not question:
+        return []
+    best = recall.search(engine, seen, question, filters or Filters(), limit)
+    if len(best) == limit and any(map(_is_gone, best)):
+        best = recall.search(engine, seen, question, filters or Filters(), limit + REPLACEMENTS)
+    return _replacements_first(best)[:limit]
+
+
+def _is_gone(found: Ranked) -> bool:
+    return split_warning(found.passage.source)[1] == FILE_GONE
+
+
+def _replacements_first(best: Sequence[Ranked]) -> list[Ranked]:
+    """A file that has left its folder goes after the other files that answer about as surely."""
+    present = [
+        (n, each.confidence) for n, each in enumerate(best) if each.passage.file and not _is_gone(each)
+    ]
+
+    def place(n: int) -> float:
+        if not _is_gone(best[n]):
+            return n
+        least = AS_SURE * best[n].confidence
+        return max([n, *(m + 0.5 for m, sure in present if m <= n + REPLACEMENTS and sure > least)])
+
+    return [best[n] for n in sorted(range(len(best)), key=place)]
 
 
 def scope_of(db: Connection, namespace: str, thread: str | None) -> scope.Scope:

@@ -71,14 +71,15 @@ def check_ignore_file(folder: Path) -> None:
 
 
 def _excluded_by_setting(repository: Path, paths: list[str]) -> list[str]:
-    """rignore does not read a repository's own ``core.excludesFile``. Where there is one, git decides."""
+    """Asks git where rignore can miss rules: in a worktree, or with a repository's ``core.excludesFile``."""
     import subprocess
 
     # Otherwise git could run a command that the repository names.
     git = ["git", "-C", str(repository), "-c", "core.fsmonitor=false"]
     run = functools.partial(subprocess.run, capture_output=True, check=False)
     with suppress(FileNotFoundError):
-        if run([*git, "config", "--local", "core.excludesFile"], input=b"").stdout:
+        is_linked = (repository / ".git").is_file()
+        if is_linked or run([*git, "config", "--local", "core.excludesFile"], input=b"").stdout:
             given = os.fsencode("\0".join(paths))
             excluded = run([*git, "check-ignore", "--no-index", "--stdin", "-z"], input=given).stdout
             return os.fsdecode(excluded).split("\0")

@@ -33,3 +33,15 @@ def by_folder(db: Connection, namespace: int) -> list[tuple[str, str]]:
         SELECT r.key, sha256 FROM erased_files e JOIN records r ON r.seq = folder WHERE e.namespace = ?
     """
     return list(db.execute(query, (namespace,)))
+
+
+def follow(db: Connection, namespace: int, hashes: Collection[str]) -> None:
+    """Adds the new path or bytes of an erased file that is still known by the other."""
+    db.execute(
+        """
+        INSERT OR IGNORE INTO erased_files
+        SELECT namespace, folder, value FROM erased_files, json_each(:hashes)
+        WHERE namespace = :namespace AND sha256 IN (SELECT value FROM json_each(:hashes))
+        """,
+        {"namespace": namespace, "hashes": json.dumps(list(hashes))},
+    )

@@ -20,9 +20,10 @@ from library_of_context.producers.skipped_files import check_ignore_file, kept_b
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _BACKUP = re.compile(
-    r"(?is).*(?:~|\.(?:bak|orig|sw[op]|crswap|autosave|asd|wbk|xlk)|___jb_(?:old|tmp)___)|#.*#|~\$.*|~.*\.tmp"
+    r"(?is).*(?:~|\.(?:bak\d*|orig|sw[nop]|crswap|autosave|asd|wbk|xlk)|___jb_(?:old|tmp)___)"
+    r"|#.*#|~\$.*|~.*\.tmp|.+\.[a-z]+\.(?:save(?:\.\d+)?|old|backup|tmp|rej)"
 )
-"""The backups, swap files and lock files of Emacs, Vim, Office, JetBrains and merge tools."""
+"""The backups, swap files and lock files of Emacs, Vim, nano, Office, JetBrains and merge tools."""
 
 _NOT_UTF8 = "Its path is not UTF-8, so it is not known whether git excludes it. Rename it."
 

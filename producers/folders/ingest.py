@@ -148,9 +148,7 @@ class _Run:
             raise Refused("It is a pipe, a socket or a device, not a file.")
         stored = files[0] if files else None
         if self._erased_files and not stored:
-            key = erased_files.hash_of_key(self._root.key_of(found.name))
-            if key in self._erased_files or versions.hash_of_bytes(found) in self._erased_files:
-                raise Refused(_WAS_ERASED)
+            self._refuse_if_erased(found)
         known = stored.details if stored else {}
         # A file belongs to the outermost folder that was ingested, so that its labels stay the same.
         inherited = stored and stored.current and self._root.lies_within(known["root"])
@@ -172,6 +170,18 @@ class _Run:
         self._report_conversion(found.name, content)
         key, at = self._root.key_of(found.name), versions.time_of(found.status, content)
         return Version(found.name, key, at, details | content | {"stamp": stamp}, parts, bool(stored))
+
+    def _refuse_if_erased(self, found: FoundFile) -> None:
+        """An erased file is followed through its edits and renames. Empty files are all alike."""
+        hashes = {erased_files.hash_of_key(self._root.key_of(found.name))}
+        if found.status.st_size and (content := versions.hash_of_bytes(found)):
+            hashes.add(content)
+        if hashes.isdisjoint(self._erased_files):
+            return
+        if not hashes <= self._erased_files:
+            with self._store.writing() as db:
+                erased_files.follow(db, self._namespace or 0, hashes)
+        raise Refused(_WAS_ERASED)
 
     def _read(
         self, found: FoundFile, path: str, stored: StoredFile | None, *, same_bytes: bool

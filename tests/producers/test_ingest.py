@@ -237,6 +237,17 @@ def test_a_repositorys_own_excludes_file_is_obeyed(library, tmp_path, named):
     assert [os.path.basename(name) for name in library.ingest(top.parent / named).new] == ["kept.md"]
 
 
+def test_a_worktree_below_the_folder_obeys_its_repositorys_rules(library, tmp_path):
+    top, work = write(tmp_path / "shop", {"a.md": "Text."}), tmp_path / "work"
+    git = ["git", "-C", top, "-c", "user.name=Ann", "-c", "user.email=ann@example.test"]
+    for command in ["init"], ["commit", "--allow-empty", "-m", "Start"], ["worktree", "add", work / "fix"]:
+        subprocess.run([*git, *command], check=True, capture_output=True)
+    write(top, {".git/info/exclude": "pay.md\n"})
+    write(work / "fix", {"pay.md": "Text.", "kept.md": "Text."})
+
+    assert library.ingest(work).new == ["fix/kept.md"]
+
+
 def test_odd_names_go_in_and_an_endless_one_is_refused(library, tmp_path):
     odd = ["two\nlines.txt", "two\\nlines.txt", "100% \x1b[31m.txt", os.fsdecode(b"caf\xe9.txt")]
     endless = "/".join(["deep" * 50] * 11)

@@ -163,6 +163,30 @@ def test_a_file_that_left_says_so_until_it_is_back(library, folder):
     assert FILE_GONE not in sent(library)
 
 
+def test_a_file_that_left_is_found_after_its_replacement(library, folder):
+    library.ingest(folder)
+    (folder / "travel.md").unlink()
+    write(folder, {"trips.md": "From this year, and with breakfast, the hotel limit is 120 euros.\n"})
+    library.ingest(folder)
+    assert library.flush()
+
+    assert [hit.warning for hit in library.search("hotel limit")][:2] == [None, FILE_GONE]
+    assert library.search("hotel limit", limit=1)[0].warning is None
+    assert library.search("90 a night")[0].warning == FILE_GONE
+
+
+def test_an_erased_file_stays_out_through_a_row_of_renames_and_edits(library, folder):
+    library.ingest(folder)
+    library.forget(paths=[file := folder / "travel.md"])
+
+    for name in ("trips.md", "hotels.md"):
+        file = file.rename(folder / name)
+        assert list(library.ingest(folder).refused) == [name]
+        file.write_text(file.read_text() + "Keep the receipt.\n")
+        assert list(library.ingest(folder).refused) == [name]
+    assert library.ingest(file).new == ["hotels.md"]
+
+
 def test_the_files_of_a_folder_that_is_gone_say_so(library, folder):
     library.ingest(folder)
     shutil.rmtree(folder)
@@ -262,6 +286,8 @@ def test_editors_backups_are_skipped(library, tmp_path):
         "a.md.BAK",
         "a.md.orig",
         "a.swp",
+        "a.md.save.1",
+        "a.md.old",
         "a.md___jb_old___",
     ]
     kept = ["#1.md", "a.md", "bak", "old.bak/b.md", "~draft.md"]
