@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from library_of_context.core.truncation import most
 from library_of_context.text.english import STOP_WORDS
-from library_of_context.text.failures import failures, find_all, lowered
+from library_of_context.text.failures import failures, find_all, lowered, readable
 
 Span: TypeAlias = tuple[int, int]
 
@@ -131,6 +131,9 @@ def _json_members(text: str, longest: int) -> tuple[list[int], list[int]]:
 
 def _places(text: str, starts: Sequence[int], task: Sequence[str]) -> list[int]:
     """The piece with the most severe failure, then the best-scoring pieces that are not near a better one."""
+    if "\\" in text or "\x1b" in text:
+        texts = [readable(text[start:end]) for start, end in itertools.pairwise(starts)]
+        text, starts = "".join(texts), [0, *itertools.accumulate(map(len, texts))]
     lower, pieces = lowered(text), len(starts) - 1
 
     def piece_at(offset: int) -> int:

@@ -33,15 +33,42 @@ def test_a_file_keeps_its_ends_and_the_place_asked_about():
         "not ok 41 - totals",
         "--- FAIL: TestTotal (0.00s)",
         "Process exited with code 2",
+        "\x1b[31mFAIL\x1b[0m src/cart.test.ts",
+        "thread 'main' panicked at src/main.rs:4:5:",
+        "./cart.go:12:5: undefined: total",
+        "make: *** [Makefile:9: test] Error 2",
+        "CONFLICT (content): Merge conflict in cart.py",
+        "Tests run: 40, Failures: 1, Errors: 0, Skipped: 0",
+        "  12:5  error  'total' is not defined  no-undef",
+        "HTTP/1.1 503 Service Unavailable",
+        "cart.c:3:1: Fehler: unbekannter Typname",
+        "错误：找不到符号",
     ],
 )
 def test_a_failure_in_the_middle_is_kept(report):
     passes = [f"test_error_and_exception_{name}_{n} ok\n" for n in range(200) for name in ("a", "b")]
+    assert reports_failure(report)
     assert report in "".join(runs("".join([*passes, report + "\n", *passes])))
 
 
+def test_a_failure_is_found_in_output_that_json_escaped():
+    passes = [f"test_{n} ok" for n in range(500)]
+    output = "\n".join([*passes, "\x1b[31mValueError\x1b[0m: bad row", *passes])
+    assert reports_failure(escaped := json.dumps({"stdout": output}))
+    assert "bad row" in "".join(runs(escaped))
+
+
 @pytest.mark.parametrize(
-    "text", ["0 failed, 12 passed", "log(logging.ERROR)", "except OSError:", "exit code 0"]
+    "text",
+    [
+        "0 failed, 12 passed",
+        "Tests run: 40, Failures: 0, Errors: 0",
+        "log(logging.ERROR)",
+        "except OSError:",
+        "class Result:\n    error: str",
+        "exit code 0",
+        '{"status": 200, "errors": []}',
+    ],
 )
 def test_talk_of_failure_is_no_failure(text):
     assert not reports_failure(text)
