@@ -8,6 +8,7 @@ from typing import TypeAlias
 from library_of_context.governor.desk.model import Cut, RenderedEntry, StandIn, Turn, Why, tokens_of
 from library_of_context.governor.desk.render import Renderer
 from library_of_context.governor.desk.steps import ParsedEvent, Step
+from library_of_context.governor.desk.subjects import sought
 from library_of_context.text.excerpts import clues, excerpt
 from library_of_context.text.failures import reports_failure
 from library_of_context.text.tokens import count_up_to
@@ -121,18 +122,20 @@ class Fitter:
             for parsed in step.events:
                 turn = _turn(step, parsed, why, media)
                 if cuts and (slots := [slot for slot in parsed.slots if (number, slot) in cuts]):
-                    turn = replace(turn, cuts=tuple(self._cut(parsed, n, cuts[number, n]) for n in slots))
+                    made = (self._cut(step, parsed, n, cuts[number, n]) for n in slots)
+                    turn = replace(turn, cuts=tuple(made))
                 entries.append(self.renderer.turn(turn, parsed))
                 number += 1
             shown.append(entries + self._stand_ins(step))
         return shown
 
-    def _cut(self, parsed: ParsedEvent, slot: int, tokens: int) -> Cut:
+    def _cut(self, step: Step, parsed: ParsedEvent, slot: int, tokens: int) -> Cut:
         text, renderer = parsed.slot_text(slot), self.renderer
-        spans = excerpt(
-            text, clues(*self.task), tokens - _ID_TOKENS * bool(renderer.read_tool), renderer.count
-        )
-        is_result = parsed.reading.slots[slot].kind == "result"
+        call_id = parsed.reading.slots[slot].call_id
+        asked = (each for call in step.calls if call.id == call_id for each in sought(call))
+        words = clues(*asked, *self.task)
+        spans = excerpt(text, words, tokens - _ID_TOKENS * bool(renderer.read_tool), renderer.count)
+        is_result = parsed.reading.slots[slot].kind == "result" or parsed.is_text_result
         looks_well = is_result and not any(reports_failure(text[start:end]) for start, end in spans)
         return Cut(slot, tuple(spans), looks_well and reports_failure(text))
 

@@ -7,31 +7,33 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from library_of_context.core.formats.parser import Call
+from library_of_context.core.values import strings
 from library_of_context.governor.desk import hosts
 from library_of_context.governor.desk.steps import Step
+from library_of_context.governor.desk.subjects import (
+    LONGEST_ARGUMENT,
+    changed_files,
+    identity,
+    reads_or_changes,
+)
+from library_of_context.text.rules import is_rule
 
 TASK_CHARACTERS = 60
 """A shorter message, such as "Go on", is not taken to state a task by itself."""
 MOST_TASK_MESSAGES = 4
-LONGEST_RULE_CHARACTERS = 2_000
+LEAST_NEW_WORDS = 0.3
+"""A message with a smaller share of words that no later one has is routine, as "Run the tests again" is."""
+LONGEST_COMPARED = 1_000
 
-_RULE = re.compile(
-    r"(?:^|[.!?:;,]\s+|\b(?:please|and|but|also)\s+)"
-    r"(?:never\b(?!\s+(?:mind|\w+ed|been|had|thought|knew|seen|heard)\b)|always\b(?!\s+\w+ed\b)"
-    r"|(?:do not|don['’]?t)\b(?!\s+(?:worry|know|think|have)\b)"
-    r"|make sure|remember(?::| to| that)|avoid\b|only use|use only)"
-    r"|\b(?:from now on|going forward|at all times|under no circumstances"
-    r"|you must|must (?:not|never|always))\b",
-    re.IGNORECASE | re.MULTILINE,
-)
-_RULE_WORDS = (
-    *("never", "always", "do not", "don", "make sure", "remember", "avoid", "only", "must"),
-    *("from now on", "going forward", "at all times", "under no"),
-)
-"""Every match of ``_RULE`` has one of these, and they are much quicker to look for."""
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W\d_]+")
+_CHECKBOX = re.compile(r"^[-*\d. \t]*\[([ xX~-])\] ", re.MULTILINE)
+_ASKS_THE_USER = re.compile(r"ask_?(?:user|human|followup)|request_user_input|^question$", re.IGNORECASE)
+_SETS_PLAN = re.compile(r"(?i)(?:(?:set|update|write|create)_?)?(?:plan|todos?(?:_?list|_?write)?)")
+_LOADS_A_SKILL = re.compile(r"(?:(?:activate|load|use)_)?skill")
+_GUIDE = re.compile(r"\b(?:SKILL|AGENTS|CLAUDE|GEMINI)\.md\b")
 _STATE_FIELDS = ("status", "state", "done", "completed")
 _DONE = ("completed", "done", "cancelled")
-_STATES = ("pending", "in_progress", "in progress", "not_started", "todo", "open", *_DONE)
+_STATES = ("pending", "in_progress", "not_started", "todo", "open", *_DONE)
 
 
 def current(steps: Sequence[Step], newest: int) -> list[bool]:
@@ -62,8 +64,29 @@ def opening_task(steps: Sequence[Step]) -> list[int]:
 
 
 def rules(steps: Sequence[Step]) -> Iterator[int]:
-    """The user's messages that read as a rule in English, newest first."""
-    return (n for n in said(steps) if _is_rule(steps[n].text))
+    """The user's messages that read as a rule, newest first."""
+    return (n for n in said(steps) if is_rule(steps[n].text))
+
+
+def users_words(steps: Sequence[Step]) -> list[int]:
+    """The user's messages and answers to a tool's question, newest first, with the routine ones at the end.
+
+    So a rule or a fact in any wording outlasts many a "Now do the next one".
+    """
+    answers = (n for n, step in enumerate(steps) if any(_ASKS_THE_USER.search(c.name) for c in step.calls))
+    seen: set[str] = set()
+    is_routine = {}
+    for n in sorted((*said(steps), *answers), reverse=True):
+        words = set(_WORD.findall(steps[n].text[:LONGEST_COMPARED].lower()))
+        is_routine[n] = len(words - seen) < LEAST_NEW_WORDS * len(words)
+        seen |= words
+    return sorted(is_routine, key=is_routine.__getitem__)
+
+
+def guides(steps: Sequence[Step]) -> list[int]:
+    """The steps in which the agent loaded a skill or read a file of rules, newest first."""
+    newest = {identity(call): n for n, step in enumerate(steps) for call in step.calls if _loads_guide(call)}
+    return sorted(set(newest.values()), reverse=True)
 
 
 def said(steps: Sequence[Step]) -> Iterator[int]:
@@ -83,9 +106,9 @@ def plans(steps: Sequence[Step]) -> list[int]:
     newest: dict[str, int] = {}
     for n, step in enumerate(steps):
         for call in step.calls:
-            if (states := item_states(call)) and all(state.lower() in _DONE for state in states):
+            if (states := item_states(call)) and all(state in _DONE for state in states):
                 newest.clear()
-            elif key := hosts.plan_key(call) or (call.name if states else None):
+            elif key := hosts.plan_key(call) or (call.name if states or _sets_plan(call) else None):
                 newest[key] = n
     return sorted(set(newest.values()), reverse=True)
 
@@ -93,15 +116,25 @@ def plans(steps: Sequence[Step]) -> list[int]:
 def item_states(call: Call) -> list[str]:
     """The state of each item, if an argument of the call is a to-do list."""
     for value in call.arguments.values() if isinstance(call.arguments, dict) else ():
-        if isinstance(value, list) and value and _state(value[0]) and all(states := list(map(_state, value))):
-            return states
+        is_checklist = isinstance(value, str) and _CHECKBOX.search(value, 0, 100) and not changed_files(call)
+        items = value.splitlines() if is_checklist else value
+        if isinstance(items, list):
+            states = list(filter(None, map(_state, items)))
+            if 2 * len(states) > len(items) and any(state in _STATES for state in states):
+                return states
     return []
 
 
-def _is_rule(text: str) -> bool:
-    if len(text) > LONGEST_RULE_CHARACTERS:
-        return False
-    return any(map(text.casefold().__contains__, _RULE_WORDS)) and bool(_RULE.search(text))
+def _sets_plan(call: Call) -> bool:
+    """For a plan in prose, whose items have no states."""
+    return bool(call.arguments and _SETS_PLAN.fullmatch(call.name))
+
+
+def _loads_guide(call: Call) -> bool:
+    if _LOADS_A_SKILL.fullmatch(call.name):
+        return True
+    names_a_guide = any(_GUIDE.search(text, 0, LONGEST_ARGUMENT) for text in strings(call.arguments))
+    return names_a_guide and reads_or_changes(call) and not changed_files(call)
 
 
 def _until_a_task(steps: Sequence[Step], numbers: Iterable[int]) -> list[int]:
@@ -115,10 +148,11 @@ def _until_a_task(steps: Sequence[Step], numbers: Iterable[int]) -> list[int]:
 
 def _state(item: object) -> str:
     if isinstance(item, str):
-        return {"[ ]": "open", "[x]": "done"}.get(item.lstrip("-* ")[:3], "")
+        box = _CHECKBOX.match(item)
+        return "" if not box else "done" if box[1] in "xX" else "open"
     for state in (item[field] for field in _STATE_FIELDS if isinstance(item, dict) and field in item):
         if isinstance(state, bool):
             return "done" if state else "open"
-        if str(state).lower() in _STATES:
-            return str(state)
+        if isinstance(state, str):
+            return re.sub(r"[ -]", "_", state[:20].lower())
     return ""

@@ -60,9 +60,8 @@ def select(
     ceiling -= min(list_tokens, budget.STEP_LINE_TOKENS * sum(len(step.calls) for step in steps))
 
     if working:
-        chosen.take_all(
-            instructions.said(steps), "user's words", min(ceiling, chosen.spent + room * budget.USERS_WORDS)
-        )
+        for_words = min(ceiling, chosen.spent + room * budget.USERS_WORDS)
+        chosen.take_all(instructions.users_words(steps), "user's words", for_words)
         chosen.take_latest(min(ceiling, chosen.spent + room * budget.LATEST_STEPS), largest, or_one=ceiling)
         _take_working_set(chosen, ceiling, largest)
     chosen.take_latest(ceiling, largest)
@@ -105,6 +104,7 @@ def _take_input_and_tasks(chosen: Chosen, room: int, working: bool) -> None:
         chosen.take_all(instructions.plans(steps), "plan", ceiling)
         for n in opening:
             chosen.take_cut(n, "user's words", ceiling, room)
+        chosen.take_all(instructions.guides(steps), "instruction", ceiling)
     chosen.take_all(
         instructions.rules(steps), "user's words", min(chosen.room, chosen.spent + room * budget.RULES)
     )

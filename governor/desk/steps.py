@@ -14,6 +14,7 @@ from library_of_context.core.formats.parser import Call, Medium, ParsedMessage, 
 from library_of_context.core.records import Event
 from library_of_context.core.values import Path
 from library_of_context.governor.desk import hosts
+from library_of_context.governor.desk.hosts import text_tools
 from library_of_context.governor.desk.hosts.labels import NOTICE, REPLY, ROUND, SAID, Kind, Label, instruction
 
 LONGEST_EXCHANGE = 2_000
@@ -56,6 +57,13 @@ class ParsedEvent:
     @property
     def text(self) -> str:
         return self.reading.text if self.blocks is None else "\n".join(map(self.slot_text, self.slots))
+
+    @property
+    def is_text_result(self) -> bool:
+        """Whether it is a tool's result that the agent sends as a user's message."""
+        return (
+            self.event.role == "user" and not self.reading.results and text_tools.is_result(self.reading.text)
+        )
 
     def slot_text(self, n: int) -> str:
         slot = self.reading.slots[n]
@@ -196,7 +204,7 @@ def _exchanges(
             yield from exchange()
         (reply if is_reply else inputs).append(parsed)
         may_have_a_call = bool(inputs) and (
-            bool(inputs[0].reading.results) or inputs[0].event.state == "erased"
+            bool(inputs[0].reading.results) or inputs[0].is_text_result or inputs[0].event.state == "erased"
         )
         waits = (joins_reply or not parsed.plain) if is_reply else may_have_a_call
         if not waits or len(reply) + len(inputs) >= LONGEST_EXCHANGE:
@@ -220,6 +228,9 @@ def _paired(
     for each in (each for each in inputs if each.event.state != "erased"):
         if others:  # The result of a call that may stay open keeps its place after other input.
             waiting = [call for call in waiting if call.id not in may_wait]
+        if each.is_text_result and reply and not (waiting or results or others):
+            results.append(each)
+            continue
         answered = _answer(waiting, each.reading.results)
         if (each.event.role == "tool" and each.plain) or not (
             all(answered) or message_format.has_late_results
@@ -236,7 +247,7 @@ def _paired(
     if not reply:
         return others
     has_calls = any(each.as_written.calls for each in reply)
-    step = Step((*reply, *results), ROUND if has_calls else REPLY, tuple(waiting), erased)
+    step = Step((*reply, *results), ROUND if has_calls or results else REPLY, tuple(waiting), erased)
     foreign_calls = any(each.plain and each.as_written.calls for each in reply)
     can_close = all(message_format.answer(call, "") is not None for call in waiting)
     return [step if can_close and not foreign_calls else step.as_quoted(), *others]
@@ -245,7 +256,7 @@ def _paired(
 def _parts(parsed: ParsedEvent, system_prompt: str) -> list[tuple[Label, ParsedEvent]]:
     """An input's results, and then each run of its other blocks that have one label."""
     reading, content = parsed.as_written, parsed.event.message.get("content")
-    if parsed.event.role == "tool":
+    if parsed.event.role == "tool" or parsed.is_text_result:
         return [(ROUND, parsed)]
     if reading.one_turn:
         return [(NOTICE, parsed)]

@@ -16,7 +16,9 @@ _ID = re.compile(r"(?=.*\d)[\w-]{5,}$")
 _JSON_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?')
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\"\\]+)")
 _CHANGES = re.compile(r"edit|write|patch|replace|insert|create|delete|remove|append|save", re.IGNORECASE)
+_READS = re.compile(r"(?<![a-z])(?:read|view|open)|_editor$|_edit_tool$", re.IGNORECASE)
 _PRINTS_A_FILE = re.compile(r"(?<!\| )(?<![\w|-])(?:cat|nl|head|tail|sed -n|Get-Content) [^|<>;&\n]*\w[./]\w")
+_QUERY_FIELDS = ("query", "queries", "q", "question", "prompt")
 _PATH_FIELD = re.compile(r"path|file", re.IGNORECASE)
 
 
@@ -30,7 +32,8 @@ def subjects(call: Call) -> set[str]:
     if changed := changed_files(call):
         return set(map(file_name, changed))
     texts = [text for _, text in zip(range(MOST_ARGUMENTS), strings(call.arguments), strict=False)]
-    return {subject for text in texts for subject in mentioned(text[:LONGEST_ARGUMENT])}
+    named = {subject for text in texts for subject in mentioned(text[:LONGEST_ARGUMENT])}
+    return set(map(file_name, _files_read(call))) or named
 
 
 def mentioned(text: str) -> set[str]:
@@ -45,9 +48,15 @@ def reads_or_changes(call: Call) -> bool:
     """
     values = call.arguments.values() if isinstance(call.arguments, dict) else ()
     words = (v for v in values if isinstance(v, str) and len(v) < LONGEST_ARGUMENT and " " not in v)
-    if any(_is_subject(file_name(word)) for word in words) or changed_files(call):
+    if any(_is_subject(file_name(word)) for word in words) or _files_read(call) or changed_files(call):
         return True
     return bool(_PRINTS_A_FILE.search(" ".join(strings(call.arguments)), 0, LONGEST_ARGUMENT))
+
+
+def sought(call: Call) -> list[str]:
+    """What a search or a fetch says that it looks for."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    return [text for field in _QUERY_FIELDS for text in strings(arguments.get(field))]
 
 
 def returned_ids(result: str) -> list[str]:
@@ -67,8 +76,18 @@ def changed_files(call: Call) -> list[str]:
         str(arguments.get("command", call.name))[:20] if "path" in arguments else call.name
     ):
         return []
+    return _paths(call)[:1]
+
+
+def _files_read(call: Call) -> list[str]:
+    """A file tool's path is a file whatever it looks like: it may have spaces, or no extension."""
+    return _paths(call) if _READS.search(call.name) else []
+
+
+def _paths(call: Call) -> list[str]:
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
     paths = (value for key, value in arguments.items() if _PATH_FIELD.search(key) and isinstance(value, str))
-    return [path for path in paths if "\n" not in path and len(path) < LONGEST_ARGUMENT][:1]
+    return [path for path in paths if "\n" not in path and len(path) < LONGEST_ARGUMENT]
 
 
 def _is_subject(word: str) -> bool:

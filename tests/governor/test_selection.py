@@ -74,6 +74,71 @@ def test_the_task_a_later_rule_and_the_newest_plan_outlast_the_work(format):
     assert "lexer, pending" not in text
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("update_todo_list", {"todos": "[x] Read the code\n[-] split the lexer\n[ ] Test"}),
+        ("track", {"items": [{"do": "split the lexer", "status": "not-started"}, {"status": "blocked"}]}),
+        ("set_plan", {"text": "First split the lexer, and then test."}),
+    ],
+)
+def test_a_plan_stays_in_any_of_the_forms_that_agents_write(tool, arguments):
+    thread = [user(TASK), *step("openai", tool, "Saved.", **arguments), *work("openai", 40)]
+    assert any("split the lexer" in text for text in authored(lay(thread)))
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("skill", {"name": "audit"}), ("read", {"path": "skills/audit/SKILL.md"})]
+)
+def test_a_skill_that_any_agent_loaded_stays(tool, arguments):
+    thread = [user(TASK), *step("openai", tool, "Check twice.\n" * 30, **arguments), *work("openai", 60)]
+    assert json.dumps(lay(thread)).count("Check twice.") == 30
+
+
+def test_what_the_user_said_once_outlasts_routine_messages():
+    fact = "Our staging database listens on 6543, unlike production."
+    thread = [user(TASK), *work("openai", 2), *reply("openai", "Done."), user(fact)]
+    thread += step("openai", "ask_user", "The user chose: keep the old lexer.", question="Which lexer?")
+    for n in range(80):
+        thread += [*reply("openai", "Done."), user(f"Now do part {n}."), *work("openai", 1, f"p{n}_")]
+    text = json.dumps(lay(thread, budget=4_000))
+    assert all(words in text for words in (fact, "keep the old lexer", "do part 79"))
+    assert "do part 0" not in text
+
+
+@every_format
+@pytest.mark.parametrize("form", ["Observation: {}", "<tool_response>\n{}\n</tool_response>"])
+def test_a_result_that_comes_as_a_users_message_is_not_taken_for_the_task(format, form):
+    thread = [user(TASK)]
+    for n in range(40):
+        thread += [*reply(format, f"Action: read part{n}.py"), user(form.format(f"Text of part {n}.\n" * 30))]
+    sent = lay(thread, format)
+    text = json.dumps(sent)
+    assert TASK in text
+    assert [n for n in range(40) if f"read part{n}.py" in text] == [
+        n for n in range(40) if f"of part {n}." in text
+    ]
+    assert ("of part 0." in text, "of part 39." in text) == (False, True)
+    assert format != "openai" or template_refusals(sent) == []
+
+
+def test_a_cut_result_keeps_what_its_call_looked_for():
+    lines = [f"Clause {n} concerns delivery.\n" for n in range(900)]
+    lines[::30] = [f"Section {name * 4} is headed {name * 7}.\n" for name in "abcdefghijklmnopqrstuvwxyzäöüß"]
+    lines[613] = "Clause 613 concerns perishables.\n"
+    fetched = step(
+        "openai", "fetch", "".join(lines), url="https://example.test", prompt="rules for perishables"
+    )
+    assert "concerns perishables" in json.dumps(lay([user(TASK), *fetched], budget=1_000))
+
+
+@pytest.mark.parametrize("path", ["Dockerfile", "my notes/to do"])
+def test_a_file_tools_path_is_a_file_whatever_its_name(path):
+    thread = [user(TASK), *step("openai", "read", "FROM debian\n" * 30, path=path), *work("openai", 30)]
+    thread += step("openai", "edit", "ok", path=path, old="a", new="b")
+    assert json.dumps(lay(thread)).count("FROM debian") == 30
+
+
 def test_a_finished_list_ends_the_plan_before_it():
     thread = [user(TASK), *step("openai", "ExitPlanMode", "Approved.", plan="Split the lexer.\nThen test.")]
     finished = step("openai", "todo", "Saved.", items=[{"do": "split", "status": "completed"}])
