@@ -97,16 +97,17 @@ def converse(
 
     An exchange about a turn that the desk shows is skipped, since there would be nothing to recall.
     """
-    timings, gains, shown = Timings(), list[int](), set[str]()
+    timings, gains = Timings(), list[int]()
+    latest = governor.latest_request()
+    desk = latest.desk if latest else None
     for stored, said, reply in exchanges:
-        if stored in shown:
+        if desk and any(item.text == stored for item in (*desk.recent, *desk.recalled)):
             continue
         if floor_first := len(gains) % 2:  # Whichever goes first wakes an idle processor.
             floor.time(said, timings)
         with timings.of("prepare"):
             desk = governor.prepare(said).desk
         gains.append(len({item.id for item in desk.recalled} & set(desk.swapped_in)))
-        shown = {item.text for item in (*desk.recent, *desk.recalled)}
         governor.commit(reply)
         settle()
         if not floor_first:
