@@ -13,7 +13,7 @@ from benchmarks.support import Row, Timings
 from library_of_context.core.settings import DEFAULT_NAMESPACE
 from library_of_context.governor.engine import Engine
 from library_of_context.ops import private_redis
-from library_of_context.workers.jobs import JOB_PASSAGES, LEAD_IN_BYTES, text_to_embed
+from library_of_context.workers.jobs import JOB_PASSAGES, text_to_embed
 
 WORKERS = 2
 
@@ -38,12 +38,7 @@ def embed(texts: Sequence[str]) -> int:
 
 
 def as_embedded(said: Sequence[corpus.Turn]) -> list[str]:
-    """The texts that workers get: each with its speaker, and the end of the turn before."""
-    lead_ins = ["", *(turn.text[-LEAD_IN_BYTES:] for turn in said[:-1])]
-    return [
-        text_to_embed(turn.text, None, turn.author, lead_in)
-        for turn, lead_in in zip(said, lead_ins, strict=True)
-    ]
+    return [text_to_embed(turn.text, None, turn.author) for turn in said]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

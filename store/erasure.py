@@ -240,7 +240,6 @@ def erase_records(db: Connection, seqs: Collection[int], *, by_age: bool = False
     going = {"going": json.dumps(list(seqs))}
     erased_parts.remember(db, seqs)
     pages.drop_quotes(db, seqs, reading_threads(db, homes(db, seqs)))
-    followers = _drop_followers_vectors(db, going)
     keywords.erase(db, seqs)
     db.execute(
         f"""
@@ -266,7 +265,6 @@ def erase_records(db: Connection, seqs: Collection[int], *, by_age: bool = False
     if "note" in kinds_of(db, seqs).values():
         approvals.drop_unused(db)
     outbox.void_leases(db)
-    outbox.requeue(db, followers)  # They were embedded with the end of an erased event.
 
 
 def erase_threads(db: Connection, ids: Collection[int]) -> None:
@@ -362,20 +360,3 @@ def erased_since(db: Connection, revision: int, thread: int | None = None) -> bo
         WHERE r.revision > ? AND r.revision > 0 AND r.state = 'erased' LIMIT 1
     """
     return bool(db.execute(query, (json.dumps(list(among)), revision)).get)
-
-
-def _drop_followers_vectors(db: Connection, going: dict[str, str]) -> list[int]:
-    rows = db.execute(
-        f"""
-        SELECT next.seq FROM records r
-        JOIN records next ON next.thread = r.thread AND next.position = r.position + 1
-        WHERE r.seq IN {_GOING} AND next.seq NOT IN {_GOING}
-        """,
-        going,
-    )
-    followers = [seq for (seq,) in rows]
-    db.executemany(
-        "DELETE FROM vectors WHERE passage = (SELECT min(id) FROM passages WHERE record = ?)",
-        [(seq,) for seq in followers],
-    )
-    return followers

@@ -43,8 +43,6 @@ class LeasedPassage:
     end: int
     heading: str | None
     author: str | None
-    previous: tuple[int, int, int] | None
-    """For the first passage of an event: the record, start and end of the last passage of the one before."""
 
 
 def wait_range() -> tuple[int, int]:
@@ -196,34 +194,11 @@ def _fail(db: Connection, errors: Mapping[int, str]) -> None:
 
 
 def _wanted_passages(db: Connection, record: int, first: int, most: int) -> list[LeasedPassage]:
-    rows = db.execute(
-        f"""
-        SELECT p.id, p.start, p.end, r.heading, r.author,
-               p.id = (SELECT min(id) FROM passages WHERE record = :record)
-        {_WANTED.format(record=":record", first=":first")} ORDER BY p.id LIMIT :most
-        """,
-        {"record": record, "first": first, "most": most},
-    )
-    return [
-        LeasedPassage(
-            passage, record, start, end, heading, author, _previous_event(db, record) if opens else None
-        )
-        for passage, start, end, heading, author, opens in list(rows)
-    ]
-
-
-def _previous_event(db: Connection, record: int) -> tuple[int, int, int] | None:
-    found: tuple[int, int, int] | None = db.execute(
-        """
-        SELECT earlier.seq, p.start, p.end
-        FROM records r
-        JOIN records earlier ON earlier.thread = r.thread AND earlier.position = r.position - 1
-        JOIN passages p ON p.id = (SELECT max(id) FROM passages WHERE record = earlier.seq)
-        WHERE r.seq = ? AND earlier.state = 'current'
-        """,
-        (record,),
-    ).get
-    return found
+    query = f"""
+        SELECT p.id, p.record, p.start, p.end, r.heading, r.author
+        {_WANTED.format(record="?", first="?")} ORDER BY p.id LIMIT ?
+    """
+    return [LeasedPassage(*row) for row in db.execute(query, (record, first, most))]
 
 
 def _now(plus_seconds: float = 0) -> int:

@@ -64,11 +64,21 @@ def _rebuild_batch(db: Connection, after: int, last: int) -> tuple[int, int]:
 def upgrade_format_1(db: Connection) -> None:
     """Takes encoded data out of format 1's passages, and makes again the keywords that have changed.
 
-    Passages are shortened or dropped, never cut anew, so the others keep their ids and their vectors.
+    Passages are shortened or dropped, never cut anew, so they keep their ids. An event's first passage gets a
+    new vector, since format 1 made it with the end of the event before, which erasing that one would miss.
     """
     records: list[Any] = db.execute("SELECT DISTINCT record FROM passages").fetchall()
     for (record,) in records:
         _upgrade_record(db, record)
+    db.execute(
+        """
+        DELETE FROM vectors WHERE passage IN (
+            SELECT min(p.id) FROM passages p JOIN records r ON r.seq = p.record
+            WHERE r.position > 1 GROUP BY p.record
+        )
+        """
+    )
+    outbox.requeue(db)
 
 
 def _upgrade_record(db: Connection, record: int) -> None:
@@ -78,13 +88,12 @@ def _upgrade_record(db: Connection, record: int) -> None:
         """,
         (record,),
     ).get
-    readable, shortened = readable_spans(data), False
+    readable = readable_spans(data)
     rows: list[Any] = db.execute("SELECT id, start, end FROM passages WHERE record = ?", (record,)).fetchall()
     for passage, old_start, old_end in rows:
         start, end = _narrowed(old_start, old_end, readable)
         text = from_bytes(data[start:end])
         if (start, end) != (old_start, old_end):
-            shortened = True
             db.execute("DELETE FROM vectors WHERE passage = ?", (passage,))
             db.execute("UPDATE passages SET start = ?, end = ? WHERE id = ?", (start, end, passage))
         elif not _NEW_TERMS.search(f"{heading} {text}"):
@@ -94,8 +103,6 @@ def _upgrade_record(db: Connection, record: int) -> None:
         else:
             keywords.delete_range(db, passage - 1, passage)
             db.execute("DELETE FROM passages WHERE id = ?", (passage,))
-    if shortened:
-        outbox.requeue(db, [record])
 
 
 def _narrowed(start: int, end: int, readable: list[tuple[int, int]]) -> tuple[int, int]:

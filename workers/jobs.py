@@ -20,7 +20,6 @@ from library_of_context.text.embedding import Embedder, ModelIdentity, unit_rows
 from library_of_context.text.encoded import unescape_characters
 
 JOB_PASSAGES = 32
-LEAD_IN_BYTES = 200
 
 log = logging.getLogger(__name__)
 
@@ -67,20 +66,19 @@ class WorkerPool:
     problems: list[str]
 
 
-def text_to_embed(passage: str, heading: str | None, author: str | None, lead_in: str) -> str:
-    """The passage with its heading, or else with ``lead_in``, the end of the previous event."""
-    context, said = heading or lead_in, f"{author}: {passage}" if author else passage
-    return unescape_characters(f"{context}\n{said}" if context else said)
+def text_to_embed(passage: str, heading: str | None, author: str | None) -> str:
+    """Nothing of the turn before is added: it would outweigh a short turn that changes the subject."""
+    said = f"{author}: {passage}" if author else passage
+    return unescape_characters(f"{heading}\n{said}" if heading else said)
 
 
 def texts_of(
     db: Connection, passages: Sequence[outbox.LeasedPassage], ahead: ReadAhead | None = None
 ) -> list[str]:
     bodies = read_spans(db, [(p.record, p.start, p.end) for p in passages], ahead)
-    lead_ins = read_spans(db, [_lead_in_span(p) for p in passages])
     return [
-        well_formed(text_to_embed(body, passage.heading, passage.author, lead_in))
-        for passage, body, lead_in in zip(passages, bodies, lead_ins, strict=True)
+        well_formed(text_to_embed(body, passage.heading, passage.author))
+        for passage, body in zip(passages, bodies, strict=True)
     ]
 
 
@@ -146,11 +144,6 @@ def has_work(store: Store, at_least: int = 1) -> bool:
     """Whether at least this many passages can be leased now."""
     with store.connection() as db:
         return outbox.has_ready(db, at_least)
-
-
-def _lead_in_span(passage: outbox.LeasedPassage) -> tuple[int, int, int]:
-    record, start, end = passage.previous or (passage.record, 0, 0)
-    return record, max(start, end - LEAD_IN_BYTES), end
 
 
 def _vectors(embedder: Embedder, texts: Sequence[str]) -> list[bytes]:

@@ -231,8 +231,10 @@ class _Shown:
                 self._whole.add(each.items[0].id)
 
     def as_turn(self, passage: Passage) -> bool:
-        excerpt = self._excerpts.get(passage.record_id)
-        return passage.text.strip() in excerpt if excerpt else passage.record_id in self._whole
+        """It goes by lines, since a passage can reach across blocks that the desk shows apart."""
+        if excerpt := self._excerpts.get(passage.record_id):
+            return all(line.strip() in excerpt for line in passage.text.splitlines())
+        return passage.record_id in self._whole
 
     def as_quote(self, passage: Passage) -> bool:
         if (lines := self._briefed.get(passage.record_id)) and flat(passage.text) in lines:

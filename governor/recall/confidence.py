@@ -17,7 +17,7 @@ Value: TypeAlias = Any
 """A number, or an array with one for each passage."""
 
 # Where confidence is 0 and where it is 1.
-WITH_MEANING = (1.03, 1.25)
+WITH_MEANING = (1.0, 1.2)
 KEYWORDS_ALONE = (0.22, 0.44)
 FEW_PASSAGES, BY_CHANCE, MOST_BY_CHANCE = 45, 0.025, 0.08
 """Among many passages, some share terms with any question. So keywords alone need a larger share there."""

@@ -55,8 +55,7 @@ def corrections_of(
         scores = np.zeros(len(rows))
         if sought is not None and index:
             rows = np.union1d(rows, _nearest_later(search, index, fact, sought))
-            vectors = _own_vectors(search, index, rows)
-            scores = scale.closeness(vectors @ sought) * vectors.any(axis=1)
+            scores = scale.closeness(index.products(sought, rows)) * index.has(rows)
         ids = catalog.passage.values[rows].tolist()
         scores += SHARE * np.array([shares[each] for each in ids])
         scores += OTHER_SIZE * np.abs(np.log((catalog.size.values[rows] + 50) / (fact.end - fact.start + 50)))
@@ -87,26 +86,8 @@ def _sought(home: CandidateSearch, row: int, query: Array) -> Array:
     """Halfway between the fact and the question, which says what part of the fact matters."""
     if not (index := home.index.vectors):
         return query
-    sought: Array = (_own_vectors(home, index, np.array([row]))[0] + query) / 2
+    sought: Array = (index.vectors(np.array([row]))[0][0] + query) / 2
     return sought
-
-
-def _own_vectors(search: CandidateSearch, index: FlatIndex, rows: Array) -> Array:
-    """The rows' vectors without what they share with the row before. Zeros where there is none yet.
-
-    A turn is embedded with the end of the turn before it, which makes up most of a short turn's vector.
-    """
-    before = search.index.catalog.before.values[rows]
-    both, _ = index.vectors(np.concatenate((rows, before)))
-    own, lead_in = both[: len(rows)], both[len(rows) :]
-    lead_in *= (before != NONE)[:, None]
-    own -= np.einsum("ij,ij->i", own, lead_in)[:, None] * lead_in
-    return _unit(own)
-
-
-def _unit(vectors: Array) -> Array:
-    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1), 1e-6)[:, None]
-    return scaled
 
 
 def _nearest_later(search: CandidateSearch, index: FlatIndex, fact: Passage, sought: Array) -> Array:

@@ -17,14 +17,14 @@ SHARE = 0.6  # Having all of the question beats having its rarest word.
 LENGTH_NORMALISATION = 0.35
 
 # Meaning, in deviations from the namespace's typical passage.
-MEANING = 0.3
+MEANING = 0.22
 LIKE_THE_BEST = 0.25  # For similarity to the best matches, which finds more answers of one kind.
 BEST_COUNT = 5
 
 # Neighbours. An answer often has none of the question's words; the turn before it does.
 SHARE_NEARBY = 1.8
+MEANING_NEARBY = 0.08
 LENT = 0.05
-MEANING_OF_REPLY = 0.15  # A reply shows which part of a turn mattered.
 
 # A session, a run of turns with no long pause, usually has one subject and opens with it.
 SHARE_IN_SESSION = 1.2
@@ -126,14 +126,15 @@ def rank(
 
     share = 1 / max(total_rarity, 1e-6)
     session_meaning = np.bincount(found.session, meaning)[found.session] / found.session_size
+    padded = np.append(meaning, 0)  # The last is for no neighbour.
     opening = np.where(found.is_turn, 1 / (1 + found.place), 0.5)
     signals = np.array(
         [
             bm25 + SHARE * share * found.rarity,
             MEANING * meaning + LIKE_THE_BEST * likeness,
             SHARE_NEARBY * share * found.rarity_nearby
-            + LENT * _lent(first_look, found)
-            + MEANING_OF_REPLY * np.append(meaning, 0)[found.after],
+            + MEANING_NEARBY * (padded[found.before] + padded[found.after])
+            + LENT * _lent(first_look, found),
             SHARE_IN_SESSION * share * found.rarity_in_session + MEANING_OF_SESSION * session_meaning,
             SPEAKER * found.speaker,
             TIME * found.time,

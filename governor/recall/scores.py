@@ -11,6 +11,7 @@ from library_of_context.governor.recall.arrays import Array
 from library_of_context.governor.recall.candidates import CandidateSearch, TermWeights
 from library_of_context.governor.recall.cosine_scale import CosineScale
 from library_of_context.governor.recall.query import Question
+from library_of_context.text.passages import ASKS
 
 FREQUENT_SPEAKER = 0.05
 """The name of a speaker with this share of passages is not used as a keyword: it is mostly in greetings."""
@@ -23,8 +24,6 @@ LATIN_BYTES = 1.5
 """A text with fewer bytes than this for each character is mostly in that script."""
 REFERS_BACK = 0.6
 """Added to closeness if the user says that the subject came up before."""
-SHORT_BYTES, MOST_BREVITY = 200, 1.8
-"""Beside meaning, terms count for more in a short passage, whose vector is mostly the previous turn's."""
 ECHO_BYTES = 4
 CONTEXT_BELOW_BEST = 1
 
@@ -68,13 +67,12 @@ def scored(
         closeness = FOREIGN_MEANING * scale.closeness(cosine, typical=float(query @ centre))
         if len(question.text.encode()) < LATIN_BYTES * len(question.text):
             support = FOREIGN_SUPPORT * (closeness - USUAL_CLOSENESS) * found.has_vector
-    closeness *= found.has_vector
-    brevity = np.clip((SHORT_BYTES / found.size) ** 0.25, 1, MOST_BREVITY)
+    closeness = _with_answers(closeness * found.has_vector, found)
     total, count = float(weights.confidence.sum()), sum(each.count for each in searches)
     share = confidence.share(found.matched, total)
     of_speaker, expected = found.is_turn & (found.speaker > 0), REFERS_BACK * question.refers_back
     sure = np.maximum(
-        confidence.with_meaning(closeness + expected, share * brevity, of_speaker) * found.has_vector,
+        confidence.with_meaning(closeness + expected, share, of_speaker) * found.has_vector,
         confidence.by_keywords(share, of_speaker, count, support) * ~(found.has_vector & understood),
     )
     hit = (found.rarity > 0) | (found.time > 0)
@@ -94,6 +92,13 @@ def scored(
         hit | found.has_vector,
         related,
     )
+
+
+def _with_answers(closeness: Array, found: rank.Evidence) -> Array:
+    """A reply such as "Yearly." is about whatever the question before it was about."""
+    of_questions = np.where(found.traits & ASKS, closeness, -np.inf)
+    raised: Array = np.maximum(closeness, np.append(of_questions, -np.inf)[found.before])
+    return raised
 
 
 def _below_the_others(scores: Array, is_context: Array) -> Array:

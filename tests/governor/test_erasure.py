@@ -182,7 +182,7 @@ def test_a_paging_answer_loses_the_quote_and_its_source(library, other, path, tm
     assert not on_disk(path)
 
 
-def test_the_next_event_is_embedded_again_and_work_in_flight_is_dropped(path):
+def test_a_vector_in_the_making_is_dropped_and_the_rest_of_its_job_is_done_again(path):
     embedder = WordEmbedder()
     with LibraryOfContext(path, embedder=embedder) as library:
         context = governor(library)
@@ -199,7 +199,7 @@ def test_the_next_event_is_embedded_again_and_work_in_flight_is_dropped(path):
         embedder.awake.set()
 
         assert library.flush()
-        assert sorted(embedder.seen[-2:]) == ["Flying.", "Stored."]
+        assert embedder.seen[-1] == "Flying."
         assert library.status()["vectors"] == 2
 
 

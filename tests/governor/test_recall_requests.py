@@ -226,13 +226,28 @@ def test_a_correction_comes_with_its_fact(library, fact, correction, question):
 
 
 def test_a_short_correction_is_found_whatever_was_said_just_before_it(library):
-    """A turn's vector is largely that of the turn before it, which here is about something else."""
     pairs = [f"{first} {second}" for first in FACTS for second in FACTS if first != second]
     say(library, "first", "Go on.", pairs[0], "We rent a flat.", "Noted.", at=NOW - timedelta(days=30))
     correction = "We bought a house."
     say(library, "second", *pairs[1:-1], correction, "Noted.", at=NOW - timedelta(days=3))
 
     assert correction in recalled(ask(library, "Do we rent?"))
+
+
+@pytest.mark.parametrize(
+    ("before", "said", "question"),
+    [
+        (f"{FACTS[1]} {FACTS[3]} {FACTS[5]}", "I work as a nurse.", "What is my job?"),
+        (f"{FACTS[2]} {FACTS[6]} Shall I say more about the ferry?", "I keep bees.", "Do I make honey?"),
+        ("Do you want the invoice monthly or yearly?", "The second, please.", "How often am I billed?"),
+    ],
+)
+def test_a_short_turn_is_found_by_its_meaning_or_by_the_question_that_it_answers(
+    library, before, said, question
+):
+    say(library, "first", *FACTS[:7], before, said, "Noted.", at=NOW - timedelta(days=30))
+
+    assert said in recalled(ask(library, question))
 
 
 def test_facts_that_differ_in_a_number_are_all_kept_and_true_repeats_are_not(library):

@@ -45,18 +45,6 @@ def test_watermarks_are_positions_in_the_thread(any_library):
     assert context.status()["watermarks"] == {"recorded": 3, "embedded": 3, "indexed": 3}
 
 
-def test_a_turn_is_embedded_with_the_end_of_the_one_before(tmp_path):
-    embedder = WordEmbedder()
-    question = "é" * 150 + " Which port?"
-    with LibraryOfContext(tmp_path / "library.sqlite", embedder=embedder) as library:
-        context = library.open_context_governor("ticket")
-        context.record("user", question)
-        context.record("assistant", "9000.")
-        assert context.flush(timeout=60)
-
-    assert embedder.seen == [question, "é" * 94 + " Which port?\n9000."]
-
-
 def test_keywords_recall_within_the_budget_when_there_is_no_model(tmp_path):
     with LibraryOfContext(tmp_path / "library.sqlite", embedder=str(tmp_path)) as library:
         context = library.open_context_governor("ticket", token_budget=1_000)

@@ -6,11 +6,14 @@ import shutil
 from contextlib import closing
 
 import apsw
+import numpy as np
 import pytest
 
 from library_of_context import Conflict, LibraryOfContext
 from library_of_context.governor.transcript_sync import sync
 from library_of_context.store import migrations
+from library_of_context.text.embedding import OnnxEmbedder
+from library_of_context.workers.jobs import text_to_embed
 from support import specimen
 from support.providers import refusals
 
@@ -63,6 +66,22 @@ def test_keywords_and_vectors_still_find_things(ferry):
     assert "Dogs ride free." in ferry.search("Must I buy a ticket for my puppy?", kinds=["part"])[0].text
     assert [hit.text for hit in ferry.search("port", kinds=["note"], limit=1)] == ["The port is 9000."]
     assert "Tell the depot." in ferry.brief()
+
+
+def test_no_vector_is_left_that_was_made_with_another_events_text(ferry, path):
+    assert ferry.flush()
+
+    with closing(apsw.Connection(str(path))) as db:
+        query = """
+            SELECT author, substr(CAST(text AS BLOB), start + 1, end - start), data
+            FROM passages p JOIN records r ON r.seq = p.record JOIN bodies USING (record)
+            JOIN vectors ON passage = p.id WHERE kind = 'event' AND r.position > 1
+        """
+        rows = list(db.execute(query))
+    texts = [text_to_embed(text.decode(errors="replace"), None, author) for author, text, _ in rows]
+    fresh = OnnxEmbedder().embed(texts)
+    stored = np.array([np.frombuffer(data, "<f4") for *_, data in rows])
+    assert (stored * fresh).sum(axis=1).min() > 0.97
 
 
 @pytest.mark.parametrize("format", specimen.FORMATS)
