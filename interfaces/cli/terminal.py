@@ -6,6 +6,7 @@ import io
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -92,7 +93,7 @@ def show_warnings_plainly() -> None:
 def warnings_held() -> Iterator[None]:
     """While another program draws on the terminal, keep what we write to stderr, and print it afterwards.
 
-    A host retries, so of the lines that start alike only the last is printed.
+    A host retries, at times with other settings. Of lines that start alike, the commonest is printed.
     """
     stderr, held = sys.stderr, io.StringIO()
     sys.stderr = held
@@ -100,7 +101,9 @@ def warnings_held() -> Iterator[None]:
         yield
     finally:
         sys.stderr = stderr
-        stderr.writelines({line[:60]: line for line in held.getvalue().splitlines(keepends=True)}.values())
+        lines = Counter(held.getvalue().splitlines(keepends=True))
+        commonest = {line[:60]: line for line, _ in reversed(lines.most_common())}
+        stderr.writelines(line for line in lines if line == commonest[line[:60]])
 
 
 def tolerate_any_output() -> None:
