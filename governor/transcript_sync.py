@@ -56,7 +56,8 @@ class Exchange:
     _tokens: int
     _after: tuple[int, int] | None = None
     """The thread's length and edits when the request was made. ``None`` if nothing was stored."""
-    _thread_id: int = 0
+    thread_id: int = 0
+    """It stays the same if the thread is renamed."""
     _is_proven: bool = True
     """False if the same request could also come from another caller."""
     number: int | None = None
@@ -84,7 +85,7 @@ class Exchange:
                     return self
                 thread = self.governed.find(db)
             is_free = _answering.get(self.governed.key, self) is self
-            if not is_free or (thread.id, thread.state) != (self._thread_id, self._after):
+            if not is_free or (thread.id, thread.state) != (self.thread_id, self._after):
                 exchange = self._sync_again()
             _answering[exchange.governed.key] = exchange
             return exchange
@@ -117,7 +118,7 @@ class Exchange:
 
     def _is_erased(self, db: Connection) -> bool:
         """Whether the input was erased while the model worked. Its reply may quote it."""
-        thread = threads.find(db, *threads.name_of(db, self._thread_id))
+        thread = threads.find(db, *threads.name_of(db, self.thread_id))
         newest = next(threads.events_backwards(db, thread, 0, self._after[0] if self._after else 0), None)
         return newest is None or newest.state == "erased"
 

@@ -1,8 +1,7 @@
 """Reads the log: its entries, their costs, and past requests with today's erasures applied."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -74,16 +73,13 @@ def request(store: Store, namespace: str, name: str, number: int) -> Request:
         return past(db, namespace, name, number).request()
 
 
-def cost_of_requests(store: Store, namespace: str, numbers: Mapping[str, Collection[int]]) -> Cost:
-    """``numbers`` has the requests of each thread. Those that were erased or pruned are left out."""
+def cost_of_requests(store: Store, requests: Iterable[tuple[int, int]]) -> Cost:
+    """Each request is a thread's id and a number in its log. Those erased or pruned are left out."""
     cost = Cost()
     with store.reading() as db:
-        for name, wanted in numbers.items():
-            with suppress(NotFound):
-                thread = threads.find(db, namespace, name)
-                for number in wanted:
-                    rows = request_log.rows(db, thread.id, number - 1, 1)
-                    cost = sum((usage.cost_of(row) for row in rows if row.number == number), cost)
+        for thread_id, number in requests:
+            rows = request_log.rows(db, thread_id, number - 1, 1)
+            cost = sum((usage.cost_of(row) for row in rows if row.number == number), cost)
     return cost
 
 

@@ -12,10 +12,11 @@ from http import HTTPStatus
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from library_of_context.core.errors import InvalidInput
 from library_of_context.governor.thread import GovernedThread
+from library_of_context.governor.transcript_sync import Exchange
 from library_of_context.interfaces.http.bodies import read_body
 from library_of_context.interfaces.http.guard import why_foreign
 from library_of_context.interfaces.launcher.launch import (
@@ -53,10 +54,10 @@ class Router:
         self._launch, self._network = launch, network
         self.governor = _CountingGovernor(settings, shared=False)
         self.tools: ASGIApp | None = None
-        self.requests: dict[str, set[int]] = {}
-        """The numbers of this run's requests in each thread's log. Another run may share a thread."""
+        self.requests: set[tuple[int, int]] = set()
+        """This run's requests, by thread id and number. Another run may share a thread."""
         self.threads: list[str] = []
-        """The same threads, the latest first."""
+        """The names of those threads, the latest first."""
         self.calls_under_way = 0
         self.was_called = False
         """Whether a call in one of the three formats came, even if it was refused."""
@@ -97,7 +98,7 @@ class Router:
         origin = check_url(url, "The path after the secret")
         if self._launch.origins is not None and origin not in self._launch.origins:
             raise InvalidInput(f"{origin} is not this run's upstream. Name it with --upstream.")
-        proxy = Proxy(self.governor, self._network.upstream(origin), secret)
+        proxy = Proxy(self.governor, self._network.upstream(origin), secret, on_answer=self._note)
 
         async def forward(scope: Scope, receive: Receive, send: Send) -> None:
             scope["raw_path"] = f"/{secret}{url.removeprefix(origin)}".encode("latin-1")
@@ -107,22 +108,17 @@ class Router:
             self.was_called |= scope["method"] == "POST" and api_at(url) is not None
             self.calls_under_way += 1
             try:
-                await proxy(scope, receive, self._watching(send))
+                await proxy(scope, receive, send)
             finally:
                 self.calls_under_way -= 1
 
         return forward
 
-    def _watching(self, send: Send) -> Send:
-        async def watch(message: Message) -> None:
-            headers = dict(message.get("headers", ()))
-            if number := headers.get(b"x-library-request"):
-                name = headers[b"x-library-stored-in"].decode()
-                self.requests.setdefault(name, set()).add(int(number))
-                self.threads = [name, *(other for other in self.threads if other != name)]
-            await send(message)
-
-        return watch
+    def _note(self, exchange: Exchange) -> None:
+        if exchange.number:
+            self.requests.add((exchange.thread_id, exchange.number))
+            name = exchange.governed.name
+            self.threads = [name, *(other for other in self.threads if other != name)]
 
 
 def _refusal(status: HTTPStatus, error: InvalidInput) -> Response:

@@ -56,7 +56,7 @@ def _summarise(router: Router, settings: GovernedThread) -> None:
             f"Model calls in a format that cannot be shortened or stored: {others['passed']:,} passed "
             f"unchanged within the budget, and {others['refused']:,} refused."
         )
-    cost = cost_of_requests(settings.engine.store, settings.namespace, router.requests)
+    cost = cost_of_requests(settings.engine.store, router.requests)
     if cost.requests:
         complain(cost.summary())
     elif not (others or router.was_called):

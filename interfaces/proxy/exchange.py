@@ -39,12 +39,12 @@ class Governed:
     data: bytes
     api: Api
     _body: Message
-    _exchange: Exchange
+    exchange: Exchange
 
     @property
     def report(self) -> list[tuple[bytes, bytes]]:
         """Headers for the client."""
-        exchange = self._exchange
+        exchange = self.exchange
         return [
             (b"x-library-tokens-received", b"%d" % exchange.transcript_tokens),
             (b"x-library-tokens-sent", b"%d" % exchange.request.token_count),
@@ -54,17 +54,17 @@ class Governed:
 
     def claim(self) -> "Governed":
         """Settles which thread gets the reply. ``release`` must follow."""
-        return replace(self, _exchange=self._exchange.claim())
+        return replace(self, exchange=self.exchange.claim())
 
     def release(self) -> None:
-        self._exchange.release()
+        self.exchange.release()
 
     def commit(self, response: Message | bytes) -> None:
         """Store the reply. A failure is only logged, since the client's next transcript has the reply too."""
         try:
             whole = parse_object(response) if isinstance(response, bytes) else response
             if reply := self.api.reply(self._body, whole):
-                self._exchange.commit(reply)
+                self.exchange.commit(reply)
         except LibraryError as error:
             # Its message could quote the reply.
             log.warning(

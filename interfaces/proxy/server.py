@@ -23,6 +23,7 @@ from library_of_context.core.errors import BudgetTooSmall, InvalidInput, Library
 from library_of_context.core.json_text import BodyTooLarge
 from library_of_context.core.validation import shown
 from library_of_context.core.values import well_formed
+from library_of_context.governor.transcript_sync import Exchange
 from library_of_context.interfaces.context import ContextGovernor
 from library_of_context.interfaces.http import listeners
 from library_of_context.interfaces.http.bodies import read_body
@@ -48,10 +49,17 @@ class _Refusal(Exception):
 
 
 class Proxy:
-    """An ASGI app."""
+    """An ASGI app. ``on_answer`` gets each exchange that the upstream answers, even with an error."""
 
-    def __init__(self, governor: Governor, upstream: Upstream, secret: str) -> None:
+    def __init__(
+        self,
+        governor: Governor,
+        upstream: Upstream,
+        secret: str,
+        on_answer: Callable[[Exchange], None] = lambda _: None,
+    ) -> None:
         self._governor, self._upstream, self._secret = governor, upstream, secret.encode()
+        self._on_answer = on_answer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, data = Request(scope, receive), bytearray()
@@ -91,7 +99,23 @@ class Proxy:
         headers = end_to_end(headers, (*_ABOUT_THE_BYTES, b"accept-encoding"))
         headers.append((b"accept-encoding", b"identity"))
         async with aclosing(await self._ask("POST", target, headers, governed.data)) as response:
-            await _answer(response, governed, send)
+            await self._answer(response, governed, send)
+
+    async def _answer(self, response: httpx2.Response, governed: Governed, send: Send) -> None:
+        if response.is_redirect:
+            # The client would follow it, and take its whole transcript there.
+            problem = f"The upstream redirects ({response.status_code}). Give --upstream the final address."
+            raise _Refusal(HTTPStatus.BAD_GATEWAY, problem)
+        if not response.is_success:
+            self._on_answer(governed.exchange)
+            await _relay(response, governed.report, send)
+            return
+        governed = await _governing(governed.claim)
+        try:
+            self._on_answer(governed.exchange)
+            await _relay_and_store(response, governed, send)
+        finally:
+            governed.release()
 
     async def _ask(self, method: str, target: bytes, headers: RawHeaders, data: bytes) -> httpx2.Response:
         try:
@@ -139,21 +163,6 @@ async def _until_hung_up(work: asyncio.Task[None], receive: Receive) -> None:
     await asyncio.wait((work,))
     if not work.cancelled():
         work.result()
-
-
-async def _answer(response: httpx2.Response, governed: Governed, send: Send) -> None:
-    if response.is_redirect:
-        # The client would follow it, and take its whole transcript there.
-        problem = f"The upstream redirects ({response.status_code}). Give --upstream the final address."
-        raise _Refusal(HTTPStatus.BAD_GATEWAY, problem)
-    if not response.is_success:
-        await _relay(response, governed.report, send)
-        return
-    governed = await _governing(governed.claim)
-    try:
-        await _relay_and_store(response, governed, send)
-    finally:
-        governed.release()
 
 
 async def _relay_and_store(response: httpx2.Response, governed: Governed, send: Send) -> None:

@@ -230,10 +230,9 @@ def test_a_thread_is_pruned_by_size_and_the_rest_reads_back(library, path, monke
         context.request(1)
     with library.engine.store.reading() as db:
         assert not db.execute("SELECT 1 FROM ephemeral_texts WHERE text = 'It is minute 0.'").get
-    asked = {context.governed.name: range(1, log[-1].number + 1), "unknown": [1]}
-    assert reader.cost_of_requests(library.engine.store, "default", asked) == sum(
-        (each.cost for each in log), Cost()
-    )
+        thread_id = context.governed.find(db).id
+    asked = [(thread_id + 1, 1), *((thread_id, n) for n in range(1, 61))]
+    assert reader.cost_of_requests(library.engine.store, asked) == sum((each.cost for each in log), Cost())
 
 
 def test_an_idle_thread_is_pruned_by_age_and_its_numbers_go_on(library, monkeypatch):

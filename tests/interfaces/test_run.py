@@ -97,6 +97,26 @@ def ask(turns):
     assert "2 requests sent" in second.stderr
 
 
+def test_the_total_includes_requests_from_before_a_thread_was_renamed():
+    code = """
+hello = [{"role": "user", "content": "Hello."}]
+for words in (hello, hello, *[[*hello, {"role": "assistant", "content": "Hi."}, talk[n]] for n in (0, 2)]):
+    post(openai + "/chat/completions", words)
+"""
+    with providing(lambda _: Reply("Hi."), window_tokens=9_000) as provider:
+        assert "4 requests sent" in run_client(code, "--upstream", provider.url).stderr
+
+
+def test_the_budget_that_is_advised_is_not_that_of_a_hosts_larger_fallback_request():
+    code = """
+for size in (3000, 3000, 6000):
+    print(post(openai + "/chat/completions", [{"role": "system", "content": "la " * size}, talk[0]]))
+"""
+    with providing(lambda _: Reply("Hi."), window_tokens=9_000) as provider:
+        run = run_client(code, "--budget", 500, "--upstream", provider.url)
+    assert run.stderr.split("Raise")[1:] == [run.stdout.splitlines(keepends=True)[0].split("Raise")[1]]
+
+
 def test_codexs_built_in_provider_carries_the_secret_in_a_header_that_the_upstream_does_not_get(tmp_path):
     (codex := tmp_path / "codex").write_text(f"""#!{sys.executable}
 import json, os, sys, urllib.request, urllib.error
