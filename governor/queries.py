@@ -11,7 +11,7 @@ from library_of_context.core.process_forks import whole_import
 from library_of_context.core.ranges import page_of
 from library_of_context.core.records import Event, Hit, LabelCount, Record, Related, ThreadSummary
 from library_of_context.core.request import Request
-from library_of_context.core.staleness import FILE_GONE, split_warning
+from library_of_context.core.staleness import FILE_GONE, FILE_UNREADABLE, split_warning
 from library_of_context.core.times import from_micros
 from library_of_context.core.validation import shown
 from library_of_context.governor.engine import Engine
@@ -110,23 +110,23 @@ def ranked(
     if not question:
         return []
     best = recall.search(engine, seen, question, filters or Filters(), limit)
-    if len(best) == limit and any(map(_is_gone, best)):
+    if len(best) == limit and any(map(_is_stale, best)):
         best = recall.search(engine, seen, question, filters or Filters(), limit + REPLACEMENTS)
     return _replacements_first(best)[:limit]
 
 
-def _is_gone(found: Ranked) -> bool:
-    return split_warning(found.passage.source)[1] == FILE_GONE
+def _is_stale(found: Ranked) -> bool:
+    return split_warning(found.passage.source)[1] in (FILE_GONE, FILE_UNREADABLE)
 
 
 def _replacements_first(best: Sequence[Ranked]) -> list[Ranked]:
     """A file that has left its folder goes after the other files that answer about as surely."""
     present = [
-        (n, each.confidence) for n, each in enumerate(best) if each.passage.file and not _is_gone(each)
+        (n, each.confidence) for n, each in enumerate(best) if each.passage.file and not _is_stale(each)
     ]
 
     def place(n: int) -> float:
-        if not _is_gone(best[n]):
+        if not _is_stale(best[n]):
             return n
         least = AS_SURE * best[n].confidence
         return max([n, *(m + 0.5 for m, sure in present if m <= n + REPLACEMENTS and sure > least)])

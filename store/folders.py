@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from library_of_context.core.records import Record
 from library_of_context.core.times import to_micros
@@ -160,9 +160,9 @@ def retire_file(db: Connection, file: StoredFile) -> None:
     records.set_state(db, [file.id, *parts.current_ids(db, file.id)], "retired")
 
 
-def mark_missing(db: Connection, file: StoredFile) -> None:
+def mark_stale(db: Connection, file: StoredFile, cause: Literal["missing", "unreadable"]) -> None:
     """Its parts stay current, with a warning. Their revision rises, so that desks show the warning."""
-    _set_details(db, file, file.details | {"missing": True})
+    _set_details(db, file, file.details | {"missing": False, cause: True})
     records.set_state(db, [file.id, *parts.current_ids(db, file.id)], "current")
 
 

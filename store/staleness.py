@@ -1,4 +1,4 @@
-"""Why a current record may no longer hold: a note's check has failed, or a file has left its folder.
+"""Why a current record may no longer hold: a note's check has failed, or a file is gone or unreadable.
 
 The queries that read records and passages all select ``WARNING``, so no view can leave it out.
 """
@@ -9,13 +9,17 @@ import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from library_of_context.core.staleness import CHECK_FAILED, CHECK_FAILED_SOMEWHERE, FILE_GONE
+from library_of_context.core.staleness import CHECK_FAILED, CHECK_FAILED_SOMEWHERE, FILE_GONE, FILE_UNREADABLE
 from library_of_context.core.values import digest
 from library_of_context.store.connection import Connection
 
 if TYPE_CHECKING:
     from library_of_context.core.notes import CheckResult
 
+_OF_FILE = f"""
+    CASE WHEN file.details ->> 'missing' THEN '{FILE_GONE}'
+    WHEN file.details ->> 'unreadable' THEN '{FILE_UNREADABLE}' END
+"""
 # A team's copy of a note has no checks of its own, so it takes the outcome of its original's.
 WARNING = f"""
     CASE iif(r.state = 'current', r.kind, NULL)
@@ -27,10 +31,10 @@ WARNING = f"""
         )
     )
     WHEN 'part' THEN (
-        SELECT '{FILE_GONE}' FROM links CROSS JOIN bodies file ON file.record = target
-        WHERE source = r.seq AND relation = 'part_of' AND file.details ->> 'missing'
+        SELECT {_OF_FILE} FROM links CROSS JOIN bodies file ON file.record = target
+        WHERE source = r.seq AND relation = 'part_of' AND {_OF_FILE} IS NOT NULL
     )
-    WHEN 'file' THEN (SELECT '{FILE_GONE}' FROM bodies WHERE record = r.seq AND details ->> 'missing')
+    WHEN 'file' THEN (SELECT {_OF_FILE} FROM bodies file WHERE record = r.seq)
     END
 """
 """SQL: the warning for the record ``r``, or NULL."""

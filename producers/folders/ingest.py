@@ -158,6 +158,7 @@ class _Run:
             "path": known["path"] if inherited else spelt(found.name),
             "labels": self._labels,
             "missing": False,
+            "unreadable": False,
         }
         same_bytes = stored is not None and versions.has_bytes(found, known)
         if not same_bytes:
@@ -206,6 +207,8 @@ class _Run:
         except Refused as refusal:
             if stamp := versions.settled_stamp(found.status):
                 self._options.refusals[found.name] = (stamp, str(refusal))
+            if stored and not same_bytes:
+                self._mark_unreadable(stored)
             raise
         self._converted += document.converted
         if found.status.st_dev not in self._mounts:
@@ -218,6 +221,14 @@ class _Run:
         }
         content, parts = versions.describe(document, path)
         return content | source | erased, parts
+
+    def _mark_unreadable(self, seen: StoredFile) -> None:
+        """The earlier version of a file that has changed stays, but must not pass for the present one."""
+        if not seen.current or (seen.details.get("unreadable") and not seen.details.get("missing")):
+            return
+        with self._store.writing() as db:
+            if seen in folders.files_at(db, self._namespace or 0, seen.key):  # Else another run was faster.
+                folders.mark_stale(db, seen, "unreadable")
 
     def _convert(self, found: FoundFile, earlier_encoding: str | None) -> Document:
         """The same bytes keep their encoding under a new path, unless this run sets another."""

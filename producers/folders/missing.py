@@ -65,7 +65,7 @@ class Departures:
                             folders.retire_file(db, file)
                             retired.add(key)
                         elif file.current:
-                            folders.mark_missing(db, file)
+                            folders.mark_stale(db, file, "missing")
         return list(retired)
 
     def _must_go(self, file: StoredFile) -> bool:

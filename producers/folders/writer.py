@@ -83,7 +83,8 @@ def _keep(db: Connection, stored: StoredFile, version: Version) -> None:
     before, after = labels_of(stored.id, stored.details), labels_of(stored.id, version.details)
     for part in latest:
         parts.update(db, part, part.labels - before | after, part.details)
-    if at != stored.at_micros or not stored.current or stored.details.get("missing"):
+    had_warning = stored.details.get("missing") or stored.details.get("unreadable")
+    if at != stored.at_micros or not stored.current or had_warning:
         parts.make_current(db, latest, at)
     folders.rewrite_file(db, stored, _file_record(stored.id, version, at))
 

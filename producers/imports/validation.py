@@ -66,6 +66,7 @@ class _FileDetails(_Details):
     stamp: list[Any] | None
     date_micros: int = 0
     missing: bool = False
+    unreadable: bool = False
     left_out: int = 0
     erased_parts: list[Annotated[tuple[PositiveInt, int, str], Strict(False)]] = []
 

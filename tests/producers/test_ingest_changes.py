@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import pytest
 
 from library_of_context import LibraryOfContext, NotFound
-from library_of_context.core.staleness import FILE_GONE
+from library_of_context.core.staleness import FILE_GONE, FILE_UNREADABLE
 from library_of_context.text.documents import converter
-from support.folders import label, notes, write
+from support.folders import label, log_of, notes, write
 from support.indexing import WordEmbedder
 
 LIMIT = "The hotel limit is 90 euros a night.\n"
@@ -450,3 +450,33 @@ def test_other_files_keep_the_words_of_an_erased_part(library, folder):
     library.ingest(write(folder, {"other.md": PRIVATE + "471\n"}))
 
     assert file_of(library, "other.md").text == PRIVATE + "471\n"
+
+
+@pytest.mark.parametrize("mended", [LIMIT, "The hotel limit is 140 euros a night.\n"])
+def test_the_earlier_text_of_a_file_that_became_unreadable_has_a_warning(library, folder, mended):
+    library.ingest(folder)
+    assert FILE_UNREADABLE not in sent(library)
+    (folder / "travel.md").write_bytes(bytes(range(256)))
+
+    assert list(library.ingest(folder).refused) == ["travel.md"]
+    assert library.search("hotel")[0].warning == file_of(library, "travel.md").warning == FILE_UNREADABLE
+    assert FILE_UNREADABLE in sent(library)
+    assert library.search("bins")[0].warning is None
+
+    library.ingest(write(folder, {"travel.md": mended}))
+    assert file_of(library, "travel.md").text == mended
+    assert FILE_UNREADABLE not in sent(library)
+
+
+def test_the_warning_follows_an_unreadable_file_that_leaves_and_returns(library, folder):
+    library.ingest(folder)
+    for _ in range(2):
+        (folder / "travel.md").write_bytes(bytes(range(256)))
+        library.ingest(folder)
+        library.flush()
+        log = log_of(library)
+        library.ingest(folder)
+        assert (file_of(library, "travel.md").warning, log_of(library)) == (FILE_UNREADABLE, log)
+        (folder / "travel.md").unlink()
+        library.ingest(folder)
+        assert file_of(library, "travel.md").warning == FILE_GONE
