@@ -148,10 +148,12 @@ def _wrapped(block: Any) -> Any:
             return block
         case {"type": "input_text" | "output_text", "text": str(text)}:
             return {"type": "text", "text": text}
-        case {"type": "media", "data": _, "mime_type": str(mime_type)}:
+        case {"type": "media"}:
+            mime_type = str(block.get("mime_type"))
             kind = mime_type.partition("/")[0]
             kind = kind if kind in ("image", "audio", "video") else "file"
-            return _wrapped({"type": kind, "base64": block["data"], "mime_type": mime_type})
+            source = {"base64": block["data"]} if "data" in block else {"url": block.get("file_uri")}
+            return _wrapped({"type": kind, **source, "mime_type": mime_type})
     standard: Any = HumanMessage([_without_bytes(block)]).content_blocks[0]
     converted = {key: value for key, value in standard.items() if key != "id"}  # It may be a random one.
     match standard:

@@ -68,6 +68,7 @@ def calling(name, n=1, content=""):
         {"type": "audio", "url": "https://example.invalid/a.mp3"},
         {"type": "video", "base64": LARGE, "mime_type": "video/mp4"},
         {"type": "media", "data": bytes(60_000), "mime_type": "audio/mp3"},
+        {"type": "media", "file_uri": "files/clip", "mime_type": "video/mp4"},
         {"cachePoint": {"type": "default"}},
     ],
     ids=lambda block: "-".join(block),
