@@ -46,14 +46,16 @@ def from_message(
     return arrival
 
 
-def from_reply(value: object, message_format: MessageFormat) -> tuple[list[InputMessage], Message]:
+def from_reply(
+    value: object, message_format: MessageFormat, *, strict: bool = True
+) -> tuple[list[InputMessage], Message]:
     """The messages of a reply, and the whole API response. That is empty if only a message was given."""
     reply, response = to_json_value(value, "reply"), {}
     if isinstance(reply, dict) and (messages := message_format.unwrap(reply)) is not None:
         response, reply = reply, messages
     elif isinstance(reply, list) and message_format.name == "anthropic" and all(map(_is_block, reply)):
         reply = {"role": "assistant", "content": reply}
-    arrivals = _arrivals(reply, "assistant", "reply", message_format)
+    arrivals = _arrivals(reply, "assistant", "reply", message_format, strict=strict)
     if not arrivals:
         raise InvalidInput("reply is an empty list; pass the model's text, message or response.")
     for arrival in arrivals:
@@ -117,7 +119,9 @@ def _objects(value: object, field: str) -> list[Message]:
     return items
 
 
-def _arrivals(value: object, role: Role, field: str, message_format: MessageFormat) -> list[InputMessage]:
+def _arrivals(
+    value: object, role: Role, field: str, message_format: MessageFormat, *, strict: bool = True
+) -> list[InputMessage]:
     if isinstance(value, list):
         check_message_count(value, field)
     named = (
@@ -126,7 +130,7 @@ def _arrivals(value: object, role: Role, field: str, message_format: MessageForm
     return [
         _plain({"role": role, "content": item})
         if isinstance(item, str)
-        else _arrival(item, name, message_format)
+        else _arrival(item, name, message_format, strict=strict)
         for item, name in named
     ]
 

@@ -100,7 +100,7 @@ class Exchange:
 
         A reply that is not stored here is stored when it comes back in a transcript.
         """
-        given, response = inputs.from_reply(reply, self.governed.format)
+        given, response = inputs.from_reply(reply, self.governed.format, strict=False)
         reported = Usage.read(response.get("usage") if usage is None else usage, response.get("model"))
         whole = self._transcript.extended([arrival.message for arrival in given])
         indexes = range(len(self._transcript.messages), len(whole.messages))
@@ -143,6 +143,8 @@ def sync(
     """
     message_format = settings.format
     leading = [] if message_format.name == "anthropic" else list(itertools.takewhile(_is_system, messages))
+    if len(leading) == len(messages):  # The last is the turn to answer, and no data may come before it.
+        leading, settings = leading[:-1], replace(settings, brief=False, recall_tokens=0)
     name = None if name is None else check_name(name, "The thread's name")
     transcript = Transcript(settings, named=name is not None, first_index=len(leading))
     transcript = transcript.extended(messages[len(leading) :])

@@ -33,7 +33,7 @@ class ChatCompletions(MessageFormat):
         if (role := _ROLES.get(reader.get(("role",), str))) is None:
             raise reader.refusal(("role",), f"use one of {', '.join(_ROLES)}")
         if role == "tool":
-            reader.result(reader.name(("tool_call_id" if message["role"] == "tool" else "name",)))
+            reader.result(reader.get(("tool_call_id" if message["role"] == "tool" else "name",), str))
         if message.get("content") is not None or role in ("system", "user"):
             _read_content(reader, ("content",), "result" if role == "tool" else "words")
             if tools := self.loaded_tools(message):
@@ -53,12 +53,19 @@ class ChatCompletions(MessageFormat):
         return reader.reading(role)
 
     def check_input(self, message: Message, field: str) -> None:
-        if message["role"] == "tool" and isinstance(message.get("content"), list):
-            reader = Reader(message, field)
+        reader = Reader(message, field)
+        if message["role"] == "tool":
+            reader.name(("tool_call_id",))
+        for n, call in enumerate(message.get("tool_calls") or ()):
+            reader.name(("tool_calls", n, "id"))
+            reader.get(("tool_calls", n, *_arguments_in(call)), str)
+        if isinstance(message.get("content"), list):
             for path, block_type in reader.blocks(("content",)):
-                if block_type in _MEDIA:
+                if block_type in _MEDIA and message["role"] == "tool":
                     remedy = "a tool's content is text; send media as a user's message"
                     raise reader.refusal((*path, "type"), remedy)
+                if block_type == "image_url":
+                    reader.get((*path, block_type), dict)
 
     def unwrap(self, reply: Message) -> list[Any] | None:
         match reply:
@@ -80,6 +87,8 @@ class ChatCompletions(MessageFormat):
             return tidy | {"content": None} if tidy.get("content") == [] else tidy
         if tidy["role"] != "assistant":
             return tidy | {"content": EMPTY_MESSAGE}
+        if sound and "transcript" not in sound:  # The client gave only its id.
+            return tidy | {"audio": sound}
         said = tidy.get("refusal") or sound.get("transcript")
         return None if is_blank(said) or not isinstance(said, str) else tidy | {"content": said}
 
@@ -111,6 +120,8 @@ class ChatCompletions(MessageFormat):
         match block:
             case {"type": "image_url", "image_url": dict(image)}:
                 return media.openai_image_tokens(image.get("url"), image.get("detail"))
+            case {"type": "image_url", "image_url": str(url)}:
+                return media.openai_image_tokens(url, None)
             case {"type": "input_audio", "input_audio": dict(sound)}:
                 return media.audio_tokens(sound.get("data"))
             case {"type": "file", "file": dict(file)}:
@@ -185,7 +196,8 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
             )
         elif block_type in _MEDIA:
             # LangChain's file has no inner object.
-            if reader.peek(path).keys().isdisjoint(("url", "base64")):
+            is_bare_url = isinstance(reader.peek((*path, "image_url")), str)
+            if reader.peek(path).keys().isdisjoint(("url", "base64")) and not is_bare_url:
                 reader.get((*path, block_type), dict)
             reader.medium(_MEDIA[block_type], path)
         elif reader.message["role"] != "assistant" and block_type != "tool_reference":
@@ -195,9 +207,11 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
 def _read_calls(reader: Reader) -> None:
     for n in range(len(reader.get(("tool_calls",), list))):
         call = ("tool_calls", n)
-        call_type = "custom" if reader.get(call, dict).get("type") == "custom" else "function"
+        call_type, arguments = _arguments_in(reader.get(call, dict))
         reader.get((*call, call_type), dict)
-        arguments = (*call, call_type, "input" if call_type == "custom" else "arguments")
-        reader.get(arguments, str)
         name = reader.name((*call, call_type, "name"))
-        reader.call(reader.name((*call, "id")), name, arguments, call_type=call_type)
+        reader.call(reader.get((*call, "id"), str), name, (*call, call_type, arguments), call_type=call_type)
+
+
+def _arguments_in(call: Message) -> tuple[str, str]:
+    return ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")

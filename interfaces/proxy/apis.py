@@ -31,7 +31,7 @@ class Contents:
     messages: list[Message]
     system_prompt: object
     definitions: list[Any]
-    """Tools, a schema for the reply and a stored prompt's variables. They are counted, and not changed."""
+    """Tools, documents, a reply's schema and a stored prompt's variables. They are counted, not changed."""
 
 
 class Api(ABC):
@@ -62,7 +62,8 @@ class Chat(Api):
                 if last.get("prefix") or last.get("partial") or body.get("continue_final_message"):
                     raise InvalidInput(_NO_PREFILL)
         functions = [] if body.get("functions") is None else _list(body, "functions")
-        definitions = [*_definitions(body, body.get("response_format")), *functions]
+        documents = [{"documents": body["documents"]}] if body.get("documents") else []
+        definitions = [*_definitions(body, body.get("response_format")), *functions, *documents]
         return Contents(messages, "", definitions)
 
     def write(self, body: Message, request: Request) -> Message:
@@ -141,7 +142,7 @@ class Messages(Api):
             )
         if _ends_on_a_replys_text(messages := _list(body, "messages")) and not _compacts(body):
             raise InvalidInput(_NO_PREFILL)
-        schema = _format_in(body.get("output_config"))
+        schema = _format_in(body.get("output_config")) or body.get("output_format")
         return Contents(messages, _without_checksum(body.get("system") or ""), _definitions(body, schema))
 
     def write(self, body: Message, request: Request) -> Message:

@@ -8,11 +8,11 @@ import httpx2
 import pytest
 import zstandard
 
-from library_of_context import InvalidInput, LibraryOfContext
+from library_of_context import BudgetTooSmall, InvalidInput, LibraryOfContext
 from library_of_context.core import limits
 from library_of_context.core.json_text import BodyTooLarge
 from library_of_context.interfaces.proxy.apis import api_at
-from library_of_context.interfaces.proxy.exchange import decompressed
+from library_of_context.interfaces.proxy.exchange import Governor, decompressed
 from library_of_context.interfaces.proxy.streams import ChatStream
 from support.mock_provider import Reply, providing
 from support.proxying import proxying
@@ -100,6 +100,54 @@ def test_the_start_of_a_reply_is_refused_rather_than_changed(rig, on_reply, on_b
     messages = [LONG[0], {"role": "assistant", "content": "{", **on_reply}]
     response = rig.http.post("/v1/chat/completions", json={"model": "mock", "messages": messages, **on_body})
     assert (response.status_code, "start of the assistant's reply" in response.text) == (400, True)
+
+
+def governed(library, body, path="/chat/completions", **settings):
+    template = library.open_context_governor("unused", token_budget=9_000, **settings).governed
+    return Governor(template, shared=False).govern(api_at(path), {}, bytearray(json.dumps(body).encode()))
+
+
+def calling(id="c", arguments="{}"):
+    call = {"id": id, "type": "function", "function": {"name": "look", "arguments": arguments}}
+    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": id, "content": "9"}]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [{"role": "user", "content": [{"type": "image_url", "image_url": "https://example.invalid/a.png"}]}],
+        [LONG[0], {"role": "assistant", "audio": {"id": "audio_7"}}, LONG[2]],
+        [LONG[0], *calling(arguments={"pier": 9})],
+        [LONG[0], *calling(arguments=None)],
+        [LONG[0], *calling(id=""), *calling(id="", arguments='{"pier": 9}')],
+    ],
+)
+def test_what_some_chat_servers_take_is_sent_unchanged(library, messages):
+    assert json.loads(governed(library, {"messages": messages}).data)["messages"] == messages
+
+
+def test_a_reply_whose_arguments_are_an_object_is_stored(library):
+    request = governed(library, {"messages": LONG[:1]})
+    request.commit({"choices": [{"message": calling(arguments={"pier": 9})[0]}]})
+    assert library.open_context_governor(request.exchange.governed.name).history()[-1].text == "look(pier=9)"
+
+
+def test_a_request_of_system_messages_alone_is_sent_unchanged(library):
+    library.note("Pier 9 is closed.", source="the port", basis="reported")
+    body = {"messages": [{"role": "system", "content": text} for text in ("Be brief.", "Name a pier.")]}
+    assert json.loads(governed(library, body, brief=True).data) == body
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("/chat/completions", {"documents": LONG * 4}),
+        ("/messages", {"output_format": {"type": "json_schema", "schema": {"examples": LONG * 4}}}),
+    ],
+)
+def test_documents_and_the_older_field_for_a_schema_count_towards_the_budget(library, path, fields):
+    with pytest.raises(BudgetTooSmall):
+        governed(library, {"messages": LONG[:1], **fields}, path)
 
 
 def test_a_websocket_is_told_to_use_http(rig):
