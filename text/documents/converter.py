@@ -11,7 +11,7 @@ from library_of_context.text.documents.document import Document, Refused
 from library_of_context.text.documents.encoding import decode
 from library_of_context.text.documents.sandbox import Worker
 
-CONVERSION_VERSION = 5
+CONVERSION_VERSION = 6
 """Raise this whenever the same file would give different text or parts."""
 
 # A link or a pipe can take a file's place after the folder was listed.

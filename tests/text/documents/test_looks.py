@@ -204,13 +204,18 @@ def test_powers_signs_and_notes_keep_their_meaning(converter, format):
     shown = [
         "HEAD [struck out: Draft] Final",
         "Area 25 m2, CO2, 10^-3 mol",
+        "1011_2 in binary",
         "the 1st day",
         "10^3 5.",
         "Dose 5 µg, ≥ 7, ΔT, R = 4 kΩ",
         "non-refundable",
         "Hidden note here.",
         "1500 درهم (شهريا) لشركة Acme Ltd قبل",
-        *([] if format == "pdf" else ["2^n ways", "e^-x", "90 days.\n", "The fee is 500[footnote 1] euros."]),
+        *(
+            []
+            if format == "pdf"
+            else ["2^n ways", "e^-x", "1 1/2 cups", "90 days.\n", "The fee is 500[footnote 1] euros."]
+        ),
     ]
     assert [each for each in shown if each not in text.replace("\u2011", "-")] == []
     assert "HIDDEN note" not in text
@@ -303,3 +308,25 @@ def test_a_negative_amount_has_one_sign_whatever_its_unit(shown, expected):
 
 def test_the_choice_in_a_pdf_form_is_read_once_under_its_label(converter):
     assert converter.read(OFFICE / "form.pdf").text.endswith("[plan] Gold\n[Monthly fee] 90\n")
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("101<sub>2</sub>, a<sub>n</sub>, x<sub>i</sub><sup>2</sup>", "101_2, a_n, x_i^2"),
+        ("5<sup>m</sup>, (a+b)<sup>2</sup>, 2<sup>k+1</sup>", "5^m, (a+b)^2, 2^(k+1)"),
+        ("clause 7.<sup>3</sup>, 2<sup>3</sup>/<sub>4</sub> miles", "clause 7.^3, 2 3/4 miles"),
+        ("H<sub>2</sub>O, Mg(OH)<sub>2</sub>, 22<sup>nd</sup>, <sup>14</sup>C", "H2O, Mg(OH)2, 22nd, 14C"),
+        ("Acme<sup>®</sup> in 1990<sup>[4]</sup>", "Acme® in 1990[4]"),
+    ],
+)
+def test_raised_and_lowered_text_has_a_sign_where_it_would_be_misread(read, written, expected):
+    assert read("a.html", f"<p>{written}").text == f"{expected}\n"
+
+
+def test_a_pdf_line_is_not_broken_at_raised_or_lowered_text(read):
+    def shifted(text, rise):
+        return f") Tj /F 8 Tf {rise} Ts ({text}) Tj /F 10 Tf 0 Ts ("
+
+    lines = ["Notes on the sample", f"2{shifted('8', 5)} drops of H{shifted('2', -5)}O"]
+    assert read("a.pdf", pdf(lines)).text == "Notes on the sample\n2^8 drops of H2O\n"

@@ -37,7 +37,8 @@ _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _ON = (b"\x01", b"\x81")
 _NOTHING = "\x1f"  # An optional hyphen, which is not shown.
 _HYPHEN = "\x1e"  # One that does not break.
-_RAISED_CHARACTERS = "0123456789-−nx"
+_SHIFTS = {b"\x01": marks.RAISED, b"\x02": marks.LOWERED}
+_RESERVED_STAND_INS = 20  # For symbols and fields, which cannot be read without one.
 _STAND_INS = "`~^|\\{}_<>#@$*=" + "".join(map(chr, range(0xA1, 0x100)))
 _EMPTY_FIELD = re.compile("\x13([^\x13-\x15]*)\x14?\x15")
 _FIELD_CODE = re.compile("\x13[^\x13-\x15]*[\x14\x15]")
@@ -82,11 +83,14 @@ class _File:
         self._stories = list(accumulate(struct.unpack_from("<8i", stream, _STORY_LENGTHS), initial=0))
         self._fonts = list(self._read_fonts())
         text = self._text()
-        self._unused = (each for each in _STAND_INS if each not in text and each != "\xad")
+        self._unused = [each for each in _STAND_INS if each not in text and each != "\xad"]
         self._stand_ins: dict[str, str] = {}
-        # The offsets in the stream of characters that are deleted or hidden, and of those struck out.
+        # The offsets in the stream of characters that are deleted or hidden, struck out, or a field's code.
         self._unseen: set[int] = set()
         self._struck: set[int] = set()
+        self._codes = {
+            self._place(at)[0] for code in _FIELD_CODE.finditer(text) for at in range(*code.span())
+        }
         self._has_hidden_style = _HIDDEN_STYLE.search(self._structure(_STYLES)) is not None
 
     def edit(self, job: Job) -> office.Extras:
@@ -128,19 +132,20 @@ class _File:
         symbol = properties.get(_SYMBOL, b"")
         font = self._font(symbol[:2] or properties.get(_FONT, b""))
         is_symbol = bool(symbol) or marks.is_symbol_font(font)
-        is_raised = properties.get(_POSITION) == b"\x01"
-        if not (is_unseen or is_symbol or is_raised):
+        shift = _SHIFTS.get(properties.get(_POSITION, b""))
+        if not (is_unseen or is_symbol or shift):
             return
         for at in offsets:
             character = chr(int.from_bytes(self._stream[at : at + run.width], "little"))
             if character < " " and not (is_unseen and character == _HYPHEN):
                 continue  # The end of a paragraph or a cell, a field, or a note's number.
-            shown = symbol[2:].decode("utf-16-le", "replace") or character
-            shown = marks.symbol(shown, font) if is_symbol else shown
+            shown = self._stream[at : at + run.width].decode(run.encoding, "replace")
+            if is_symbol:
+                shown = marks.symbol(symbol[2:].decode("utf-16-le", "replace") or character, font)
             if is_unseen:
                 written = _NOTHING
-            elif is_raised and shown in _RAISED_CHARACTERS:
-                written = self._stand_in(marks.wrap(shown, marks.RAISED))
+            elif shift and at not in self._codes and self._can_spare(marked := marks.wrap(shown, shift)):
+                written = self._stand_in(marked)
             elif is_symbol:
                 written = shown if run.width == 2 and shown <= "\uffff" else self._stand_in(shown)
             else:
@@ -174,9 +179,15 @@ class _File:
         is_struck = character > " " and self._place(position)[0] in self._struck
         return marks.wrap(character, marks.STRUCK) if is_struck else character
 
+    def _can_spare(self, text: str) -> bool:
+        """Whether raised or lowered text gets a stand-in. Half of a surrogate pair does not."""
+        if "\ufffd" in text:
+            return False
+        return text in self._stand_ins or len(self._unused) > _RESERVED_STAND_INS
+
     def _stand_in(self, text: str) -> str:
         if text not in self._stand_ins:
-            self._stand_ins[text] = next(self._unused)
+            self._stand_ins[text] = self._unused.pop(0)
         return self._stand_ins[text]
 
     def _font(self, index: bytes) -> str:

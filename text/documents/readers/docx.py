@@ -184,6 +184,7 @@ def _mark_run(run: Element, properties: dict[str, Element]) -> None:
         struck=is_on(properties.get("strike")) or is_on(properties.get("dstrike")),
         raised=attribute(properties.get("vertAlign"), "val") == "superscript"
         or (lift.isdecimal() and int(lift) >= _RAISED_HALF_POINTS),
+        lowered=attribute(properties.get("vertAlign"), "val") == "subscript",
         font=attribute(properties.get("rFonts"), "ascii"),
     )
     for piece in run.iterchildren(*_TEXT_OF_RUN):

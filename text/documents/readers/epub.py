@@ -13,6 +13,7 @@ from library_of_context.text.documents.readers.package import Element, Package, 
 
 _CSS_CLASS = re.compile(r"\.([\w-]++)\s*\{([^{}]*)")
 _RAISED = re.compile(r"(?:vertical-align|text-position)\s*:\s*super|(?<![\w-])top\s*:\s*-")
+_LOWERED = re.compile(r"(?:vertical-align|text-position)\s*:\s*sub|(?<![\w-])top\s*:\s*0?\.\d+em")
 
 
 def convert(package: Package, job: Job) -> Document:
@@ -37,6 +38,8 @@ def _mark(page: Element, classes: dict[str, str]) -> None:
         element.text = element.text and marks.Look(font=html_looks.font_of(style)).apply(element.text)
         if name_of(element) == "sup" or _RAISED.search(style):
             wrap_text(element, marks.RAISED)
+        elif name_of(element) == "sub" or _LOWERED.search(style):
+            wrap_text(element, marks.LOWERED)
         if name_of(element) == "input" and element.get("type") in ("checkbox", "radio"):
             element.tail = ("☑ " if "checked" in element.attrib else "☐ ") + (element.tail or "")
         if element.get("hidden") is not None:

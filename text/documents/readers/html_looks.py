@@ -12,11 +12,13 @@ from library_of_context.text.documents import marks
 PERMALINKS = {"¶", "#", "§", "\u200b"}
 _BY_TAG = {
     marks.RAISED: "sup",
+    marks.LOWERED: "sub",
     marks.STRUCK: "del, s, strike",
     marks.HIDDEN: "[hidden], dialog:not([open])",
 }
 _BY_STYLE = {
     marks.RAISED: re.compile(r"vertical-align\s*:\s*super", re.I),
+    marks.LOWERED: re.compile(r"vertical-align\s*:\s*sub", re.I),
     marks.STRUCK: re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I),
     marks.HIDDEN: re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I),
 }
@@ -117,7 +119,7 @@ def _write_layout(page: LexborHTMLParser, rules: _Rules) -> None:
 
 
 def _mark_looks(page: LexborHTMLParser, rules: _Rules) -> None:
-    """Mark raised, struck and hidden text. Hidden text is kept, since a page often shows it after a click."""
+    """Hidden text is kept with its mark, since a page often shows it after a click."""
     for mark, pattern in _BY_STYLE.items():
         nodes = _by_rule(page, rules, pattern)
         if nodes and mark == marks.HIDDEN:

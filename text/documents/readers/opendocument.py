@@ -89,6 +89,7 @@ class _Styles:
         look = Look(
             struck=line_through != "none",
             raised=properties.get("text-position", "0").startswith(("super", *"123456789")),
+            lowered=properties.get("text-position", "0").startswith(("sub", "-")),
             font=self._fonts.get(properties.get("font-name", ""), ""),
         )
         is_hidden = properties.get("display") == "none"

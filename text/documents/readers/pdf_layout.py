@@ -22,12 +22,13 @@ HYPHEN = "\ufffe"
 """PDFium's mark for a hyphen at the end of a line, which it joins to the next."""
 RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u064a\u066e-\u06d3]")
 _TAGS = {"<s>": marks.STRUCK[0], "</s>": marks.STRUCK[1], "<sup>": marks.RAISED[0], "</sup>": marks.RAISED[1]}
+_TAGS |= {"<sub>": marks.LOWERED[0], "</sub>": marks.LOWERED[1]}
 _TAG = re.compile("</?(?:s|u|sup|sub)>")
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*]+)\1")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([a-z]+:[^()\s]*\)")
 _RULE = re.compile(r"\|(?:-+\|)+")
 _TWO_NUMBERS = re.compile(r"\d\S* \S*\d")
-_UNCOUNTED = re.compile("[\\s\ufdd0-\ufdd5]")
+_UNCOUNTED = re.compile("[\\s\ufdd0-\ufdd7]")
 _SHORT_CELL_CHARACTERS = 80
 _PAGE_NUMBER_DIGITS = 4
 

@@ -26,7 +26,7 @@ _LINE = re.compile(r"[^\s](?:[^\r\n]*\S)?")
 _NOT_COMMENTS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 # Asking for the font of every letter would be slow. A Greek letter follows a number, or is in a short word.
 _SYMBOL = re.compile(r"[\uf020-\uf0ff]|(?:(?<=\d)|(?<=\d ))[A-Za-z]+|\b[A-Za-z]{1,3}\b")
-_DIGITS = re.compile(r"\d+[-−–]\d+|\d{2,}")  # These can hide an exponent.
+_DIGITS = re.compile(r"\d+\xad*[-−–]?\d+")  # These can hide an exponent or a subscript.
 _BREAK = re.compile(r"(?<=\S) ?\r\n ?(?=\S)")
 _SPACE = re.compile(" +")
 _WIDE_SPACE = 0.75  # Of the font's size. A space in a listing is 0.6.
@@ -78,8 +78,7 @@ def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line
             places = list(glyph)
             shown[places[0] : places[-1] + 1] = (text[at] for at in reversed(places))
     for found in _DIGITS.finditer(text):
-        if (raised := _exponent(layer, *found.span())) is not None:
-            shown[raised] = marks.RAISED[0] + shown[raised]
+        _mark_shifted(layer, *found.span(), shown)
     for at in range(len(text)) if struck else ():
         if not text[at].isspace() and text[at] != HYPHEN and _is_within(layer, at, struck):
             shown[at] = marks.wrap(shown[at], marks.STRUCK)
@@ -94,15 +93,16 @@ def _lines(layer: pdfium.PdfTextPage, text: str, struck: list[Box]) -> list[Line
 
 
 def _line_break(layer: pdfium.PdfTextPage, found: re.Match[str]) -> str:
-    """Undo the line break that PDFium puts after a superscript. Soft hyphens keep the text's length."""
+    """Undo the line break that PDFium puts beside raised or lowered text. Soft hyphens keep the length."""
     last, first = found.start() - 1, found.end()
     _, bottom, right, top = _box(layer, last)
     next_left, next_bottom, _, next_top = _box(layer, first)
-    gap, height = next_left - right, next_top - next_bottom
-    is_superscript = top - bottom < height and next_bottom < bottom < next_top
-    if not is_superscript or abs(gap) >= height:
+    gap, height = next_left - right, max(top - bottom, next_top - next_bottom)
+    if min(top, next_top) <= max(bottom, next_bottom) or not -height / 4 < gap < height:
         return found[0]
-    is_apart = gap > height / 8 or found.string[first].isdigit()
+    is_apart = gap > height / 8 or (
+        found.string[first].isdigit() and _size(layer, first) >= _size(layer, last)
+    )
     return (" " if is_apart else "").ljust(len(found[0]), "\xad")
 
 
@@ -126,12 +126,13 @@ def _wide_spaces(layer: pdfium.PdfTextPage, text: str, line: Line) -> int:
     )
 
 
-def _exponent(layer: pdfium.PdfTextPage, start: int, end: int) -> int | None:
-    """Where a run of digits turns smaller and rises."""
-    if (size := _size(layer, start)) <= _size(layer, end - 1):
-        return None
-    at = next(at for at in range(start, end) if _size(layer, at) < size)
-    return at if _box(layer, end - 1)[1] > _box(layer, start)[1] else None
+def _mark_shifted(layer: pdfium.PdfTextPage, start: int, end: int, shown: list[str]) -> None:
+    """Mark the end of a run of digits if it turns smaller."""
+    if (size := _size(layer, start)) > _size(layer, end - 1):
+        mark = marks.RAISED if _box(layer, end - 1)[1] > _box(layer, start)[1] else marks.LOWERED
+        for at in range(start, end):
+            if shown[at] != "\xad" and _size(layer, at) < size:
+                shown[at] = marks.wrap(shown[at], mark)
 
 
 def _box(layer: pdfium.PdfTextPage, at: int) -> Box:

@@ -45,8 +45,11 @@ def _mark_slide(slide: Element) -> None:
             font = attribute(run.find("{*}rPr/{*}sym"), "typeface")
             words = "".join(marks.symbol(each, font) if each >= "\uf000" else each for each in text.text)
             offset = attribute(run.find("{*}rPr"), "baseline")
-            is_raised = offset[:1] not in ("", "0", "-")
-            look = Look(raised=is_raised, font=attribute(run.find("{*}rPr/{*}latin"), "typeface"))
+            look = Look(
+                raised=offset[:1] not in ("", "0", "-"),
+                lowered=offset.startswith("-"),
+                font=attribute(run.find("{*}rPr/{*}latin"), "typeface"),
+            )
             text.text = look.apply(words)
     for box in slide.iter("{*}txBody"):
         _write_labels(box)

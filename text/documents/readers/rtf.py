@@ -108,8 +108,8 @@ class _Editor:
         if not (text := text[skipped:]):
             return ""
         # A byte above ASCII can be half of a character, which a mark must not split.
-        is_raised = group.look.raised and token["text"] and text.isascii()
-        if group.is_text and (group.unseen or is_raised or marks.is_symbol_font(group.look.font)):
+        is_shifted = (group.look.raised or group.look.lowered) and token["text"] and text.isascii()
+        if group.is_text and (group.unseen or is_shifted or marks.is_symbol_font(group.look.font)):
             return _shown(text, group)
         return token[0][skipped:]
 
@@ -142,7 +142,9 @@ def _apply(word: str, number: str | None, group: _Group, fonts: dict[str, str]) 
     elif word in ("deleted", "v"):
         group.unseen = group.unseen - {word} if number == "0" else group.unseen | {word}
     elif word in ("super", "up", "sub", "nosupersub"):
-        group.look = group.look._replace(raised=word in ("super", "up") and number != "0")
+        group.look = group.look._replace(
+            raised=word in ("super", "up") and number != "0", lowered=word == "sub" and number != "0"
+        )
     elif word == "f":
         group.look = group.look._replace(font=fonts.get(number or "", ""))
     elif word == "uc":

@@ -22,7 +22,10 @@ def convert(data: bytes) -> Document:
         if "encrypted" in str(error):
             raise formats.locked() from None
         raise
-    looks = [Look(bool(font.struck_out), font.escapement == 1, font.name) for font in book.font_list]
+    looks = [
+        Look(bool(font.struck_out), font.escapement == 1, font.escapement == 2, font.name)
+        for font in book.font_list
+    ]
     writer = Writer()
     for source in book.sheets():
         sheet = Sheet(

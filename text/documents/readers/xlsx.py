@@ -124,6 +124,7 @@ def _look(font: Element) -> Look:
     return Look(
         struck=is_on(properties.get("strike")),
         raised=attribute(properties.get("vertAlign"), "val") == "superscript",
+        lowered=attribute(properties.get("vertAlign"), "val") == "subscript",
         font=attribute(properties.get("name", properties.get("rFont")), "val"),
     )
 
