@@ -137,3 +137,12 @@ def test_a_notebook_keeps_its_cells_and_the_text_of_their_outputs(read):
     assert [heading.title for heading in document.outline.headings] == ["Tides"]
     with pytest.raises(Refused, match="No text"):
         read("a.ipynb", '{"cells": []}')
+
+
+def test_the_plain_body_is_read_if_the_page_beside_it_has_no_words(read):
+    message = mail("Invoice", "Pay 90 by Friday.")
+    message.add_alternative("<html><body><img src='cid:a'></body></html>", subtype="html")
+    message.get_payload()[1].add_attachment("Net 75.", filename="bill.txt")
+    assert read("a.eml", bytes(message)).text.endswith(
+        "Pay 90 by Friday.\n\nAttachment: bill.txt\n\nNet 75.\n"
+    )

@@ -89,13 +89,21 @@ def _one_form(alternatives: Part) -> list[Part]:
     if richest is None:
         return forms
     others = (form for form in forms if form is not richest)
-    return [richest, *(form for form in others if form.get_filename() or _is_invitation(form))]
+    return [richest, *(form for form in others if _has_file(form) or _is_invitation(form))]
+
+
+def _has_file(form: Part) -> bool:
+    return any(each.get_filename() for each in form.walk())
 
 
 def _has_text(form: Part) -> bool:
-    return any(
-        each.get_content_subtype() in ("plain", "html") and _bytes(each).strip() for each in form.walk()
-    )
+    """Some senders put an empty page, or one with only a picture, beside the plain text."""
+    for each in form.walk():
+        if each.get_content_subtype() in ("plain", "html") and each.get_content_disposition() != "attachment":
+            body = _bytes(each).decode("latin-1")
+            if (html.from_text(body).text if each.get_content_subtype() == "html" else body).strip():
+                return True
+    return False
 
 
 def _is_invitation(form: Part) -> bool:
