@@ -21,6 +21,7 @@ LEAST_TOKENS, USUAL_TOKENS, MOST_TOKENS = 200, 2_000, 20_000
 MOST_RESULTS = 100
 _BRIEF_BYTES_PER_TOKEN = 6
 _SHOWN_LABELS_CHARACTERS = 120
+_NO_MATCH = "Nothing matches."
 _PLACE_IN_FILE = ("chunk_index:", "file_format:", "file_name:", "file_path:", "folder:")
 """These labels are not shown, because a part's heading says the same."""
 
@@ -89,7 +90,8 @@ def timeline(caller: Caller, **arguments: Any) -> str:
 
 
 def traverse(caller: Caller, **arguments: Any) -> str:
-    return _listed(caller, caller.library.traverse, _related_entry, **arguments)
+    page = _listed(caller, caller.library.traverse, _related_entry, **arguments)
+    return "No record is linked to it or shares its labels." if page.startswith(_NO_MATCH) else page
 
 
 def labels(
@@ -232,7 +234,7 @@ def _page(
     if not budget.fits(advice * 2):  # Long labels must leave room for the results.
         advice = "A label is not in use. The labels tool lists those that are."
     if not entries:
-        return f"Nothing matches. {advice or 'Try other words or fewer filters.'}"
+        return f"{_NO_MATCH} {advice or 'Try other words or fewer filters.'}"
 
     def closing(shown: int) -> str:
         onward = f" For more, call again with offset={offset + shown}." if shown < len(entries) else ""

@@ -83,6 +83,10 @@ def test_labels_are_summarised_by_key_and_paged_by_prefix(library, tools):
     assert re.findall(r"^ticket:(\d+)", listed, re.M) == [f"{n:03}" for n in range(120)]
 
 
+def test_traverse_says_when_nothing_is_related(library, tools):
+    assert tools("traverse", id=library.add("The gate is blue.").id).startswith("No record is linked to it")
+
+
 def test_traverse_says_how_each_record_is_related(library, tools):
     log = library.add("The pump failed at noon.")
     note = library.note("The pump needs a seal.", cites=[log.id], labels=["topic:pump"], **FACT)
