@@ -4,6 +4,7 @@ The files in office/ are our own text, saved by LibreOffice or, for form.pdf, by
 """
 
 import io
+import zipfile
 from pathlib import Path
 
 import pypdfium2
@@ -330,3 +331,46 @@ def test_a_pdf_line_is_not_broken_at_raised_or_lowered_text(read):
 
     lines = ["Notes on the sample", f"2{shifted('8', 5)} drops of H{shifted('2', -5)}O"]
     assert read("a.pdf", pdf(lines)).text == "Notes on the sample\n2^8 drops of H2O\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "seconds", "expected"),
+    [
+        ("mm:ss.00", 9.58, "00:00:09.58"),
+        ("mm:ss.0", 59.96, "00:01:00.0"),
+        ("[h]:mm:ss.000", -61.5, "-0:01:01.500"),
+        ("yyyy-mm-dd hh:mm:ss.000", 45352 * 86400 + 0.75, "2024-03-01 00:00:00.750"),
+        (None, 61.26, "00:01:01.3"),
+    ],
+)
+def test_a_time_keeps_the_decimals_of_its_seconds(code, seconds, expected):
+    number = sheets.Number(repr(seconds / 86400), sheets.number_format(47, code), struck=False)
+    assert sheets.shown_numbers([number], from_1904=False) == {number: expected}
+
+
+def test_a_watermark_in_word_is_read(read):
+    shape = '<shape xmlns="urn:schemas-microsoft-com:vml"><textpath string="WITHDRAWN"/></shape>'
+    file = docx(paragraph("Fee: 90"), header=f"<w:p><w:r><w:pict>{shape}</w:pict></w:r></w:p>")
+    assert read("a.docx", file).text == "WITHDRAWN\n\nFee: 90\n"
+
+
+def edited(name, member, old, new):
+    with zipfile.ZipFile(OFFICE / name) as opened:
+        members = {each: opened.read(each) for each in opened.namelist()}
+    assert old.encode() in members[member]
+    return made.archive(members | {member: members[member].replace(old.encode(), new.encode())})
+
+
+def test_a_page_number_does_not_take_an_ods_footer_with_it(converter, read):
+    footer = (
+        "<style:footer><text:p>Without VAT <text:page-number>1</text:page-number></text:p></style:footer>"
+    )
+    file = edited("terms.ods", "styles.xml", "</style:master-page>", f"{footer}</style:master-page>")
+    assert "\nWithout VAT\n" in read("a.ods", file).text
+    assert "Page" not in converter.read(OFFICE / "terms.ods").text
+
+
+def test_the_placeholder_of_a_slide_number_is_not_text(converter, read):
+    field = "<text:page-number>&lt;number&gt;</text:page-number>"
+    file = edited("slides.odp", "content.xml", "NOTES here", f"NOTES here{field}")
+    assert read("a.odp", file).text == converter.read(OFFICE / "slides.odp").text

@@ -39,6 +39,7 @@ def convert(package: Package, job: Job) -> Document:
     texts = [body, *(part for kind in parts.values() for part in kind)]
     for part in texts:
         _drop_ruby(part)
+        _write_word_art(part)
         _write_fields(part, job)
     _mark_runs(texts, styles)
     _drop_deleted_notes(body, parts["footnotes"] + parts["endnotes"])
@@ -100,6 +101,13 @@ def _drop_ruby(part: Element) -> None:
     for run in part.findall(".//{*}r/{*}ruby/.."):
         for base in reversed(run.findall("{*}ruby/{*}rubyBase/*")):
             run.addnext(base)
+
+
+def _write_word_art(part: Element) -> None:
+    """A watermark such as DRAFT is WordArt, whose text is an attribute of its shape."""
+    for shape in part.findall(".//{*}textpath[@string]"):
+        if (run := next(shape.iterancestors("{*}r"), None)) is not None:
+            _write(add(run, "t"), f" {shape.get('string')} ")
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Prepares ODT, ODS and ODP files for anydoc: marks how their text looks, and takes out headers."""
 
+import re
 from functools import cache
 
 from lxml import etree
@@ -24,6 +25,10 @@ _TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _PRESENTATION = "{urn:oasis:names:tc:opendocument:xmlns:presentation:1.0}"
 _MANIFEST = "meta-inf/manifest.xml"
+_SHEET_FIELDS = [
+    _TEXT + name for name in "date file-name page-count page-number sheet-name time title".split()
+]
+_AROUND_FIELDS = re.compile(r"(?:Page|of|\W)*")
 
 
 def convert(package: Package, job: Job) -> Document:
@@ -54,9 +59,11 @@ def _take_margins(part: Element, styles: "_Styles", extras: office.Extras, *, is
         if kind not in ("header", "footer") or attribute(margin, "display") == "false":
             continue
         styles.mark(margin, {})
-        # Every spreadsheet has a header and a footer of fields, such as the page's number.
-        kept = [each for each in margin.iter(f"{_TEXT}p") if not (is_sheet and _has_fields(each))]
-        (extras.headers if kind == "header" else extras.footers).extend(map(_words, kept))
+        if is_sheet:  # Every spreadsheet has a header and a footer of fields, such as the page's number.
+            etree.strip_elements(margin, *_SHEET_FIELDS, with_tail=False)
+        texts = map(_words, margin.iter(f"{_TEXT}p"))
+        kept = (text for text in texts if not (is_sheet and _AROUND_FIELDS.fullmatch(text)))
+        (extras.headers if kind == "header" else extras.footers).extend(kept)
 
 
 class _Styles:
@@ -131,6 +138,7 @@ def _mark_slide(slide: Element, styles: _Styles, margins: dict[str, str | None])
         etree.SubElement(add(slide, "frame/text-box"), f"{_TEXT}p").text = text
         return slide[-1]
 
+    etree.strip_elements(slide, f"{_TEXT}page-number", with_tail=False)  # Its saved text is "<number>".
     style = styles.of(slide)
     start = text_box(marks.slide_start(is_hidden=style.get("visibility") == "hidden"))
     start.set(f"{_PRESENTATION}class", "title")  # anydoc reads titles first.
@@ -162,10 +170,6 @@ def _mark_sheet(sheet: Element, styles: _Styles, job: Job) -> None:
 
 def _has_value(cell: Element) -> bool:
     return any(attribute(cell, f"{kind}value") for kind in ("", "date-", "time-", "boolean-", "string-"))
-
-
-def _has_fields(paragraph: Element) -> bool:
-    return any(name_of(each) not in ("span", "s") for each in paragraph.iterdescendants())
 
 
 def _repeats(element: Element) -> int:

@@ -25,7 +25,10 @@ _BATCH, _ROW = 50_000, 100
 _FIRST_CUSTOM_FORMAT = 164
 _ASIAN_DATES = {*range(27, 32), 36, *range(50, 59)}  # Built-in formats that anydoc shows as bare numbers.
 _ASIAN_TIMES = range(32, 36)
-_DATE, _TIME = 14, 21
+_DATE, _TIME, _TENTHS = 14, 21, 47
+_SECOND_DECIMALS = re.compile(r"(?i)s\]?\.(0+)")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_DAY_SECONDS = 86_400
 _NEGATIVE = re.compile(r"[-−–(<▲△▼↓]|\b[CD]R\b", re.I)  # The ways in which a format writes the sign.
 _WHOLE = re.compile(r"-?\d+")
 _SCHEMAS = "http://schemas.openxmlformats.org"
@@ -68,6 +71,8 @@ def number_format(number: int, code: str | None) -> int | str:
     """The format to give anydoc: the file's own code, or else the number of a built-in format."""
     if code:
         return GENERAL if code.lower() == "general" else code
+    if number == _TENTHS:
+        return "mm:ss.0"
     if number in _ASIAN_DATES or number in _ASIAN_TIMES:
         return _DATE if number in _ASIAN_DATES else _TIME
     return number if number < _FIRST_CUSTOM_FORMAT else GENERAL
@@ -126,9 +131,20 @@ def shown_numbers(numbers: Iterable[Number], *, from_1904: bool) -> dict[Number,
     others = list(distinct - shown.keys())
     for start in range(0, len(others), _BATCH):
         batch = others[start : start + _BATCH]
-        for number, formatted in zip(batch, _formatted(batch, from_1904), strict=False):
-            shown[number] = signed(formatted, number.value)
+        wholes, decimals = zip(*map(_split_second, batch), strict=True)
+        for number, formatted, rest in zip(batch, _formatted(wholes, from_1904), decimals, strict=False):
+            if rest and _DAY.fullmatch(formatted):  # anydoc leaves out the time at midnight.
+                formatted += " 00:00:00"
+            shown[number] = signed(formatted + rest if ":" in formatted else formatted, number.value)
     return shown
+
+
+def _split_second(number: Number) -> tuple[Number, str]:
+    """A time in whole seconds, and the decimals that its format shows. anydoc would round them away."""
+    if not (zeros := _SECOND_DECIMALS.search(str(number.format))):
+        return number, ""
+    seconds, _, decimals = f"{float(number.value) * _DAY_SECONDS:.{len(zeros[1])}f}".partition(".")
+    return number._replace(value=repr(float(seconds) / _DAY_SECONDS)), f".{decimals}"
 
 
 def _formatted(numbers: Sequence[Number], from_1904: bool) -> Iterator[str]:
