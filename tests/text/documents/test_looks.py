@@ -374,3 +374,9 @@ def test_the_placeholder_of_a_slide_number_is_not_text(converter, read):
     field = "<text:page-number>&lt;number&gt;</text:page-number>"
     file = edited("slides.odp", "content.xml", "NOTES here", f"NOTES here{field}")
     assert read("a.odp", file).text == converter.read(OFFICE / "slides.odp").text
+
+
+def test_a_notice_on_the_master_slide_is_read_once(read):
+    box = "<p:sp><p:txBody><a:p><a:r><a:t>Figures are not audited</a:t></a:r></a:p></p:txBody></p:sp>"
+    file = edited("slides.pptx", "ppt/slideMasters/slideMaster1.xml", "</p:spTree>", f"{box}</p:spTree>")
+    assert read("a.pptx", file).text.endswith("No title here\n\nFigures are not audited\n")

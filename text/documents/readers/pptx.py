@@ -1,5 +1,7 @@
 """Prepares PPTX files for anydoc: marks how their text looks, where slides start, and their comments."""
 
+from collections.abc import Iterator
+
 from lxml import etree
 
 from library_of_context.text.documents import marks
@@ -21,9 +23,11 @@ _PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
 
 def convert(package: Package, job: Job) -> Document:
-    if not (parts := set(package.linked(package.main, "slide"))):
+    if not (parts := dict.fromkeys(package.linked(package.main, "slide"))):
         raise Refused("No text: it has no slides.")
+    extras = office.Extras()
     for part in parts:
+        extras.footers += _background_text(package, part)
         slide = package.xml(part)
         for each in [slide, *package.linked_xml(part, "notesSlide")]:
             _mark_slide(each)
@@ -35,7 +39,18 @@ def convert(package: Package, job: Job) -> Document:
             shapes.insert(0, _text_box(shapes, marks.slide_start(is_hidden=is_hidden)))
             for comment in (comment for listed in package.linked_xml(part, "comments") for comment in listed):
                 _text_box(shapes, f"[comment] {comment.findtext('{*}text') or ' '.join(paragraphs(comment))}")
-    return office.convert(package.edited(), "pptx", job)
+    return office.convert(package.edited(), "pptx", job, extras)
+
+
+def _background_text(package: Package, part: str) -> Iterator[str]:
+    """The text boxes that a slide shows from its layout and master, such as a notice on every slide."""
+    for kind in "slideLayout", "slideMaster":
+        if package.xml(part).get("showMasterSp") in ("0", "false") or not package.linked(part, kind):
+            return
+        part = package.linked(part, kind)[0]
+        for shape in package.xml(part).iter("{*}sp"):
+            if shape.find(".//{*}ph") is None and shape.find(".//{*}fld") is None:
+                yield from paragraphs(shape)
 
 
 def _mark_slide(slide: Element) -> None:
