@@ -27,7 +27,14 @@ def running(tmp_path_factory):
     with (
         providing(lambda _: Reply("Noted."), window_tokens=BUDGET) as provider,
         proxying(
-            database, provider.url, "--budget", BUDGET, "--namespace", "default", "--redis-url", ""
+            database,
+            provider.url,
+            "--budget",
+            f"{BUDGET // 1_000}k",
+            "--namespace",
+            "default",
+            "--redis-url",
+            "",
         ) as url,
         LibraryOfContext(database, namespace="default", redis_url="") as library,
         httpx2.Client(base_url=url, trust_env=False, timeout=60) as http,

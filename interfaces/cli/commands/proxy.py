@@ -42,7 +42,9 @@ def register(commands: options.Commands) -> None:
     parser = commands.add_parser("proxy", help="bound the requests of an OpenAI or Anthropic client")
     options.add_library_options(parser)
     parser.add_argument("--upstream", metavar="URL", required=True, help="the provider, with or without /v1")
-    parser.add_argument("--budget", metavar="N", type=int, required=True, help="the most tokens in a request")
+    parser.add_argument(
+        "--budget", metavar="N", type=options.token_count, required=True, help="the most tokens in a request"
+    )
     parser.add_argument(
         "--port",
         type=options.port_number,
