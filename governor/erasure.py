@@ -5,8 +5,9 @@ records in batches, so that other writers do not wait. Running it again finishes
 """
 
 import os
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,7 +43,9 @@ _WEIGHTS = {"event": 1, "text": 1, "file": 16}
 and threads go last, so that an interrupted erasure can be repeated."""
 _USUAL_RECORD_BYTES = 4_096
 """A longer record counts as several, so that a very large one ends its batch."""
-_RELATIVE = "Forget it too if it is the same conversation, which an edit split. It may be another caller's."
+_SPLIT = "Forget it too if it is the same conversation, which an edit split. It may be another caller's."
+_SAME_SESSION = "It holds the same session of the agent. Forget it too."
+_HOSTS_THREAD = re.compile(r"(claude-code|codex)(?:-proxy)?:(.+)")
 
 
 @dataclass
@@ -83,10 +86,14 @@ def forget(
         captures.store_waiting(store)
     kept, unfinished = backups.kept_paths(store.path), spool.unfinished(store.path)
     with store.reading() as db:
-        relatives = sorted(transcript_lookup.split_from(db, namespace, selection.threads))
+        relatives = dict.fromkeys(transcript_lookup.split_from(db, namespace, selection.threads), _SPLIT)
+        relatives |= dict.fromkeys(_same_session(db, namespace, selection.threads), _SAME_SESSION)
     erased = _erase(store, namespace, selection, dry_run=dry_run)
     if not dry_run:
-        leftovers += [erasure_cleanup.leftover(f"the thread {name}. {_RELATIVE}") for name in relatives]
+        leftovers += [
+            erasure_cleanup.leftover(f"the thread {name}. {relatives[name]}")
+            for name in sorted(relatives.keys() - erased.threads)
+        ]
         leftovers += erasure_cleanup.clear_files(store, namespace, all_namespaces=selection.all_namespaces)
         leftovers += erasure_cleanup.clear_copies(engine, erased.homes, redis_url)
         with store.reading() as db:
@@ -105,6 +112,18 @@ def forget(
         kept_libraries=[str(path) for path in kept if path.exists()],
         leftovers=leftovers,
     )
+
+
+def _same_session(db: Connection, namespace: str, names: Collection[str]) -> list[str]:
+    """The hooks and the proxy each have a thread for an agent's session, and one for each sub-agent."""
+
+    def session(name: str) -> str:
+        return found.expand(r"\1:\2/") if (found := _HOSTS_THREAD.fullmatch(name)) else ""
+
+    if not (sessions := tuple(filter(None, map(session, names)))):
+        return []
+    others = threads.names(db, namespaces.find(db, namespace) or 0).values()
+    return [other for other in others if session(other).startswith(sessions)]
 
 
 def _erase(store: Store, namespace: str, selection: Selection, *, dry_run: bool = False) -> _Erased:

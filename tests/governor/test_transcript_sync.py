@@ -519,3 +519,13 @@ def test_a_hosts_request_does_not_recall_its_hooks_copy_of_the_same_session(libr
         ask(library, turns("Which port does the ledger service listen on?"), name="claude-code-proxy:this")
     )
     assert ("other session" in request, "this session" in request) == (True, False)
+
+
+@pytest.mark.parametrize("forgotten", [0, 1])
+def test_forget_names_the_other_threads_of_an_agents_session(library, forgotten):
+    names = ["claude-code:s1", "claude-code-proxy:s1", "claude-code-proxy:s1/helper"]
+    for name in (*names, "claude-code:s10", "codex:s1"):
+        chat(library, "The password is okapi.", "Noted.", name=name)
+    leftovers = library.forget(threads=[names.pop(forgotten)]).leftovers
+    assert sorted(re.search(r"thread (\S+)\. ", each)[1] for each in leftovers) == sorted(names)
+    assert library.forget(threads=names).leftovers == []
