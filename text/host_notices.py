@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 REPORTS = (
     *("task-notification", "teammate-message", "bash-stdout", "bash-stderr"),
-    *("subagent_notification", "user_shell_command", "agent_message_board_notification"),
+    *("subagent_notification", "user_shell_command", "agent_message_board_notification", "user_action"),
 )
 """What a background task, another agent or a shell command gave. It is worth keeping, as a result."""
 NOTICES = (
     *(r"local-command-\w+", r"ide_\w+", "command-message", "user-prompt-submit-hook"),
     *("turn_aborted", "heartbeat", "image_resize_notice", "context_window_reminder"),
+    *("codex_internal_context", "hook_prompt", "current_time_unavailable"),
 )
 """These matter for one turn."""
 SETTINGS = (
     *("user_instructions", "permissions instructions", "collaboration_mode", "multi_agent_mode"),
     *("skills_instructions", "apps_instructions", "plugins_instructions", "persistent_mode"),
     *("model_switch", "current_time_reminder", "context_window", "rollout_budget"),
-    *("session_context", "state_snapshot"),
+    *("session_context", "state_snapshot", "recommended_plugins"),
 )
 """Each holds until the next one with the same tag."""
 REMINDER, ENVIRONMENT, SKILL = "system-reminder", "environment_context", "skill"

@@ -88,6 +88,10 @@ def codex_says(n, role, text):
         ("<bash-stdout>a.py</bash-stdout><bash-stderr></bash-stderr>", "", "a.py"),
         ("<local-command-stdout>Bye!</local-command-stdout>", "", ""),
         ("[Request interrupted by user for tool use]", "", ""),
+        ('<codex_internal_context source="user_goal">Keep going.</codex_internal_context>', "", ""),
+        ('<hook_prompt hook_run_id="7">Run the tests.</hook_prompt>', "", ""),
+        ("<recommended_plugins>Maps</recommended_plugins>", "", ""),
+        ("<user_action>The review found a race.</user_action>", "", "The review found a race."),
         (
             " Why <task-notification>x</task-notification>?",
             " Why <task-notification>x</task-notification>?",
