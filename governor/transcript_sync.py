@@ -143,7 +143,8 @@ def sync(
     """
     message_format = settings.format
     leading = [] if message_format.name == "anthropic" else list(itertools.takewhile(_is_system, messages))
-    if len(leading) == len(messages):  # The last is the turn to answer, and no data may come before it.
+    if len(leading) == len(messages) and covers == "conversation":
+        # The last is the turn to answer, with no data before it. The next transcript retires it.
         leading, settings = leading[:-1], replace(settings, brief=False, recall_tokens=0)
     name = None if name is None else check_name(name, "The thread's name")
     transcript = Transcript(settings, named=name is not None, first_index=len(leading))

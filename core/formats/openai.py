@@ -207,10 +207,12 @@ def _read_content(reader: Reader, content: Path, kind: SlotKind) -> None:
 def _read_calls(reader: Reader) -> None:
     for n in range(len(reader.get(("tool_calls",), list))):
         call = ("tool_calls", n)
-        call_type, arguments = _arguments_in(reader.get(call, dict))
+        call_type, field = _arguments_in(reader.get(call, dict))
         reader.get((*call, call_type), dict)
+        if not isinstance(reader.peek(arguments := (*call, call_type, field)), dict):
+            reader.get(arguments, str)
         name = reader.name((*call, call_type, "name"))
-        reader.call(reader.get((*call, "id"), str), name, (*call, call_type, arguments), call_type=call_type)
+        reader.call(reader.get((*call, "id"), str), name, arguments, call_type=call_type)
 
 
 def _arguments_in(call: Message) -> tuple[str, str]:

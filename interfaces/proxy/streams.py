@@ -104,11 +104,12 @@ class ChatStream(Stream):
             elif is_named and call and call.get("id"):
                 call = None
         if call is None:
-            self._calls.append(call := {"type": "function"})
-        if call_id:
-            call.setdefault("id", call_id)
+            self._calls.append(call := {"type": "function", "id": ""})
+        call["id"] = call["id"] or call_id or ""
         self._numbered[index] = self._numbered[None] = call
         _extend(call, piece)
+        if "function" in call:
+            call["function"].setdefault("arguments", "")
 
     def _response(self) -> Message | None:
         message = self._message | ({"tool_calls": self._calls} if self._calls else {})

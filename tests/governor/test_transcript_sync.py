@@ -529,3 +529,12 @@ def test_forget_names_the_other_threads_of_an_agents_session(library, forgotten)
     leftovers = library.forget(threads=[names.pop(forgotten)]).leftovers
     assert sorted(re.search(r"thread (\S+)\. ", each)[1] for each in leftovers) == sorted(names)
     assert library.forget(threads=names).leftovers == []
+
+
+def test_a_system_prompt_alone_is_answered_only_where_it_cannot_linger_as_a_turn(library):
+    prompt = [{"role": "system", "content": "Greet the caller."}]
+    with pytest.raises(InvalidInput, match="no turn to answer"):
+        ask(library, prompt, name="named", covers="unknown")
+    ask(library, prompt, name="named").commit("Hello.")
+    ask(library, [*prompt, {"role": "assistant", "content": "Hello."}, *turns("Hi.")], name="named")
+    assert texts(library, "named") == ["Hello.", "Hi."]

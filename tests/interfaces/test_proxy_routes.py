@@ -125,7 +125,6 @@ def calling(id="c", arguments="{}"):
         [{"role": "user", "content": [{"type": "image_url", "image_url": "https://example.invalid/a.png"}]}],
         [LONG[0], {"role": "assistant", "audio": {"id": "audio_7"}}, LONG[2]],
         [LONG[0], *calling(arguments={"pier": 9})],
-        [LONG[0], *calling(arguments=None)],
         [LONG[0], *calling(id=""), *calling(id="", arguments='{"pier": 9}')],
     ],
 )
@@ -215,6 +214,11 @@ def test_a_streams_calls_are_told_apart_however_they_are_numbered(pieces):
         for id, name in ("af", "bg")
     ]
     assert api_at("/chat/completions").reply({}, response)["model"] == "mock"
+
+
+def test_a_streamed_call_may_have_a_blank_id_and_no_arguments():
+    response = streamed({"tool_calls": [piece(None, 0, "", "look")]})
+    assert response["choices"][0]["message"]["tool_calls"] == calling(id="", arguments="")[0]["tool_calls"]
 
 
 def test_a_stream_of_blocks_and_then_text():
