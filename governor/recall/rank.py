@@ -17,8 +17,8 @@ SHARE = 0.6  # Having all of the question beats having its rarest word.
 LENGTH_NORMALISATION = 0.35
 
 # Meaning, in deviations from the namespace's typical passage.
-MEANING = 0.22
-LIKE_THE_BEST = 0.25  # For similarity to the best matches, which finds more answers of one kind.
+MEANING = 0.3
+LIKE_THE_BEST = 0.3  # For similarity to the best matches, which finds more answers of one kind.
 BEST_COUNT = 5
 
 # Neighbours. An answer often has none of the question's words; the turn before it does.
