@@ -21,6 +21,8 @@ WITH_MEANING = (1.0, 1.2)
 KEYWORDS_ALONE = (0.22, 0.44)
 FEW_PASSAGES, BY_CHANCE, MOST_BY_CHANCE = 45, 0.025, 0.08
 """Among many passages, some share terms with any question. So keywords alone need a larger share there."""
+CLOSE_BY_CHANCE = (0.3, 0.095)
+"""The closest of n unrelated passages seldom passes the first figure plus ln n times the second."""
 
 SHARE = 1.2
 """The weight of a passage's share of the question's terms, where closeness in meaning has 1."""
@@ -72,6 +74,12 @@ def by_keywords(term_share: Value, of_speaker: Value, passages: int = 0, support
 def with_meaning(closeness: Value, term_share: Value, of_speaker: Value) -> Value:
     """``closeness`` is 0 for unrelated texts, and 1 for a typical question and its answer."""
     return _between(closeness + SHARE * (term_share + SPEAKER * of_speaker), *WITH_MEANING)
+
+
+def among_few(closeness: Value, term_share: Value, passages: int) -> Value:
+    """The fewer the passages, the less closeness stands out. Terms count half: they match by chance too."""
+    (low, high), (least, rise) = WITH_MEANING, CLOSE_BY_CHANCE
+    return _between(closeness + SHARE / 2 * term_share, min(least + rise * math.log(passages), low), high)
 
 
 def passes(below_best: Value, own: Value, surest: float) -> Value:

@@ -75,6 +75,8 @@ def scored(
         confidence.with_meaning(closeness + expected, share, of_speaker) * found.has_vector,
         confidence.by_keywords(share, of_speaker, count, support) * ~(found.has_vector & understood),
     )
+    if understood or not question.is_foreign:
+        sure = np.maximum(sure, confidence.among_few(closeness, share, count) * found.has_vector)
     hit = (found.rarity > 0) | (found.time > 0)
     related = hit | (found.rarity_nearby > 0) | (closeness >= LEAST_CLOSENESS)
     if not question.asks and not question.literal:
