@@ -6,6 +6,7 @@
 
 import json
 import logging
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -69,7 +70,15 @@ class WorkerPool:
 def text_to_embed(passage: str, heading: str | None, author: str | None) -> str:
     """Nothing of the turn before is added: it would outweigh a short turn that changes the subject."""
     said = f"{author}: {passage}" if author else passage
-    return unescape_characters(f"{heading}\n{said}" if heading else said)
+    titles = _new_titles(heading, passage) if heading else ""
+    return unescape_characters(f"{titles}\n{said}" if titles else said)
+
+
+def _new_titles(heading: str, passage: str) -> str:
+    """Without a file's suffix, and what the first line says too. Repeats would outweigh a short text."""
+    first_line = passage.partition("\n")[0].lower()
+    titles = dict.fromkeys(re.sub(r"\.[a-z]{2,5}$", "", title) for title in heading.split(" > "))
+    return " > ".join(title for title in titles if title.lower() not in first_line)
 
 
 def texts_of(

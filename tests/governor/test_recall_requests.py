@@ -14,6 +14,7 @@ from library_of_context.governor.recall.confidence import by_keywords
 from library_of_context.governor.recall.query import Question
 from library_of_context.text.dates import periods
 from library_of_context.text.embedding import OnnxEmbedder
+from support.folders import write
 
 NOW = datetime.now(UTC)
 TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object"}}}]
@@ -248,6 +249,29 @@ def test_a_short_turn_is_found_by_its_meaning_or_by_the_question_that_it_answers
     say(library, "first", *FACTS[:7], before, said, "Noted.", at=NOW - timedelta(days=30))
 
     assert said in recalled(ask(library, question))
+
+
+def test_a_few_help_pages_answer_in_other_words_than_the_customers(library, tmp_path):
+    pages = {
+        "Returns": "Items can be sent back within 30 days, if unused. The money goes back to your card.",
+        "Passwords": "To reset your password, choose Forgot password on the sign-in page.",
+        "Warranty": "Electronics carry a two-year guarantee against defects. Water damage is not covered.",
+        "Newsletter": "We send offers on Thursdays. Use the link at the foot of any mail to unsubscribe.",
+    }
+    write(tmp_path / "help", {f"{title}.md": f"# {title}\n\n{text}\n" for title, text in pages.items()})
+    library.ingest(tmp_path / "help")
+
+    asked = [
+        "How do I get a refund?",
+        "login broken",
+        "Will you repair it for free?",
+        "How do I get fewer emails?",
+    ]
+    for question, text in zip(asked, pages.values(), strict=True):
+        assert text in sent(ask(library, question)), question
+    assert not any(
+        recalled(ask(library, text)) for text in ("Tell me a joke.", "Who are you?", "Why is it cold?")
+    )
 
 
 def test_facts_that_differ_in_a_number_are_all_kept_and_true_repeats_are_not(library):
