@@ -51,6 +51,8 @@ PLEASANTRIES = """
     keep sound look done talk soon see later help appreciate welcome day night morning goodbye sorry lot
 """
 """A statement that has only these and stop words is small talk."""
+ANSWERS = "yes yeah yep no nope ok okay sure it that one both neither ja nein oui non sí sim não да нет"
+"""A short text with one of these answers the question before it."""
 
 # For questions about the past itself, such as "Where did we leave off?".
 NO_SUBJECT = """

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from library_of_context.core.records import Event
+from library_of_context.text import english
 from library_of_context.text.passages import asks, wants_an_answer
+from library_of_context.text.terms import terms
 
 RECENT_EVENTS = 12
 """How far back a cue looks."""
 SHORT_ANSWER_BYTES = 30
 _ENDING_CHARACTERS = 400
+_PLEASANTRIES, _ANSWERS = terms(english.PLEASANTRIES), terms(english.ANSWERS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +50,16 @@ def cue_for(
     earlier = [event for event in before if event.role in ("user", "assistant") and event.text][:2]
     text, reply = "\n".join(said) or request.text, last_reply(before)[-_ENDING_CHARACTERS:]
     questions = wants_an_answer(f"{text[:_ENDING_CHARACTERS]} {text[-_ENDING_CHARACTERS:]}")
-    if not questions and asks(reply) and len(text.encode(errors="replace")) <= SHORT_ANSWER_BYTES:
+    if not questions and asks(reply) and _only_answers(text, reply):
         text = f"{reply}\n{text}"  # Alone, "yes, go ahead" would only match earlier answers like it.
     working = any(event.role == "tool" for event in recent)
     return Cue(text, start, tuple(reversed(earlier)), questions, working, resumed=start < input_position)
+
+
+def _only_answers(text: str, reply: str) -> bool:
+    """A short text with a subject of its own does not: "I can't log in", after "How can I help?"."""
+    if len(text.encode(errors="replace")) > SHORT_ANSWER_BYTES:
+        return False
+    words = terms(text)
+    subject = words - english.STOP_WORDS - _PLEASANTRIES
+    return len(words) == 1 or not subject or bool(words & _ANSWERS or subject & terms(reply))

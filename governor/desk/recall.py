@@ -160,7 +160,7 @@ class _Cut:
             self._best = max(self._best, each.score)
             if not shown.as_turn(passage := each.dated.passage):
                 self._surest = max(self._surest, each.confidence)
-            elif not _is_question(passage):
+            elif each.confidence > 0 and not _is_question(passage):
                 on_desk = max(on_desk, each.score)
                 is_latest = cue is not None and passage.position >= cue.position - LATEST_EVENTS
                 same_subject |= is_latest and not passage.in_tool_step and each.confidence >= confidence.SURE

@@ -274,6 +274,24 @@ def test_a_few_help_pages_answer_in_other_words_than_the_customers(library, tmp_
     )
 
 
+@pytest.mark.parametrize(
+    ("reply", "said", "fact"),
+    [
+        ("Hello! Your order has shipped. How can I help you today?", "My boiler is cold.", 0),
+        ("Hello! Your order has shipped. How can I help you today?", "ferry timetable", 6),
+        ("Shall I look up when the choir rehearses?", "Yes, go ahead.", 2),
+        ("Shall I look up when the choir rehearses?", "Ja, gerne doch.", 2),
+    ],
+)
+def test_a_short_turn_is_read_with_the_question_before_it_unless_it_has_a_subject(library, reply, said, fact):
+    for text in FACTS:
+        library.add(text)
+    context = say(library, "chat", "Hi, I placed an order last week.", reply)
+    assert library.flush()
+
+    assert FACTS[fact] in recalled(context.prepare(said))
+
+
 def test_facts_that_differ_in_a_number_are_all_kept_and_true_repeats_are_not(library):
     readings = [f"The water meter in flat {n} reads {n * 37} litres." for n in range(1, 7)]
     for text in [*readings, *[readings[0]] * 5]:
