@@ -22,7 +22,7 @@ from library_of_context.governor.desk.head import Protected
 from library_of_context.governor.desk.model import Desk, Setup
 from library_of_context.governor.desk.recall import Candidate
 from library_of_context.governor.desk.steps import without_host_text
-from library_of_context.governor.recall.query import Question
+from library_of_context.governor.recall.query import readings
 from library_of_context.governor.thread import GovernedThread
 from library_of_context.producers import turns
 from library_of_context.store import briefs, staleness, threads
@@ -204,7 +204,7 @@ class ThreadSource:
             from library_of_context.governor.recall.search import recall
 
         cue, now = self.cue, self.asked.batch.at.astimezone(self.governed.timezone)
-        if not cue or not (question := Question.of(cue.text, now, earlier=cue.earlier)):
+        if not cue or not (questions := readings(cue.text, now, cue.earlier)):
             return ()
         # Input that was stored by an earlier try must not be found as its own best match.
         lineage = tuple((thread, min(seen, cue.position - 1)) for thread, seen in self.scope.lineage)
@@ -213,7 +213,8 @@ class ThreadSource:
         if twin and (copy := threads.find(self.db, self.governed.namespace, twin)).id:
             lineage += ((copy.id, 0),)
         scope = Scope(self.scope.namespaces, lineage)
-        ranked = recall(self.governed.engine, scope, question, tokens * _BYTES_PER_TOKEN, self.asked.labels)
+        size, labels = tokens * _BYTES_PER_TOKEN, self.asked.labels
+        found = [recall(self.governed.engine, scope, question, size, labels) for question in questions]
         own, zone = {thread for thread, _ in lineage}, self.governed.timezone
         return [
             Candidate(
@@ -224,6 +225,9 @@ class ThreadSource:
                 each.has_rare_term,
                 each.below_cut,
                 each.corrects,
+                reading,
             )
-            for each in ranked
+            for one_of_each in itertools.zip_longest(*found)
+            for reading, each in enumerate(one_of_each)
+            if each
         ]

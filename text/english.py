@@ -61,6 +61,11 @@ NO_SUBJECT = """
     ago far recently recent lately first thing topic anything everything work give past question go let
 """
 """Words that do not say what a conversation was about."""
+ANY_QUESTION = """
+    idea tip advice suggestion suggest recommendation recommend thought think opinion mean sense possible
+    wrong fix check explain show find try need want like make get way best next else forget wonder
+"""
+"""A question that has only these, as "Any ideas?" does, takes its subject from the words around it."""
 PAST_MARKERS = "did was were have weve ive last previous earlier recap conversation"
 LAST_TIME = "last previous leave left"
 RESUMING = "continue resume pick carry"

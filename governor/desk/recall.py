@@ -53,13 +53,14 @@ class Candidate(NamedTuple):
     below_cut: bool = False
     corrects: Passage | None = None
     """An earlier candidate, which this one may correct and so must accompany."""
+    reading: int = 0
+    """Which reading of the input found it. Scores compare only within one, and two can find one passage."""
 
 
 class _Choice(NamedTuple):
     taken: list[tuple[Dated, Quote]]
     tokens: int
-    outcomes: list[RecallOutcome]
-    """One for each candidate."""
+    outcomes: dict[Dated, RecallOutcome]
 
 
 @dataclass(slots=True)
@@ -93,9 +94,10 @@ class Recalled:
                 raise NoRoom
             choice = self._choose(shown, room)
         entries = self._fitting(choice, min(room, self.limits.most))
+        surest = {c.dated: c for c in sorted(self.candidates, key=lambda each: each.confidence)}
         considered = [
-            Considered(c.dated.passage.record_id, c.dated.passage.start, c.score, c.confidence, outcome)
-            for c, outcome in zip(self.candidates, choice.outcomes, strict=True)
+            Considered(d.passage.record_id, d.passage.start, surest[d].score, surest[d].confidence, outcome)
+            for d, outcome in choice.outcomes.items()
         ]
         self.considered = tuple(sorted(considered, key=lambda each: -each.score))
         return entries
@@ -106,32 +108,37 @@ class Recalled:
         The model needs the best passages that fit the limit, not that many more.
         """
         count, with_id = self.renderer.count, bool(self.renderer.read_tool)
-        cut, lines, spent = _Cut(self.candidates, shown, self.cue), _Lines(), FENCE_TOKENS
+        cuts = {
+            n: _Cut([each for each in self.candidates if each.reading == n], shown, self.cue)
+            for n in sorted({each.reading for each in self.candidates})
+        }
+        cut, lines, spent = cuts[min(cuts)], _Lines(), FENCE_TOKENS
         most, beside_tools, tools_left = (limit - spent for limit in self.limits)
         left = tools_left if cut.continues_work else beside_tools if cut.uses_tools else most
         taken: list[tuple[Dated, Quote]] = []
-        outcomes: list[RecallOutcome] = []
+        outcomes: dict[Dated, RecallOutcome] = {}
         facts: set[Passage | None] = set()
         for candidate in self.candidates:
-            passage = (dated := candidate.dated).passage
+            if (passage := (dated := candidate.dated).passage) in facts:
+                continue
             is_shown = shown.as_turn(passage) or shown.as_quote(passage)
-            if not (candidate.corrects in facts or cut.passes(candidate)):
-                outcomes.append("on the desk" if is_shown else "below the cut")
+            if not (candidate.corrects in facts or cuts[candidate.reading].passes(candidate)):
+                outcomes.setdefault(dated, "on the desk" if is_shown else "below the cut")
                 continue
             tokens = count(fence.label(passage, with_id=with_id) + passage.text)
             cost = tokens + 1 + lines.tokens(dated, self.renderer)
             if is_shown:
-                outcomes.append("on the desk")
+                outcomes[dated] = "on the desk"
                 cost *= not (shown.as_turn(passage) and _is_question(passage))
             elif cost <= min(left, room - spent, tools_left if passage.in_tool_step else left):
-                outcomes.append("recalled")
+                outcomes[dated] = "recalled"
                 span = passage.record_id, passage.start, passage.end
                 _, warning = split_warning(passage.source)
                 taken.append((dated, Quote(*span, tokens, candidate.why, dated.day, dated.own, warning)))
                 lines.add(dated)
                 spent += cost
             else:
-                outcomes.append("no room")
+                outcomes[dated] = "no room"
                 continue
             left, tools_left = left - cost, tools_left - cost * passage.in_tool_step
             facts.add(passage)
@@ -139,15 +146,14 @@ class Recalled:
 
     def _fitting(self, choice: _Choice, room: int) -> list[RenderedEntry]:
         """Renders the passages, dropping the last until the whole fits. Separate counts can be too low."""
-        taken, outcomes = choice.taken, choice.outcomes
+        taken = choice.taken
         while taken:
             quotes = dict(taken)
             ordered = fence.in_reading_order(quotes)
             entry = Recall(tuple([quotes[each] for each in ordered]))
             if (rendered := self.renderer.recall(entry, [each.passage for each in ordered])).tokens <= room:
                 return [rendered]
-            taken.pop()
-            outcomes[len(outcomes) - 1 - outcomes[::-1].index("recalled")] = "no room"
+            choice.outcomes[taken.pop()[0]] = "no room"
         return []
 
 

@@ -29,6 +29,8 @@ KEYWORDS_ONLY = 4
 ROOT_WEIGHT = 0.7
 CONTEXT_WEIGHT = 0.6
 CONTEXT_CHARACTERS = 240
+MOST_ASKING = 0.6
+"""If the sentences that ask are less than this share of the text, they are searched for alone too."""
 
 
 About: TypeAlias = Literal["subject", "past", "last time", "asker"]
@@ -37,6 +39,8 @@ _NO_SUBJECT, _CONVERSATION = terms_of(english.NO_SUBJECT), terms_of("conversatio
 _PAST_MARKERS, _LAST_TIME = terms_of(english.PAST_MARKERS), terms_of(english.LAST_TIME)
 _RESUMING = terms_of(english.RESUMING)
 _PLEASANTRIES = terms_of(english.PLEASANTRIES)
+_GENERAL = english.STOP_WORDS | _PLEASANTRIES | _NO_SUBJECT | terms_of(english.ANY_QUESTION)
+_SENTENCE_END = re.compile(r"(?<=[.!?:;])\s+|(?<=[。！？])|\n")
 _ABOUT_ASKER = re.compile(r"\b(?:about (?:me|myself)|who (?:am i|i am))\b", re.IGNORECASE)
 _REFERS_BACK = re.compile(
     r"""\b(?: (?:i|we|you)(?:['’]ve)? \s+ (?:\w+\s+)? (?:told|said|mentioned|discussed|talked)
@@ -79,9 +83,7 @@ class Question:
         ``earlier`` is the preceding turns, which explain a follow-up. With ``literal``, the text is an
         explicit search, so it may consist of stop words.
         """
-        if len(text := without_encoded(text)) > LONGEST_TEXT:
-            text = f"{text[-LONGEST_TEXT // 2 :]}\n{text[: LONGEST_TEXT // 2]}"
-        words = ordered_terms(text)
+        words = ordered_terms(text := _two_ends(text))
         telling = [word for word in words if word not in english.STOP_WORDS]
         terms = dict.fromkeys(telling or (words if literal else ()), 1.0)
         is_english = len(words) - len(telling) >= ENGLISH_STOP_WORDS * len(words)
@@ -120,6 +122,25 @@ class Question:
             literal=literal,
             context=[turn.position for turn in earlier] if follows_up else (),
         )
+
+
+def readings(text: str, now: datetime, earlier: Sequence[Event]) -> list[Question]:
+    """The input with its context and, if that is much more, the sentences that ask, by themselves.
+
+    One vector cannot hold both. A question on a new subject would be lost among the words around it.
+    """
+    if not (whole := Question.of(text, now, earlier=earlier)):
+        return []
+    asking = list(filter(wants_an_answer, _SENTENCE_END.split(_two_ends(text))))
+    specific = [sentence for sentence in asking if terms_of(sentence) - _GENERAL]
+    short = " ".join(specific or asking)
+    alone = Question.of(short, now) if len(short) < MOST_ASKING * len(whole.text) else None
+    return [whole, alone] if alone and (specific or alone.about != "subject") else [whole]
+
+
+def _two_ends(text: str) -> str:
+    text, half = without_encoded(text), LONGEST_TEXT // 2
+    return f"{text[-half:]}\n{text[:half]}" if len(text) > LONGEST_TEXT else text
 
 
 def _is_sentence(text: str) -> bool:

@@ -292,6 +292,37 @@ def test_a_short_turn_is_read_with_the_question_before_it_unless_it_has_a_subjec
     assert FACTS[fact] in recalled(context.prepare(said))
 
 
+THANKS = "Thanks, that worked well. My sister and I baked it last night, and we both loved the crust. " * 2
+LOG = "".join(f"10:1{n}:22 WARN pool: connection {n} was idle for 300 s, closing\n" for n in range(9))
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "Is there a boat to the island?",
+        "And when do boats sail?",
+        f"{THANKS}Sorry, I forgot, can you remind me: when do boats sail?",
+        f"How often does the boat sail? Never mind this log:\n{LOG}",
+    ],
+)
+def test_a_question_on_a_new_subject_is_not_lost_among_the_words_around_it(library, asked):
+    for text in FACTS:
+        library.add(text)
+    kettle = "The Morrow K2 is our quietest kettle. It has a double wall, holds 1.5 litres and has no beep."
+    context = say(library, "chat", "Which kettle is the quietest? My baby wakes at every noise.", kettle)
+    assert library.flush()
+
+    found = recalled(context.prepare(asked))
+    assert FACTS[6] in found
+    assert FACTS[0] not in found
+
+
+def test_a_closing_question_with_no_subject_recalls_no_others_like_it(library):
+    say(library, "old", "Any ideas?", "Try a new fuse.", "What do you think?", "It is the wiring.")
+
+    assert recalled(ask(library, f"{THANKS}Any ideas? What do you think?")) == []
+
+
 def test_facts_that_differ_in_a_number_are_all_kept_and_true_repeats_are_not(library):
     readings = [f"The water meter in flat {n} reads {n * 37} litres." for n in range(1, 7)]
     for text in [*readings, *[readings[0]] * 5]:
