@@ -65,7 +65,7 @@ class Cost:
     reported: int = 0
     """Requests whose tokens, cached ones included, are the provider's figures. The others are estimates."""
     priced: int = 0
-    """Requests whose model has a known price. The dollars cover only these."""
+    """Requests whose model has a known price and is not free. The dollars cover only these."""
     actual: InputTokens = InputTokens()
     everything: InputTokens = InputTokens()
     """The whole transcript each time, with a warm cache. It is always an estimate."""
@@ -86,8 +86,8 @@ class Cost:
         if model is None or (listed := _listed(model)) is None:
             return cls(1, int(reported), 0, actual, everything)
         at = at or datetime.now().astimezone()
-        dollars = (_dollars(tokens, listed, at) for tokens in (actual, everything))
-        return cls(1, int(reported), 1, actual, everything, *dollars)
+        dollars = [_dollars(tokens, listed, at) for tokens in (actual, everything)]
+        return cls(1, int(reported), int(any(dollars)), actual, everything, *dollars)
 
     def __add__(self, other: "Cost") -> "Cost":
         return self._plus(other, 1)
@@ -131,7 +131,8 @@ class Cost:
         about = "about " if guessed else ""
         counted = f"{self.requests:,} request{'s' * (self.requests != 1)}"
         compared = f"{self.verdict} {'as' if self.verdict == 'the same' else 'than'}"
-        said = [f"{counted} sent {self.actual.sent:,} tokens in place of about {self.everything.sent:,}."]
+        sent = f"{about}{self.actual.sent:,} tokens"
+        said = [f"{counted} sent {sent} in place of about {self.everything.sent:,}."]
         if self.has_price:
             some = f" for the {self.priced:,} with a known price" if self.priced < self.requests else ""
             said.append(
@@ -143,7 +144,7 @@ class Cost:
         if not self.reported:
             said.append("All figures are estimates.")
         elif guessed:
-            said.append(f"The provider's usage is missing for {guessed:,}, so it is estimated.")
+            said.append(f"The provider did not say what it cached for {guessed:,}, so those are estimates.")
         else:
             said.append("The tokens sent are the provider's figures, and the comparison is an estimate.")
         return " ".join(said + self.remarks)
@@ -176,9 +177,10 @@ def _listed(model: str) -> "ModelInfo | None":
         from genai_prices import data_snapshot
 
         prices = data_snapshot.get_snapshot()
-    # Gateways put the maker before a slash, and Bedrock before a dot.
-    names = [(model, None), (model.rpartition("/")[2], None), (model, "openrouter"), (model, "aws")]
-    for name, provider in names:
+    # Gateways put the maker before a slash, and Bedrock before a dot. A colon starts a variant, such as
+    # OpenRouter's ":free" or Ollama's ":8b", to which the maker's price does not apply.
+    makers = [] if ":" in model else [(model, None), (model.rpartition("/")[2], None)]
+    for name, provider in (*makers, (model, "openrouter"), (model, "aws")):
         try:
             return prices.find_provider_model(name, None, provider, None)[1]
         except LookupError:

@@ -45,7 +45,7 @@ def test_a_sum_says_how_much_of_it_is_priced():
     priced = Cost.of(InputTokens(2_000), InputTokens(8_000), SONNET, AT, reported=True)
     total = priced + priced + Cost.of(InputTokens(10), InputTokens(10))
     assert "for the 2 with a known price" in total.summary()
-    assert "missing for 1" in total.summary()
+    assert "did not say what it cached for 1," in total.summary()
     assert (total - priced).actual == InputTokens(2_010)
 
 
@@ -54,3 +54,15 @@ def test_a_sum_says_how_much_of_it_is_priced():
 )
 def test_gateways_names_have_prices(name):
     assert has_price(name)
+
+
+@pytest.mark.parametrize("name", ["deepseek/deepseek-r1:free", "openai/gpt-oss-20b:free", "deepseek-r1:8b"])
+def test_a_free_or_local_variant_does_not_get_its_makers_price(name):
+    cost = Cost.of(InputTokens(2_000), InputTokens(8_000), name, AT)
+    assert (cost.priced, cost.dollars, cost.verdict) == (0, 0, "75% less")
+
+
+def test_a_total_that_holds_an_estimate_is_not_stated_as_exact():
+    billed = Cost.of(InputTokens(2_000), InputTokens(8_000), reported=True)
+    assert "sent 2,000 tokens" in billed.summary()
+    assert "sent about 2,010 tokens" in (billed + Cost.of(InputTokens(10), InputTokens(10))).summary()
