@@ -8,6 +8,7 @@ from library_of_context.core.briefs import Line
 from library_of_context.store import ephemeral
 from library_of_context.store.connection import Connection
 from library_of_context.store.pages import ERASED
+from library_of_context.store.records import STORED_AT
 from library_of_context.store.threads import NAMED, Thread
 
 
@@ -91,6 +92,20 @@ def position_in(db: Connection, thread: Thread, record_id: str) -> int | None:
     """The record's position, if it is an event of the thread or of an ancestor."""
     owner, position = db.execute("SELECT thread, position FROM records WHERE id = ?", (record_id,)).get
     return position if owner in dict(thread.lineage) else None
+
+
+def stored_after(db: Connection, thread: int, number: int, record_id: str) -> bool:
+    """Whether the record was first stored after this request.
+
+    An edit renews the time of all of a file's parts, so the record must also follow the request's input.
+    """
+    query = f"""
+        SELECT {STORED_AT} > log.at AND r.seq > ifnull(input.seq, 0)
+        FROM records r CROSS JOIN request_log log
+        LEFT JOIN records input ON input.thread = log.thread AND input.position = log.position
+        WHERE r.id = ? AND log.thread = ? AND log.number = ?
+    """
+    return bool(db.execute(query, (record_id, thread, number)).get)
 
 
 def active_threads(db: Connection, namespace: str, since: int) -> dict[int, str]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from library_of_context.core.errors import NotFound
+from library_of_context.core.errors import InvalidInput, NotFound
 from library_of_context.core.records import Event, Record
 from library_of_context.core.validation import shown
 from library_of_context.governor.desk.model import Desk, Turn
@@ -73,6 +73,11 @@ def explain(db: Connection, namespace: str, name: str, past: PastRequest, record
             f"Thread {shown(name)} cannot see a record with the id {shown(record_id)}, so it cannot recall "
             "it. Check the id. Another thread's events are private until that thread is shared."
         )
+    if record.kind in ("file", "folder"):
+        raise InvalidInput(
+            f"{shown(record_id)} is a {record.kind}, and a desk holds only its parts. "
+            "Pass the id of a part, as search gives it."
+        )
 
     def explanation(status: Status, *reasons: str) -> Explanation:
         return Explanation(id=record_id, request=number, status=status, reasons=list(filter(None, reasons)))
@@ -99,8 +104,12 @@ def explain(db: Connection, namespace: str, name: str, past: PastRequest, record
         left = f"It left with request {swap.number:,}, when the desk was laid because {because}."
         choice = _passed_over(record) if is_own else "A laying chooses anew what to quote."
         return explanation("left", left, choice, listed, _not_recalled(past, record))
-    if record.at > past.logged.at if position is None else position > past.logged.position:
-        return explanation("not yet written", "It was written after this request.")
+    if position is None:
+        is_later = request_log.stored_after(db, thread.id, number, record_id)
+    else:
+        is_later = position > past.logged.position
+    if is_later:
+        return explanation("not yet written", "It was stored after this request.")
     never = f"No logged request up to this one showed it. {_passed_over(record)}" if is_own else ""
     return explanation("not recalled", never, listed, _not_recalled(past, record))
 

@@ -1,6 +1,7 @@
 """The request log: past requests read back equal, explain themselves, are priced, and keep no erased text."""
 
 import json
+import os
 import time
 from datetime import UTC, datetime
 
@@ -408,3 +409,33 @@ def test_why_a_record_was_shown_cut_left_recalled_or_not(library):
     assert "ranked nothing" in why(library, weaker.id, 2).reasons[0]
     with pytest.raises(NotFound, match="private"):
         why(library, private.id)
+
+
+@pytest.fixture
+def old_file(tmp_path):
+    (file := tmp_path / "papers" / "gate.md").parent.mkdir()
+    file.write_text("# Gate\n\nThe gate code is 4471.\n\n# Ferry\n\n" + "Ferries leave often. " * 300)
+    os.utime(file, (1e9, 1e9))
+    return file
+
+
+def test_why_goes_by_when_a_file_was_ingested_and_not_by_its_date(library, old_file):
+    context = governor(library, recall_token_budget=0)
+    chat(context, 1)
+    library.ingest(old_file.parent)
+    context.prepare("Hello again.")
+    part = library.search("gate code")[0]
+    old_file.write_text(old_file.read_text() + "They are blue.")
+    library.ingest(old_file.parent)
+
+    assert library.search("gate code")[0].id == part.id
+    assert [why(library, part.id, n).status for n in (1, 2)] == ["not yet written", "not recalled"]
+
+
+def test_why_does_not_deny_that_a_file_was_recalled_when_its_part_was(library, old_file):
+    library.ingest(old_file.parent)
+    assert governor(library).prepare("What is the gate code?").desk.recalled
+    labels = dict(label.split(":", 1) for label in library.search("gate code")[0].labels)
+
+    with pytest.raises(InvalidInput, match="is a file, and a desk holds only its parts"):
+        why(library, labels["file_id"])
