@@ -5,16 +5,21 @@ from __future__ import annotations
 import argparse
 import os
 import re
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from library_of_context.core import settings
+from library_of_context.core import limits, settings
 from library_of_context.core.errors import NotFound
 
 if TYPE_CHECKING:
+    from library_of_context.governor.thread_reader import ThreadReader
     from library_of_context.interfaces.library import LibraryOfContext
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+PAGE_ROWS = 30
 
 
 def add_database_option(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +72,17 @@ def port_number(text: str) -> int:
     return int(text)
 
 
+def count_from(least: int, most: int = limits.LAST_POSITION) -> Callable[[str], int]:
+    """Makes an argparse type."""
+
+    def count(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most:,}")
+        return int(text)
+
+    return count
+
+
 def token_count(text: str) -> int:
     """An argparse type. It takes 32000, 32,000 as we print it, and 32k."""
     if not (found := re.fullmatch(r"(\d+|\d{1,3}(?:[,_]\d{3})+)([kK]?)", text)):
@@ -90,6 +106,12 @@ def existing_database(arguments: argparse.Namespace) -> Path:
 def open_existing(arguments: argparse.Namespace) -> LibraryOfContext:
     existing_database(arguments)
     return open_library(arguments)
+
+
+def open_reader(arguments: argparse.Namespace) -> closing[ThreadReader]:
+    from library_of_context.governor.thread_reader import ThreadReader
+
+    return closing(ThreadReader(existing_database(arguments), settings.namespace(arguments.namespace)))
 
 
 def open_library(arguments: argparse.Namespace) -> LibraryOfContext:

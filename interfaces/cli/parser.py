@@ -78,12 +78,30 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for group in GROUPS:
         group.register(commands)
+    parser.set_defaults(command_names=commands.choices)
     return parser
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    """For a first word that is no command, argparse's own message is a list of them all."""
+    parser, first = build_parser(), argv[0] if argv else "help"
+    if first == "help":
+        return parser.parse_args([*argv[1:2], "--help"])
+    names = parser.get_default("command_names")
+    if first.startswith("-") and first not in ("-h", "--help", "--version"):
+        parser.error("Put the command before its flags, as in: libctx status --db PATH")
+    if not first.startswith("-") and first not in names:
+        import difflib
+
+        close = difflib.get_close_matches(first, names, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else "`libctx --help` lists them."
+        parser.error(f"{first!r} is not a command. {advice}")
+    return parser.parse_args(argv)
 
 
 def run(argv: Sequence[str]) -> int:
     """Run one command and return its exit status. A command that returns nothing has succeeded."""
-    arguments = build_parser().parse_args(argv)
+    arguments = _parse(argv)
     terminal.tolerate_any_output()
     terminal.show_warnings_plainly()
     try:

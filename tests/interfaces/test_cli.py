@@ -30,6 +30,34 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {*HEAVY_PACKAGES, "apsw", "rich", "dataclasses"}
 
 
+@pytest.mark.parametrize("words", [[], ["help"]])
+def test_no_command_lists_the_commands(words):
+    assert run_libctx(*words).stdout == run_libctx("--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["reqests"], "'reqests' is not a command. Did you mean 'requests'?"),
+        (["xyzzy"], "'xyzzy' is not a command. `libctx --help` lists them."),
+        (["--db", "my.sqlite", "status"], "Put the command before its flags, as in: libctx status --db PATH"),
+        (["desk", "x", "--request", "last"], "'last' is not a whole number from 1 to"),
+    ],
+)
+def test_a_mistake_in_the_command_line_gets_advice(words, advice):
+    run = run_libctx(*words)
+
+    assert (run.returncode, advice in run.stderr) == (2, True), run.stderr
+
+
+@pytest.mark.parametrize("command", ["threads", "requests"])
+def test_a_new_user_is_not_sent_to_look_for_a_library(command, tmp_path):
+    run = run_libctx(command, XDG_DATA_HOME=str(tmp_path), LIBRARY_OF_CONTEXT_DB="")
+
+    assert run.returncode == 0
+    assert run.stderr.startswith(f"libctx: No {command} here.")
+
+
 def test_version_is_that_of_the_installed_package():
     run = run_libctx("--version")
 

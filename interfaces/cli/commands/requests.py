@@ -7,7 +7,7 @@ import sys
 
 from library_of_context.core import limits
 from library_of_context.interfaces.cli import options, terminal
-from library_of_context.interfaces.cli.commands.threads import PAGE_ROWS, count_from, open_reader
+from library_of_context.interfaces.cli.options import PAGE_ROWS, count_from, open_reader
 
 
 def register(commands: options.Commands) -> None:

@@ -1,19 +1,10 @@
 """``libctx threads``, ``history`` and ``desk``: looking at threads. They load no model or tokenizer."""
 
-from __future__ import annotations
-
 import argparse
-from collections.abc import Callable
-from contextlib import closing
-from typing import TYPE_CHECKING
 
-from library_of_context.core import limits, settings
+from library_of_context.core import limits
 from library_of_context.interfaces.cli import options, terminal
-
-if TYPE_CHECKING:
-    from library_of_context.governor.thread_reader import ThreadReader
-
-PAGE_ROWS = 30
+from library_of_context.interfaces.cli.options import PAGE_ROWS, count_from, open_reader
 
 
 def register(commands: options.Commands) -> None:
@@ -117,19 +108,3 @@ def _why(arguments: argparse.Namespace) -> None:
     heading = f"{explanation.id} in request {explanation.request:,}: {explanation.status}"
     reasons = map(terminal.plain, explanation.reasons)
     terminal.console().print(terminal.plain(heading, "bold"), *reasons, sep="\n")
-
-
-def open_reader(arguments: argparse.Namespace) -> closing[ThreadReader]:
-    from library_of_context.governor.thread_reader import ThreadReader
-
-    database = options.check_library(settings.database_path(arguments.db))
-    return closing(ThreadReader(database, settings.namespace(arguments.namespace)))
-
-
-def count_from(least: int, most: int = limits.LAST_POSITION) -> Callable[[str], int]:
-    def count(text: str) -> int:
-        if not least <= (number := int(text)) <= most:
-            raise argparse.ArgumentTypeError(f"pass a number from {least} to {most:,}")
-        return number
-
-    return count

@@ -53,8 +53,7 @@ def register(commands: options.Commands) -> None:
 
 def export(arguments: argparse.Namespace) -> None:
     # Opening would create it, and an empty export would then replace a good one.
-    if not (database := settings.database_path(arguments.db)).exists():
-        raise InvalidInput(f"There is no library at {database}. Check --db.")
+    options.check_library(settings.database_path(arguments.db))
     from library_of_context.interfaces import transfer
 
     with options.open_library(arguments) as library:
