@@ -94,18 +94,21 @@ def position_in(db: Connection, thread: Thread, record_id: str) -> int | None:
     return position if owner in dict(thread.lineage) else None
 
 
-def stored_after(db: Connection, thread: int, number: int, record_id: str) -> bool:
-    """Whether the record was first stored after this request.
+def state_at(db: Connection, thread: int, number: int, record_id: str) -> str:
+    """What a record that is not erased was at this request: ``unwritten``, ``retired`` or ``current``.
 
-    An edit renews the time of all of a file's parts, so the record must also follow the request's input.
+    An edit renews the time of all of a file's parts, so their order is compared too.
     """
     query = f"""
-        SELECT {STORED_AT} > log.at AND r.seq > ifnull(input.seq, 0)
+        SELECT CASE
+            WHEN {STORED_AT} > log.at AND r.seq > ifnull(input.seq, 0) THEN 'unwritten'
+            WHEN r.state = 'retired' AND r.revision <= log.revision THEN 'retired'
+            ELSE 'current' END
         FROM records r CROSS JOIN request_log log
         LEFT JOIN records input ON input.thread = log.thread AND input.position = log.position
         WHERE r.id = ? AND log.thread = ? AND log.number = ?
     """
-    return bool(db.execute(query, (record_id, thread, number)).get)
+    return str(db.execute(query, (record_id, thread, number)).get)
 
 
 def active_threads(db: Connection, namespace: str, since: int) -> dict[int, str]:

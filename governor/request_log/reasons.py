@@ -98,20 +98,18 @@ def explain(db: Connection, namespace: str, name: str, past: PastRequest, record
 
     listed = "The step list has a line for it." if desk and record_id in desk.listed_ids else ""
     position = request_log.position_in(db, thread, record_id)
-    is_own = position is not None
+    state = request_log.state_at(db, thread.id, number, record_id)
+    passed_over = "" if position is None else _passed_over(record, state)
+    not_recalled = _not_recalled(past, record, state)
     if swap and not came:
         because = laying(swap.laid or "")
         left = f"It left with request {swap.number:,}, when the desk was laid because {because}."
-        choice = _passed_over(record) if is_own else "A laying chooses anew what to quote."
-        return explanation("left", left, choice, listed, _not_recalled(past, record))
-    if position is None:
-        is_later = request_log.stored_after(db, thread.id, number, record_id)
-    else:
-        is_later = position > past.logged.position
-    if is_later:
+        choice = passed_over or "A laying chooses anew what to quote."
+        return explanation("left", left, choice, listed, not_recalled)
+    if state == "unwritten" if position is None else position > past.logged.position:
         return explanation("not yet written", "It was stored after this request.")
-    never = f"No logged request up to this one showed it. {_passed_over(record)}" if is_own else ""
-    return explanation("not recalled", never, listed, _not_recalled(past, record))
+    never = passed_over and f"No logged request up to this one showed it. {passed_over}"
+    return explanation("not recalled", never, listed, not_recalled)
 
 
 def _cut(desk: Desk, record: Record) -> str:
@@ -125,9 +123,9 @@ def _cut(desk: Desk, record: Record) -> str:
     return "Its attachments were left out to fit." if any(not turn.media for turn in turns) else ""
 
 
-def _passed_over(record: Record) -> str:
-    if record.state == "retired":
-        return "It has been taken back."
+def _passed_over(record: Record, state: str) -> str:
+    if state == "retired":
+        return "It had been taken back."
     if isinstance(record, Event) and record.role == "user":
         return "The user's older messages have a limited share of a desk, and others had filled it."
     return (
@@ -136,7 +134,9 @@ def _passed_over(record: Record) -> str:
     )
 
 
-def _not_recalled(past: PastRequest, record: Record) -> str:
+def _not_recalled(past: PastRequest, record: Record, state: str) -> str:
+    if state == "retired":
+        return "A retired record is never recalled."
     if not past.considered:
         return (
             "Recall ranked nothing for this request. It searches when the user says something new and "
@@ -146,5 +146,4 @@ def _not_recalled(past: PastRequest, record: Record) -> str:
         if ranking.id == record.id:
             because = _RANKED.get(ranking.outcome, "it is no longer shared with this thread")
             return f"Recall put it in place {place}, with confidence {ranking.confidence:.2f}: {because}."
-    retired = " A retired record is never recalled." * (record.state == "retired")
-    return f"Recall searched, and it was not among the {len(past.considered)} best records.{retired}"
+    return f"Recall searched, and it was not among the {len(past.considered)} best records."

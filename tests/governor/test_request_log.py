@@ -439,3 +439,15 @@ def test_why_does_not_deny_that_a_file_was_recalled_when_its_part_was(library, o
 
     with pytest.raises(InvalidInput, match="is a file, and a desk holds only its parts"):
         why(library, labels["file_id"])
+
+
+def test_a_later_rewind_is_not_the_reason_for_an_earlier_request(library):
+    context = governor(library)
+    sent = work(context, "openai", 16)
+    number, gone = next((n, r.desk.swapped_out[0]) for n, r in enumerate(sent, 1) if r.desk.swapped_out)
+    before = why(library, gone, number)
+    context.rewind(1)
+    context.prepare()
+
+    assert why(library, gone, number) == before
+    assert "It had been taken back." in why(library, gone).reasons
