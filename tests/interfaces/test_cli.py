@@ -125,6 +125,7 @@ def test_status_has_the_same_facts_for_people_and_programs(database):
 
     assert report["healthy"] is True
     assert ["health", "ok"] in [line.split() for line in lines]
+    assert any(line.startswith("indexing  embedded mode") for line in lines)
     [held] = report["namespaces"]
     assert [str(value) for value in held.values()] in [line.split() for line in lines]
 

@@ -118,8 +118,8 @@ def _indexing(report: Mapping[str, Any]) -> str:
     if report["redis"]:
         return f"{report['redis']}, dispatchers {report['dispatchers']:,}, workers {report['workers']:,}"
     if not report["workers"] and report["totals"]["queued"]:
-        return "embedded, and resting until a program or `libctx serve` opens the library"
-    return "embedded"
+        return "embedded mode, resting until a program or `libctx serve` opens the library"
+    return "embedded mode: each program that opens the library indexes it"
 
 
 def doctor(arguments: argparse.Namespace) -> int:
