@@ -16,6 +16,7 @@ from library_of_context.governor.desk.model import (
     Protection,
     Reason,
     Recall,
+    Remark,
     RenderedEntry,
     StandIn,
     StepList,
@@ -113,7 +114,8 @@ def why_stale(desk: Desk, protected: Sequence[Protected], steps: Iterable[Step])
 def taken_back(desk: Desk, gone: Collection[str]) -> Desk | None:
     """Rolls the desk back to before the turns that are gone, so that its start is still cached.
 
-    Returns ``None`` if anything but a turn is gone, or if the step list would be removed too.
+    Returns ``None`` if anything but a turn is gone, if the step list would be removed too, or if the smaller
+    part of a desk with gaps is left. A laying then has room for turns that this desk lacks.
     """
     entries = desk.entries
     turns = {n: each.entry for n, each in enumerate(entries) if isinstance(each.entry, Turn)}
@@ -130,7 +132,9 @@ def taken_back(desk: Desk, gone: Collection[str]) -> Desk | None:
     loses_list = any(isinstance(each.entry, StepList) for each in entries[first:])
     still_there = any(id_ in gone for id_ in (*earlier.shown_ids, *earlier.listed_ids))
     overlaps = any(turn.position > position for turn in earlier.turns)
-    return None if loses_list or still_there or overlaps or not earlier.turns else earlier
+    has_gaps = any(isinstance(each.entry, Remark | StepList) for each in earlier.entries)
+    is_thin = not earlier.turns or (has_gaps and 2 * tokens_of(earlier.entries) < tokens_of(entries))
+    return None if loses_list or still_there or overlaps or is_thin else earlier
 
 
 def _signed(desk: Desk, step: Step, shown: Shown, fitter: Fitter) -> Shown:

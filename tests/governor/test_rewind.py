@@ -70,6 +70,18 @@ def test_an_edit_keeps_the_prefix_and_leaves_other_threads_too(library, context)
     assert library.read(taken[0].id).text == "My locker code is zebra4417"
 
 
+def test_turns_that_had_left_the_desk_come_back_when_a_rewind_makes_room(library):
+    context = library.open_context_governor("long", tokenizer=len, token_budget=4_000)
+    for n in range(6):
+        context.prepare(f"Part {n}. " + "word " * 200)
+        context.commit(f"Read {n}.")
+    context.prepare("Go on.")
+    for to in (8, 4):
+        context.rewind(to=to)
+        sent = "".join(message["content"] for message in context.prepare("Again.").messages)
+        assert all(f"Part {n}." in sent for n in (to // 2 - 2, to // 2 - 1))
+
+
 def test_a_request_after_rewinding_to_a_reply_does_not_end_on_that_reply(context):
     for text in ("One", "Two"):
         context.prepare(text)
