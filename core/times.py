@@ -17,7 +17,7 @@ def check_time(value: object, field: str) -> datetime:
             return moment.astimezone(UTC)
     except (ValueError, OverflowError, OSError):
         pass
-    raise InvalidInput(f"{field} is {shown(value)}; pass a datetime, or a string like '2026-03-01T09:30Z'.")
+    raise InvalidInput(f"{field} is {shown(value)}; give a time such as '2026-03-01T09:30Z'.")
 
 
 def check_timezone(name: object) -> tzinfo | None:

@@ -211,8 +211,11 @@ class Ranked(NamedTuple):
         """Names the two signals that added most to the score."""
         if not self.signals:
             return "recalled as a possible correction"
-        first, second = sorted(range(len(SIGNALS) - 1), key=self.signals.__getitem__)[:-3:-1]
-        names = [SIGNALS[n] for n in (first, second) if n == first or self.signals[n] > 0]
+        parts = dict(zip(SIGNALS[:-1], self.signals, strict=False))
+        if not self.passage.thread:  # A document's neighbours and session are its own text.
+            del parts["neighbours"], parts["session"], parts["speaker"]
+        first, second = sorted(parts, key=parts.__getitem__)[:-3:-1]
+        names = [first, second] if parts[second] > 0 else [first]
         return "recalled by " + " and ".join(_IN_WORDS.get(name, name) for name in names)
 
 

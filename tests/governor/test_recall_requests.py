@@ -268,7 +268,9 @@ def test_a_few_help_pages_answer_in_other_words_than_the_customers(library, tmp_
         "How do I get fewer emails?",
     ]
     for question, text in zip(asked, pages.values(), strict=True):
-        assert text in sent(ask(library, question)), question
+        assert text in sent(request := ask(library, question)), question
+        assert "meaning" in request.desk.recalled[0].why
+        assert "session" not in request.desk.recalled[0].why
     assert not any(
         recalled(ask(library, text)) for text in ("Tell me a joke.", "Who are you?", "Why is it cold?")
     )
