@@ -7,7 +7,7 @@ records in batches, so that other writers do not wait. Running it again finishes
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,8 +44,7 @@ and threads go last, so that an interrupted erasure can be repeated."""
 _USUAL_RECORD_BYTES = 4_096
 """A longer record counts as several, so that a very large one ends its batch."""
 _SPLIT = "Forget it too if it is the same conversation, which an edit split. It may be another caller's."
-_SAME_SESSION = "It holds the same session of the agent. Forget it too."
-_HOSTS_THREAD = re.compile(r"(claude-code|codex)(?:-proxy)?:(.+)")
+_AGENTS_THREAD = re.compile(r"(claude-code|codex)(?:-proxy)?:(.+)")
 
 
 @dataclass
@@ -86,13 +85,12 @@ def forget(
         captures.store_waiting(store)
     kept, unfinished = backups.kept_paths(store.path), spool.unfinished(store.path)
     with store.reading() as db:
-        relatives = dict.fromkeys(transcript_lookup.split_from(db, namespace, selection.threads), _SPLIT)
-        relatives |= dict.fromkeys(_same_session(db, namespace, selection.threads), _SAME_SESSION)
+        split = transcript_lookup.split_from(db, namespace, selection.threads)
     erased = _erase(store, namespace, selection, dry_run=dry_run)
     if not dry_run:
         leftovers += [
-            erasure_cleanup.leftover(f"the thread {name}. {relatives[name]}")
-            for name in sorted(relatives.keys() - erased.threads)
+            erasure_cleanup.leftover(f"the thread {name}. {_SPLIT}")
+            for name in sorted(split.difference(erased.threads))
         ]
         leftovers += erasure_cleanup.clear_files(store, namespace, all_namespaces=selection.all_namespaces)
         leftovers += erasure_cleanup.clear_copies(engine, erased.homes, redis_url)
@@ -112,18 +110,6 @@ def forget(
         kept_libraries=[str(path) for path in kept if path.exists()],
         leftovers=leftovers,
     )
-
-
-def _same_session(db: Connection, namespace: str, names: Collection[str]) -> list[str]:
-    """The hooks and the proxy each have a thread for an agent's session, and one for each sub-agent."""
-
-    def session(name: str) -> str:
-        return found.expand(r"\1:\2/") if (found := _HOSTS_THREAD.fullmatch(name)) else ""
-
-    if not (sessions := tuple(filter(None, map(session, names)))):
-        return []
-    others = threads.names(db, namespaces.find(db, namespace) or 0).values()
-    return [other for other in others if session(other).startswith(sessions)]
 
 
 def _erase(store: Store, namespace: str, selection: Selection, *, dry_run: bool = False) -> _Erased:
@@ -231,8 +217,9 @@ def _named(db: Connection, own: int, namespace: str, selection: Selection) -> _F
         return _Found(set().union(*under.values()), not_found=[path for path in under if not under[path]])
     names, kinds = threads.names(db, own), selection.kinds
     if selection.threads:
-        named = {id_: name for id_, name in names.items() if name in selection.threads}
-        missing = sorted(set(selection.threads) - set(named.values()))
+        meant = {given: _threads_meant(given, names) for given in selection.threads}
+        named = {id_: names[id_] for ids in meant.values() for id_ in ids}
+        missing = sorted(given for given in meant if not meant[given])
         return _Found(threads=threads.with_branches(db, named), not_found=missing)
     if selection.before:
         micros = to_micros(selection.before)
@@ -242,6 +229,14 @@ def _named(db: Connection, own: int, namespace: str, selection: Selection) -> _F
         ended = erasure.threads_ended(db, own, micros) & names.keys()
         return _Found(erasure.find_older(db, own, micros, None, kinds), {id_: names[id_] for id_ in ended})
     return _Found(erasure.find_in_namespace(db, own, kinds), names) if selection.everything else _Found()
+
+
+def _threads_meant(given: str, names: Mapping[int, str]) -> list[int]:
+    """A coding agent's session has a thread from the hooks and one from the proxy. So has each sub-agent."""
+    if not (session := _AGENTS_THREAD.fullmatch(given)):
+        return [id_ for id_, name in names.items() if name == given]
+    stems = (session.expand(r"\1:\2/"), session.expand(r"\1-proxy:\2/"))
+    return [id_ for id_, name in names.items() if f"{name}/".startswith(stems)]
 
 
 def _by_id(

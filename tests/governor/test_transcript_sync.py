@@ -521,14 +521,28 @@ def test_a_hosts_request_does_not_recall_its_hooks_copy_of_the_same_session(libr
     assert ("other session" in request, "this session" in request) == (True, False)
 
 
-@pytest.mark.parametrize("forgotten", [0, 1])
-def test_forget_names_the_other_threads_of_an_agents_session(library, forgotten):
-    names = ["claude-code:s1", "claude-code-proxy:s1", "claude-code-proxy:s1/helper"]
-    for name in (*names, "claude-code:s10", "codex:s1"):
+SESSION = ["claude-code-proxy:s1", "claude-code-proxy:s1/helper", "claude-code:s1", "claude-code:s1/helper"]
+
+
+@pytest.mark.parametrize(
+    ("forgotten", "going"),
+    [
+        ("claude-code:s1", SESSION),
+        ("claude-code-proxy:s1", SESSION),
+        ("claude-code:s1/helper", SESSION[1::2]),
+        ("codex:s1", ["codex-proxy:s1"]),
+    ],
+)
+def test_an_agents_session_is_forgotten_with_its_other_copy_and_its_sub_agents(library, forgotten, going):
+    names = {*SESSION, "claude-code:s10", "codex-proxy:s1", "s1"}
+    for name in names:
         chat(library, "The password is okapi.", "Noted.", name=name)
-    leftovers = library.forget(threads=[names.pop(forgotten)]).leftovers
-    assert sorted(re.search(r"thread (\S+)\. ", each)[1] for each in leftovers) == sorted(names)
-    assert library.forget(threads=names).leftovers == []
+
+    assert library.forget(threads=[forgotten], dry_run=True).threads == going
+    report = library.forget(threads=[forgotten])
+
+    assert (report.threads, report.not_found, report.leftovers) == (going, [], [])
+    assert {thread.id for thread in library.threads()} == names.difference(going)
 
 
 def test_a_system_prompt_alone_is_answered_only_where_it_cannot_linger_as_a_turn(library):
