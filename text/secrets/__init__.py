@@ -1,7 +1,7 @@
 """Finds and replaces keys, tokens and passwords, in time linear in the text.
 
-``forms`` finds those that have a known form, ``assignments`` those that a name or a URL identifies, and
-``tables`` those under a column's header.
+``forms`` finds those that have a known form, ``places`` those in a URL or a command, ``assignments`` those
+after a name, and ``tables`` those under a column's header. ``names`` and ``values`` judge what these find.
 """
 
 import re
@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from library_of_context.text.secrets import assignments, forms, tables
+from library_of_context.text.secrets import assignments, forms, places, tables
 from library_of_context.text.secrets.forms import Secret
 
 __all__ = ["Secret", "find", "map_strings", "marker", "named", "redact", "replace"]
@@ -29,7 +29,12 @@ def find(text: str, name: str = "", asked: str = "") -> list[Secret]:
     plain = re.sub(
         _ESCAPED_SPACE, lambda found: (" " if found[0][-1] == "t" else "\v") * len(found[0]), plain
     )
-    candidates = [*forms.find(plain), *assignments.find(plain, name), *tables.find(plain)]
+    candidates = [
+        *forms.find(plain),
+        *places.find(plain),
+        *assignments.find(plain, name),
+        *tables.find(plain),
+    ]
     if asked:
         candidates += assignments.answers(plain, asked)
     merged: list[Secret] = []

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from library_of_context.text.secrets.assignments import Hint, hint_of, is_secret, kind_of
 from library_of_context.text.secrets.forms import Secret
+from library_of_context.text.secrets.names import Hint, hint_of, kind_of
+from library_of_context.text.secrets.values import is_secret
 
 _HEADER = (
     r"(?=[PSApsa])(?i:pass(?:word|wd|phrase)|secret(?: access key)?|api[_ ]?key)"
