@@ -89,6 +89,11 @@ CREATE USER ann WITH PASSWORD '«swordfish»';
 machine example.test login ann password «swordfish»
 //registry.example.test/:_authToken=«b7f3e1d09c»
 DBPASS=«swordfish»
+[![badge](https://example.test/b.svg?token=«yenl5fzxxr»)](https://example.test/shop)
+<img src="https://example.test/b.svg?token=«RXP95LE2XL»"></a>
+create user ann identified by '«swordfish»';
+grant all on shop.* to 'ann'@'%' identified by '«swordfish»';
+pass: «blue7-tiger-moon»
 DB_PASSWORD_REPLICA=«swordfish»
 GITHUB_PAT=«Kq7mzPw2xvKq7mzPw2»
 ansible_become_pass: «swordfish»
@@ -132,6 +137,14 @@ The password of the staging site is «Kq7mzPw2xv».
 """.strip().splitlines()
 
 ORDINARY = """
+const STORAGE_KEY = "todos-v2";
+ROUTING_KEY = "orders.v1.created"
+auth: oauth2-proxy
+INITIAL_KEY = 0x7FF0000000000000
+HoldKeyToolUseBlock = BetaHoldKeyToolUseBlock
+Load the library identified by 'name'.
+{"Authorization": "Basic <username>:<password>"}
+{"Authorization": f"Basic {encode(user, word)}"}
 password = get_password()
 max_tokens=4096
 token: str

@@ -71,7 +71,7 @@ _NAMING_CALLS = (
 )
 _SCHEME = r"(?i:basic|bearer|token|bot|apikey) (?=\S)"
 _PHRASE = r"(?:[a-z]{1,20}+ ){2,7}[a-z]{1,20}+(?![^\r\n\v])"
-_BARE = rf"(?:[^\s\\\"'`<STOP]++|(?!{QUOTE}(?:[\s,:;)\]}}]|\Z)|</)[\\\"'`<])++"
+_BARE = rf"(?:[^\s\\\"'`<STOP]++|(?!{QUOTE}(?:[\s,:;)\]}}]|/?>(?!\w)|\Z)|</)[\\\"'`<])++"
 _WORD = r"(?<![^\s\"'`>\[(,|])[A-Za-z0-9][\w+/~.!@#%*-]{8,200}+=*+(?![^\s\"'`<\]),;\\|])"
 _REACH_CHARACTERS = 80
 
@@ -216,7 +216,7 @@ def _stop_of(link: re.Match[str], before: str, name: str) -> str | None:
         following = re.compile(r"[^\s&;,]{1,100}+([&;]|,(?=\w+\.))[ ]?[A-Za-z][\w. ]{2,40}=")
         mark = found[1] if (found := following.match(link.string, link.end())) else ""
         if before.endswith(("?", "&", "&amp;")):
-            return "&#"
+            return r"&#\]"
         if re.search("; ?$", before):
             return ";"
         if name.isupper() or name.startswith("--"):

@@ -25,7 +25,9 @@ _PLACES = (
     rf"|(?:(?:docker|podman|az|oc|registry) login|mongo(?:sh|dump|restore)?) {_LATER}-p) (?!-){_ARGUMENT}",
     rf"echo (?:-n )?(?:\S{{1,40}}?:)?{_ARGUMENT}\S{{0,8}} ?\| ?"
     rf"(?:(?:sudo )?chpasswd|{_LATER}--password-stdin)",
-    r"(?:IDENTIFIED (?:WITH \w{1,40} )?BY|identified (?:with \w{1,40} )?by) '([^'\n]{1,200}+)'",
+    r"IDENTIFIED (?:WITH \w{1,40} )?BY '([^'\n]{1,200}+)'",
+    # In small letters it is also English, so it needs a user before it.
+    r"(?:@|user |to |exists )\S{1,100}+\s{1,40}+identified (?:with \w{1,40} )?by '([^'\n]{1,200}+)'",
 )
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, TypeAlias
 
-from library_of_context.text.secrets.names import Hint, names_a_secret, words_of
+from library_of_context.text.secrets.names import Hint, kind_of, names_a_secret, words_of
 
 Syntax: TypeAlias = Literal["literal", "setting", "unknown"]
 """How a value is written: quoted, unquoted in a setting, or unquoted where it may be code."""
@@ -12,17 +12,20 @@ NEARBY_CHARACTERS = 1_000
 QUOTE = r"""\\{0,7}+["'`]"""
 PLACEHOLDER = (
     r"\[redacted|\$[{(]|\$(?:[A-Z_][A-Z_0-9]*|[a-z_]+|\d)(?![\w$])|\$env:|#?\{[{%]|#?\{[\w.\[\]'\"()!:]*\}"
-    r"|%[({]|%[sr]\b|%\w+%|<[^>]*>$|<%|\[[A-Za-z_ ]*\]+$|#[0-9a-fA-F]{6}$|__\w+__$"
+    r"|%[({]|%[sr]\b|%\w+%|<[^>]*>(?::<[^>]*>)?$|<%|\[[A-Za-z_ ]*\]+$|#[0-9a-fA-F]{6}$|__\w+__$"
     r"|![A-Za-z]+$|[\W_]*$|(?:\w{1,8}[-_])?(?:[xX*]{3,}|\.\.\.|…)$"
     r"|(?i:(?:\w{1,8}-|<)?your|insert|replace)[-_ ]|(?:~|\.{0,2})/[a-z_.-]+(?:/[\w./${}-]*)?$|[A-Z]:\\|\w+://"
     r"|[\w./-]+\.(?:pem|key|json|txt|p12)$|arn:aws|projects/[\w-]+/secrets/|[~^]?\d+\.\d+\.\d+(?:-[\w.]+)?$"
-    r"|0x[0-9a-fA-F]{1,8}U?L?$|\$[A-Za-z]*(?:Password|Secret|Token|Key)$|\*[a-z]+[_-][a-z_-]+$"
+    r"|0x[0-9a-fA-F]{1,16}U?L?$|\$[A-Za-z]*(?:Password|Secret|Token|Key)$|\*[a-z]+[_-][a-z_-]+$"
+    r"|\{[a-z_][\w.]+\("
 )
 _COMMON_WORDS = (
     r"(?i)none|null|nil|true|false|yes|no|on|off|undefined|required|optional|empty|unset|hidden|redacted|"
     r"str|string|bytes|int|integer|bool|boolean|text|any|object|unknown|default|value|write|read|inherit|"
     r"buffer|u?int\d+|varchar\d?|hash|hashed|plaintext|passwor[dt]"
 )
+_WORDS = r"(?:[a-z]++\d{0,2}[._:/-])+(?:[a-z]+|v\d+)"
+"""As in ``orders.v1.created``."""
 _DEFAULT_IN_TEMPLATE = r"\$\{[\w.]+(?::[-=]?|-)([^?}][^}]*)\}"
 
 
@@ -75,6 +78,8 @@ def is_secret(value: str, name: str, hint: Hint) -> bool:
         is_sentence = names_a_secret(value) or re.search(r"^[A-Z][a-z]* [a-z]|[.:?,]$|[{(%+]|^\W", value)
         return hint == Hint.CERTAIN and ("pass" in name.lower() or name.isupper()) and not is_sentence
     if hint == Hint.LIKELY:
+        if kind_of(name) != "password" and re.fullmatch(_WORDS, value):
+            return False
         is_long_mix = len(value) >= 7 and value.isascii() and is_mixed(value)
         return is_long_mix or _is_random(value) or bool(re.fullmatch("[a-z]{20,}", value))
     if value.isdigit():
@@ -92,7 +97,8 @@ def _is_random(value: str) -> bool:
     """Whether it changes between digits, capitals and small letters more often than a name does."""
     if len(value) >= 8 and len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])", value)) >= 3:
         return True
-    return len(value) >= 16 and len(re.findall("[a-z][A-Z]", value)) >= len(value) / 5
+    is_camel_case = re.fullmatch("[a-z]*+(?:[A-Z][a-z]{2,}+)+", value)
+    return len(value) >= 16 and not is_camel_case and len(re.findall("[a-z][A-Z]", value)) >= len(value) / 5
 
 
 def is_generated(value: str) -> bool:
