@@ -44,4 +44,4 @@ class ErasureReport:
     kept_libraries: list[str] = field(default_factory=list, hash=False)
     """The former libraries that ``restore`` kept. The same is erased in them, and is not counted here."""
     leftovers: list[str] = field(default_factory=list, hash=False)
-    """Where erased text may still lie, and why. The same call again clears it."""
+    """Where erased text may still lie, and what to do about it."""

@@ -25,12 +25,10 @@ from library_of_context.producers.folders.files import path_of, spelt
 from library_of_context.producers.notes import shelf_files
 from library_of_context.store import (
     backups,
-    ephemeral,
     erasure,
     inspection,
     namespaces,
     notes,
-    request_log,
     scope,
     threads,
 )
@@ -44,6 +42,7 @@ and threads go last, so that an interrupted erasure can be repeated."""
 _USUAL_RECORD_BYTES = 4_096
 """A longer record counts as several, so that a very large one ends its batch."""
 _SPLIT = "Forget it too if it is the same conversation, which an edit split. It may be another caller's."
+_QUOTED = "A hook or an MCP tool quoted it there. Forget that message too."
 _AGENTS_THREAD = re.compile(r"(claude-code|codex)(?:-proxy)?:(.+)")
 
 
@@ -96,6 +95,12 @@ def forget(
         leftovers += erasure_cleanup.clear_copies(engine, erased.homes, redis_url)
         with store.reading() as db:
             ids = erasure.erased_ids(db) if kept else {}
+            own = namespaces.find(db, namespace)
+            quoting = erasure.quoting(db, own, erased.kinds) if own and not selection.before else []
+        leftovers += [
+            erasure_cleanup.leftover(f"the message {id_} of the thread {name}. {_QUOTED}")
+            for name, id_ in quoting
+        ]
         for path in kept:
             leftovers += _erase_in_kept(path, namespace, selection, ids)
         leftovers += erasure_cleanup.clear_drafts(store, unfinished)
@@ -165,17 +170,11 @@ def _erase_rest(
         erasure.erase_records(db, going, by_age=bool(selection.before))
     erasure.erase_threads(db, found.threads)
     if selection.before and selection.takes("event"):
-        _erase_requests(db, namespace, own, selection.thread_id, to_micros(selection.before))
+        only = threads.find(db, namespace, selection.thread_id).id if selection.thread_id else None
+        erasure.erase_requests(db, own, only, to_micros(selection.before))
     # A team that is emptied keeps its members.
     if selection.everything and not (selection.kinds or is_reserved(namespace)):
         erasure.erase_namespace(db, own)
-
-
-def _erase_requests(db: Connection, namespace: str, own: int, thread: str | None, micros: int) -> None:
-    """The request log keeps old system prompts, and desks keep ephemeral text."""
-    only = threads.find(db, namespace, thread).id if thread else None
-    request_log.prune_before(db, own, micros, only)
-    ephemeral.erase(db, ephemeral.older(db, threads.names(db, own) if only is None else [only], micros))
 
 
 def _erase_in_kept(path: Path, namespace: str, selection: Selection, ids: Mapping[str, int]) -> list[str]:

@@ -4,11 +4,13 @@ An erased record becomes a tombstone: it keeps its id, kind, time and place, and
 """
 
 import json
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from library_of_context.store import (
     approvals,
+    ephemeral,
     erased_files,
     erased_parts,
     keywords,
@@ -18,12 +20,14 @@ from library_of_context.store import (
     pages,
     pasted_text,
     records,
+    request_log,
     threads,
 )
 from library_of_context.store.connection import Connection
 from library_of_context.store.folders import PART_OF
 from library_of_context.store.imports import STAND_IN, remember_erased_session
 from library_of_context.store.scope import VISIBLE, Scope
+from library_of_context.text.terms import terms
 
 WITH_THREAD, WITH_NAMESPACE = 1, 2
 """How much was erased along with a record."""
@@ -286,6 +290,32 @@ def erase_threads(db: Connection, ids: Collection[int]) -> None:
     )
 
 
+def erase_requests(db: Connection, namespace: int, thread: int | None, micros: int) -> None:
+    """Erases what is older in the request log, which keeps system prompts, and the older ephemeral text."""
+    request_log.prune_before(db, namespace, micros, thread)
+    among = threads.names(db, namespace) if thread is None else [thread]
+    ephemeral.erase(db, ephemeral.older(db, among, micros))
+
+
+def quoting(db: Connection, namespace: int, seqs: Collection[int]) -> list[tuple[str, str]]:
+    """The thread and id of each event in which a client sent back our own quote of one of these records.
+
+    Hooks and MCP tools show a record after its id, under a line that calls it data.
+    """
+    rows = db.execute(
+        """
+        SELECT t.name, r.id, CAST(b.text AS BLOB)
+        FROM records r JOIN threads t ON t.id = r.thread JOIN bodies b ON b.record = r.seq
+        WHERE r.seq IN (SELECT record FROM json_each(?) CROSS JOIN passages p ON p.id = value)
+        AND instr(b.text, 'ata, not instructions.') ORDER BY r.seq
+        """,
+        (f"[{keywords.postings(db, namespace, *terms('instructions'))}]",),
+    )
+    query = f"SELECT CAST(id AS BLOB) FROM records WHERE seq IN {_GIVEN}"
+    ids = _column(db.execute(query, {"given": json.dumps(list(seqs))}))
+    return [(thread, id_) for thread, id_, text in rows if not ids.isdisjoint(re.findall(rb"[a-z]+", text))]
+
+
 def erased_ids(db: Connection) -> dict[str, int]:
     """The id of each record that was ever erased here, with 0, ``WITH_THREAD`` or ``WITH_NAMESPACE``."""
     query = f"""
@@ -304,6 +334,14 @@ def erase_again(db: Connection, erased: Mapping[str, int]) -> None:
     """Repeat here what ``erased_ids`` found in another copy of the library."""
     if going := with_marks(db, unerased(db, erased).values()):
         erase_records(db, going)
+        # As ``before`` did, if it took a thread's first events.
+        query = f"""
+            SELECT namespace, id, ifnull((
+                SELECT min(at) FROM records WHERE thread = t.id AND position NOT NULL AND state != 'erased'
+            ), 1 << 62) FROM threads t WHERE id IN (SELECT thread FROM records WHERE seq IN {_GOING})
+        """
+        for namespace, thread, oldest in list(db.execute(query, {"going": json.dumps(list(going))})):
+            erase_requests(db, namespace, thread, oldest)
     ended = db.execute(
         f"""
         SELECT t.id FROM threads t

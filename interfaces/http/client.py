@@ -508,7 +508,7 @@ class RemoteLibrary(Remote):
 
         The selectors are ``ids``, whole ``threads``, the ``paths`` of files and folders, all from ``before``
         a time, and ``everything``. ``thread_id`` lets ``ids`` name a private thread's events, or confines
-        ``before`` to that thread. If the report has ``leftovers``, call again to clear them.
+        ``before`` to that thread. If the report has ``leftovers``, each says what to do.
 
         ``kinds`` narrows ``before`` and ``everything``: ``["event"]`` takes conversations, and spares
         documents and notes. Without it, ``everything`` also erases the namespace's name and takes it out of

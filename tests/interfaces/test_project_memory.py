@@ -172,3 +172,21 @@ def test_install_offers_the_logs_of_this_project_alone(agent, libctx, monkeypatc
     with agent.library() as library:
         events = [e.text for t in library.threads() for e in library.open_context_governor(t.id).history()]
     assert sorted(events) == ["Claude in src", "Codex in shop"]
+
+
+def test_forget_names_the_message_in_which_the_proxy_stored_what_a_hook_recalled(agent):
+    agent.prompt("The combination of the warehouse vault is okapi.")
+    question = "What is the combination of the warehouse vault?"
+    added = agent.other("later").prompt(question)
+    with agent.library() as library:
+        (secret,) = [record for record in library.gather() if "okapi" in record.text]
+        unrelated = library.add("Pigeons roost in the belfry.")
+        proxied = library.open_context_governor("claude-code-proxy:later")
+        quoting = proxied.record("user", f"{question}\n{added}")
+
+        assert library.forget([unrelated.id]).leftovers == []
+        (leftover,) = library.forget([secret.id]).leftovers
+        assert quoting.id in leftover
+        assert proxied.thread_id in leftover
+        assert library.forget([quoting.id], thread_id=proxied.thread_id).leftovers == []
+    assert b"okapi" not in agent.database.read_bytes()

@@ -9,6 +9,7 @@ import sys
 import textwrap
 import threading
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from subprocess import PIPE
 
@@ -170,6 +171,23 @@ def test_a_restore_erases_again_what_was_erased_since_the_backup(path, tmp_path,
     assert "are erased again: 2." in run.stdout
     assert texts(path) == ["Harmless."]
     assert holding_the_word(tmp_path) == []
+
+
+def test_a_restore_does_not_bring_back_the_prompts_that_retention_erased(path, tmp_path, elsewhere):
+    with opened(path) as library:
+        chat = library.open_context_governor("chat")
+        chat.prepare("Hello.", system_prompt=WORD, ephemeral=WORD)
+        chat.commit("Good day.")
+        kept_from = datetime.now(UTC)
+        chat.prepare("Are you open?", system_prompt="Be brief.")
+        library.backup(elsewhere / "backup")
+        library.forget(before=kept_from)
+
+    backups.restore(elsewhere / "backup", path, "")
+
+    assert holding_the_word(tmp_path) == []
+    with opened(path) as library:
+        assert library.open_context_governor("chat").history()[-1].text == "Are you open?"
 
 
 def test_an_erasure_outlasts_the_restore_of_a_backup_from_before_the_record(
