@@ -12,10 +12,12 @@ from typing import Any
 from library_of_context.core import fair_share, limits
 from library_of_context.core.errors import NotFound
 from library_of_context.core.reports import IngestReport
+from library_of_context.core.values import to_bytes
 from library_of_context.producers.folders import missing, omissions, versions, writer
 from library_of_context.producers.folders.files import FoundFile, Root, Unreadable, cause_of, spelt, walk
 from library_of_context.producers.folders.moves import Moves
 from library_of_context.producers.folders.versions import Version
+from library_of_context.producers.imports import exports
 from library_of_context.producers.skipped_files import own_files
 from library_of_context.store import erased_files, folders, namespaces
 from library_of_context.store.connection import Connection, Store
@@ -29,6 +31,8 @@ BATCH_SECONDS = 1.0
 REHASHED_BYTES = 2**18
 """A file up to this size whose times alone changed is hashed on every run, which saves a write."""
 LONGEST_PATH = limits.LABEL_CHARACTERS - len("file_path:")
+_HEADER_CHARACTERS = 1_000
+_IS_EXPORT = "It is an export, which holds private threads and may hold erased text. Load it with import."
 _WOULD_RETURN = (
     "A part of it was erased, and would come back if it were converted again. "
     "Take that text out of the file, or forget the file and ingest it."
@@ -197,6 +201,8 @@ class _Run:
             if refused_stamp == versions.stamp(found.status):
                 raise Refused(cause)
             document = self._convert(found, stored.details.get("encoding") if stored and same_bytes else None)
+            if exports.recognises(to_bytes(document.text[:_HEADER_CHARACTERS].partition("\n")[0])):
+                raise Refused(_IS_EXPORT)
             document, redacted = omissions.without_secrets(document)
             sha256 = versions.hash_of_bytes(found)
             elsewhere = () if same_bytes else self._erased_elsewhere.fingerprints(sha256)

@@ -197,6 +197,16 @@ def test_dot_names_links_and_the_librarys_own_files_are_skipped(tmp_path, folder
     assert (report.new, report.refused) == (["sub/plan.txt", "terms.md"], {})
 
 
+def test_an_export_in_the_folder_gives_nobody_its_private_threads(library, folder):
+    ann = library.in_namespace("ann")
+    ann.open_context_governor("private").record("user", "My diagnosis is psoriasis.")
+    ann.export(folder / "ann.jsonl")
+
+    report = library.ingest(folder)
+
+    assert (report.new, list(report.refused)) == (["sub/plan.txt", "terms.md"], ["ann.jsonl"])
+
+
 @pytest.mark.skipif(not shutil.which("git"), reason="git is the judge.")
 @pytest.mark.parametrize(
     ("outer", "inner"),
