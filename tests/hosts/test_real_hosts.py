@@ -139,7 +139,7 @@ def test_under_run_a_host_fetches_a_step_that_left_the_desk(machine, host):
         )
     assert (run.returncode, "All read." in run.stdout) == (0, True), run.stdout + run.stderr
     assert [WORD in text for text in fetched] == [True, True], fetched
-    sent, whole = re.search(r"sent ([\d,]+) tokens in place of about ([\d,]+)", run.stderr).groups()
+    sent, whole = re.search(r"([\d,]+) tokens in place of about ([\d,]+)", run.stderr).groups()
     assert int(sent.replace(",", "")) < int(whole.replace(",", ""))
 
 
