@@ -131,7 +131,9 @@ def readings(text: str, now: datetime, earlier: Sequence[Event]) -> list[Questio
     """
     if not (whole := Question.of(text, now, earlier=earlier)):
         return []
-    asking = list(filter(wants_an_answer, _SENTENCE_END.split(_two_ends(text))))
+    sentences = _SENTENCE_END.split(_two_ends(text).strip())
+    ends = sentences[0], sentences[-1]  # Elsewhere, "When …" with no question mark is seldom a request.
+    asking = [each for each in sentences if asks(each) or (each in ends and wants_an_answer(each))]
     specific = [sentence for sentence in asking if terms_of(sentence) - _GENERAL]
     short = " ".join(specific or asking)
     alone = Question.of(short, now) if len(short) < MOST_ASKING * len(whole.text) else None
