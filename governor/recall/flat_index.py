@@ -68,14 +68,16 @@ class FlatIndex:
         import faiss
 
         faiss.omp_set_num_threads(1)  # It holds for the calling thread only.
-        allowed = visible.take(self._row_of_slot.values, mode="clip")
-        bitmap = np.packbits(allowed, bitorder="little")
-        selector = faiss.IDSelectorBitmap(bitmap)
-        _, slots = self._index.search(
-            self._rounded(query[None]), count, params=faiss.SearchParameters(sel=selector)
-        )
-        rows: Array = self._row_of_slot.values[slots[slots != NONE]]
-        return rows
+        sought, hidden = self._rounded(query[None]), len(visible) - int(np.count_nonzero(visible))
+        if hidden <= count:  # It is quicker to find a few too many than to test every row.
+            _, slots = self._index.search(sought, count + hidden)
+        else:
+            bitmap = np.packbits(visible.take(self._row_of_slot.values, mode="clip"), bitorder="little")
+            selector = faiss.IDSelectorBitmap(bitmap)
+            _, slots = self._index.search(sought, count, params=faiss.SearchParameters(sel=selector))
+        rows = self._row_of_slot.values[slots[slots != NONE]]
+        nearest: Array = rows[visible.take(rows, mode="clip")][:count]
+        return nearest
 
     def vectors(self, rows: Array) -> tuple[Array, Array]:
         """The rows' vectors, approximate if quantised, and a mask of the rows that have one."""
