@@ -57,7 +57,7 @@ def cue_for(
 
 
 def _only_answers(text: str, reply: str) -> bool:
-    """A short text with a subject of its own does not: "I can't log in", after "How can I help?"."""
+    """Whether the text is short and has no subject of its own. "I can't log in" has one."""
     if len(text.encode(errors="replace")) > SHORT_ANSWER_BYTES:
         return False
     words = terms(text)

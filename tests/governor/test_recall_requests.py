@@ -325,6 +325,17 @@ def test_a_closing_question_with_no_subject_recalls_no_others_like_it(library):
     assert recalled(ask(library, f"{THANKS}Any ideas? What do you think?")) == []
 
 
+def test_a_message_whose_blocks_the_desk_shows_apart_is_not_recalled_too(library):
+    rules = "<system-reminder>\nContents of /r/CLAUDE.md:\n\nThe parser keeps tabs.\n</system-reminder>"
+    blocks = [{"type": "text", "text": text} for text in (rules, "Make the parser handle tabs in strings.")]
+    context = library.open_context_governor("coding", format="anthropic")
+    context.prepare({"role": "user", "content": blocks}, system_prompt="You are Claude Code.")
+    context.commit("Done.")
+    assert library.flush()
+
+    assert recalled(context.prepare("Does the parser keep tabs?", system_prompt="You are Claude Code.")) == []
+
+
 def test_facts_that_differ_in_a_number_are_all_kept_and_true_repeats_are_not(library):
     readings = [f"The water meter in flat {n} reads {n * 37} litres." for n in range(1, 7)]
     for text in [*readings, *[readings[0]] * 5]:
