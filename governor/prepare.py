@@ -20,7 +20,7 @@ from library_of_context.core.values import digest
 from library_of_context.governor import thread_writes
 from library_of_context.governor.desk import append, ephemeral
 from library_of_context.governor.desk.budget import Limits
-from library_of_context.governor.desk.calibration import Calibration
+from library_of_context.governor.desk.calibration import SPARE, Calibration
 from library_of_context.governor.desk.fit import Fitter
 from library_of_context.governor.desk.head import Head
 from library_of_context.governor.desk.history import read_history
@@ -153,7 +153,8 @@ def _within_budget(
     initial = Calibration.initial(source.setup, has_tools=bool(source.asked.tools))
     calibration = observed or initial
     while True:
-        laying, appending = calibration.for_new_prefix().limit(budget), calibration.limit(budget)
+        usable = budget - int(budget * SPARE) * (calibration.scale > initial.scale)
+        laying, appending = calibration.for_new_prefix().limit(usable), calibration.limit(usable)
         try:
             return make_desk(
                 Limits(laying, appending, governed.recent_tokens, governed.recall_tokens)

@@ -19,6 +19,8 @@ MOST_OFFSET = 1_000
 LEAST_CREDIBLE_RATIO = 0.6
 SMALL_REQUEST = 200
 """In a request with fewer tokens, a difference in counts comes mostly from fixed overhead."""
+SPARE = 0.005
+"""The share of the budget left free under a raised scale, since new text need not scale as the old did."""
 
 _ROOM_FOR_WORK = 1.5
 _ANTHROPIC_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
