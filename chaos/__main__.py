@@ -111,12 +111,22 @@ def _judge(rig: Rig, storm: Storm, seed: int) -> tuple[defaultdict[str, list[str
         steps = {p: rig.ledger.steps[p.name] for p in script.PRODUCERS.values() if p.library == name}
         breaches["integrity"] += files.damage(path)
         breaches["events"] += judges.lost_or_doubled(path, seed, steps)
-        breaches["index"] += judges.index_differences(path, audit.rebuild(path))
+        breaches["index"] += _index_differences(storm, path)
     searches = list(audit.searches(rig.library(script.PIPELINE), rig.socket, seed))
     for namespace, thread, query, served, fresh in searches:
         breaches["index"] += judges.search_differences(query, served, fresh)
         breaches["scopes"] += judges.trespasses(" ".join(hit.text for hit in served), namespace, thread)
     return breaches, len(searches)
+
+
+def _index_differences(storm: Storm, path: Path) -> list[str]:
+    """The governor can store a killed producer's last call after the export. Then it compares again."""
+    while True:
+        events = len(files.events(path))
+        storm.drain()
+        differences = judges.index_differences(path, audit.rebuild(path))
+        if len(files.events(path)) == events:
+            return differences
 
 
 def _positive(text: str) -> int:

@@ -79,6 +79,9 @@ class Storm:
         """Stop writing, and let the pipeline finish."""
         self._rig.kill(*script.PRODUCERS)
         self._rig.ledger.catch_up()
+        self.drain()
+
+    def drain(self) -> None:
         path = self._rig.library(script.PIPELINE)
         while left := files.queued(path):
             self.until(lambda: files.queued(path) < left, "the queue to empty")
