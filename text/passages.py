@@ -7,7 +7,7 @@ than characters do. Traits are a few bits, stored for the ranker, that tell what
 import re
 
 from library_of_context.core import fair_share
-from library_of_context.text.encoded import readable_spans
+from library_of_context.text.encoded import readable_spans, without_encoded
 from library_of_context.text.english import FIRST_PERSON, REQUESTS
 from library_of_context.text.terms import terms as terms_of
 
@@ -31,6 +31,7 @@ NAMES = 8
 DATES = 16
 """It says when something happened."""
 
+END_CHARACTERS = 600
 QUESTION_MARKS = ("?", "？", "؟")
 
 _NAME = re.compile(r"\b[a-z]+ [A-Z][a-z]")
@@ -83,6 +84,12 @@ def traits(text: str, terms: set[str]) -> int:
         | NAMES * bool(_NAME.search(text))
         | DATES * (not _WHEN.isdisjoint(terms))
     )
+
+
+def ends_of(text: str) -> str:
+    """What is searched for: of a long input its two ends, since that is where people put the question."""
+    text = without_encoded(text)
+    return text if len(text) <= 2 * END_CHARACTERS else f"{text[-END_CHARACTERS:]}\n{text[:END_CHARACTERS]}"
 
 
 def asks(text: str) -> bool:

@@ -12,13 +12,10 @@ from library_of_context.store import captures, keywords, passages
 from library_of_context.store.captures import Held
 from library_of_context.store.connection import Connection
 from library_of_context.store.scope import Scope
-from library_of_context.text.encoded import without_encoded
 from library_of_context.text.english import STOP_WORDS
-from library_of_context.text.passages import wants_an_answer
+from library_of_context.text.passages import ends_of, wants_an_answer
 from library_of_context.text.terms import ordered_terms, terms
 
-END_CHARACTERS = 600
-"""Of a longer text the two ends are used, since that is where people put the question."""
 MOST_TERMS = 40
 MOST_POSTINGS = 500
 MOST_COUNTED = 10_000
@@ -27,11 +24,6 @@ MOST_PASSAGES = 30
 
 def telling_terms(text: str) -> list[str]:
     return [term for term in ordered_terms(ends_of(text)) if term not in STOP_WORDS][:MOST_TERMS]
-
-
-def ends_of(text: str) -> str:
-    text = without_encoded(text)
-    return text if len(text) <= 2 * END_CHARACTERS else f"{text[-END_CHARACTERS:]}\n{text[:END_CHARACTERS]}"
 
 
 def matches(db: Connection, scope: Scope, text: str, least: float) -> list[int]:

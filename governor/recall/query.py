@@ -12,14 +12,11 @@ from library_of_context.core.values import well_formed
 from library_of_context.governor.recall.confidence import exact_terms
 from library_of_context.text import english
 from library_of_context.text.dates import periods, time_phrases
-from library_of_context.text.encoded import without_encoded
-from library_of_context.text.passages import asks, wants_an_answer
+from library_of_context.text.passages import asks, ends_of, wants_an_answer
 from library_of_context.text.terms import ordered_terms, root
 from library_of_context.text.terms import terms as terms_of
 
 MOST_TERMS = 96
-LONGEST_TEXT = 1_200
-"""Characters. Of a longer input the two ends are used, since that is where people put the question."""
 FOLLOW_UP_TERMS = 3
 """A question with more terms than this is not treated as a follow-up."""
 ENGLISH_STOP_WORDS = 0.2
@@ -83,7 +80,7 @@ class Question:
         ``earlier`` is the preceding turns, which explain a follow-up. With ``literal``, the text is an
         explicit search, so it may consist of stop words.
         """
-        words = ordered_terms(text := _two_ends(text))
+        words = ordered_terms(text := ends_of(text))
         telling = [word for word in words if word not in english.STOP_WORDS]
         terms = dict.fromkeys(telling or (words if literal else ()), 1.0)
         is_english = len(words) - len(telling) >= ENGLISH_STOP_WORDS * len(words)
@@ -131,18 +128,13 @@ def readings(text: str, now: datetime, earlier: Sequence[Event]) -> list[Questio
     """
     if not (whole := Question.of(text, now, earlier=earlier)):
         return []
-    sentences = _SENTENCE_END.split(_two_ends(text).strip())
+    sentences = _SENTENCE_END.split(ends_of(text).strip())
     ends = sentences[0], sentences[-1]  # Elsewhere, "When …" with no question mark is seldom a request.
     asking = [each for each in sentences if asks(each) or (each in ends and wants_an_answer(each))]
     specific = [sentence for sentence in asking if terms_of(sentence) - _GENERAL]
     short = " ".join(specific or asking)
     alone = Question.of(short, now) if len(short) < MOST_ASKING * len(whole.text) else None
     return [whole, alone] if alone and (specific or alone.about != "subject") else [whole]
-
-
-def _two_ends(text: str) -> str:
-    text, half = without_encoded(text), LONGEST_TEXT // 2
-    return f"{text[-half:]}\n{text[:half]}" if len(text) > LONGEST_TEXT else text
 
 
 def _is_sentence(text: str) -> bool:

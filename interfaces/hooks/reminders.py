@@ -20,7 +20,7 @@ from library_of_context.interfaces.hooks.sessions import Session
 from library_of_context.interfaces.http.addresses import short_address, unix_socket
 from library_of_context.ops import hook_faults
 from library_of_context.text.injections import CLOSING, OPENING
-from library_of_context.text.passages import asks
+from library_of_context.text.passages import asks, ends_of
 
 PROMPT_BYTES = 2_500
 REQUEST_BYTES = 2_000
@@ -100,7 +100,7 @@ class Reminder:
     def _candidates(self, text: str, *, with_weak_matches: bool) -> list[fence.Dated]:
         if not (words := by_keywords.telling_terms(text)):
             return []
-        similar = self._similar(by_keywords.ends_of(text)) if len(words) > 1 or asks(text) else None
+        similar = self._similar(ends_of(text)) if len(words) > 1 or asks(text) else None
         least = confidence.SURE
         if with_weak_matches:
             least = 0
